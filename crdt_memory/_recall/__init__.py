@@ -1,0 +1,1 @@
+"""Recall, forgetting and handoff: the right context within a token budget."""

@@ -1,0 +1,78 @@
+"""How text is prepared for search: folding, splitting into passages, and counting tokens.
+
+Everything here is a pure function of its input, so every replica indexes a note the same way.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+PASSAGE_CHARS_MAX = 1200
+PASSAGES_MAX = 1024  # An op holds 256 KiB, and a passage is at least a third of the maximum.
+
+# Scripts that are written without spaces, or glue their particles on. Each character is indexed as
+# a word, and a query looks for them in pairs, so that no dictionary is needed.
+UNSPACED = (
+    "\u0e00-\u0eff"  # Thai, Lao
+    "\u1000-\u109f"  # Myanmar
+    "\u1780-\u17ff"  # Khmer
+    "\u3005-\u3007\u3040-\u30fa\u30fc-\u30ff"  # kana
+    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han
+    "\uac00-\ud7af"  # Hangul
+)
+_STANDS_ALONE = re.compile(f"[{UNSPACED}\u2600-\u27bf\U0001f300-\U0001faff]")
+# Emoji modifiers, and the vowel points that Hebrew and Arabic usually leave out.
+_OPTIONAL_MARKS = re.compile("[\ufe0e\ufe0f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
+_BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "！", "？"), (" ",))
+
+
+def fold(text: str) -> str:
+    """Normalise text for SQLite's tokeniser, which itself lowers ASCII and strips accents."""
+    if text.isascii():
+        return text
+    plain = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return _STANDS_ALONE.sub(r" \g<0> ", plain)
+
+
+def split(text: str, chars_max: int = PASSAGE_CHARS_MAX) -> list[str]:
+    """Cut text at paragraphs, else lines, sentences or words. The pieces join up to the text."""
+    pieces = []
+    start = 0
+    while len(text) - start > chars_max:
+        end = _last_break(text, start + chars_max // 3, start + chars_max)
+        pieces.append(text[start:end])
+        start = end
+    pieces.append(text[start:])
+    return pieces
+
+
+def _last_break(text: str, low: int, high: int) -> int:
+    for marks in _BREAKS:
+        at, mark = max((text.rfind(mark, low, high), mark) for mark in marks)
+        if at >= 0:
+            return at + len(mark)
+    return high
+
+
+def passages(body: Mapping[str, Any]) -> list[str]:
+    """The units of search in a claim or note: one, unless the note is long."""
+    if body["kind"] == "note":
+        return split(body["text"])
+    return [f"{body['subject']} {body['predicate']} {spell(body.get('value'))}"]
+
+
+def spell(value: object) -> str:
+    """A JSON value as text: itself if it is text already."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def estimate_tokens(text: str) -> int:
+    """Estimate a language model's tokens: four ASCII characters make one, as does any other."""
+    if text.isascii():
+        return (len(text) + 3) // 4
+    plain = len(text.encode("ascii", "ignore"))
+    return (plain + 3) // 4 + len(text) - plain
