@@ -1,0 +1,148 @@
+"""What an op may say. One that fits no schema is kept and relayed, and ignored whole."""
+
+from typing import Any
+
+import msgpack
+
+from . import limits, shapes
+from .board_ops import BOARD_SCHEMAS
+from .entry import BODY_OFFSET, ERASABLE, PERMANENT
+from .names import CONTROL
+from .shapes import Check, Schema
+
+Body = dict[str, Any]
+
+ROLES = ("admin", "writer", "reader")
+LAYERS = ("working", "episodic", "semantic", "procedural")
+STATED_MARKERS = ("inferred", "assumed", "ambiguous", "confirmed", "constraint")
+SHOWN_MAX = 64
+
+_ids = shapes.list_of(shapes.digest, limits.TARGETS_MAX)
+
+# On whose behalf, and on whose word, an op was written.
+_PROVENANCE: dict[str, Check] = {
+    "origin": shapes.name,
+    "user": shapes.name,
+    "tenant": shapes.name,
+    "shown": shapes.list_of(shapes.digest, SHOWN_MAX),
+}
+_STATEMENT: dict[str, Check] = {
+    **_PROVENANCE,
+    "confidence": shapes.probability,
+    "markers": shapes.list_of(shapes.one_of(*STATED_MARKERS), len(STATED_MARKERS)),
+    "because": shapes.list_of(shapes.digest, limits.PREMISES_MAX),
+    "evidence": shapes.text,
+    "metadata": shapes.json_object,
+    "layer": shapes.one_of(*LAYERS),
+    "expires": shapes.instant,
+    "credit": shapes.name,
+    "replaces": _ids,
+    "supersedes": _ids,
+}
+_SLOT: dict[str, Check] = {"subject": shapes.name, "predicate": shapes.name}
+_MARK = Schema({**_PROVENANCE, "targets": _ids}, frozenset({"targets"}))
+
+
+def _heads(value: Any) -> bool:
+    return type(value) is dict and all(map(shapes.name, value)) and all(map(_ids, value.values()))
+
+
+def _control(fields: dict[str, Check], *required: str) -> Schema:
+    return Schema(fields, frozenset(required), permanent=True, control=True)
+
+
+SCHEMAS: dict[str, Schema] = {
+    "claim": Schema(
+        {
+            **_STATEMENT,
+            **_SLOT,
+            "value": shapes.json_value,
+            "relation": shapes.flag,
+            "denial": shapes.flag,
+            "revision": shapes.flag,
+            "valid_from": shapes.instant,
+            "valid_to": shapes.instant,
+        },
+        frozenset({"subject", "predicate", "value"}),
+    ),
+    "note": Schema(
+        {
+            **_STATEMENT,
+            "text": shapes.text,
+            "about": shapes.list_of(shapes.name, 256),
+            "thread": shapes.name,
+            "speaker": shapes.name,
+            "occurred": shapes.instant,
+            "key": shapes.name,
+        },
+        frozenset({"text"}),
+    ),
+    "experience": Schema(
+        {**_PROVENANCE, "request": shapes.text, "response": shapes.text, "failed": shapes.flag},
+        frozenset({"request", "response"}),
+    ),
+    "open": Schema({**_PROVENANCE, **_SLOT, "seen": _ids}, frozenset(_SLOT)),
+    "retract": _MARK,
+    "archive": _MARK,
+    "restore": _MARK,
+    "erase": Schema({"targets": _ids, "dead": _ids}, frozenset({"targets"}), permanent=True),
+    **BOARD_SCHEMAS,
+    "found": _control({"name": shapes.name}, "name"),
+    "grant": _control(
+        {
+            "key": shapes.digest,
+            "name": shapes.name,
+            "role": shapes.one_of(*ROLES),
+            "spaces": shapes.list_of(shapes.name, limits.TARGETS_MAX),
+            "origins": _ids,
+        },
+        "key",
+        "name",
+        "role",
+    ),
+    "revoke": _control({"grant": shapes.digest, "heads": _heads}, "grant", "heads"),
+    "policy": _control(
+        {"topic": shapes.name, "name": shapes.digest, "value": shapes.data, "replaces": _ids},
+        "topic",
+        "name",
+    ),
+}
+
+_CHECKS = {kind: {**schema.fields, "kind": shapes.text} for kind, schema in SCHEMAS.items()}
+
+
+def encode_payload(body: Body, salt: bytes) -> bytes:
+    """The bytes to commit to. This checks nothing: `decode_body` is the judge."""
+    flag = PERMANENT if SCHEMAS[body["kind"]].permanent else ERASABLE
+    packed: bytes = msgpack.packb(body)
+    return flag + salt + packed
+
+
+def unpack_body(payload: bytes) -> Body:
+    """The body of a payload that has passed `decode_body` before."""
+    body: Body = msgpack.unpackb(payload[BODY_OFFSET:])
+    return body
+
+
+def decode_body(payload: bytes, space: str) -> Body | None:
+    """The op's body, or None if it must be ignored. Never raises."""
+    try:
+        body = msgpack.unpackb(payload[BODY_OFFSET:], max_ext_len=0)
+    except (ValueError, TypeError, RecursionError, msgpack.UnpackException):
+        return None
+    if type(body) is not dict or type(kind := body.get("kind")) is not str:
+        return None
+    schema = SCHEMAS.get(kind)
+    if schema is None or schema.permanent != payload[0] or schema.control != (space == CONTROL):
+        return None
+    return body if schema.required <= body.keys() and bad_field(body) is None else None
+
+
+def bad_field(body: Body) -> str | None:
+    """The first field that the schema of the body's kind does not allow."""
+    checks = _CHECKS[body["kind"]]
+    for field, value in body.items():
+        check = checks.get(field)
+        if check is None or not check(value):
+            return field
+    return None
