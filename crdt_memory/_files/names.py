@@ -1,0 +1,73 @@
+"""The columns and keys we know, however they are spelled."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+# A field's own name, then what else people call it.
+_SPELLINGS = {
+    "subject": ("entity",),
+    "predicate": ("attribute", "property", "relation"),
+    "value": ("object",),
+    "value_type": (),
+    "source": (),
+    "origin": (),
+    "user": ("user_id",),
+    "confidence": (),
+    "markers": (),
+    "evidence": (),
+    "valid_from": (),
+    "valid_to": ("valid_until",),
+    "layer": (),
+    "metadata": (),
+    "text": ("note",),
+    "about": (),
+    "thread": ("thread_id", "conversation_id", "session_id"),
+    "speaker": (),
+    "occurred_at": ("time", "timestamp", "date", "created_at"),
+    "key": (),
+    "entity_type": (),
+    "relation_type": (),
+    "updated_at": (),
+    "expiration_date": (),
+    "agent_id": (),
+    "run_id": (),
+    "written_at": (),
+}
+
+CLAIM_FIELDS = ("subject", "predicate", "value")
+
+
+@lru_cache(maxsize=1024)
+def squeezed(name: str) -> str:
+    """`Valid From`, `valid_from` and `validFrom` are one name."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+_OWN = {squeezed(field): field for field in _SPELLINGS}
+_OTHER = {squeezed(other): field for field, others in _SPELLINGS.items() for other in others}
+
+
+def canonical(names: Iterable[str]) -> list[str]:
+    """The field that each name stands for. A synonym yields to a field's own name."""
+    fields = [_OWN.get(squeezed(name), squeezed(name)) for name in names]
+    for index, name in enumerate(fields):
+        if name in _OTHER and _OTHER[name] not in fields:
+            fields[index] = _OTHER[name]
+    return fields
+
+
+def repeated(fields: list[str]) -> str | None:
+    """A field that we read and that is named twice, if there is one."""
+    if len(set(fields)) == len(fields):
+        return None
+    return next((name for name in fields if name in _SPELLINGS and fields.count(name) > 1), None)
+
+
+def is_header(fields: Collection[str]) -> bool:
+    """Whether a table with these columns holds claims or notes."""
+    if "subject" in fields and ("predicate" in fields or "value" in fields):
+        return all(name in fields for name in CLAIM_FIELDS)
+    return "text" in fields or "memory" in fields or ("role" in fields and "content" in fields)

@@ -1,0 +1,59 @@
+"""What the readers pass along: loose records, then typed rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+
+class Unreadable(Exception):
+    """One record cannot be read. Whoever knows its line turns this into a `Problem`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A table's row or a JSON object, with its fields under their canonical names."""
+
+    line: int
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Row:
+    line: int
+    origin: str | None = None
+    user: str | None = None
+    confidence: float | None = None
+    markers: tuple[str, ...] = ()
+    evidence: str | None = None
+    valid_from: datetime | None = None
+    valid_to: datetime | None = None
+    layer: str | None = None
+    metadata: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClaimRow(_Row):
+    """A statement to write with the verb `kind`. None means that the file does not say."""
+
+    subject: str
+    predicate: str
+    value: Any
+    kind: Literal["believe", "deny", "relate"] = "believe"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NoteRow(_Row):
+    """A text to remember."""
+
+    text: str
+    about: tuple[str, ...] = ()
+    thread: str | None = None
+    speaker: str | None = None
+    occurred_at: datetime | None = None
+    key: str | None = None
+
+
+Row = ClaimRow | NoteRow

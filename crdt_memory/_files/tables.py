@@ -1,0 +1,162 @@
+"""CSV and its relatives, as people and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._errors import Invalid
+from . import names
+from .records import Problem
+from .rows import Record
+from .text import UNDECODED, UNDECODED_REASON, TextFile
+
+_DELIMITERS = ",;\t|"
+_TITLE_LINES_MAX = 50
+_ROW_CHARS_MAX = 1024 * 1024
+_PADDING = " \t\n\0\x1a\xa0\u200b\u3000\ufeff"
+# A row may stop before its last, optional cells, but never before it says whose it is.
+_NEVER_OMITTED = frozenset({*names.CLAIM_FIELDS, "user", "source", "origin"})
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00]*[-=+@＝＋－＠])")
+
+
+def defuse(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run. Reading an export undoes it."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _restore(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    line: int
+    delimiter: str
+    fields: list[str]
+
+
+def find_header(file: TextFile) -> Header | None:
+    """The row that names the columns we need. Titles and export details may stand above it."""
+    found = []
+    for number, line in enumerate(file.head()[:_TITLE_LINES_MAX], 1):
+        for delimiter in _DELIMITERS:
+            fields = names.canonical(next(csv.reader([line], delimiter=delimiter), []))
+            if names.is_header(fields):
+                found.append(Header(number, delimiter, fields))
+    # A title such as "Note: draft" can pass for a header of notes, so the claims' header wins.
+    claims = [header for header in found if "predicate" in header.fields]
+    return next(iter(claims or found), None)
+
+
+def require_header(file: TextFile) -> Header:
+    header = find_header(file)
+    if header is None:
+        number, line = next((n, text) for n, text in enumerate(file.head(), 1) if text.strip())
+        seen = names.canonical(re.split(f"[{_DELIMITERS}]", line))
+        missing = ", ".join(name for name in names.CLAIM_FIELDS if name not in seen)
+        raise Invalid(
+            f"{file.path}, line {number}: no column is named {missing} in {line[:120]!r}.\n"
+            "hint: start the table with `subject,predicate,value`, or with `text` for notes."
+        )
+    if name := names.repeated(header.fields):
+        raise Invalid(
+            f"{file.path}, line {header.line}: two columns are named {name!r}.\n"
+            "hint: rename or remove one."
+        )
+    return header
+
+
+def read_table(file: TextFile, header: Header) -> Iterator[Record | Problem]:
+    """The rows under the header. Blank rows, code fences and repeats of the header are not data."""
+    is_export = "value_type" in header.fields
+    for line, cells in _split(file, header):
+        if isinstance(cells, str):
+            yield Problem(line, cells)
+            continue
+        tidy = [cell.strip(_PADDING) for cell in cells]
+        if _holds_no_data(tidy, header):
+            continue
+        if reason := _misfit(tidy, header):
+            yield Problem(line, reason)
+            continue
+        values = map(_restore, cells) if is_export else tidy
+        pairs = zip(header.fields, values, strict=False)
+        yield Record(line, {name: cell for name, cell in pairs if name and cell})
+
+
+def _holds_no_data(cells: list[str], header: Header) -> bool:
+    if not any(cells[1:]) and (not cells or not cells[0] or cells[0].startswith("```")):
+        return True
+    if header.delimiter == "|" and not "".join(cells).strip("-:"):
+        return True  # The rule under a Markdown table's header.
+    starts_alike = names.squeezed(cells[0])[:4] == header.fields[0][:4]
+    return starts_alike and len(cells) > 1 and names.canonical(cells) == header.fields
+
+
+def _misfit(cells: list[str], header: Header) -> str | None:
+    if UNDECODED.search("".join(cells)):
+        return UNDECODED_REASON
+    width = len(header.fields)
+    while not header.fields[width - 1]:
+        width -= 1
+    if any(cells[width:]):
+        return (
+            f"it has more cells than the header's {width}; "
+            f"put quotes around a cell that holds {header.delimiter!r}"
+        )
+    if omitted := [name for name in header.fields[len(cells) :] if name in _NEVER_OMITTED]:
+        return f"it ends after {len(cells)} of {width} cells, with no {omitted[0]}"
+    return None
+
+
+def _split(file: TextFile, header: Header) -> Iterator[tuple[int, list[str] | str]]:
+    """Each row's first line, and its cells or what is wrong with it."""
+    # The module's limit is process-wide, and below the size of a claim. It is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), _ROW_CHARS_MAX))
+    lines = _Lines(pair for pair in file.lines() if pair[0] > header.line)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    while True:
+        lines.taken.clear()
+        try:
+            cells = next(reader, None)
+        except csv.Error:
+            # A stray quote swallows the lines after it: judge its own line, and read them again.
+            number, line = lines.taken[0]
+            lines.again.extendleft(reversed(lines.taken[1:]))
+            yield number, _split_leniently(line, header.delimiter)
+            continue
+        if cells is None:
+            return
+        yield lines.taken[0][0], cells
+
+
+def _split_leniently(line: str, delimiter: str) -> list[str] | str:
+    if len(line) >= _ROW_CHARS_MAX:
+        return f"it is over the limit of {_ROW_CHARS_MAX:,} characters for one row"
+    unpadded = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', line)
+    try:
+        return next(csv.reader([unpadded], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        if delimiter == "\t":  # Most programs write TSV with no quoting at all.
+            return line.split("\t")
+        return 'a quote is not closed, or text follows it; inside quotes, write " as ""'
+
+
+class _Lines:
+    """Feeds the CSV parser, and remembers which lines went into the current row."""
+
+    def __init__(self, lines: Iterator[tuple[int, str]]) -> None:
+        self._lines = lines
+        self.taken: list[tuple[int, str]] = []
+        self.again: deque[tuple[int, str]] = deque()
+
+    def __iter__(self) -> _Lines:
+        return self
+
+    def __next__(self) -> str:
+        self.taken.append(self.again.popleft() if self.again else next(self._lines))
+        return self.taken[-1][1]

@@ -1,0 +1,147 @@
+"""A file as text, with every kind of line end read as a newline."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from .._errors import Invalid, LimitExceeded, NotFound
+
+LINE_CHARS_MAX = 16 * 1024 * 1024
+_SAMPLE_CHARS_MAX = 64 * 1024
+# What Windows and its spreadsheets save in: Western, Central European, Cyrillic, Japanese,
+# Chinese and Korean.
+_LEGACY_ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp950", "cp949"]
+_BINARY_KINDS = {
+    b"PK\x03\x04": "a zip archive, or an Excel or Word file",
+    b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
+    b"%PDF-": "a PDF",
+    b"\x1f\x8b": "compressed with gzip",
+    b"SQLite format 3": "an SQLite database",
+    b"PAR1\x15": "a Parquet file",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"{\\rtf": "rich text (RTF)",
+}
+
+# Bytes that do not decode are kept as lone surrogates, so that only their own line is refused.
+UNDECODED = re.compile("[\ud800-\udfff]")
+UNDECODED_REASON = "it holds bytes that are not text; if the encoding is another, give --encoding"
+
+
+@dataclass(frozen=True, slots=True)
+class TextFile:
+    """A file that can be read as text, as often as needed."""
+
+    path: Path
+    encoding: str
+    guess: str | None = None
+    """A warning for the user, when the bytes alone did not settle the encoding."""
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        try:
+            with self.path.open(encoding=self.encoding, errors="surrogateescape") as stream:
+                yield stream
+        except UnicodeError as error:
+            raise Invalid(
+                f"{self.path} is cut short or is not {self.encoding} text ({error}).\n"
+                "hint: save it again as UTF-8, or give --encoding."
+            ) from None
+        except OSError as error:
+            raise Invalid(f"Cannot read {self.path}: {error.strerror}.") from None
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line with its number. Joined files have a byte-order mark on several."""
+        with self.open() as stream:
+            for number, line in enumerate(iter(lambda: stream.readline(LINE_CHARS_MAX), ""), 1):
+                if len(line) == LINE_CHARS_MAX:
+                    raise LimitExceeded(
+                        f"{self.path}, line {number}: a line may have {LINE_CHARS_MAX:,} "
+                        "characters at most.\nhint: break it into several lines."
+                    )
+                yield number, line.removeprefix("\ufeff")
+
+    def head(self) -> list[str]:
+        """The first lines, enough to tell the format by. The last may be cut."""
+        with self.open() as stream:
+            return stream.read(_SAMPLE_CHARS_MAX).removeprefix("\ufeff").split("\n")
+
+
+def open_text(path: Path, encoding: str | None = None) -> TextFile:
+    """Check that `path` is a text file, and settle its encoding."""
+    start = _first_bytes(path)
+    for magic, kind in _BINARY_KINDS.items():
+        if start.startswith(magic):
+            raise Invalid(
+                f"{path} is {kind}, not text.\n"
+                "hint: unpack it, or save it as CSV, JSON, Markdown or plain text."
+            )
+    if encoding is not None:
+        try:
+            "".encode(encoding)
+        except (LookupError, ValueError):
+            raise Invalid(
+                f"There is no text encoding {encoding!r}.\nhint: try utf-8, cp1252 or shift_jis."
+            ) from None
+        return TextFile(path, encoding)
+    file = TextFile(path, json.detect_encoding(start))
+    sample = _lines_not_in_utf8(file) if file.encoding == "utf-8" else b""
+    return _in_legacy_encoding(path, sample) if sample else file
+
+
+def _first_bytes(path: Path) -> bytes:
+    try:
+        if not path.exists():
+            raise NotFound(f"There is no file {path}.\nhint: check the path.")
+        if not path.is_file():
+            kind = "a folder" if path.is_dir() else "a pipe or a device"
+            raise Invalid(f"{path} is {kind}.\nhint: give the path of one file.")
+        with path.open("rb") as stream:
+            return stream.read(16)
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _lines_not_in_utf8(file: TextFile) -> bytes:
+    """A sample of them; nothing if they look like damage to a file that is UTF-8."""
+    sample, good, bad = bytearray(), 0, 0
+    with file.open() as stream:
+        while line := stream.readline(_SAMPLE_CHARS_MAX):
+            if line.isascii():
+                continue
+            if not UNDECODED.search(line):
+                good += 1
+                continue
+            bad += 1
+            if len(sample) < _SAMPLE_CHARS_MAX:
+                sample += line.encode(errors="surrogateescape")
+    return bytes(sample) if bad > good else b""
+
+
+def _in_legacy_encoding(path: Path, sample: bytes) -> TextFile:
+    # Only what is not Unicode is guessed at: given UTF-8 rich in emoji, the detector says cp1125.
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(sample, cp_isolation=_LEGACY_ENCODINGS, preemptive_behaviour=False)
+    if not matches:
+        raise Invalid(
+            f"{path} is not UTF-8, and its encoding could not be recognised.\n"
+            "hint: save it as UTF-8, or give --encoding."
+        )
+    # A few accents fit several encodings equally well. The commonest then wins.
+    fit = [m for m in matches if m.chaos == matches[0].chaos]
+    fitting = {name for match in fit for name in match.could_be_from_charset}
+    encoding = "cp1252" if "cp1252" in fitting else matches[0].encoding
+    words = re.findall(r"\w{0,20}[^\x00-\x7f]\w{0,20}", sample.decode(encoding))
+    return TextFile(
+        path,
+        encoding,
+        f"The file is not UTF-8 and was read as {encoding}, which gives "
+        f"{' '.join(words[:5])!r}. If that is wrong, give --encoding.",
+    )
