@@ -1,0 +1,1 @@
+"""The defence against poisoning: lessons, alerts, quarantine orders and action checks."""
