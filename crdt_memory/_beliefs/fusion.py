@@ -1,89 +1,185 @@
-"""Turn the voices on one subject and predicate into confidences. Pure: no I/O, no clock."""
+"""Turn the voices on one subject and predicate into confidences. Pure: no I/O, no clock.
+
+Each value gets odds from its own voices alone, and all values then share one unit of belief with
+"none of these", which has odds 1. That is why agreement can only raise a value, and conflict or
+denial can only lower it.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+# The odds of n equal voices grow as n ** 2.5. Bayes' rule would multiply them, but real sources
+# share their mistakes, and ten of them would read as certainty.
+_GROWTH = 2.5
+# Writers state 1.0 freely. It must not silence everyone who disagrees.
 _CONTESTED_MAX = 0.99
+# What is left of a voice's odds when a stronger one of its bloc has said the same.
+_ECHO = 0.02
+_FACTOR_RANGE = (1e-6, 1e6)
+_COINCIDENCE_RANGE = (1e-3, 1.0)
+_SHARD_ROWS = 1500  # At most 68 bytes each: about 100 KiB.
 
 
 class Voice(NamedTuple):
     """What one origin says about one value."""
 
-    origin: bytes
+    origin: bytes  # The hash that names it.
     value: bytes
-    confidence: float
-    share: float = 1.0
+    confidence: float  # As stated.
+    share: float = 1.0  # An origin with k concurrent values gives each 1/k.
     denies: bool = False
 
 
 class Fused(NamedTuple):
-    """Each asserted value's confidence (best first), what is left, and each voice's weight."""
+    """What some voices add up to. The confidences and the uncertainty sum to 1."""
 
-    confidences: dict[bytes, float]
+    confidences: dict[bytes, float]  # Each asserted value: best first, ties by key.
     uncertainty: float
-    weights: tuple[float, ...]
+    weights: tuple[float, ...]  # Each voice's confidence as it was counted, in the order given.
 
 
 @dataclass(frozen=True, slots=True)
 class Calibration:
-    """What the fleet has learnt about its origins. `Calibration()` has learnt nothing."""
+    """What the fleet has learnt about its origins. `Calibration()` has learnt nothing.
 
-    reliability: Mapping[bytes, float] = field(default_factory=dict)
+    It is published for good, so it names origins and predicates only by hash, and no value.
+    """
+
+    # Multiplies the odds an origin states. Keyed by origin, or by origin + `predicate_key`.
+    factors: Mapping[bytes, float] = field(default_factory=dict)
+    # By `predicate_key`: the chance that two wrong voices name the same value.
+    coincidences: Mapping[bytes, float] = field(default_factory=dict)
+    # From an origin that only repeats another, to that other.
+    blocs: Mapping[bytes, bytes] = field(default_factory=dict)
 
     @classmethod
     def from_policy(cls, shards: Mapping[bytes, object]) -> Calibration:
-        """Read published shards, skipping whatever is malformed."""
+        """Read published shards, in any order, skipping whatever is malformed."""
         return cls(
-            {
-                origin: value
-                for _, shard in sorted(shards.items())
-                if isinstance(shard, dict)
-                for origin, value in shard.items()
-                if isinstance(origin, bytes) and isinstance(value, float) and 0 < value < 1
-            }
+            _numbers(_rows(shards, "factors"), *_FACTOR_RANGE),
+            _numbers(_rows(shards, "coincidences"), *_COINCIDENCE_RANGE),
+            {key: to for key, to in _rows(shards, "blocs").items() if isinstance(to, bytes)},
         )
 
     def to_policy(self) -> dict[bytes, object]:
         """Split into values small enough for one policy op each."""
-        rows = sorted(self.reliability.items())
-        return {b"%d" % at: dict(rows[at : at + 2000]) for at in range(0, len(rows), 2000)}
+        shards: dict[bytes, object] = {}
+        for name in ("factors", "coincidences", "blocs"):
+            rows = sorted(getattr(self, name).items())
+            for number, start in enumerate(range(0, len(rows), _SHARD_ROWS)):
+                chunk = [list(row) for row in rows[start : start + _SHARD_ROWS]]
+                shards[f"{name}/{number}".encode()] = {name: chunk}
+        return shards
+
+
+def _rows(shards: Mapping[bytes, object], table: str) -> dict[bytes, Any]:
+    rows = {}
+    for name in sorted(shards):
+        shard = shards[name]
+        chunk = shard.get(table) if isinstance(shard, Mapping) else None
+        for row in chunk if isinstance(chunk, list | tuple) else ():
+            if isinstance(row, list | tuple) and len(row) == 2 and isinstance(row[0], bytes):
+                rows[row[0]] = row[1]
+    return rows
+
+
+def _numbers(rows: Mapping[bytes, Any], least: float, most: float) -> dict[bytes, float]:
+    return {key: x for key, x in rows.items() if isinstance(x, float) and least <= x <= most}
+
+
+@lru_cache(maxsize=1024)
+def predicate_key(predicate: str) -> bytes:
+    """The hash that stands for a predicate in a `Calibration`."""
+    text = predicate.encode(errors="surrogatepass")
+    return hashlib.blake2b(text, digest_size=12, person=b"crdt-memory pred").digest()
+
+
+def odds(confidence: float) -> float:
+    """A confidence as finite odds."""
+    confidence = min(confidence, _CONTESTED_MAX)
+    return confidence / (1 - confidence)
 
 
 def fuse(voices: Sequence[Voice], calibration: Calibration, predicate: str) -> Fused:
-    """Weigh `voices` against each other; their order does not matter."""
-    weights = tuple(_weight(voice, calibration) for voice in voices)
-    support: dict[bytes, list[float]] = {}
+    """Weigh `voices` against each other. Their order makes no difference, to the last bit.
+
+    The caller has applied scope and trust, and left each origin one voice.
+    """
+    key = predicate_key(predicate) if calibration.factors or calibration.coincidences else b""
+    weights = [_weight(voice, calibration.factors, key) for voice in voices]
+    if calibration.blocs:
+        _quieten_echoes(voices, weights, calibration.blocs)
+
+    support: dict[bytes, list[float]] = {voice.value: [] for voice in voices if not voice.denies}
     denial: dict[bytes, list[float]] = {}
     for voice, weight in zip(voices, weights, strict=True):
-        (denial if voice.denies else support).setdefault(voice.value, []).append(weight)
-    if len(support) == 1 and not support.keys() & denial.keys():
-        ((value, own),) = support.items()
-        confidence = max(1 - _doubt(own, 1.0), *own)
-        confidence = own[0] if len(own) == 1 else confidence
-        return Fused({value: confidence}, 1 - confidence, weights)
-    odds = {
-        value: (1 / _doubt(own, _CONTESTED_MAX) - 1) * _doubt(denial.get(value, ()), _CONTESTED_MAX)
-        for value, own in support.items()
-    }
-    total = 1 + math.fsum(odds.values())
-    ranked = sorted(odds, key=lambda value: (-odds[value], value))
-    return Fused({value: odds[value] / total for value in ranked}, 1 / total, weights)
+        if weight > 0 and voice.value in support:
+            (denial if voice.denies else support).setdefault(voice.value, []).append(weight)
+
+    coincidence = calibration.coincidences.get(key, 1.0)
+    backed = [value for value, own in support.items() if own]
+    if len(backed) == 1 and backed[0] not in denial:
+        best = _unopposed(support[backed[0]], coincidence)
+        confidences, uncertainty = dict.fromkeys(support, 0.0) | {backed[0]: best}, 1 - best
+    else:
+        confidences, uncertainty = _contest(support, denial, coincidence)
+    ranked = sorted(confidences.items(), key=lambda pair: (-pair[1], pair[0]))
+    return Fused(dict(ranked), uncertainty, tuple(weights))
 
 
-def _weight(voice: Voice, calibration: Calibration) -> float:
-    reliability = calibration.reliability.get(voice.origin)
-    if reliability is None and voice.share == 1:
-        return voice.confidence
-    factor = voice.share * (1 if reliability is None else reliability / (1 - reliability) / 4)
-    stated = min(voice.confidence, _CONTESTED_MAX)
-    return stated * factor / (stated * factor + 1 - stated)
+def _weight(voice: Voice, factors: Mapping[bytes, float], key: bytes) -> float:
+    factor = voice.share
+    if factors:
+        factor *= factors.get(voice.origin + key) or factors.get(voice.origin, 1.0)
+    return voice.confidence if factor == 1 else _scaled(voice.confidence, factor)
 
 
-def _doubt(weights: Sequence[float], most: float) -> float:
-    """The chance that all are wrong. Later voices count for less, because sources copy."""
-    ranked = enumerate(sorted(weights, reverse=True), 1)
-    return math.prod(math.pow(1 - min(weight, most), 1 / rank) for rank, weight in ranked)
+def _scaled(confidence: float, factor: float) -> float:
+    scaled = odds(confidence) * factor
+    return scaled / (1 + scaled)
+
+
+def _quieten_echoes(
+    voices: Sequence[Voice], weights: list[float], blocs: Mapping[bytes, bytes]
+) -> None:
+    """Leave only the strongest voice of each bloc, for each thing said, its full weight."""
+    heard = set()
+    for at in sorted(range(len(voices)), key=lambda at: (-weights[at], voices[at].origin)):
+        voice = voices[at]
+        said = (blocs.get(voice.origin, voice.origin), voice.value, voice.denies)
+        if said in heard:
+            weights[at] = _scaled(weights[at], _ECHO)
+        heard.add(said)
+
+
+def _unopposed(weights: list[float], coincidence: float) -> float:
+    strongest = max(weights)
+    if len(weights) == 1 or strongest == 1:
+        return strongest
+    pooled = _pool([weight / (1 - weight) for weight in weights], coincidence)
+    return max(strongest, pooled / (1 + pooled))
+
+
+def _contest(
+    support: Mapping[bytes, list[float]], denial: Mapping[bytes, list[float]], coincidence: float
+) -> tuple[dict[bytes, float], float]:
+    chances = {value: _pool(list(map(odds, own)), coincidence) for value, own in support.items()}
+    for value, against in denial.items():
+        chances[value] /= 1 + _pool(list(map(odds, against)), 1.0)
+    total = 1 + math.fsum(chances.values())
+    return {value: chance / total for value, chance in chances.items()}, 1 / total
+
+
+def _pool(each: list[float], coincidence: float) -> float:
+    """The odds of voices that agree. Agreement says more where it is seldom a coincidence."""
+    if len(each) == 1:
+        return each[0]
+    # fsum is exact, so the order of its terms cannot show.
+    evidence = math.fsum([math.pow(1 + one / coincidence, 1 / _GROWTH) - 1 for one in each])
+    return coincidence * (math.pow(1 + evidence, _GROWTH) - 1)
