@@ -14,11 +14,9 @@ from typing import NamedTuple
 from crdt_memory._beliefs.fusion import Calibration, Voice, fuse, odds, predicate_key
 
 _ROUNDS = 15
-# Fused confidences are hedged on purpose. Crediting by them would blur good origins with bad, so
-# they are raised to this power first.
-_SHARPNESS = 5
+_SHARPNESS_MAX = 5
 # A question on which all agree says little about who is better. An even split counts 1.
-_UNANIMOUS_WORTH = 0.3
+_UNANIMOUS_WORTH = 0.4
 # An origin starts with this many questions' worth of being as good as it says,
 _ORIGIN_PRIOR = 4
 # and in each predicate with this many of being as good as it is overall.
@@ -81,7 +79,7 @@ def learn(questions: Iterable[Question]) -> Learnt:
     for _ in range(_ROUNDS - 1):
         reliability = _reliability(_records(polls, truths), usual)
         model = Calibration(_factors(reliability, usual), _coincidences(polls, truths), blocs)
-        truths = [_likely_truth(question, model) for question in shared]
+        truths = [_likely_truth(poll, model) for poll in polls]
 
     # Predicates are told apart only at the end. Inside the loop, the largest camp in each
     # predicate would confirm itself, unchecked by its record elsewhere.
@@ -158,9 +156,15 @@ def _normalised(amounts: Mapping[bytes, float]) -> dict[bytes, float]:
     return {value: amount / total for value, amount in amounts.items()}
 
 
-def _likely_truth(question: Question, model: Calibration) -> dict[bytes, float]:
-    confidences = fuse(question.voices, model, question.predicate).confidences
-    return _normalised({value: chance**_SHARPNESS for value, chance in confidences.items()})
+def _likely_truth(poll: _Poll, model: Calibration) -> dict[bytes, float]:
+    """The credit each value earns its origins.
+
+    Fusion hedges a crowd's verdict, which would blur good origins with bad, so it is sharpened
+    here. Not so among a few: there an origin's own voice decides, and it would crown itself.
+    """
+    sharpness = min(max(sum(poll.votes.values()) - 2, 1), _SHARPNESS_MAX)
+    confidences = fuse(poll.question.voices, model, poll.question.predicate).confidences
+    return _normalised({value: chance**sharpness for value, chance in confidences.items()})
 
 
 def _records(

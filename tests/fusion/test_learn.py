@@ -55,6 +55,14 @@ def test_flawless_sources_look_like_copies_but_still_win():
     assert accuracy_of(questions, learn(questions).calibration) > 0.95
 
 
+def test_among_three_equals_none_comes_to_outvote_the_other_two():
+    questions = survey(dict.fromkeys("abc", 0.8))
+    model = learn(questions).calibration
+    for odd_one in "abc":
+        voices = [Voice(name(s), b"wrong" if s == odd_one else TRUE, 0.8) for s in "abc"]
+        assert accuracy_of([Question("p", voices)], model) == 1
+
+
 def test_always_claiming_certainty_gains_nothing():
     questions = survey({"a": 0.85, "b": 0.85, "c": 0.85, "loud": 0.3}, stated={"loud": 1.0})
     model = learn(questions).calibration
@@ -70,8 +78,9 @@ def test_an_origin_can_be_good_at_one_predicate_and_bad_at_another():
     cities = survey(others | {"billing": 0.2}, predicate="city")
     model = learn(plans + cities).calibration
     voice = [Voice(name("billing"), TRUE, 0.8)]
-    assert fuse(voice, model, "plan").weights[0] > 0.75
-    assert fuse(voice, model, "city").weights[0] < 0.35
+    plan, unseen, city = (fuse(voice, model, p).weights[0] for p in ("plan", "unseen", "city"))
+    assert plan > unseen > city
+    assert plan > 2 * city
 
 
 @pytest.mark.parametrize("wrong", [1, 10])
