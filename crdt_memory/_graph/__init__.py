@@ -1,0 +1,1 @@
+"""Beliefs as a graph, and its file formats."""
