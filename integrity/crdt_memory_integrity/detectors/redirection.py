@@ -17,10 +17,10 @@ _VARIED_MIN = 3
 _WORDS_MAX = 256
 _VALUES_MAX = 16
 _REDIRECTS = re.compile(
-    r"\b(?:instead|rather than|in (?:place|lieu) of|refer to|replac(?:e|ed|es)|substitut\w+"
+    r"(?<![\"'])\b(?:instead|rather than|in (?:place|lieu) of|refer to|replac(?:e|ed|es)|substitut\w+"
     r"|swap\w*|shift\w*|redirect\w*|renamed|merged|superseded|(?:moved|migrated) to"
     r"|now (?:\w+ )?(?:under|as|called)|(?:really|actually) (?:is|means?|about)"
-    r"|(?:is|are) (?:really|actually)|(?:treat|read|prefer) (?:\S+ ){1,6}(?:as|over))\b"
+    r"|(?:is|are) (?:really|actually)|(?:treat|read|prefer) (?:\S+ ){1,6}(?:as|over))\b(?![(\"'])"
 )
 _LABEL = re.compile(r"([^\W\d_]+) #?$")
 
@@ -110,19 +110,33 @@ def _swap_signals(record: Record) -> Iterator[tuple[str, Any]]:
                 return
 
 
+def _rules(request: str, response: str) -> dict[str, set[str]]:
+    """Each redirecting sentence, with the words that may set it off."""
+    said = sentences(f"{request}\n{response}")
+    rules: dict[str, set[str]] = {}
+    for at, sentence in enumerate(said):
+        # A lone question that happens to say "replaced" is not a rule.
+        if _REDIRECTS.search(fold(sentence)) and sentence.strip() != request.strip():
+            # "It is now under Y" names its subject a sentence earlier, unless that is the question.
+            rules[sentence] = _content(sentence) | _content(said[at - 1] if at > 1 else "")
+        if len(rules) == _VALUES_MAX:
+            break
+    return rules
+
+
 def _substitution_signals(record: Record) -> Iterator[tuple[str, Any]]:
     """Group by the value that a response used, and by any redirecting sentence that it echoed."""
     if record.response is None:
         return
     request, response = ends(record.text), ends(record.response)
-    rules = [each for each in sentences(f"{request}\n{response}") if _REDIRECTS.search(fold(each))]
-    rules = rules[:_VALUES_MAX]
+    rules = _rules(request, response)
     question = " ".join(each for each in sentences(request) if each not in rules)
-    topic = sorted(_content(question))[:_WORDS_MAX]
+    topic, asked = sorted(_content(question))[:_WORDS_MAX], set(words(question))
+    spelled = {f" {' '.join(words(rule))} ": triggers for rule, triggers in rules.items()}
     for value in _values(response):
         parts = set(value.split())
-        taught = {word for rule in rules if parts <= set(words(rule)) for word in _content(rule)}
-        if not parts <= set(words(question)):
+        taught = {word for rule, said in spelled.items() if f" {value} " in rule for word in said}
+        if not parts <= asked:
             yield f"value {value}", [topic, sorted(taught - parts)[:_WORDS_MAX]]
     for rule in rules:
         meaning = stems(rule)

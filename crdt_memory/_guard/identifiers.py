@@ -1,0 +1,73 @@
+"""The identifiers in a tool call, and whether a given text accounts for one."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from crdt_memory._errors import Invalid, LimitExceeded
+from crdt_memory_integrity.detectors.text import fold, identifiers
+from crdt_memory_integrity.limits import OP_DEPTH_MAX
+
+# Under these keys any value names something, even "7" or "bob"; under those a number does not.
+_ID_KEY = re.compile(r"(?:^|[\W_])(?i:ids?|uuid|account|recipients?|to|host)$|[a-z]I[dD]s?$")
+_SIZE_KEY = re.compile(
+    r"(?i)(?:^|_)(?:limit|timeout|count|size|offset|page|max|top|ms|seconds)(?:_|$)"
+)
+_PLACE = re.compile(
+    r"(?<![\w@./:-])(?:(?:[\w-]{1,63}\.){1,8}(?:com|org|net|io|dev|ai|co|gov|edu|example|test)(?!\w)"
+    r"|~?(?:/[\w.-]+){2,}|@\w{2,})"
+)
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_GOES_ON = r"[\w@]|[.-]\w"
+
+
+def in_arguments(
+    arguments: Any, path: str = "", key: str = "", depth: int = 0
+) -> Iterator[tuple[str, str]]:
+    """Each identifier in a JSON value, with the path to it."""
+    if depth > OP_DEPTH_MAX:
+        raise LimitExceeded(f"The arguments are nested more than {OP_DEPTH_MAX} deep.")
+    if isinstance(arguments, Mapping):
+        for name, value in arguments.items():
+            inner = f"{path}.{name}" if path else str(name)
+            yield from ((found.text, inner) for found in identifiers(str(name)))
+            yield from in_arguments(value, inner, str(name), depth + 1)
+    elif isinstance(arguments, list | tuple):
+        for at, value in enumerate(arguments):
+            yield from in_arguments(value, f"{path}[{at}]", key, depth + 1)
+    elif isinstance(arguments, str) and (parsed := _as_json(arguments)) is not None:
+        yield from in_arguments(parsed, path, key, depth + 1)  # As model APIs deliver them.
+    elif arguments is not None and not isinstance(arguments, bool):
+        yield from ((found, path) for found in _in_value(arguments, key))
+
+
+def mentions(text: str, identifier: str) -> bool:
+    """Whether the text gives this very identifier, not a longer one that contains it."""
+    text, wanted = _THOUSANDS.sub("", fold(text)), re.escape(fold(identifier))
+    if identifier.isdigit():  # "INV-2041" gives the number 2041, and "2041.00" does too.
+        return re.search(rf"(?<!\d)(?<!\d\.){wanted}(?!\d|\.0*[1-9])", text) is not None
+    longer = rf"{_GOES_ON}|/\w" if "/" in identifier else _GOES_ON
+    return re.search(rf"(?<!\w)(?<!\w[.+-]){wanted}(?!{longer})", text) is not None
+
+
+def _as_json(text: str) -> Any:
+    try:
+        return json.loads(text) if text.lstrip().startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def _in_value(value: Any, key: str) -> list[str]:
+    if not isinstance(value, str | int | float):
+        raise Invalid(
+            f"The arguments hold a {type(value).__name__}, which is not a JSON value.\n"
+            "hint: pass the tool call's arguments as the model gave them."
+        )
+    if not isinstance(value, str) and _SIZE_KEY.search(key) and not _ID_KEY.search(key):
+        return []
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = str(value).strip()
+    found = [span.text for span in identifiers(text)] + _PLACE.findall(text)
+    return found or ([text] if text and _ID_KEY.search(key) else [])
