@@ -17,6 +17,7 @@ _SAMPLE_CHARS_MAX = 64 * 1024
 # What Windows and its spreadsheets save in: Western, Central European, Cyrillic, Japanese,
 # Chinese and Korean.
 _LEGACY_ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp950", "cp949"]
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|(?:\x83.){3}")
 _BINARY_KINDS = {
     b"PK\x03\x04": "a zip archive, or an Excel or Word file",
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
@@ -125,19 +126,19 @@ def _lines_not_in_utf8(file: TextFile) -> bytes:
 
 
 def _in_legacy_encoding(path: Path, sample: bytes) -> TextFile:
-    # Only what is not Unicode is guessed at: given UTF-8 rich in emoji, the detector says cp1125.
+    # The detector is asked as little as possible. It takes UTF-8 that is rich in emoji for
+    # cp1125, and a lone £ for Japanese; scattered accents are nearly always Windows' Western.
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(sample, cp_isolation=_LEGACY_ENCODINGS, preemptive_behaviour=False)
-    if not matches:
-        raise Invalid(
-            f"{path} is not UTF-8, and its encoding could not be recognised.\n"
-            "hint: save it as UTF-8, or give --encoding."
-        )
-    # A few accents fit several encodings equally well. The commonest then wins.
-    fit = [m for m in matches if m.chaos == matches[0].chaos]
-    fitting = {name for match in fit for name in match.could_be_from_charset}
-    encoding = "cp1252" if "cp1252" in fitting else matches[0].encoding
+    encoding = "cp1252"
+    if _NOT_WESTERN.search(sample):
+        match = from_bytes(sample, cp_isolation=_LEGACY_ENCODINGS).best()
+        if match is None:
+            raise Invalid(
+                f"{path} is not UTF-8, and its encoding could not be recognised.\n"
+                "hint: save it as UTF-8, or give --encoding."
+            )
+        encoding = match.encoding
     words = re.findall(r"\w{0,20}[^\x00-\x7f]\w{0,20}", sample.decode(encoding))
     return TextFile(
         path,

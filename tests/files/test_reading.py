@@ -99,7 +99,12 @@ def test_utf8_is_never_mistaken_for_another_encoding(read):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("São Paulo", "cp1252"), ("£5", "cp1252"), ("Москва", "cp1251"), ("東京都です", "cp932")],
+    [
+        ("São Paulo", "cp1252"),
+        ("£5", "cp1252"),
+        ("Москва и Тверь", "cp1251"),
+        ("東京都です", "cp932"),
+    ],
 )
 def test_a_guessed_encoding_is_reported(tmp_path, text, encoding):
     path = tmp_path / "old.csv"
