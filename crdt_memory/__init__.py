@@ -1,0 +1,45 @@
+"""Shared memory for a fleet of AI agents: signed, replicated beliefs with no server."""
+
+from ._beliefs.records import Alternative, Belief, Claim, EraseReport, Evidence, Explanation
+from ._errors import (
+    CrdtMemoryError,
+    Denied,
+    Invalid,
+    LimitExceeded,
+    NotFound,
+    StorageError,
+    Timeout,
+)
+from ._fleet.records import Member, RevokeReport
+from ._fleet.verbs import Fleet
+from ._guard.verbs import Guard
+from ._memory import Memory
+from ._store.records import ApplyReport, Refusal, VerifyReport
+from ._view import View
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Alternative",
+    "ApplyReport",
+    "Belief",
+    "Claim",
+    "CrdtMemoryError",
+    "Denied",
+    "EraseReport",
+    "Evidence",
+    "Explanation",
+    "Fleet",
+    "Guard",
+    "Invalid",
+    "LimitExceeded",
+    "Member",
+    "Memory",
+    "NotFound",
+    "Refusal",
+    "RevokeReport",
+    "StorageError",
+    "Timeout",
+    "VerifyReport",
+    "View",
+]

@@ -73,6 +73,8 @@ class Settlement:
     """The hash of the entry that issued each of those, but the founder's."""
     revocations: dict[bytes, list[Mapping[str, Sequence[bytes]]]] = field(default_factory=dict)
     """By grant: the heads, by space, that each of its valid revocations accepts."""
+    last_accepted: set[bytes] = field(default_factory=set)
+    """All of those heads."""
     members: dict[bytes, list[Grant]] = field(default_factory=dict)
     """By key: its unrevoked grants, shallowest first."""
     names: dict[bytes, str] = field(default_factory=dict)
@@ -90,6 +92,7 @@ class Authority:
     def __init__(self, fleet: bytes) -> None:
         self.fleet = fleet
         self.grants = {fleet: Grant(id=fleet, key=fleet, name=fleet.hex()[:8], role="admin")}
+        self.contested = False  # Until some op revokes, every admitted entry is valid.
         self._links: dict[bytes, _Link] = {}
         self._by_grant: defaultdict[bytes, list[_Link]] = defaultdict(list)
         self._settlement: Settlement | None = None
@@ -117,6 +120,7 @@ class Authority:
                 link.ops.append((op_id, body))
                 if body["kind"] == "grant":
                     self.grants[op_id] = _grant(op_id, body)
+                self.contested |= body["kind"] == "revoke"
         self._links[entry.hash] = link
         self._by_grant[entry.header.grant].append(link)
         self._settlement = None
@@ -128,7 +132,7 @@ class Authority:
         return self._settlement
 
     def chain(self, key: bytes) -> list[bytes]:
-        """Hashes of the control entries that prove a member to a peer who lacks them, parents first."""
+        """Hashes of the control entries that prove a key to be a member, parents first."""
         settled = self.settle()
         needed: list[bytes] = []
         seen: set[bytes] = set()
@@ -174,6 +178,9 @@ class Authority:
                     elif body["kind"] == "found" and depth == 0:
                         founder_names.append(body["name"])
             depth += 1
+        for revocations in result.revocations.values():
+            for heads in revocations:
+                result.last_accepted.update(*heads.values())
         self._list_members(result)
         if founder_names:
             result.names[self.fleet] = min(founder_names)

@@ -144,7 +144,7 @@ def decode_header(raw: bytes) -> Header:
     if type(fields) is list and fields and type(fields[0]) is int and fields[0] > FORMAT:
         raise Refused(
             Reason.NEWER_FORMAT,
-            f"the entry has format {fields[0]} and this version reads {FORMAT}; upgrade crdt-memory",
+            f"the entry has format {fields[0]}, newer than {FORMAT}; upgrade crdt-memory",
         )
     if type(fields) is not list or len(fields) != len(Header._fields):
         raise _malformed("a header must have nine fields")

@@ -19,9 +19,15 @@ SHOWN_MAX = 64
 
 _ids = shapes.list_of(shapes.digest, limits.TARGETS_MAX)
 
+
+def _origin(value: Any) -> bool:
+    # An agent's own origin is its key, written by leaving the field out. None can name it.
+    return shapes.name(value) and not value.startswith("agent:")
+
+
 # On whose behalf, and on whose word, an op was written.
 _PROVENANCE: dict[str, Check] = {
-    "origin": shapes.name,
+    "origin": _origin,
     "user": shapes.name,
     "tenant": shapes.name,
     "shown": shapes.list_of(shapes.digest, SHOWN_MAX),
@@ -108,6 +114,7 @@ SCHEMAS: dict[str, Schema] = {
     ),
 }
 
+_IDENTITY = ("kind", "subject", "predicate", "key", "user")
 _CHECKS = {kind: {**schema.fields, "kind": shapes.text} for kind, schema in SCHEMAS.items()}
 
 
@@ -146,3 +153,23 @@ def bad_field(body: Body) -> str | None:
         if check is None or not check(value):
             return field
     return None
+
+
+def may_cover(newer: Body, newer_author: bytes, older: Body, older_author: bytes) -> bool:
+    """Whether an id in `replaces` counts: the cases that no policy can overrule.
+
+    The two must be about the same thing for the same user, and be of one voice, unless the newer
+    is an agent's own revision. Whatever needs trust or an alias to judge goes in `supersedes`.
+    """
+    if any(newer.get(field) != older.get(field) for field in _IDENTITY):
+        return False
+    if "predicate" not in newer and "key" not in newer:
+        return False
+    if "origin" in newer:
+        return bool(newer["origin"] == older.get("origin"))
+    return sweeps(newer) or ("origin" not in older and newer_author == older_author)
+
+
+def sweeps(body: Body) -> bool:
+    """Whether this op may replace other origins' ops, and not only its own."""
+    return "revision" in body or "key" in body

@@ -1,0 +1,67 @@
+"""Where a belief or a claim came from, and how it has changed."""
+
+from crdt_memory._errors import NotFound
+from crdt_memory._store.op import Op
+
+from .fates import HIDDEN
+from .lens import Lens
+from .records import Claim, Evidence, Explanation
+from .walk import bottom_up
+
+_DEPTH_MAX = 16
+
+
+def explain_belief(lens: Lens, subject: str, predicate: str) -> Explanation:
+    name = lens.slots.name(subject, predicate)
+    belief = lens.belief(name, subject)
+    if belief is None:
+        raise NotFound(
+            f"Nothing is believed about {subject!r} and {predicate!r} in this view.\n"
+            "hint: `history` shows claims that are no longer live."
+        )
+    tally = lens.tally(name).weigh()
+    ops = sorted(tally.current, key=lambda op: -tally.weights.get(op.id, 0.0))
+    seen: set[bytes] = set()
+    evidence = (_evidence(lens, op, tally.weights.get(op.id, 0.0), seen, 0) for op in ops)
+    return Explanation(belief=belief, evidence=tuple(evidence))
+
+
+def explain_claim(lens: Lens, op: Op) -> Explanation:
+    weight = lens.claim(op).confidence if lens.live(op) else 0.0
+    if op.kind == "claim" and (name := lens.slots.name_of(op)):
+        weight = lens.tally(name).weigh().weights.get(op.id, 0.0)
+    return Explanation(belief=None, evidence=(_evidence(lens, op, weight, set(), 0),))
+
+
+def history(lens: Lens, subject: str, predicate: str) -> list[Claim]:
+    """Oldest first by the authors' clocks, but never before what it replaced."""
+    slot = lens.slot(lens.slots.name(subject, predicate), history=True)
+    ops = {op.id: op for op in slot.ops}
+    order: dict[bytes, tuple[int, int]] = {}
+
+    def below(op: Op) -> list[Op]:
+        named = (*op.body.get("replaces", ()), *op.body.get("supersedes", ()))
+        return [ops[old] for old in named if old in ops]
+
+    def place(op: Op) -> tuple[int, int]:
+        time, steps = max([(op.time, -1), *(order[old.id] for old in below(op))])
+        return time, steps + 1
+
+    shown = [op for op in slot.ops if slot.status[op.id] not in HIDDEN]
+    shown.sort(key=lambda op: bottom_up(op, below, place, order))
+    return [lens.claim(op, slot.status[op.id]) for op in shown]
+
+
+def _evidence(lens: Lens, op: Op, weight: float | None, seen: set[bytes], depth: int) -> Evidence:
+    # A premise that several claims share is opened once, or the tree could be exponential.
+    if op.id in seen or depth == _DEPTH_MAX:
+        return Evidence(claim=lens.claim(op), weight=weight)
+    seen.add(op.id)
+    premises = [premise for premise in lens.premises(op) if lens.status(premise) not in HIDDEN]
+    found = {premise.id for premise in premises}
+    return Evidence(
+        claim=lens.claim(op),
+        weight=weight,
+        premises=tuple(_evidence(lens, premise, None, seen, depth + 1) for premise in premises),
+        missing=tuple(old.hex() for old in op.body.get("because", ()) if old not in found),
+    )

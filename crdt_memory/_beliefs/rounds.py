@@ -1,0 +1,57 @@
+"""Quorum rounds: claims with equal value that replace the same things."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from crdt_memory._store.op import Op
+
+from .access import Access
+from .rules import Definition
+from .values import value_key
+from .walk import bottom_up
+
+
+class Rounds:
+    """Groups the claims on one predicate that has a quorum.
+
+    "The same things" means the same rounds, not the same ids. Two agents that had each seen a
+    different part of the last round therefore still vote together.
+    """
+
+    def __init__(
+        self,
+        access: Access,
+        ops: Mapping[bytes, Op],
+        counted: Mapping[bytes, Op],
+        definition: Definition,
+    ) -> None:
+        self._round: dict[bytes, int] = {}
+        self._members: defaultdict[int, list[Op]] = defaultdict(list)
+        numbers: dict[object, int] = {}
+
+        def named(op: Op) -> list[bytes]:
+            return [*op.body.get("replaces", ()), *op.body.get("supersedes", ())]
+
+        def below(op: Op) -> list[Op]:
+            return [ops[old] for old in named(op) if old in ops]
+
+        def identify(op: Op) -> int:
+            value = value_key(op.body["value"], exact=definition.exact)
+            base = frozenset(self._round.get(old, old) for old in named(op))
+            key = (value, "denial" in op.body, op.scope, access.trusted(op), base)
+            return numbers.setdefault(key, len(numbers))
+
+        signers = defaultdict(set)
+        for op in ops.values():
+            number = bottom_up(op, below, identify, self._round)
+            self._members[number].append(op)
+            if op.id in counted and "denial" not in op.body:
+                signers[number].add(op.author)
+        self._accepted = {n for n, keys in signers.items() if len(keys) >= definition.quorum}
+
+    def accepted(self, op: Op) -> bool:
+        return self._round[op.id] in self._accepted
+
+    def whole(self, op: Op) -> list[Op]:
+        """Every claim of this one's round."""
+        return self._members[self._round[op.id]]

@@ -1,0 +1,166 @@
+"""A view's verbs for claims and beliefs."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self, Unpack
+
+from crdt_memory._errors import Invalid
+from crdt_memory._store import arguments
+from crdt_memory._store.arguments import Time
+from crdt_memory_integrity.ops import STATED_MARKERS
+
+from . import explain
+from .fates import RETRACTED
+from .records import DERIVED_MARKERS, Belief, Claim, Explanation
+from .viewpoint import Batch, Viewpoint
+from .writing import ClaimOptions, write_claim, write_mark, write_question
+
+_CLAIM_OPTIONS = ClaimOptions.__optional_keys__
+
+
+def check_options(verb: str, options: Mapping[str, object], known: frozenset[str]) -> None:
+    """Refuse a misspelt keyword, as Python would if each were a parameter."""
+    if not known.issuperset(options):
+        unknown = min(options.keys() - known)
+        raise TypeError(f"{verb}() got an unexpected keyword argument {unknown!r}")
+
+
+class BeliefVerbs:
+    _viewpoint: Viewpoint
+
+    def believe(
+        self, subject: str, predicate: str, value: Any, **options: Unpack[ClaimOptions]
+    ) -> Claim:
+        """Add evidence. It replaces this origin's earlier value, and competes with other origins'.
+
+        Options: `confidence` (0.8), `origin` (this agent, or the view's user), `markers`,
+        `because` (premises), `evidence` (a quote or link), `valid_from`, `valid_to`, `ttl`,
+        `layer` ("semantic") and `metadata`.
+        """
+        return self._state("believe", subject, predicate, value, None, options)
+
+    def revise(
+        self, subject: str, predicate: str, value: Any, **options: Unpack[ClaimOptions]
+    ) -> Claim:
+        """Say that the world changed. It supersedes the claims seen here, of no higher trust."""
+        return self._state("revise", subject, predicate, value, "revision", options)
+
+    def deny(
+        self, subject: str, predicate: str, value: Any, **options: Unpack[ClaimOptions]
+    ) -> Claim:
+        """Add evidence against a value."""
+        return self._state("deny", subject, predicate, value, "denial", options)
+
+    def relate(
+        self, subject: str, predicate: str, other: str, **options: Unpack[ClaimOptions]
+    ) -> Claim:
+        """Link two subjects. Such a predicate holds many values, unless it is defined otherwise."""
+        other = arguments.name("related subject", other)
+        return self._state("relate", subject, predicate, other, "relation", options)
+
+    def retract(self, claim: Claim | str) -> None:
+        """Withdraw a claim or note. It stays in the history. What it replaced stays replaced."""
+        with self._viewpoint.write() as writer:
+            op = writer.lens.find(claim)
+            if writer.lens.status(op) != RETRACTED:
+                write_mark(writer, "retract", [op])
+
+    def mark_open(self, subject: str, predicate: str) -> None:
+        """Record a question. The belief is `open` until a new claim answers it."""
+        with self._viewpoint.write() as writer:
+            write_question(writer, subject, predicate)
+
+    @contextmanager
+    def batch(self) -> Iterator[Self]:
+        """A view whose writes are buffered, then stored together on exit, or not at all.
+
+        Reads on it see only what is stored. It holds no lock while it is open.
+        """
+        viewpoint = self._viewpoint
+        if viewpoint.batch is not None:
+            raise Invalid("This view is a batch already.\nhint: write on it directly.")
+        batch = Batch()
+        buffered = object.__new__(type(self))
+        buffered.__dict__.update(self.__dict__, _viewpoint=replace(viewpoint, batch=batch))
+        try:
+            yield buffered
+        finally:
+            batch.closed = True
+        viewpoint.replica.append(viewpoint.space, batch.drafts)
+
+    def get(
+        self,
+        subject: str,
+        predicate: str,
+        *,
+        at: Time | None = None,
+        known_at: Time | None = None,
+        settled: bool = False,
+    ) -> Belief | None:
+        """The belief, or None.
+
+        `at` asks what was true then, and `known_at` what had been written by then. With `settled`,
+        a belief that is disputed, unverified, proposed, stale or open reads as None.
+        """
+        subject, predicate = _slot(subject, predicate)
+        with self._viewpoint.read(
+            at=arguments.optional_instant("at", at),
+            known_at=arguments.optional_instant("known_at", known_at),
+        ) as lens:
+            belief = lens.belief(lens.slots.name(subject, predicate), subject)
+        if belief is None or (settled and not belief.settled):
+            return None
+        self._viewpoint.showed(bytes.fromhex(claim.id) for claim in belief.claims)
+        return belief
+
+    def beliefs(
+        self, *, subject: str | None = None, predicate: str | None = None, marker: str | None = None
+    ) -> list[Belief]:
+        """Every belief that matches, by subject and predicate."""
+        subject = None if subject is None else arguments.name("subject", subject)
+        predicate = None if predicate is None else arguments.name("predicate", predicate)
+        if marker is not None:
+            arguments.choice("marker", marker, (*DERIVED_MARKERS, *STATED_MARKERS))
+        with self._viewpoint.read() as lens:
+            found = lens.beliefs(subject=subject, predicate=predicate)
+            matching = [belief for belief in found if marker is None or marker in belief.markers]
+        return sorted(matching, key=lambda belief: (belief.subject, belief.predicate))
+
+    def claim(self, id: Claim | str) -> Claim:
+        """One claim or note as it stands now. The first 8 digits of its id are enough."""
+        with self._viewpoint.read() as lens:
+            op = lens.find(id)
+            self._viewpoint.showed([op.id])
+            return lens.claim(op)
+
+    def explain(self, subject: Claim | Belief | str, predicate: str | None = None) -> Explanation:
+        """The evidence for a subject and predicate, or the premises of one claim."""
+        if isinstance(subject, Belief):
+            subject, predicate = subject.subject, subject.predicate
+        with self._viewpoint.read() as lens:
+            if predicate is None:
+                return explain.explain_claim(lens, lens.find(subject))
+            return explain.explain_belief(lens, *_slot(subject, predicate))
+
+    def history(self, subject: str, predicate: str) -> list[Claim]:
+        """Every claim on a subject and predicate, oldest first, each with its `status`."""
+        with self._viewpoint.read() as lens:
+            return explain.history(lens, *_slot(subject, predicate))
+
+    def _state(
+        self,
+        verb: str,
+        subject: str,
+        predicate: str,
+        value: Any,
+        flag: str | None,
+        options: ClaimOptions,
+    ) -> Claim:
+        check_options(verb, options, _CLAIM_OPTIONS)
+        with self._viewpoint.write() as writer:
+            return write_claim(writer, subject, predicate, value, flag, options)
+
+
+def _slot(subject: object, predicate: object) -> tuple[str, str]:
+    return arguments.name("subject", subject), arguments.name("predicate", predicate)

@@ -1,0 +1,151 @@
+"""From live claims to weighed values: trust first, then one voice for each origin, then fusion."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from crdt_memory._store.op import Op, voice_of
+from crdt_memory_integrity.names import loose
+
+from .access import Access
+from .fates import LIVE
+from .fusion import Voice, fuse
+from .slots import Slot
+from .values import value_key
+
+DEFAULT_CONFIDENCE = 0.8
+
+
+def confidence_of(op: Op) -> float:
+    stated: float = op.body.get("confidence", DEFAULT_CONFIDENCE)
+    return stated
+
+
+@dataclass(slots=True)
+class Side:
+    """The claims for and against one value."""
+
+    key: bytes
+    claims: list[Op] = field(default_factory=list)
+    denials: list[Op] = field(default_factory=list)
+    confidence: float = 0.0
+
+
+class Tally:
+    """One slot, weighed. Only the best class of claims is heard: the rest can change nothing."""
+
+    def __init__(self, access: Access, slot: Slot) -> None:
+        self._access = access
+        self._slot = slot
+        self.current = slot.current()
+        asserting = [op for op in self.current if "denial" not in op.body]
+        best = max(map(self._rank, asserting), default=(False, True))
+        self.trusted, self.accepted = best
+        self.heard = [
+            op
+            for op in self.current
+            if (
+                access.trusted(op) >= self.trusted
+                if "denial" in op.body
+                else self._rank(op) == best
+            )
+        ]
+        self.linked = any("relation" in op.body for op in self.heard)
+        self.many = self.linked if slot.definition.many is None else slot.definition.many
+        self.weights: dict[bytes, float] = {}
+        self.uncertainty = 1.0
+        self.held: list[Side] = []
+        self.rivals: list[Side] = []  # Heard, and not believed.
+        self.unheard: list[Side] = []
+
+    def key(self, op: Op) -> bytes:
+        value = op.body["value"]
+        if self.linked and type(value) is str:
+            return b"@" + self._access.rules.aliases(value)[0]
+        return value_key(value, exact=self._slot.definition.exact)
+
+    def voices(self, ops: Sequence[Op]) -> list[tuple[Op, Voice]]:
+        """Each origin's strongest claim for, or against, each value."""
+        fleet = self._access.rules.fleet
+        strongest: dict[tuple[bytes, bytes, bool], Op] = {}
+        for op in ops:
+            if not self._repeats(op):
+                said = (voice_of(fleet, op.author, op.body), self.key(op), "denial" in op.body)
+                if said not in strongest or confidence_of(op) > confidence_of(strongest[said]):
+                    strongest[said] = op
+        values: defaultdict[bytes, int] = defaultdict(int)
+        for origin, _, denies in strongest:
+            values[origin] += not denies
+        return [
+            (op, Voice(origin, key, confidence_of(op), 1 if denies else 1 / values[origin], denies))
+            for (origin, key, denies), op in strongest.items()
+        ]
+
+    def weigh(self) -> "Tally":
+        sides = self._sides(self.heard)
+        contests = [[side] for side in sides.values()] if self.many else [list(sides.values())]
+        for contest in contests:
+            self._fuse(contest)
+        ranked = sorted(
+            (s for s in sides.values() if s.claims), key=lambda s: (-s.confidence, s.key)
+        )
+        if self.many:
+            self.held = [side for side in ranked if not self._outweighed(side)]
+            self.uncertainty = 1 - self.held[0].confidence if self.held else 1.0
+        else:
+            self.held = ranked[:1]
+        believed = {side.key for side in self.held}
+        self.rivals = [side for side in ranked if side.key not in believed]
+        heard = {op.id for op in self.heard}
+        others = self._sides([op for op in self.current if op.id not in heard])
+        self.unheard = [
+            side
+            for key, side in sorted(others.items())
+            if side.claims and not (key in sides and sides[key].claims)
+        ]
+        return self
+
+    def _rank(self, op: Op) -> tuple[bool, bool]:
+        return self._access.trusted(op), self._slot.status[op.id] == LIVE
+
+    def _sides(self, ops: Sequence[Op]) -> dict[bytes, Side]:
+        sides: dict[bytes, Side] = {}
+        for op in ops:
+            key = self.key(op)
+            side = sides.get(key) or sides.setdefault(key, Side(key))
+            (side.denials if "denial" in op.body else side.claims).append(op)
+        return sides
+
+    def _fuse(self, contest: list[Side]) -> None:
+        spoken = self.voices([op for side in contest for op in (*side.claims, *side.denials)])
+        if not spoken:
+            return
+        predicate = loose(self._slot.name.predicate or "")
+        fused = fuse([voice for _, voice in spoken], self._access.rules.calibration, predicate)
+        self.weights.update(zip((op.id for op, _ in spoken), fused.weights, strict=True))
+        self.uncertainty = fused.uncertainty
+        for side in contest:
+            side.confidence = fused.confidences.get(side.key, 0.0)
+
+    def _outweighed(self, side: Side) -> bool:
+        def weight(ops: list[Op]) -> float:
+            return sum(self.weights.get(op.id, 0.0) for op in ops)
+
+        return weight(side.denials) > weight(side.claims)
+
+    def _repeats(self, op: Op) -> bool:
+        """Whether the op rests, at any remove, on a claim that is heard here and says the same."""
+        if "because" not in op.body:
+            return False
+        said = (self.key(op), "denial" in op.body)
+        alike = {o.id for o in self.heard if (self.key(o), "denial" in o.body) == said} - {op.id}
+        seen: set[bytes] = set()
+        stack = [op] if alike else []
+        while stack:
+            for premise in self._access.premises(stack.pop()):
+                if premise.id in alike:
+                    return True
+                if premise.id not in seen:
+                    seen.add(premise.id)
+                    stack.append(premise)
+        return False

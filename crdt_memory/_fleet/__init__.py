@@ -1,0 +1,1 @@
+"""Running a fleet: its members, its policy, and erasure."""

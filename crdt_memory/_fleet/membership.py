@@ -1,0 +1,165 @@
+"""Granting and revoking."""
+
+from collections.abc import Iterable
+from math import inf
+
+from crdt_memory._beliefs.lens import Lens, only
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._errors import Denied, Invalid, NotFound
+from crdt_memory._store import arguments
+from crdt_memory._store.delta import decode_version
+from crdt_memory._store.op import name_hash
+from crdt_memory._store.replica import Replica
+from crdt_memory._store.schema import Status
+from crdt_memory_integrity import keys
+from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED, exact
+from crdt_memory_integrity.ops import ROLES, Body
+
+from .records import Member, RevokeReport
+
+_KEY_PREFIX_MIN = 8
+
+
+def grant_terms(
+    replica: Replica, role: str, spaces: Iterable[str], origins: Iterable[str] | None
+) -> Body:
+    """A grant's checked fields, all but its key and name."""
+    terms: Body = {"role": arguments.choice("role", role, ROLES)}
+    named = [space for space in arguments.space_names(spaces) if space != PRIVATE]
+    if role != "admin":
+        terms["spaces"] = named
+    if origins is not None:
+        checked = map(arguments.origin_name, arguments.several("origins", origins))
+        terms["origins"] = sorted({name_hash(replica.fleet, origin) for origin in checked})
+    return terms
+
+
+def admit(replica: Replica, key: bytes, name: str, terms: Body) -> Member:
+    if keys.is_weak(key):
+        raise Invalid("That is not a usable key.\nhint: get it from `crdt-memory key`.")
+    body = {"kind": "grant", "key": key, "name": arguments.name("name", name), **terms}
+    with replica.db.write():
+        replica.append(CONTROL, [replica.draft(CONTROL, body)])
+        return _member(replica, key)
+
+
+def parse_key(key: object) -> bytes:
+    try:
+        parsed = bytes.fromhex(key) if isinstance(key, str) else b""
+    except ValueError:
+        parsed = b""
+    if len(parsed) != keys.KEY_BYTES:
+        raise Invalid("A key is 64 hexadecimal digits.\nhint: get it from `crdt-memory key`.")
+    return parsed
+
+
+def members(replica: Replica) -> list[Member]:
+    with replica.db.read():
+        found = [_member(replica, key) for key in replica.settlement().names]
+    return sorted(found, key=lambda member: (member.depth, member.name, member.key))
+
+
+def find_agent(replica: Replica, agent: Member | str) -> bytes:
+    """The key of the agent with this name, key or start of a key. Members come first."""
+    wanted = arguments.name("agent", getattr(agent, "key", agent))
+    settled = replica.settlement()
+    # A key comes before a name, or an agent could be named after another's key.
+    found = [key for key in settled.names if key.hex() == wanted.lower()]
+    found = found or [key for key, name in settled.names.items() if exact(name) == wanted]
+    if not found and len(wanted) >= _KEY_PREFIX_MIN:
+        found = [key for key in settled.names if key.hex().startswith(wanted.lower())]
+    found = [key for key in found if key in settled.members] or found
+    if not found:
+        raise NotFound(
+            f"The fleet has no agent {wanted!r}.\nhint: `crdt-memory members` lists them."
+        )
+    if len(found) > 1:
+        choices = ", ".join(sorted(key.hex()[:12] for key in found))
+        raise Invalid(f"Several agents are called {wanted!r}.\nhint: use one's key: {choices}.")
+    return found[0]
+
+
+class _DryRun(Exception):
+    """Rolls the transaction back."""
+
+
+def revoke(
+    replica: Replica, agent: Member | str, after: bytes | Claim | str | None, dry_run: bool
+) -> RevokeReport:
+    try:
+        with replica.db.write():
+            before, start = replica.settlement(), replica.log.cursor()
+            key = find_agent(replica, agent)
+            heads = _last_accepted(replica, key, after)
+            bodies = [
+                {"kind": "revoke", "grant": g, "heads": heads} for g in _revocable(replica, key)
+            ]
+            replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
+            changed = replica.log.numbered(replica.log.changed(start, replica.log.cursor()))
+            removed = before.members.keys() - replica.settlement().members.keys()
+            report = RevokeReport(
+                removed=tuple(sorted(before.names[member] for member in removed)),
+                voided=tuple(op.id.hex() for op in changed if op.status == Status.VOID),
+                dry_run=dry_run,
+            )
+            if dry_run:
+                raise _DryRun
+    except _DryRun:
+        pass
+    return report
+
+
+def _member(replica: Replica, key: bytes) -> Member:
+    settled = replica.settlement()
+    current = settled.members.get(key)
+    grants = current or [grant for grant in replica.authority().grants.values() if grant.key == key]
+    role = min((grant.role for grant in grants), key=ROLES.index)
+    spaces = set() if role == "admin" else {space for grant in grants for space in grant.spaces}
+    return Member(
+        name=settled.names[key],
+        key=key.hex(),
+        role=role,
+        spaces=tuple(sorted(spaces)),
+        depth=min((settled.depths[g.id] for g in grants if g.id in settled.depths), default=0),
+        revoked=not current,
+    )
+
+
+def _revocable(replica: Replica, key: bytes) -> list[bytes]:
+    settled = replica.settlement()
+    mine = settled.depths[replica.grant_for(CONTROL).id]
+    if any(settled.depths[grant.id] <= mine for grant in settled.members.get(key, ())):
+        raise Denied(
+            f"{settled.names[key]!r} was granted no further from the founder than this agent.\n"
+            "hint: only an admin nearer the founder can revoke it. None can revoke the founder."
+        )
+    grants = replica.authority().grants.values()
+    return sorted(g.id for g in grants if g.key == key and settled.depths.get(g.id, inf) > mine)
+
+
+def _last_accepted(
+    replica: Replica, key: bytes, after: bytes | Claim | str | None
+) -> dict[str, list[bytes]]:
+    log = replica.log
+    spaces = [space for space in log.spaces() if space != PRIVATE and log.heads(space, key)]
+    if after is None:
+        return {space: [head.hash for head in log.heads(space, key)] for space in spaces}
+    if isinstance(after, bytes):
+        held = decode_version(replica, after).held
+        return {space: chains[key] for space, chains in held.items() if key in chains}
+    op = only([op for op in Lens(replica, SHARED).matching(after) if op.author == key], after)
+    last = log.entry(replica.db.row("SELECT entry FROM ops WHERE n = ?", op.n)[0])
+    heads = {space: _written_by(replica, space, key, last.header.time) for space in spaces}
+    return heads if op.space == PRIVATE else {**heads, op.space: [last.hash]}
+
+
+def _written_by(replica: Replica, space: str, key: bytes, time: int) -> list[bytes]:
+    """The ends of the runs, from the start of a chain, of entries dated no later than this."""
+    entries = replica.log.ancestry(space, key).entries
+    kept: set[bytes] = set()
+    parents: set[bytes | None] = set()
+    for entry_hash, (_, header) in sorted(entries.items(), key=lambda item: item[1][0]):
+        if header.time <= time and (header.parent is None or header.parent in kept):
+            kept.add(entry_hash)
+            parents.add(header.parent)
+    return sorted(kept - parents)

@@ -1,0 +1,104 @@
+"""`Memory.fleet`: members and policy."""
+
+import builtins
+from collections.abc import Iterable
+from typing import Any
+
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._net.verbs import InviteVerbs
+from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.names import SHARED
+
+from . import membership, policy
+from .calibrate import CalibrateVerbs
+from .records import Member, RevokeReport
+
+
+class Fleet(InviteVerbs, CalibrateVerbs):
+    """The agents under one founding key, and the rules they share. Writes need an admin."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+
+    @property
+    def id(self) -> str:
+        """The founder's public key."""
+        return self._replica.fleet.hex()
+
+    def members(self) -> list[Member]:
+        """Every agent that this replica knows of, revoked ones too."""
+        return membership.members(self._replica)
+
+    def admit(
+        self,
+        key: str,
+        *,
+        name: str | None = None,
+        role: str = "writer",
+        spaces: Iterable[str] = (SHARED,),
+        origins: Iterable[str] | None = None,
+    ) -> Member:
+        """Grant a key that was handed over without an invite, or grant a member more.
+
+        `origins` lists the named origins it may write under; `tool:*` stands for every tool.
+        """
+        replica, public = self._replica, membership.parse_key(key)
+        name = replica.settlement().names.get(public, key[:8]) if name is None else name
+        terms = membership.grant_terms(replica, role, spaces, origins)
+        return membership.admit(replica, public, name, terms)
+
+    def revoke(
+        self,
+        agent: Member | str,
+        *,
+        after: bytes | Claim | str | None = None,
+        dry_run: bool = False,
+    ) -> RevokeReport:
+        """Remove an agent. What this replica holds of its writes stays valid; nothing else does.
+
+        `after` rolls its writes back to an earlier `version()`, or to one of its claims.
+        """
+        return membership.revoke(self._replica, agent, after, dry_run)
+
+    def define(
+        self,
+        predicate: str,
+        *,
+        many: bool = False,
+        exact: bool = False,
+        type: str | builtins.type | None = None,
+        choices: Iterable[Any] | None = None,
+        quorum: int = 1,
+        owners: Iterable[Member | str] | None = None,
+    ) -> None:
+        """Say what a predicate holds and who may write it. This applies to earlier claims too.
+
+        `type` is text, integer, number, boolean, list or object. `owners` are agents or origins.
+        With a `quorum`, a value stays `proposed` until that many agents have signed it.
+        """
+        policy.define(
+            self._replica,
+            predicate,
+            many=many,
+            exact=exact,
+            kind=type,
+            choices=choices,
+            quorum=quorum,
+            owners=owners,
+        )
+
+    def alias(self, a: str, b: str) -> None:
+        """Read two subjects as one."""
+        policy.alias(self._replica, a, b, linked=True)
+
+    def unalias(self, a: str, b: str) -> None:
+        """Take an alias back. Each claim returns to the subject it was written under."""
+        policy.alias(self._replica, a, b, linked=False)
+
+    def trust(self, origin: str, level: str) -> None:
+        """Make an origin, or all of a kind (`web:*`), "trusted" or "unverified"."""
+        policy.trust(self._replica, origin, level)
+
+    def policy(self, **settings: Any) -> dict[str, Any]:
+        """Change `lesson_quorum` or `lesson_agreement`, and return all the settings."""
+        return policy.settings(self._replica, settings)

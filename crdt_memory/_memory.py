@@ -1,0 +1,225 @@
+"""`Memory`: one agent's replica, and its own view of the shared space."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
+
+from ._beliefs.records import Claim, EraseReport
+from ._beliefs.viewpoint import Viewpoint
+from ._errors import Denied, Invalid, NotFound
+from ._fleet import erasure, membership
+from ._fleet.verbs import Fleet
+from ._guard.verbs import Guard
+from ._net.verbs import NetworkVerbs, join_by_invite
+from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
+from ._store import arguments, directory
+from ._store.delta import fleet_of_delta
+from ._store.replica import Replica
+from ._store.verbs import LogVerbs
+from ._view import View
+
+PathLike = str | os.PathLike[str]
+
+_UNSET: Any = type("Unset", (), {"__repr__": lambda self: "..."})()
+
+
+class Memory(View, LogVerbs, NetworkVerbs):
+    """An agent's replica of its fleet's memory. Get one from `open`, `spawn` or `join`."""
+
+    def __init__(self, replica: Replica) -> None:
+        super().__init__(Viewpoint(replica))
+        self._replica = replica
+        self.fleet = Fleet(replica)
+        self.guard = Guard(replica)
+
+    @classmethod
+    def open(
+        cls,
+        path: PathLike,
+        *,
+        name: str | None = None,
+        create: bool = True,
+        embedder: Embedder | None = None,
+        durable: bool = False,
+    ) -> Self:
+        """Open the replica in a directory. On first use, make a key and a fleet of one.
+
+        A write that returned survives a killed process; with `durable`, a power cut too.
+        """
+        where = _directory(path)
+        if not create and not directory.holds_replica(where):
+            raise NotFound(
+                f"There is no replica in {where}.\n"
+                "hint: check the path, or make one with `crdt-memory init` or `crdt-memory join`."
+            )
+        embedder = check_embedder(embedder)
+        replica = Replica.open(where, name=_name(name, where), durable=durable)
+        replica.embedder = embedder
+        return cls(replica)
+
+    @classmethod
+    def join(
+        cls,
+        path: PathLike,
+        invite: str | bytes,
+        *,
+        name: str | None = None,
+        relay: str | None = None,
+        embedder: Embedder | None = None,
+        durable: bool = False,
+        timeout: float = 30,
+    ) -> Self:
+        """Join a fleet, and return after the first sync. Run again, it just opens the replica.
+
+        `invite` is the line from `fleet.invite`. Where there is no network, it is a `delta` made
+        after an admin admitted the key from `Memory.new_key(path)`.
+        """
+        where, embedder = _directory(path), check_embedder(embedder)
+        if isinstance(invite, bytes):
+            replica = _join_by_delta(where, invite, durable)
+        else:
+            replica = join_by_invite(
+                where,
+                invite,
+                name=_name(name, where),
+                relay=relay,
+                durable=durable,
+                timeout=timeout,
+            )
+        replica.embedder = embedder
+        return cls(replica)
+
+    @staticmethod
+    def new_key(path: PathLike) -> str:
+        """Make the key of an agent that has no fleet yet, and return it for `fleet.admit`."""
+        return directory.ensure_key(_directory(path)).public.hex()
+
+    def spawn(
+        self,
+        path: PathLike,
+        *,
+        name: str | None = None,
+        role: str = "writer",
+        spaces: Iterable[str] = (SHARED,),
+        origins: Iterable[str] | None = None,
+    ) -> Self:
+        """Make and admit a new agent, with its own key and replica. Run again, it just opens it."""
+        replica, where = self._replica, _directory(path)
+        name, terms = _name(name, where), membership.grant_terms(replica, role, spaces, origins)
+        if not directory.holds_replica(where):
+            with replica.db.read():
+                replica.grant_for(CONTROL)
+        child = type(self)(Replica.open(where, fleet=replica.fleet))
+        child._replica.embedder = replica.embedder
+        try:
+            key = child._replica.key.public
+            if key not in replica.settlement().names:
+                membership.admit(replica, key, name, terms)
+            settled = replica.settlement()
+            with replica.db.read():
+                held = [s for s in replica.log.spaces() if s != CONTROL and settled.reads(key, s)]
+            child.apply(self.delta(child.version(), spaces=held))
+        except BaseException:
+            child.close()
+            raise
+        return child
+
+    def view(
+        self,
+        *,
+        user: str = _UNSET,
+        tenant: str | None = None,
+        origin: str | None = None,
+        space: str = SHARED,
+        profile: Profile | None = None,
+    ) -> View:
+        """A view of one space, on one user's behalf. The host program chooses these, never a model.
+
+        `user=None` raises, so that a missing id cannot give the agent's own, trusted view.
+        `origin` pins the origin of every write. Users of one `tenant` count once in lessons.
+        """
+        replica, space = self._replica, arguments.space_name(space)
+        viewpoint = Viewpoint(
+            replica,
+            space=space,
+            user=None if user is _UNSET else arguments.name("user", user),
+            tenant=None if tenant is None else arguments.name("tenant", tenant),
+            origin=None if origin is None else arguments.origin_name(origin),
+            profile=check_profile(profile),
+        )
+        if space not in (SHARED, PRIVATE):
+            with replica.db.read():
+                if not replica.holds(space):
+                    raise Denied(
+                        f"{self.name!r} has no grant for the space {space!r}.\n"
+                        "hint: an admin can admit it again with that space; then sync."
+                    )
+        return View(viewpoint)
+
+    def erase(
+        self,
+        *,
+        claim: Claim | str | None = None,
+        subject: str | None = None,
+        user: str | None = None,
+        dry_run: bool = False,
+    ) -> EraseReport:
+        """Destroy a claim, or all about a subject or by a user, here and wherever this syncs.
+
+        It covers every space and user. Only an admin can erase what other agents wrote.
+        """
+        return erasure.erase(self._replica, claim, subject, user, dry_run)
+
+    @property
+    def name(self) -> str:
+        key = self._replica.key.public
+        return self._replica.settlement().names.get(key) or key.hex()[:8]
+
+    @property
+    def key(self) -> str:
+        """The agent's public key, which is its identity."""
+        return self._replica.key.public.hex()
+
+    @property
+    def path(self) -> Path | None:
+        """The replica's directory, or None in a simulation."""
+        return self._replica.path
+
+    def close(self) -> None:
+        """Stop serving and release the files. Closing twice is harmless."""
+        self._replica.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Memory {self.key[:8]} in {self.path}>"
+
+
+def _directory(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
+        raise Invalid(f"{path!r:.60} is not a path.\nhint: name the replica's directory.")
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _name(name: str | None, where: Path) -> str:
+    return arguments.name("name", where.name or "agent" if name is None else name)
+
+
+def _join_by_delta(where: Path, delta: bytes, durable: bool) -> Replica:
+    replica = Replica.open(where, fleet=fleet_of_delta(delta), durable=durable)
+    report = Memory(replica).apply(delta)
+    if replica.key.public not in replica.settlement().names:
+        replica.close()
+        cause = f" ({report.refused[0]})" if report.refused else ""
+        raise Denied(
+            f"The delta does not admit this agent{cause}.\n"
+            f"hint: an admin must admit the key {replica.key.public.hex()}, then make a new delta."
+        )
+    return replica

@@ -1,0 +1,166 @@
+"""Checking what callers pass, and converting it to and from the forms that ops hold."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime, timedelta
+from math import isfinite
+from typing import Any
+
+from crdt_memory._errors import Invalid, LimitExceeded
+from crdt_memory_integrity import limits, names
+
+Time = datetime | date | str
+"""A moment, or its ISO 8601 text. One without a zone is UTC."""
+
+Duration = timedelta | float
+"""A length of time. A number is seconds."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def name(what: str, value: object) -> str:
+    """A subject, user, origin or the like: text that is not blank, within 1 KiB, in NFC."""
+    if not isinstance(value, str) or not value.strip():
+        raise Invalid(
+            f"The {what} must be text that is not blank, not {value!r:.60}.\n"
+            f"hint: pass the {what} as a string."
+        )
+    if type(value) is str and len(value) <= limits.NAME_BYTES_MAX and value.isascii():
+        return value
+    checked = names.exact(text(what, value[: 4 * limits.NAME_BYTES_MAX]))
+    if len(checked.encode()) > limits.NAME_BYTES_MAX:
+        raise LimitExceeded(f"The {what} is over the limit of 1 KiB.\nhint: use a shorter name.")
+    return checked
+
+
+def text(what: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise Invalid(f"The {what} must be text, not {value!r:.60}.\nhint: pass a string.")
+    try:
+        return value.encode().decode()  # Also turns a subclass, such as an enum, into plain text.
+    except UnicodeEncodeError:
+        raise Invalid(
+            f"The {what} holds a lone surrogate, which is not Unicode.\n"
+            "hint: decode its bytes with the right encoding."
+        ) from None
+
+
+def origin_name(value: object) -> str:
+    origin = name("origin", value)
+    if origin.startswith("agent:"):
+        raise Invalid(
+            f"The origin {origin!r} would speak for an agent, which only its key can do.\n"
+            "hint: leave the origin out for this agent's own word."
+        )
+    return origin
+
+
+def space_name(value: object) -> str:
+    space = name("space", value)
+    if space.startswith("@"):
+        raise Invalid(f"Spaces that start with @, like {space!r}, are reserved.\nhint: drop the @.")
+    return space
+
+
+def space_names(values: object) -> list[str]:
+    return sorted({space_name(space) for space in several("spaces", values)})
+
+
+def several(what: str, values: object) -> list[Any]:
+    """A list of things. One string is one thing, not its letters."""
+    if isinstance(values, str):
+        return [values]
+    if not isinstance(values, Iterable) or isinstance(values, bytes | Mapping):
+        raise Invalid(f"The {what} must be a list, not {values!r:.60}.\nhint: wrap it in [...].")
+    return list(values)
+
+
+def choice(what: str, value: object, choices: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise Invalid(f"There is no {what} {value!r:.60}.\nhint: use {', '.join(choices)}.")
+    return text(what, value)
+
+
+def whole(what: str, value: object, *, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value < 2**63:
+        raise Invalid(
+            f"The {what} must be a whole number, not {value!r:.60}.\nhint: use {least} or more."
+        )
+    return int(value)
+
+
+def confidence(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise Invalid(
+            f"A confidence is a number from 0 to 1, not {value!r:.60}.\nhint: write 80% as 0.8."
+        )
+    return float(value)
+
+
+def json_value(what: str, value: object) -> Any:
+    """A copy made of plain JSON types."""
+    return _copy(what, value, 0, [limits.OP_BYTES_MAX])
+
+
+def _copy(what: str, value: Any, depth: int, room: list[int]) -> Any:
+    # Every item takes a byte at least. Counting them stops a list that holds itself many times.
+    room[0] -= len(value) + 1 if isinstance(value, str) else 1
+    if room[0] < 0:
+        raise LimitExceeded(f"The {what} is over the limit of 256 KiB for one op.\nhint: split it.")
+    if value is None or type(value) in (str, bool, int):
+        return value
+    if isinstance(value, str):
+        return text(what, value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float) and isfinite(value):
+        return float(value)
+    if not isinstance(value, list | tuple | Mapping):
+        raise Invalid(
+            f"The {what} must be a JSON value, and {value!r:.60} is not one.\n"
+            "hint: use text, a finite number, true, false, null, a list or a dict."
+        )
+    if depth >= limits.OP_DEPTH_MAX:
+        raise LimitExceeded(f"The {what} is nested over the limit of 32 deep.\nhint: flatten it.")
+    if isinstance(value, Mapping):
+        return {
+            text(f"key in the {what}", key): _copy(what, item, depth + 1, room)
+            for key, item in value.items()
+        }
+    return [_copy(what, item, depth + 1, room) for item in value]
+
+
+def instant(what: str, value: object) -> int:
+    """Microseconds since 1970."""
+    try:
+        moment = datetime.fromisoformat(value.strip()) if isinstance(value, str) else value
+        if isinstance(moment, date) and not isinstance(moment, datetime):
+            moment = datetime(moment.year, moment.month, moment.day)
+        if isinstance(moment, datetime):
+            moment = moment.replace(tzinfo=UTC) if moment.utcoffset() is None else moment
+            return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
+    except (ValueError, OverflowError):
+        pass
+    raise Invalid(
+        f"`{what}` must be a time, not {value!r:.60}.\n"
+        "hint: pass a datetime, or text such as 2026-03-01 or 2026-03-01T09:30:00+01:00."
+    )
+
+
+def optional_instant(what: str, value: object) -> int | None:
+    return None if value is None else instant(what, value)
+
+
+def duration(what: str, value: object) -> int:
+    """Microseconds, more than none."""
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 < seconds < 1e11:
+        raise Invalid(
+            f"`{what}` must be a positive length of time, not {value!r:.60}.\n"
+            "hint: pass seconds or a timedelta."
+        )
+    return round(seconds * 1e6)
+
+
+def to_datetime(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)

@@ -1,0 +1,87 @@
+"""Turning a caller's op into bytes that every peer will accept, or saying why it cannot be."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from crdt_memory._errors import CrdtMemoryError, Invalid, LimitExceeded
+from crdt_memory_integrity import limits
+from crdt_memory_integrity.entry import BODY_OFFSET, SALT_BYTES, commit, op_ids
+from crdt_memory_integrity.ops import Body, bad_field, encode_payload
+
+# Room for the header, with the longest name a space can have, and for the signature.
+_ENTRY_OVERHEAD_BYTES = 2048
+# An op's length prefix, and its growth if a tiny body is later swapped for its commitment.
+_OP_OVERHEAD_BYTES = 16
+_NAMES = frozenset(
+    (
+        "subject",
+        "predicate",
+        "origin",
+        "user",
+        "tenant",
+        "thread",
+        "speaker",
+        "key",
+        "name",
+        "about",
+    )
+)
+
+
+class Draft(NamedTuple):
+    """An op that has its id, and is ready to be signed."""
+
+    id: bytes
+    body: Body
+    payload: bytes
+
+
+def draft(author: bytes, space: str, body: Body, random: Callable[[int], bytes]) -> Draft:
+    try:
+        if field := bad_field(body):
+            raise _fault(field, body[field])
+        payload = encode_payload(body, random(SALT_BYTES))
+    except UnicodeEncodeError:
+        raise Invalid(
+            "The text holds a lone surrogate, which is not Unicode.\n"
+            "hint: decode its bytes with the right encoding."
+        ) from None
+    except OverflowError:
+        raise Invalid("An integer does not fit in 64 bits.\nhint: store it as text.") from None
+    if (size := len(payload) - BODY_OFFSET) > limits.OP_BYTES_MAX:
+        raise LimitExceeded(
+            f"This write takes {size:,} bytes, and the limit for one op is 256 KiB.\n"
+            "hint: split it; `import_file` splits long documents."
+        )
+    return Draft(op_ids(author, space, [commit(payload)])[0], body, payload)
+
+
+def fill_entries(drafts: Sequence[Draft]) -> Iterator[Sequence[Draft]]:
+    """Deal ops, in order, into as few entries as the limits allow."""
+    start, size = 0, _ENTRY_OVERHEAD_BYTES
+    for index, item in enumerate(drafts):
+        cost = len(item.payload) + _OP_OVERHEAD_BYTES
+        if size + cost > limits.ENTRY_BYTES_MAX or index - start == limits.ENTRY_OPS_MAX:
+            yield drafts[start:index]
+            start, size = index, _ENTRY_OVERHEAD_BYTES
+        size += cost
+    yield drafts[start:]
+
+
+def _fault(field: str, value: Any) -> CrdtMemoryError:
+    items = value if type(value) is list else [value]
+    if field in _NAMES and any(
+        type(item) is str and len(item.encode()) > limits.NAME_BYTES_MAX for item in items
+    ):
+        return LimitExceeded(f"The {field} is over the limit of 1 KiB.\nhint: use a shorter name.")
+    if field == "because":
+        return LimitExceeded(
+            f"A claim can rest on at most {limits.PREMISES_MAX} premises, not {len(items)}.\n"
+            "hint: summarise them in groups, and cite the summaries."
+        )
+    if field in ("replaces", "supersedes", "targets", "seen"):
+        return LimitExceeded(
+            f"One op can name at most {limits.TARGETS_MAX:,} others, not {len(items):,}.\n"
+            "hint: retract some of them first."
+        )
+    return Invalid(f"The {field} cannot be {value!r:.80}.\nhint: see the verb's documentation.")

@@ -1,0 +1,316 @@
+"""The fold: admitted entries in; ops, links and validity out.
+
+What it stores depends only on the set of entries held, not on their order, because each derived
+value is recomputed from its causes whenever one of them arrives or changes. It reads no clock,
+float or local setting, and never raises on a signed entry.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from crdt_memory_integrity.authority import Authority, Grant, Settlement
+from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, split_commitments
+from crdt_memory_integrity.names import CONTROL, PRIVATE
+from crdt_memory_integrity.ops import Body, decode_body, may_cover
+
+from . import text_index
+from .database import Database
+from .log import Log, among
+from .op import LINK_FIELDS, NO_USER, Op, cover_when_replaced, index_columns, links_of
+from .schema import Cover, Link, Status
+
+_NO_COLUMNS = (None, NO_USER, None, None, None, None)
+_PUT = (
+    "INSERT OR REPLACE INTO ops (n, id, entry, space, author, time, status, admin, payload,"
+    " kind, scope, topic, predicate, voice, value) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+)
+
+
+class _Carrier(NamedTuple):
+    """One of the entries that hold an op."""
+
+    time: int
+    valid: bool
+    grant: Grant
+
+
+class Fold:
+    """Lives for one write transaction. Call `settle` before that commits."""
+
+    def __init__(self, db: Database, authority: Authority, *, indexing: bool = True) -> None:
+        self.authority = authority
+        self.erased: set[str] = set()  # The spaces in which a valid erasure was seen.
+        self._db = db
+        self._log = Log(db)
+        self._indexing = indexing
+        self._before: Settlement | None = None
+        self._admins: set[bytes] = set()  # Authors of control entries not yet settled.
+
+    def add(self, entry: Entry, *, mine: bool = False, bodies: Sequence[Body] = ()) -> list[int]:
+        """Store an admitted entry whose parent is held, and return its ops' numbers.
+
+        `bodies` spares decoding the payloads that this process has just checked and encoded.
+        """
+        header, db = entry.header, self._db
+        if header.space == CONTROL:
+            if not self._admins and self.authority.contested:
+                self._before = self.authority.settle()
+            self.authority.add(entry)
+            self._admins.add(header.author)
+        else:
+            self.settle()
+        valid = self._presume(header)
+        db.rows(
+            "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(entry.hash, header.space, header.author, header.position, valid),
+            *(entry.header_bytes, entry.signature, b"".join(entry.commitments)),
+        )
+        n = db.sql.last_insert_rowid()
+        self._advance_head(entry, mine)
+        numbers = self._add_ops(n, entry, valid, bodies)
+        if header.space == CONTROL:
+            db.rows("UPDATE state SET control = ?", n)
+        elif self.authority.contested and entry.hash in self.authority.settle().last_accepted:
+            self._judge_chain(header.space, header.author)
+        return numbers
+
+    def fill(self, op_id: bytes, payload: bytes) -> bool:
+        """Close a gap with a payload that is known to match the id. False if there is none."""
+        query = "SELECT n, entry, space, author FROM ops WHERE id = ? AND status = ?"
+        row = self._db.row(query, op_id, Status.GAP)
+        if row is None:
+            return False
+        n, entry, space, author = row
+        body = decode_body(payload, space)
+        verdict = self._judge(body, self._carriers(n))
+        self._put([(n, op_id, entry, space, author, *verdict, payload)], [body], incoming={op_id})
+        self._db.rows("INSERT INTO changes (op) VALUES (?)", n)
+        return True
+
+    def settle(self) -> None:
+        """Bring validity up to date with the control entries added since the last call."""
+        authors, self._admins = self._admins, set()
+        if not authors or not self.authority.contested:
+            return
+        before, after = self._before, self.authority.settle()
+        chains = {(CONTROL, author) for author in authors}
+        for grant in self.authority.grants.values():
+            was = (True, None) if before is None else _fate(before, grant.id)
+            if was != _fate(after, grant.id):
+                query = "SELECT DISTINCT space, author FROM heads WHERE author = ? AND space != ?"
+                chains.update(self._db.rows(query, grant.key, PRIVATE))
+        for space, author in sorted(chains):
+            self._judge_chain(space, author)
+
+    # Entries
+
+    def _presume(self, header: Header) -> bool:
+        # A new entry has no descendants, so it survives a revocation only if it is named as a
+        # head. That case, and every control entry, is judged with its whole chain afterwards.
+        if header.space in (PRIVATE, CONTROL) or not self.authority.contested:
+            return True
+        return _fate(self.authority.settle(), header.grant) == (True, None)
+
+    def _advance_head(self, entry: Entry, mine: bool) -> None:
+        header = entry.header
+        chain = (header.space, header.author)
+        moved = self._db.row(
+            "UPDATE heads SET hash = ?, position = ?, mine = mine OR ?"
+            " WHERE space = ? AND author = ? AND hash = ? RETURNING 1",
+            *(entry.hash, header.position, mine, *chain, header.parent),
+        )
+        if not moved:
+            head = (*chain, entry.hash, header.position, mine)
+            self._db.rows("INSERT INTO heads VALUES (?, ?, ?, ?, ?)", *head)
+
+    def _judge_chain(self, space: str, author: bytes) -> None:
+        if space == PRIVATE:
+            return
+        settled = self.authority.settle()
+        ancestry = self._log.ancestry(space, author)
+        accepted = {
+            grant: [
+                ancestry.reachable(heads.get(space, ()))
+                for heads in settled.revocations.get(grant, ())
+            ]
+            for grant in {header.grant for _, header in ancestry.entries.values()}
+        }
+        flipped = []
+        update = "UPDATE entries SET valid = ?1 WHERE n = ?2 AND valid != ?1 RETURNING commitments"
+        for entry_hash, (n, header) in ancestry.entries.items():
+            survives = all(entry_hash in kept for kept in accepted[header.grant])
+            flipped += self._db.rows(update, header.grant in settled.depths and survives, n)
+        for (commitments,) in flipped:
+            for op_id in op_ids(author, space, split_commitments(commitments)):
+                self._refresh(op_id)
+
+    # Ops
+
+    def _add_ops(self, entry_n: int, entry: Entry, valid: bool, given: Sequence[Body]) -> list[int]:
+        db, header, ids = self._db, entry.header, entry.op_ids()
+        space, author = header.space, header.author
+        carriers = [_Carrier(header.time, valid, self.authority.grants[header.grant])]
+        wanted = among(ids)
+        known = dict(db.rows("SELECT id, n FROM ops WHERE id IN carray(?)", wanted))
+        linked = db.rows(
+            "SELECT DISTINCT target, type FROM links WHERE target IN carray(?)", wanted
+        )
+        doomed = {target for target, link in linked if link == Link.ERASES}
+        (n,) = db.row("SELECT ifnull(max(n), 0) FROM ops")
+        rows: list[tuple[Any, ...]] = []
+        bodies: list[Body | None] = []
+        unsettled = []
+        for index, (op_id, payload) in enumerate(zip(ids, entry.payloads, strict=True)):
+            if op_id in known:
+                db.rows("INSERT OR IGNORE INTO repeats VALUES (?, ?)", known[op_id], entry_n)
+                unsettled.append((op_id, payload))
+                continue
+            known[op_id] = n = n + 1
+            if payload is None or (op_id in doomed and not payload[0]):
+                # It starts as a gap, so that a body already erased never touches the disk.
+                rows.append((n, op_id, entry_n, space, author, header.time, Status.GAP, 0, None))
+                bodies.append(None)
+                unsettled.append((op_id, payload))
+            else:
+                body = given[index] if given else decode_body(payload, space)
+                rows.append(
+                    (n, op_id, entry_n, space, author, *self._judge(body, carriers), payload)
+                )
+                bodies.append(body)
+        self._put(rows, bodies, incoming={target for target, _ in linked})
+        for op_id, payload in unsettled:
+            self._refresh(op_id)
+            if payload is not None:
+                self.fill(op_id, payload)
+        return [known[op_id] for op_id in ids]
+
+    def _judge(self, body: Body | None, carriers: Sequence[_Carrier]) -> tuple[int, int, bool]:
+        """An op's time, its status, and whether an admin vouches for it."""
+        if body is None:
+            return min(carrier.time for carrier in carriers), Status.IGNORED, False
+        fleet, origin, user = self.authority.fleet, body.get("origin"), body.get("user")
+        time, admin = None, False
+        for carrier in carriers:
+            if carrier.valid and carrier.grant.relays(fleet, origin, user):
+                time = carrier.time if time is None else min(time, carrier.time)
+                admin = admin or carrier.grant.role == "admin"
+        if time is None:
+            return min(carrier.time for carrier in carriers), Status.VOID, False
+        return time, Status.VALID, admin
+
+    def _carriers(self, n: int) -> list[_Carrier]:
+        rows = self._db.rows(
+            "SELECT header, valid FROM entries WHERE n IN"
+            " (SELECT entry FROM ops WHERE n = ?1 UNION SELECT entry FROM repeats WHERE op = ?1)",
+            n,
+        )
+        headers = [(decode_header(header), valid) for header, valid in rows]
+        return [_Carrier(h.time, valid, self.authority.grants[h.grant]) for h, valid in headers]
+
+    def _put(
+        self, rows: list[tuple[Any, ...]], bodies: Sequence[Body | None], *, incoming: set[bytes]
+    ) -> None:
+        """Write ops with all that their bodies give, then update both ends of their links."""
+        db, fleet = self._db, self.authority.fleet
+        full, texts, links = [], [], []
+        for row, body in zip(rows, bodies, strict=True):
+            if body is None:
+                full.append(row + _NO_COLUMNS)
+                continue
+            columns = index_columns(fleet, row[4], body)
+            full.append(row + columns)
+            if columns[0] in ("claim", "note"):
+                texts.append((row[0], row[3], columns[1], body))
+            if not LINK_FIELDS.isdisjoint(body):
+                links += [(target, link, row[0]) for target, link in links_of(fleet, body)]
+        if full:
+            db.sql.executemany(_PUT, full)
+        if texts and self._indexing:
+            text_index.add(db.sql, texts)
+        if links:
+            db.sql.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
+        for target in sorted(incoming.union(t for t, link, _ in links if link <= Link.MARKS)):
+            self._relink(target)
+        for target, link, _ in links:
+            if link == Link.ERASES:
+                self.erased.add(rows[0][3])
+                self._refresh(target)
+
+    def _relink(self, op_id: bytes) -> None:
+        op = self._log.op(op_id)
+        if op is None or not op.body:
+            return
+        sources = self._log.linked(op_id, Link.COVERS, op.space)
+        covered = any(may_cover(new.body, new.author, op.body, op.author) for new in sources)
+        self._db.rows(
+            "UPDATE ops SET cover = ?, marked = EXISTS"
+            " (SELECT 1 FROM links WHERE target = ops.id AND type = ?) WHERE n = ?",
+            *(cover_when_replaced(op.body) if covered else Cover.TIP, Link.MARKS, op.n),
+        )
+
+    def _refresh(self, op_id: bytes) -> None:
+        """Work out an op's status again, from the entries that carry it and those that erase it."""
+        db, op = self._db, self._log.op(op_id)
+        if op is None:
+            return
+        time, status, admin = self._judge(op.body or None, self._carriers(op.n))
+        if self._is_erased(op):
+            time, status, admin = self._judge(None, self._carriers(op.n))[0], Status.ERASED, False
+            if op.status < Status.ERASED:
+                self._drop_body(op)
+        elif op.status >= Status.ERASED:
+            status = Status.GAP
+        if not db.rows(
+            "UPDATE ops SET time = ?1, status = ?2, admin = ?3"
+            " WHERE n = ?4 AND (time, status, admin) != (?1, ?2, ?3) RETURNING 1",
+            *(time, status, admin, op.n),
+        ):
+            return
+        db.rows("INSERT INTO changes (op) VALUES (?)", op.n)
+        if op.kind == "erase":
+            self.erased.add(op.space)
+            for target in op.body["targets"]:
+                self._refresh(target)
+
+    def _is_erased(self, op: Op) -> bool:
+        permanent = "SELECT 1 FROM ops WHERE n = ? AND substr(payload, 1, 1) = x'01'"
+        return (
+            op.space != CONTROL
+            and erases(self._db, op.id, op.space, op.author)
+            and not self._db.row(permanent, op.n)
+        )
+
+    def _drop_body(self, op: Op) -> None:
+        db = self._db
+        db.rows(
+            "UPDATE ops SET payload = NULL, status = ?, kind = NULL, scope = x'', topic = NULL,"
+            " predicate = NULL, voice = NULL, value = NULL, cover = 0, marked = 0 WHERE n = ?",
+            *(Status.GAP, op.n),
+        )
+        db.rows("UPDATE state SET scrub = scrub + 1")
+        if self._indexing:
+            text_index.remove(db.sql, op.n)
+        for table in db.tables("local_") + db.tables("derived_"):
+            if db.row("SELECT 1 FROM pragma_table_info(?) WHERE name = 'op'", table):
+                db.rows(f'DELETE FROM "{table}" WHERE op = ?', op.n)
+        for target, link in links_of(self.authority.fleet, op.body) if op.body else ():
+            db.rows(
+                "DELETE FROM links WHERE (target, type, source) = (?, ?, ?)", target, link, op.n
+            )
+            if link <= Link.MARKS:
+                self._relink(target)
+
+
+def erases(db: Database, op_id: bytes, space: str, author: bytes) -> bool:
+    """Whether a valid erasure, by the op's author or an admin, names this op."""
+    found = db.row(
+        "SELECT 1 FROM links CROSS JOIN ops ON ops.n = links.source WHERE target = ? AND type = ?"
+        " AND space = ? AND status = ? AND (admin OR author = ?) LIMIT 1",
+        *(op_id, Link.ERASES, space, Status.VALID, author),
+    )
+    return found is not None
+
+
+def _fate(settled: Settlement, grant: bytes) -> tuple[bool, object]:
+    """All that the validity of a grant's entries depends on."""
+    return grant in settled.depths, settled.revocations.get(grant)

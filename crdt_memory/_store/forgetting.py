@@ -1,0 +1,54 @@
+"""Writing erasures, and carrying out an admin's order to erase a user."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from crdt_memory._errors import Denied
+from crdt_memory_integrity import shapes
+from crdt_memory_integrity.names import CONTROL
+
+from .op import tag
+
+if TYPE_CHECKING:
+    from .replica import Replica
+
+FORGET = "forget"
+"""The policy topic of such an order. Its name is the user's hash; its value, their origin's."""
+
+_IDS_PER_OP = 3000  # Two such lists fit in one op.
+
+
+def write_erasure(
+    replica: "Replica", space: str, targets: Sequence[bytes], dead: Sequence[bytes] = ()
+) -> None:
+    """Erase `targets`, and keep dead what they had replaced."""
+    drafts = []
+    for at in range(0, max(len(targets), len(dead)), _IDS_PER_OP):
+        body = {"kind": "erase", "targets": list(targets[at : at + _IDS_PER_OP])}
+        if some := list(dead[at : at + _IDS_PER_OP]):
+            body["dead"] = some
+        drafts.append(replica.draft(space, body))
+    replica.append(space, drafts)
+
+
+def honour_user_erasures(replica: "Replica") -> None:
+    """Erase this agent's writes for each newly erased user: the eraser may not have seen them."""
+    db = replica.db
+    for user, orders in replica.settlement().policy.get(FORGET, {}).items():
+        for order in orders:
+            if not db.row("INSERT OR IGNORE INTO honoured VALUES (?) RETURNING 1", order.id):
+                continue
+            voice = tag(order.value) if shapes.digest(order.value) else None
+            found: dict[str, list[bytes]] = {}
+            for space, op_id in db.rows(
+                "SELECT space, id FROM ops WHERE author = ? AND (scope = ? OR voice = ?)"
+                " AND space != ? AND substr(payload, 1, 1) = x'00' ORDER BY n",
+                *(replica.key.public, user, voice, CONTROL),
+            ):
+                found.setdefault(space, []).append(op_id)
+            for space, targets in found.items():
+                try:
+                    replica.grant_for(space)
+                except Denied:  # Revoked since. An admin who erases again will reach these.
+                    continue
+                write_erasure(replica, space, targets)

@@ -1,0 +1,133 @@
+"""Admission: which verified entries join the log now, which wait, and which never will.
+
+An entry joins once its parent and its grant are held, so the log is always closed under both.
+Those that wait are bounded, and dropping one changes no result: sync offers it again.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+
+from crdt_memory_integrity.entry import Entry, decode_entry
+from crdt_memory_integrity.names import CONTROL
+from crdt_memory_integrity.refusal import Reason, Refused
+
+from .database import Database
+from .fold import Fold, erases
+from .records import ApplyReport, Refusal
+
+PENDING_BYTES_MAX = 32 * 1024 * 1024
+PENDING_ENTRIES_MAX = 10_000
+
+
+class Intake:
+    """Lives for one write transaction."""
+
+    def __init__(self, db: Database, fold: Fold, *, keep_pending: bool = False) -> None:
+        self._db = db
+        self._fold = fold
+        self._keep_pending = keep_pending
+        self._any_waiting = db.row("SELECT 1 FROM pending LIMIT 1") is not None
+        self._waiting: set[bytes] = set()
+        self._taken = self._replayed = 0
+        self._refused: list[Refusal] = []
+
+    def offer(self, entry: Entry) -> None:
+        """Take a verified entry, and whatever was waiting for it."""
+        queue: deque[Entry] = deque([entry])
+        while queue:
+            entry = queue.popleft()
+            try:
+                added = self._admit(entry)
+            except Refused as refused:
+                self.refuse(refused)
+                continue
+            if added and self._any_waiting:
+                grants = entry.op_ids() if entry.header.space == CONTROL else []
+                queue += self._wake([entry.hash, *grants])
+
+    def refuse(self, refused: Refused) -> None:
+        self._refused.append(Refusal(refused.reason.value, refused.detail))
+
+    def finish(self) -> ApplyReport:
+        if self._waiting:
+            self._db.rows(
+                "DELETE FROM pending WHERE rowid IN (SELECT rowid FROM (SELECT rowid,"
+                " sum(length(raw)) OVER newest AS size, count(*) OVER newest AS place"
+                " FROM pending WHERE NOT kept WINDOW newest AS (ORDER BY rowid DESC))"
+                " WHERE size > ? OR place > ?)",
+                *(PENDING_BYTES_MAX, PENDING_ENTRIES_MAX),
+            )
+        return ApplyReport(
+            taken=self._taken,
+            pending=len(self._waiting),
+            replayed=self._replayed,
+            refused=tuple(self._refused),
+        )
+
+    def _admit(self, entry: Entry) -> bool:
+        db, header = self._db, entry.header
+        self._waiting.discard(entry.hash)
+        if db.row("SELECT 1 FROM entries WHERE hash = ?", entry.hash):
+            self._replayed += 1
+            if db.row("SELECT 1 FROM ops WHERE space = ? AND status = 4 LIMIT 1", header.space):
+                for op_id, payload in zip(entry.op_ids(), entry.payloads, strict=True):
+                    if payload is not None:
+                        self._fold.fill(op_id, payload)
+            return False
+        if not self._fold.authority.admits(header):
+            return self._park(entry, header.grant)
+        if header.parent is not None:
+            query = "SELECT space, author, position + 1 FROM entries WHERE hash = ?"
+            parent = db.row(query, header.parent)
+            if parent is None:
+                return self._park(entry, header.parent)
+            if parent != (header.space, header.author, header.position):
+                raise Refused(Reason.BROKEN_CHAIN, "the entry's parent is not the one before it")
+        self._fold.add(entry)
+        self._taken += 1
+        return True
+
+    def _park(self, entry: Entry, awaits: bytes) -> bool:
+        kept = self._keep_pending
+        for raw, was_kept in self._db.rows(
+            "SELECT raw, kept FROM pending WHERE hash = ?", entry.hash
+        ):
+            kept = kept or was_kept
+            if earlier := _reread(raw):
+                pairs = zip(entry.payloads, earlier.payloads, strict=True)
+                entry = replace(entry, payloads=[new or old for new, old in pairs])
+        row = (entry.hash, awaits, entry.header.space, kept, _without_erased(self._db, entry))
+        self._db.rows("INSERT OR REPLACE INTO pending VALUES (?, ?, ?, ?, ?)", *row)
+        self._waiting.add(entry.hash)
+        self._any_waiting = True
+        return False
+
+    def _wake(self, arrived: Iterable[bytes]) -> list[Entry]:
+        query = "DELETE FROM pending WHERE awaits = ? RETURNING raw"
+        rows = [row for need in arrived for row in self._db.rows(query, need)]
+        return [entry for (raw,) in rows if (entry := _reread(raw))]
+
+
+def scrub_pending(db: Database, space: str) -> None:
+    """Take erased bodies out of the entries that are still waiting."""
+    for entry_hash, raw in db.rows("SELECT hash, raw FROM pending WHERE space = ?", space):
+        if (entry := _reread(raw)) and (stripped := _without_erased(db, entry)) != raw:
+            db.rows("UPDATE pending SET raw = ? WHERE hash = ?", stripped, entry_hash)
+            db.rows("UPDATE state SET scrub = scrub + 1")
+
+
+def _without_erased(db: Database, entry: Entry) -> bytes:
+    space, author = entry.header.space, entry.header.author
+    payloads = [
+        None if payload and not payload[0] and erases(db, op_id, space, author) else payload
+        for op_id, payload in zip(entry.op_ids(), entry.payloads, strict=True)
+    ]
+    return (entry if space == CONTROL else replace(entry, payloads=payloads)).encode()
+
+
+def _reread(raw: bytes) -> Entry | None:
+    try:
+        return decode_entry(raw, None)
+    except Refused:  # Damaged while it waited. Sync offers it again.
+        return None

@@ -1,0 +1,198 @@
+"""Reading entries and ops back. Call these inside a transaction."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import apsw
+
+from crdt_memory._errors import StorageError
+from crdt_memory_integrity.entry import (
+    Entry,
+    commit,
+    decode_header,
+    hash_header,
+    op_ids,
+    split_commitments,
+)
+from crdt_memory_integrity.refusal import Refused
+
+from .database import REPAIR_HINT, Database
+from .op import OP_COLUMNS, Op, read_op
+from .schema import Link, Status
+
+
+class Head(NamedTuple):
+    author: bytes
+    position: int
+    hash: bytes
+
+
+class Fork(NamedTuple):
+    """Two entries that one key signed at one position. The signed headers are the proof."""
+
+    space: str
+    author: bytes
+    position: int
+    proof: tuple[tuple[bytes, bytes], ...]  # (header, signature)
+
+
+class Cursor(NamedTuple):
+    """A place in one replica's feed of ops that arrived or changed."""
+
+    generation: int = -1
+    op: int = 0
+    change: int = 0
+
+
+def among(values: Iterable[bytes] | Iterable[int]) -> Any:
+    """Bind many ids or numbers to `IN carray(?)`. There must be at least one."""
+    items: Any = tuple(values)
+    if type(items[0]) is bytes:
+        return apsw.carray(items)
+    return apsw.carray(array("q", items))
+
+
+class Log:
+    """Queries on the log. `prefix` reads the tables that a rebuild has set aside."""
+
+    def __init__(self, db: Database, prefix: str = "") -> None:
+        self._db = db
+        self._prefix = prefix
+
+    def spaces(self) -> list[str]:
+        """Every space with an entry here, the control space and `private` included."""
+        return [space for (space,) in self._db.rows("SELECT DISTINCT space FROM heads")]
+
+    def heads(self, space: str, author: bytes | None = None) -> list[Head]:
+        query = "SELECT author, position, hash FROM heads WHERE space = ?"
+        if author is None:
+            return [Head(*row) for row in self._db.rows(query, space)]
+        return [Head(*row) for row in self._db.rows(query + " AND author = ?", space, author)]
+
+    def number(self, entry_hash: bytes) -> int | None:
+        """An entry's place in the order of arrival, or None if it is not held."""
+        row = self._db.row("SELECT n FROM entries WHERE hash = ?", entry_hash)
+        return row[0] if row else None
+
+    def entry(self, n: int, *, salvage: bool = False) -> Entry:
+        """A stored entry, checked against its hashes but not its signature.
+
+        Raises `StorageError` if it is damaged. With `salvage`, a damaged body is left out.
+        """
+        query = (
+            f"SELECT hash, header, signature, commitments FROM {self._prefix}entries WHERE n = ?"
+        )
+        entry_hash, header_bytes, signature, joined = self._db.row(query, n)
+        damaged = StorageError(f"The stored entry number {n} is damaged.\n{REPAIR_HINT}")
+        try:
+            header = decode_header(header_bytes)
+        except (Refused, TypeError):
+            raise damaged from None
+        commitments = split_commitments(joined)
+        ids = op_ids(header.author, header.space, commitments)
+        query = f"SELECT id, payload FROM {self._prefix}ops WHERE id IN carray(?)"
+        bodies = dict(self._db.rows(query, among(ids)))
+        intact = len(bodies) == len(set(ids)) and hash_header(header_bytes) == entry_hash
+        payloads = [bodies.get(op_id) for op_id in ids]
+        for index, payload in enumerate(payloads):
+            if payload is not None and commit(payload) != commitments[index]:
+                payloads[index], intact = None, False
+        if not intact and not salvage:
+            raise damaged
+        return Entry(
+            header=header,
+            header_bytes=header_bytes,
+            hash=entry_hash,
+            signature=signature,
+            commitments=commitments,
+            payloads=payloads,
+        )
+
+    def ancestry(self, space: str, author: bytes) -> "Ancestry":
+        query = "SELECT n, hash, header FROM entries WHERE space = ? AND author = ?"
+        return Ancestry(self._db.rows(query, space, author))
+
+    def forks(self) -> list[Fork]:
+        """The first fork of each chain that has one."""
+        found = []
+        forked = "SELECT space, author FROM heads GROUP BY space, author HAVING count(*) > 1"
+        chain = "FROM entries WHERE space = ? AND author = ?"
+        for space, author in self._db.rows(forked):
+            first = f"SELECT position {chain} GROUP BY position HAVING count(*) > 1 LIMIT 1"
+            for (position,) in self._db.rows(first, space, author):
+                both = f"SELECT header, signature {chain} AND position = ? ORDER BY hash LIMIT 2"
+                proof = tuple(self._db.rows(both, space, author, position))
+                found.append(Fork(space, author, position, proof))
+        return found
+
+    def op(self, op_id: bytes) -> Op | None:
+        row = self._db.row(f"SELECT {OP_COLUMNS} FROM ops WHERE id = ?", op_id)
+        return read_op(row) if row else None
+
+    def ops(self, where: str, *arguments: Any) -> list[Op]:
+        rows = self._db.rows(f"SELECT {OP_COLUMNS} FROM ops WHERE {where}", *arguments)
+        return [read_op(row) for row in rows]
+
+    def numbered(self, numbers: Sequence[int]) -> list[Op]:
+        return self.ops("n IN carray(?)", among(numbers)) if numbers else []
+
+    def scan(self, where: str, *arguments: Any) -> Iterator[Op]:
+        """Like `ops`, in order of arrival, without holding them all in memory."""
+        query = f"SELECT {OP_COLUMNS} FROM ops NOT INDEXED WHERE n > ? AND ({where}) LIMIT 1000"
+        last = 0
+        while rows := self._db.rows(query, last, *arguments):
+            last = rows[-1][0]
+            yield from map(read_op, rows)
+
+    def linked(self, target: bytes, link: Link, space: str) -> list[Op]:
+        """The ops of a space that link to a target in this way, valid or not."""
+        sources = "n IN (SELECT source FROM links WHERE target = ? AND type = ?) AND +space = ?"
+        return self.ops(sources, target, link, space)
+
+    def gaps(self, space: str, limit: int = -1) -> list[bytes]:
+        """Ids of the ops whose bodies should be here and are not."""
+        query = "SELECT id FROM ops INDEXED BY ops_missing WHERE space = ? AND status = 4 LIMIT ?"
+        return [op_id for (op_id,) in self._db.rows(query, space, limit)]
+
+    def cursor(self) -> Cursor:
+        """The end of the feed."""
+        return Cursor(
+            *self._db.row(
+                "SELECT generation, (SELECT ifnull(max(n), 0) FROM ops),"
+                " (SELECT ifnull(max(n), 0) FROM changes) FROM state"
+            )
+        )
+
+    def changed(self, since: Cursor, until: Cursor) -> list[int]:
+        """Numbers of the ops held at `since` whose status or body changed before `until`.
+
+        Ops that arrived between the two are numbered `since.op + 1` to `until.op`. A cursor of
+        another generation says nothing: start again from `Cursor()`.
+        """
+        query = "SELECT DISTINCT op FROM changes WHERE n > ? AND n <= ? AND op <= ?"
+        return [n for (n,) in self._db.rows(query, since.change, until.change, since.op)]
+
+    def digest(self, space: str) -> str:
+        digest = sha256(b"crdt-memory/digest\0")
+        query = "SELECT id, status FROM ops WHERE +space = ? ORDER BY id"
+        for op_id, status in self._db.sql.execute(query, (space,)):
+            digest.update(op_id + Status(status).to_bytes())
+        return digest.hexdigest()
+
+
+class Ancestry:
+    """The shape of one author's chain in one space."""
+
+    def __init__(self, rows: list[tuple[int, bytes, bytes]]) -> None:
+        self.entries = {entry_hash: (n, decode_header(header)) for n, entry_hash, header in rows}
+
+    def reachable(self, heads: Iterable[bytes]) -> set[bytes]:
+        """Those of the heads that are held, and all their ancestors."""
+        found: set[bytes] = set()
+        for head in heads:
+            while head in self.entries and head not in found:
+                found.add(head)
+                head = self.entries[head][1].parent or b""
+        return found

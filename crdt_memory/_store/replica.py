@@ -1,0 +1,345 @@
+"""One agent's replica: its key, its log, and the two ways in which entries get there."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import apsw
+
+from crdt_memory._errors import Denied, Invalid, StorageError
+from crdt_memory_integrity import limits
+from crdt_memory_integrity.authority import Authority, Grant, Settlement
+from crdt_memory_integrity.entry import (
+    Entry,
+    check_payload,
+    commit,
+    decode_entry,
+    op_ids,
+    sign_entry,
+)
+from crdt_memory_integrity.keys import SigningKey
+from crdt_memory_integrity.names import CONTROL, PRIVATE
+from crdt_memory_integrity.refusal import Reason, Refused
+
+from . import directory, text_index
+from .database import REPAIR_HINT, Database
+from .draft import Draft, draft, fill_entries
+from .fold import Fold
+from .forgetting import honour_user_erasures
+from .intake import Intake, scrub_pending
+from .log import Log
+from .records import ApplyReport
+from .schema import APPLICATION_ID, FOLD_SCHEMA, REPLICA_SCHEMA, STORE_FORMAT
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class World:
+    """Where time and chance come from. A simulation passes its own."""
+
+    now: Callable[[], int] = lambda: time.time_ns() // 1000  # Microseconds since 1970.
+    random: Callable[[int], bytes] = os.urandom
+    decode_entry: Callable[[bytes, bytes], Entry] = decode_entry  # A simulation caches this.
+
+
+REAL_WORLD = World()
+
+
+class _Loaded(NamedTuple):
+    authority: Authority
+    generation: int
+    control: int
+
+
+class Replica:
+    """Safe from any thread, and beside other processes on the same directory."""
+
+    def __init__(
+        self,
+        db: Database,
+        key: SigningKey,
+        *,
+        fleet: bytes | None = None,
+        name: str | None = None,
+        path: Path | None = None,
+        world: World = REAL_WORLD,
+    ) -> None:
+        """Open `db`. If it is empty, start a replica of `fleet`, or else found one as `name`."""
+        self.db = db
+        self.key = key
+        self.fleet = b""  # Read from the store, below.
+        self.path = path
+        self.world = world
+        self.log = Log(db)
+        self.listeners: list[Callable[[], None]] = []  # Called, under the lock, after new entries.
+        self.embedder: Any = None
+        self._services: dict[Callable[..., Any], Any] = {}
+        self._loaded: _Loaded | None = None
+        self._checked = -1
+        self._folded = self._scrub_due = False
+        db.after_write = self._after_write
+        self._start(fleet, name)
+
+    @classmethod
+    def open(
+        cls,
+        path: Path,
+        *,
+        fleet: bytes | None = None,
+        name: str | None = None,
+        durable: bool = False,
+    ) -> "Replica":
+        key = directory.ensure_key(path)
+        db = Database(directory.database_path(path), durable=durable)
+        try:
+            return cls(db, key, fleet=fleet, name=name, path=path)
+        except BaseException:
+            db.close()
+            raise
+
+    def close(self) -> None:
+        """Stop whatever has a `close` among the services, then the database."""
+        with self.db.lock:
+            services, self._services = self._services, {}
+        for service in reversed(services.values()):
+            if hasattr(service, "close"):
+                service.close()
+        with self.db.lock:
+            if self._scrub_due:
+                self.scrub()
+            self._scrub_due = False
+            self.db.close()
+
+    def service(self, make: "Callable[[Replica], T]") -> T:
+        """This replica's one instance of a cache, node or the like, made on first use."""
+        with self.db.lock:
+            if make not in self._services:
+                self._services[make] = make(self)
+            found: T = self._services[make]
+            return found
+
+    def authority(self) -> Authority:
+        """The control space as of this transaction, loading only what is new."""
+        if self._loaded is not None and self._checked == self.db.serial:
+            return self._loaded.authority
+        generation, control = self.db.row("SELECT generation, control FROM state")
+        loaded = self._loaded
+        if loaded is None or loaded.generation != generation:
+            loaded = _Loaded(Authority(self.fleet), generation, 0)
+        if loaded.control != control:
+            query = "SELECT n FROM entries WHERE space = ? AND +n > ?"
+            for (n,) in self.db.rows(query, CONTROL, loaded.control):
+                loaded.authority.add(self.log.entry(n))
+        self._loaded = _Loaded(loaded.authority, generation, control)
+        self._checked = self.db.serial
+        return loaded.authority
+
+    def settlement(self) -> Settlement:
+        with self.db.read():
+            return self.authority().settle()
+
+    def forget_authority(self) -> None:
+        self._loaded = None
+
+    def grant_for(self, space: str, needs: Iterable[tuple[str | None, str | None]] = ()) -> Grant:
+        """The grant to write under, given each op's origin and user. Raises `Denied`."""
+        authority, me = self.authority(), self.key.public
+        if me == self.fleet:
+            return authority.grants[me]
+        grants = authority.settle().members.get(me, [])
+        if space == PRIVATE and not grants:
+            grants = [grant for grant in authority.grants.values() if grant.key == me]
+        if not grants:
+            raise Denied(
+                "This agent is not a member of its fleet: it was revoked, or never admitted.\n"
+                "hint: an admin can run `crdt-memory admit` with its key, or invite a new agent."
+            )
+        name, grants = grants[0].name, [grant for grant in grants if grant.writes(space)]
+        if not grants and space == CONTROL:
+            raise Denied(f"{name!r} is not an admin.\nhint: do this on an admin's replica.")
+        if not grants:
+            raise Denied(
+                f"{name!r} may not write to the space {space!r}.\n"
+                "hint: an admin can admit it again as a writer of that space."
+            )
+        for origin, user in needs:
+            grants = [grant for grant in grants if grant.relays(self.fleet, origin, user)]
+            if not grants:
+                raise Denied(
+                    f"{name!r} may not write under the origin {origin!r}.\n"
+                    "hint: leave the origin out, or have an admin grant it."
+                )
+        return grants[0]
+
+    def holds(self, space: str) -> bool:
+        """Whether any grant to this agent, revoked or not, lets it be sent the space."""
+        authority, me = self.authority(), self.key.public
+        if space == CONTROL or authority.settle().reads(me, space):
+            return True
+        return any(grant.key == me and grant.reads(space) for grant in authority.grants.values())
+
+    def draft(self, space: str, body: dict[str, Any]) -> Draft:
+        """Check and encode an op of this agent's, fixing its id. Nothing is stored yet."""
+        return draft(self.key.public, space, body, self.world.random)
+
+    def append(self, space: str, drafts: Sequence[Draft]) -> None:
+        """Sign and store ops, in as many entries as they need, all or none."""
+        if not drafts:
+            return
+        with self.folding() as fold:
+            needs = {(d.body.get("origin"), d.body.get("user")) for d in drafts}
+            grant = self.grant_for(space, needs)
+            head = self.db.row(
+                "SELECT hash, position FROM heads WHERE space = ? AND author = ?"
+                " ORDER BY mine DESC, position DESC, hash LIMIT 1",
+                *(space, self.key.public),
+            )
+            parent, position = head or (None, -1)
+            now = min(max(self.world.now(), limits.TIME_MIN), limits.TIME_MAX)
+            for some in fill_entries(drafts):
+                position += 1
+                entry = sign_entry(
+                    self.key,
+                    [d.payload for d in some],
+                    fleet=self.fleet,
+                    space=space,
+                    grant=grant.id,
+                    position=position,
+                    parent=parent,
+                    time=now,
+                )
+                fold.add(entry, mine=True, bodies=[d.body for d in some])
+                parent = entry.hash
+
+    def ingest(self, raws: Iterable[bytes]) -> ApplyReport:
+        """Verify entries from anywhere, and store those that pass, in one transaction."""
+        entries: list[Entry] = []
+        refusals: list[Refused] = []
+        for raw in raws:  # Signatures are checked before the lock is taken.
+            try:
+                entries.append(self.world.decode_entry(raw, self.fleet))
+            except Refused as refused:
+                refusals.append(refused)
+        entries.sort(key=lambda entry: entry.header.space != CONTROL)
+        with self.db.write():
+            with self.folding() as fold:
+                intake = Intake(self.db, fold)
+                for refusal in refusals:
+                    intake.refuse(refusal)
+                for entry in entries:
+                    if self.holds(space := entry.header.space):
+                        intake.offer(entry)
+                    else:
+                        detail = f"this agent has no grant to be sent the space {space!r}"
+                        intake.refuse(Refused(Reason.NOT_HELD, detail))
+                report = intake.finish()
+            if entries and entries[0].header.space == CONTROL:
+                honour_user_erasures(self)
+        return report
+
+    def fill(self, space: str, bodies: Iterable[tuple[bytes, bytes]]) -> int:
+        """Close gaps with (op id, payload) pairs from a peer. Returns how many were right."""
+        filled = 0
+        with self.folding() as fold:
+            for op_id, payload in bodies:
+                try:
+                    check_payload(payload)
+                except Refused:
+                    continue
+                op = self.log.op(op_id)
+                if op and op_ids(op.author, space, [commit(payload)]) == [op_id]:
+                    filled += fold.fill(op_id, payload)
+        return filled
+
+    @contextmanager
+    def folding(self) -> Iterator[Fold]:
+        """A write transaction that may add entries."""
+        with self.db.write():
+            self._folded = True
+            fold = Fold(self.db, self.authority())
+            yield fold
+            fold.settle()
+            for space in fold.erased:
+                scrub_pending(self.db, space)
+                self._scrub_due = True
+
+    def scrub(self) -> bool:
+        """Push erased bytes out of the write-ahead log. If that is blocked, later writes retry."""
+        with self.db.lock:
+            try:
+                (owed,) = self.db.row("SELECT scrub FROM state")
+                if owed and not self.db.truncate_wal():
+                    return False
+                if owed:
+                    self.db.rows("UPDATE state SET scrub = 0 WHERE scrub = ?", owed)
+            except (
+                apsw.Error
+            ):  # The write that called this has committed, and must not seem to fail.
+                return False
+            self._scrub_due = False
+            return True
+
+    def _after_write(self, committed: bool) -> None:
+        folded, self._folded = self._folded, False
+        if folded and not committed:
+            self.forget_authority()  # It may hold entries that were rolled back.
+        if committed and self._scrub_due:
+            self.scrub()
+        if folded and committed:
+            for listener in tuple(self.listeners):
+                listener()
+
+    def _start(self, fleet: bytes | None, name: str | None) -> None:
+        db = self.db
+        with db.read():
+            empty = not db.row("SELECT 1 FROM sqlite_schema LIMIT 1")
+        if empty:
+            with db.write():
+                if not db.row(
+                    "SELECT 1 FROM sqlite_schema LIMIT 1"
+                ):  # Another process may have won.
+                    self._create(fleet, name)
+        with db.read():
+            self._check_format()
+            self.fleet, agent, self._scrub_due = db.row("SELECT fleet, agent, scrub FROM state")
+        if agent != self.key.public:
+            raise StorageError(
+                f"The key in {self.path} is not the one that this replica was made with.\n"
+                f"hint: restore its own {directory.KEY_FILE}."
+            )
+        if fleet is not None and fleet != self.fleet:
+            raise Invalid(
+                f"{self.path} already holds a replica of another fleet.\nhint: use a new directory."
+            )
+        if self._scrub_due:
+            self.scrub()
+
+    def _create(self, fleet: bytes | None, name: str | None) -> None:
+        self.fleet = fleet or self.key.public
+        create_tables(self.db, self.fleet, self.key.public)
+        text_index.create(self.db.sql)
+        if fleet is None:
+            self.append(
+                CONTROL, [self.draft(CONTROL, {"kind": "found", "name": name or "founder"})]
+            )
+
+    def _check_format(self) -> None:
+        (application,), (version,) = self.db.rows("PRAGMA application_id; PRAGMA user_version")
+        if application != APPLICATION_ID or not self.db.tables("state"):
+            raise StorageError(f"{self.db.location} is not a crdt-memory store.\n{REPAIR_HINT}")
+        if version > STORE_FORMAT:
+            raise StorageError(
+                f"{self.db.location} has format {version}, and this version of crdt-memory reads "
+                f"format {STORE_FORMAT}. It was left untouched.\nhint: upgrade crdt-memory."
+            )
+
+
+def create_tables(db: Database, fleet: bytes, agent: bytes) -> None:
+    db.rows(FOLD_SCHEMA + REPLICA_SCHEMA)
+    db.rows(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {STORE_FORMAT}")
+    db.rows("INSERT INTO state (fleet, agent) VALUES (?, ?)", fleet, agent)

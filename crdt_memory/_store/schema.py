@@ -1,0 +1,120 @@
+"""The tables of a replica.
+
+The log is `entries` plus `ops.payload`. Every other column and table here is derived from those
+by the fold. Other modules add tables of their own: one named `derived_*` is dropped by a rebuild,
+one named `local_*` is kept, and either loses its rows with `op = n` when op `n` is erased.
+"""
+
+from enum import IntEnum
+
+APPLICATION_ID = 0x43524D45
+STORE_FORMAT = 1
+
+
+class Status(IntEnum):
+    """What the fold makes of an op. The digest hashes these numbers."""
+
+    VALID = 0
+    VOID = 1  # Revoked, or under an origin that its grant does not name.
+    IGNORED = 2  # Fits no schema.
+    ERASED = 3
+    GAP = 4  # The body is absent, and no valid erasure says why.
+
+
+class Link(IntEnum):
+    """How an op refers to a target, which need not have arrived."""
+
+    COVERS = 0  # In the `replaces` of an op with no premise and no start date.
+    MARKS = 1  # Retracts, archives or restores it, or is an erasure that keeps it dead.
+    ERASES = 2
+    RESTS_ON = 3
+    MENTIONS = 4  # The target is a subject's name hash: a relation's object, or a note's `about`.
+
+
+class Cover(IntEnum):
+    """Lets an everyday read skip a long history. It ignores validity: readers check the tip."""
+
+    TIP = 0
+    COVERED = 1  # Replaced, but its own links still need judging.
+    BURIED = 2
+
+
+FOLD_TABLES = ("entries", "heads", "ops", "repeats", "links")
+
+FOLD_SCHEMA = """
+CREATE TABLE entries (
+    n INTEGER PRIMARY KEY,  -- Order of arrival, so parents come first.
+    hash BLOB NOT NULL UNIQUE,
+    space TEXT NOT NULL,
+    author BLOB NOT NULL,
+    position INTEGER NOT NULL,
+    valid INTEGER NOT NULL,
+    header BLOB NOT NULL,
+    signature BLOB NOT NULL,
+    commitments BLOB NOT NULL
+);
+CREATE INDEX entries_by_chain ON entries (space, author, position);
+
+CREATE TABLE heads (
+    space TEXT NOT NULL,
+    author BLOB NOT NULL,
+    hash BLOB NOT NULL,
+    position INTEGER NOT NULL,
+    mine INTEGER NOT NULL,  -- The branch that this replica continues, if its own chain forks.
+    PRIMARY KEY (space, author, hash)
+) WITHOUT ROWID;
+
+CREATE TABLE ops (
+    n INTEGER PRIMARY KEY,
+    id BLOB NOT NULL UNIQUE,
+    entry INTEGER NOT NULL,  -- The first to arrive; any others are in `repeats`.
+    space TEXT NOT NULL,
+    author BLOB NOT NULL,
+    time INTEGER NOT NULL,
+    status INTEGER NOT NULL,
+    admin INTEGER NOT NULL,
+    kind TEXT,
+    scope BLOB NOT NULL,  -- The user's name hash, or empty.
+    topic INTEGER,  -- A tag of the subject, key or board.
+    predicate TEXT,
+    voice INTEGER,  -- A tag of the origin.
+    value INTEGER,  -- A tag of the value.
+    cover INTEGER NOT NULL DEFAULT 0,
+    marked INTEGER NOT NULL DEFAULT 0,
+    payload BLOB
+);
+CREATE INDEX ops_by_slot ON ops (space, scope, topic, predicate, cover, voice);
+CREATE INDEX ops_missing ON ops (space) WHERE status = 4;
+
+CREATE TABLE repeats (op INTEGER, entry INTEGER, PRIMARY KEY (op, entry)) WITHOUT ROWID;
+
+CREATE TABLE links (
+    target BLOB, type INTEGER, source INTEGER, PRIMARY KEY (target, type, source)
+) WITHOUT ROWID;
+"""
+
+REPLICA_SCHEMA = """
+CREATE TABLE state (
+    fleet BLOB NOT NULL,
+    agent BLOB NOT NULL,
+    generation INTEGER NOT NULL DEFAULT 0,  -- Counts rebuilds, which outdate every cache.
+    control INTEGER NOT NULL DEFAULT 0,  -- The number of the last control entry.
+    scrub INTEGER NOT NULL DEFAULT 0  -- Erased bytes may still be in the write-ahead log.
+);
+
+-- Verified entries that wait for their parent or their grant.
+CREATE TABLE pending (
+    hash BLOB PRIMARY KEY,
+    awaits BLOB NOT NULL,
+    space TEXT NOT NULL,
+    kept INTEGER NOT NULL,  -- Once part of the log, so it may be the only copy.
+    raw BLOB NOT NULL
+);
+CREATE INDEX pending_by_need ON pending (awaits);
+
+-- Ops whose status or body changed after they arrived.
+CREATE TABLE changes (n INTEGER PRIMARY KEY, op INTEGER NOT NULL);
+
+-- Orders to erase a user that this agent has carried out on its own writes.
+CREATE TABLE honoured (id BLOB PRIMARY KEY) WITHOUT ROWID;
+"""

@@ -1,0 +1,31 @@
+"""`View`: the everyday verbs, for one space and on one user's behalf."""
+
+from ._beliefs.verbs import BeliefVerbs
+from ._beliefs.viewpoint import Viewpoint
+from ._boards.verbs import BoardVerbs
+from ._files.verbs import FileVerbs
+from ._graph.verbs import GraphVerbs
+from ._guard.verbs import LessonVerbs
+from ._live.verbs import LiveVerbs
+from ._recall.verbs import RecallVerbs
+
+
+class View(BeliefVerbs, RecallVerbs, LessonVerbs, GraphVerbs, BoardVerbs, LiveVerbs, FileVerbs):
+    """Reads the unscoped claims and its user's own. What it writes, only that user's views see.
+
+    Get one from `Memory.view`. Calls block, and are safe from any thread.
+    """
+
+    def __init__(self, viewpoint: Viewpoint) -> None:
+        self._viewpoint = viewpoint
+
+    @property
+    def space(self) -> str:
+        return self._viewpoint.space
+
+    @property
+    def user(self) -> str | None:
+        return self._viewpoint.user
+
+    def __repr__(self) -> str:
+        return f"<View space={self.space!r} user={self.user!r}>"
