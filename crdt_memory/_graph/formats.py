@@ -86,13 +86,16 @@ def to_mermaid(graph: MultiDiGraph[str]) -> str:
 
 def _node_label(subject: str, beliefs: Mapping[str, Mapping[str, Any]]) -> str:
     rows = [
-        f"{_mermaid_text(predicate)} = {_mermaid_text(_as_text(belief['value']))}"
-        + _standing(belief)
+        f"{_mermaid_text(predicate)} = {_mermaid_text(_values(belief))}" + _standing(belief)
         for predicate, belief in list(beliefs.items())[:_LABEL_BELIEFS_MAX]
     ]
     if len(beliefs) > len(rows):
         rows.append(f"and {len(beliefs) - len(rows)} more")
     return "<br>".join([_mermaid_text(subject), *rows])
+
+
+def _values(belief: Mapping[str, Any]) -> str:
+    return ", ".join(map(_as_text, belief["values"])) if belief["values"] else "?"
 
 
 def _standing(belief: Mapping[str, Any]) -> str:

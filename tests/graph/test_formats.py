@@ -23,7 +23,7 @@ AWKWARD = [
 
 def graph_of(text):
     graph = nx.MultiDiGraph()
-    graph.add_node(text, beliefs={text: {"value": text, "confidence": 0.5, "markers": []}})
+    graph.add_node(text, beliefs={text: {"values": [text], "confidence": 0.5, "markers": []}})
     graph.add_edge(text, "b", text, predicate=text, confidence=0.8, markers=[], settled=True)
     graph.add_edge(text, "b", "p", predicate="p", confidence=0.4, markers=["open"], settled=False)
     return graph
@@ -57,7 +57,7 @@ def test_mermaid_labels_hold_nothing_but_inert_characters(text):
 
 def test_mermaid_shortens_a_crowded_node():
     graph = nx.MultiDiGraph()
-    graph.add_node("a", beliefs={f"p{n}": {"value": "x" * 9999} for n in range(50)})
+    graph.add_node("a", beliefs={f"p{n}": {"values": ["x" * 9999]} for n in range(50)})
     chart = to_mermaid(graph)
     assert "and 38 more" in chart
     assert len(chart) < 2000

@@ -1,0 +1,134 @@
+"""`fleet.calibrate()`: learn from the claims held, and publish the result as policy."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from crdt_memory._beliefs import rules
+from crdt_memory._beliefs.calibration import Question, learn
+from crdt_memory._beliefs.fusion import Calibration
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._errors import Invalid
+from crdt_memory._store import arguments
+from crdt_memory._store.records import Report
+from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
+
+from .policy import set_policy
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OriginRating:
+    """How one origin fared where others answered too."""
+
+    origin: str  # `agent:NAME` for an agent's own word.
+    reliability: float
+    questions: int
+    copies: str | None  # The origin it only repeats, if any. The two count about once.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CalibrationReport(Report):
+    """What `calibrate` learnt."""
+
+    questions: int  # The subjects and predicates on which two origins or more spoke.
+    origins: tuple[OriginRating, ...]  # The most reliable first.
+    dry_run: bool
+
+    @property
+    def ok(self) -> bool:
+        return True
+
+
+class CalibrateVerbs:
+    _replica: Replica
+
+    def calibrate(
+        self, *, spaces: Iterable[str] = (SHARED,), dry_run: bool = False
+    ) -> CalibrationReport:
+        """Learn each origin's reliability, without labels, and have every replica weigh by it.
+
+        It reads the live claims in `spaces` that belong to no user, and replaces the last
+        calibration: `spaces=()` withdraws it. A dry run publishes nothing, and needs no admin.
+        """
+        return calibrate(self._replica, arguments.space_names(spaces), dry_run=bool(dry_run))
+
+
+def calibrate(replica: Replica, spaces: list[str], *, dry_run: bool) -> CalibrationReport:
+    if PRIVATE in spaces:
+        raise Invalid(
+            "A calibration is published to the whole fleet, so it cannot read `private`.\n"
+            "hint: name only spaces that are replicated."
+        )
+    survey = _Survey()
+    with replica.db.read():
+        if not dry_run:
+            replica.grant_for(CONTROL)  # Refuse before the slow part.
+        for space in spaces:
+            survey.read(Lens(replica, space))
+
+    # Unverified origins are rated only against each other. Nothing they say can move the weight
+    # of a trusted claim.
+    trusted, unverified = learn(survey.trusted), learn(survey.unverified)
+    model = Calibration(
+        {**unverified.calibration.factors, **trusted.calibration.factors},
+        trusted.calibration.coincidences,
+        {**unverified.calibration.blocs, **trusted.calibration.blocs},
+    )
+    if not dry_run:
+        _publish(replica, model)
+    return CalibrationReport(
+        questions=trusted.questions + unverified.questions,
+        origins=survey.ratings(unverified.reliability | trusted.reliability, model.blocs),
+        dry_run=dry_run,
+    )
+
+
+@dataclass(slots=True)
+class _Survey:
+    """The questions that several origins answered, and those origins' names."""
+
+    trusted: list[Question] = field(default_factory=list)
+    unverified: list[Question] = field(default_factory=list)
+    names: dict[bytes, str] = field(default_factory=dict)
+    answered: dict[bytes, int] = field(default_factory=dict)
+
+    def read(self, lens: Lens) -> None:
+        for name in lens.slot_names():
+            tally = lens.tally(name)
+            if tally.many or len(tally.heard) < 2:  # No values compete.
+                continue
+            spoken = [
+                (op, voice)
+                for op, voice in tally.voices(tally.heard)
+                if lens.rules.trusts(op.body.get("origin")) == tally.trusted
+            ]
+            origins = {voice.origin: op for op, voice in spoken if not voice.denies}
+            if len(origins) < 2:
+                continue
+            tier = self.trusted if tally.trusted else self.unverified
+            tier.append(Question(name.column, [voice for _, voice in spoken]))
+            for origin, op in origins.items():
+                self.names[origin] = op.body.get("origin") or f"agent:{lens.rules.name(op.author)}"
+                self.answered[origin] = self.answered.get(origin, 0) + 1
+
+    def ratings(
+        self, reliability: Mapping[bytes, float], blocs: Mapping[bytes, bytes]
+    ) -> tuple[OriginRating, ...]:
+        ratings = (
+            OriginRating(
+                origin=self.names[origin],
+                reliability=round(rate, 4),
+                questions=self.answered[origin],
+                copies=self.names[blocs[origin]] if origin in blocs else None,
+            )
+            for origin, rate in reliability.items()
+        )
+        return tuple(sorted(ratings, key=lambda rating: (-rating.reliability, rating.origin)))
+
+
+def _publish(replica: Replica, model: Calibration) -> None:
+    shards = {sha256(name).digest(): shard for name, shard in model.to_policy().items()}
+    with replica.db.write():
+        outdated = dict.fromkeys(rules.current_rules(replica).topic(rules.CALIBRATION))
+        set_policy(replica, rules.CALIBRATION, outdated | shards)
