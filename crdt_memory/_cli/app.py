@@ -1,0 +1,36 @@
+"""Every command, gathered from the areas' modules."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+from cyclopts import App, Parameter
+
+from crdt_memory import __version__
+
+_AREAS = (
+    "start beliefs reading recall boards graph files network fleet policy guard log mcp web fuzz"
+)
+
+_EPILOGUE = """\
+Examples:
+  crdt-memory demo
+  crdt-memory believe acme plan pro --confidence 0.9
+  crdt-memory get acme plan
+
+`crdt-memory COMMAND --help` gives a command's options and examples."""
+
+
+def build_app() -> App:
+    app = App(
+        name="crdt-memory",
+        help="Shared memory for a fleet of AI agents: signed, replicated beliefs with no server.",
+        help_epilogue=_EPILOGUE,
+        help_format="plaintext",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        suppress_keyboard_interrupt=False,
+    )
+    for area in _AREAS.split():
+        if find_spec(f"{__package__}.{area}"):
+            import_module(f"{__package__}.{area}").register(app)
+    return app

@@ -1,0 +1,140 @@
+"""The options that commands share, and reading values typed on a command line."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from crdt_memory import Invalid, Memory, View
+from crdt_memory._store.directory import holds_replica
+from crdt_memory._store.records import Report
+
+from . import output
+from .output import Failed, Printable
+
+DIR_VARIABLE = "CRDT_MEMORY_DIR"
+
+_COMMON = Group("Common options", sort_key=1)
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+@Parameter(name="*", group=_COMMON)
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    """What every command takes."""
+
+    dir: Annotated[
+        str | None,
+        Parameter(
+            metavar="PATH",
+            help=f"The replica's directory. Else ${DIR_VARIABLE}, else your data folder.",
+        ),
+    ] = None
+    json: Annotated[bool, Parameter(help="Print JSON.", show_default=False)] = False
+
+    @property
+    def path(self) -> str:
+        """The replica's directory, which never depends on the working directory unless asked."""
+        if self.dir is not None:
+            return self.dir
+        return os.environ.get(DIR_VARIABLE) or str(_data_folder())
+
+    @contextmanager
+    def memory(self, *, create: bool = False, **options: Any) -> Iterator[Memory]:
+        """Open the replica. Only a command that adds something should `create` one."""
+        existed = holds_replica(Path(os.path.expanduser(self.path)))
+        with Memory.open(self.path, create=create, **options) as memory:
+            if not existed:
+                output.note(f"Made a new replica, in a fleet of its own: {memory.path}")
+            elif self.dir is None and not os.environ.get(DIR_VARIABLE):
+                output.note(f"Replica: {memory.path}")
+            yield memory
+
+    def show(self, result: object, human: Printable) -> None:
+        """Print the result as JSON or in words. A report that is not ok ends the command."""
+        if self.json:
+            output.print_json(result)
+        else:
+            output.say(human)
+        if isinstance(result, Report) and not result.ok:
+            raise Failed
+
+
+@Parameter(name="*", group=_COMMON)
+@dataclass(frozen=True, kw_only=True)
+class Scope(Common):
+    """What every command on a view takes."""
+
+    space: Annotated[str, Parameter(metavar="NAME", help="The space to use.")] = "shared"
+    user: Annotated[
+        str | None,
+        Parameter(metavar="NAME", help="Act for this user, who alone sees what is written."),
+    ] = None
+
+    @contextmanager
+    def view(self, *, create: bool = False, **options: Any) -> Iterator[View]:
+        with self.memory(create=create, **options) as memory:
+            yield self.view_of(memory)
+
+    def view_of(self, memory: Memory, **options: Any) -> View:
+        """The view of a replica that is open already."""
+        if self.user is not None:
+            options["user"] = self.user
+        return memory.view(space=self.space, **options)
+
+
+COMMON = Common()
+SCOPE = Scope()
+
+
+def seconds(what: str, text: str) -> float:
+    """A length of time such as 90, 30s, 5m, 2h, 7d or 1w."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([smhdw]?)\s*", text.lower())
+    if not match or not 0 < float(match[1]) < 1e9:
+        raise Invalid(
+            f"{what} must be a length of time, not {text!r:.60}.\nhint: write 30s, 5m, 2h or 7d."
+        )
+    return float(match[1]) * _UNIT_SECONDS[match[2]]
+
+
+def typed_value(text: str) -> Any:
+    """JSON where that loses nothing: 40 is a number, while 007 and 1.10 stay text."""
+    try:
+        value = json.loads(text)
+        written = json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError):
+        return text
+    if isinstance(value, list | dict):
+        return value
+    if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 2**53):
+        return text
+    return value if written == text else text
+
+
+def pairs(what: str, items: list[str] | None) -> dict[str, Any]:
+    """Repeated KEY=VALUE options as a dict."""
+    found = {}
+    for item in items or ():
+        key, sign, value = item.partition("=")
+        if not key or not sign:
+            raise Invalid(f"{what} takes KEY=VALUE, not {item!r:.60}.\nhint: such as ticket=4211.")
+        found[key] = typed_value(value)
+    return found
+
+
+def read_bytes(path: str) -> bytes:
+    """A file's content, or standard input's if the path is a dash."""
+    return sys.stdin.buffer.read() if path == "-" else Path(os.path.expanduser(path)).read_bytes()
+
+
+def _data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("crdt-memory", appauthor=False)

@@ -1,0 +1,158 @@
+"""Printing. All text passes through here, so none of it can act as markup or drive the terminal."""
+
+import base64
+import dataclasses
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from crdt_memory._beliefs.wording import printable
+from crdt_memory._store.records import Progress
+
+Part = str | tuple[str, str] | Text
+"""Text, or text and its style."""
+
+Printable = str | Text | Iterable["Printable"]
+"""One line, or several."""
+
+_PADDED_CELLS_MAX = 48
+
+
+class Failed(Exception):
+    """The command has said what went wrong, and must exit with status 1."""
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that prints text as it is."""
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def line(*parts: Part) -> Text:
+    """One line. Control characters in it, line breaks too, are spelled out."""
+    text = Text()
+    for part in parts:
+        if isinstance(part, Text):
+            text.append_text(part)
+        else:
+            words, style = (part, "") if isinstance(part, str) else part
+            text.append(printable(words), style)
+    return text
+
+
+def lines(text: str) -> list[str]:
+    """Text whose line breaks are meant, such as a board or a rendered prompt."""
+    return text.replace("\r\n", "\n").expandtabs(4).removesuffix("\n").split("\n")
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Part]]) -> Iterator[Text]:
+    """Aligned columns, a row to a line. Nothing is cut off, so grep finds all of it."""
+    cells = [[line((header, "dim")) for header in headers]] if any(headers) else []
+    cells += [[line(cell) for cell in row] for row in rows]
+    widths = [
+        min(max(cell_len(cell.plain) for cell in column), _PADDED_CELLS_MAX)
+        for column in zip(*cells, strict=True)
+    ]
+    for row in cells:
+        text = Text()
+        for cell, width in zip(row, widths, strict=True):
+            text.append_text(cell).append(" " * (max(width - cell_len(cell.plain), 0) + 2))
+        text.rstrip()
+        yield text
+
+
+def say(what: Printable, *, stderr: bool = False) -> None:
+    """Print a line or several, in colour on a terminal."""
+    screen = console(stderr=stderr)
+    coloured = screen.color_system is not None
+    for text in _flatten(what):
+        if coloured:
+            screen.print(text, soft_wrap=True)
+        else:  # Much quicker, for a long list sent down a pipe.
+            screen.file.write(text.plain + "\n")
+    screen.file.flush()
+
+
+def note(message: str, style: str = "dim") -> None:
+    """A remark for the person, kept out of the output that a program reads."""
+    say(line((message, style)), stderr=True)
+
+
+def print_json(result: object, *, one_line: bool = False) -> None:
+    in_utf8 = (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
+    text = json.dumps(
+        result, default=_json_form, ensure_ascii=not in_utf8, indent=None if one_line else 2
+    )
+    print("\n".join(map(_escaped_for_json, text.split("\n"))), flush=True)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Progress]:
+    """A `progress=` callback. It draws a bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich import progress as bars
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        console=console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(printable(label), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """For example: 1 claim, or 1,200 claims."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S}Z"
+
+
+def _flatten(what: Printable) -> Iterator[Text]:
+    if isinstance(what, str | Text):
+        yield line(what)
+    else:
+        for item in what:
+            yield from _flatten(item)
+
+
+def _escaped_for_json(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+
+
+def _json_form(value: Any) -> Any:
+    """A record is its fields and its properties, such as a report's `ok`."""
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value)]
+        names += [name for name, item in vars(type(value)).items() if isinstance(item, property)]
+        return {name: getattr(value, name) for name in names if not name.startswith("_")}
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Iterable) else str(value)

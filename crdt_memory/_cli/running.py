@@ -1,0 +1,88 @@
+"""Running a command line, and turning whatever stops it into a message and an exit status."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from itertools import takewhile
+
+from cyclopts import App, CycloptsError
+
+from crdt_memory import CrdtMemoryError
+
+from . import output
+from .app import build_app
+
+OK, FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    tokens = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(build_app(), tokens)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has all it wants. Python would complain as it flushed the pipe on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except KeyboardInterrupt:
+        output.note("Interrupted.")
+        return INTERRUPTED
+    return status
+
+
+def _run(app: App, tokens: list[str]) -> int:
+    as_json = "--json" in takewhile("--".__ne__, tokens)
+    tokens = _command_first(app, tokens)
+    try:
+        app(
+            tokens,
+            console=output.console(),
+            print_error=False,
+            exit_on_error=False,
+            result_action="return_value",
+        )
+    except output.Failed:
+        return FAILED
+    except CycloptsError as error:
+        command = " ".join(["crdt-memory", *app.parse_commands(tokens)[0]])
+        cause = str(error).partition(" Available commands:")[0]
+        _complain("Usage", f"{cause}\nhint: see `{command} --help`.", as_json)
+        return MISUSED
+    except CrdtMemoryError as error:
+        _complain(type(error).__name__, str(error), as_json)
+        return FAILED
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        hint = "\nhint: check the path and its permissions." if error.filename else ""
+        _complain("OSError", f"{error.strerror or error}{where}.{hint}", as_json)
+        return FAILED
+    return OK
+
+
+def _command_first(app: App, tokens: list[str]) -> list[str]:
+    """Let the common options stand before the command's name too, as a shell alias puts them."""
+    start = 0
+    while start < len(tokens):
+        option, sign, _ = tokens[start].partition("=")
+        if option not in ("--dir", "--json", "--space", "--user"):
+            break
+        start += 1 if sign or option == "--json" else 2
+    names, _, rest = app.parse_commands(tokens[start:])
+    return [*names, *tokens[:start], *rest] if names else tokens[start:]
+
+
+def _complain(kind: str, text: str, as_json: bool) -> None:
+    message, _, hint = text.partition("\nhint: ")
+    if as_json:
+        output.print_json({"ok": False, "error": kind, "message": message, "hint": hint or None})
+        return
+    first, *rest = output.lines(message)
+    hints = [output.line(("hint: ", "cyan"), hint)] if hint else []
+    output.say([output.line(("error: ", "bold red"), first), *rest, *hints], stderr=True)
