@@ -86,10 +86,7 @@ class Reader:
     def _all_dates(self) -> Iterator[Any]:
         for record in self._records():
             if isinstance(record, Record):
-                fields = record.fields
-                yield from (fields[name] for name in shapes.DATE_FIELDS if name in fields)
-                if self._context.type_of(str(fields.get("predicate"))) in ("date", "datetime"):
-                    yield fields.get("value")
+                yield from (record.fields.get(name) for name in shapes.DATE_FIELDS)
 
 
 def read_claims(path: str | os.PathLike[str]) -> Iterator[ClaimRow]:

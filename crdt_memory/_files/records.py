@@ -1,8 +1,8 @@
 """What importing, reconciling and exporting report."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+
+from .._store.records import Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,61 +17,49 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ImportReport:
-    """The outcome of `import_file`. It is true when no line was refused."""
+class ImportReport(Report):
+    """The outcome of `import_file`. It is true when nothing in the file was refused."""
 
     path: str
     format: str
-    added: int
-    """Claims and notes written."""
-    unchanged: int
-    """Claims and notes that the replica already held."""
+    added: int  # Claims and notes written, but for those in `revised`.
+    revised: int  # Written in place of what their origin had said before this import.
+    retracted: int  # Only when reconciling.
+    unchanged: int  # Held already.
     refused: int
-    """Lines left out. `problems` names them, up to 10,000."""
-    problems: tuple[Problem, ...]
-    warnings: tuple[str, ...]
-    """What was assumed or passed over, such as a guessed encoding or an unknown column."""
+    problems: tuple[Problem, ...]  # One for each refusal, up to 10,000.
+    warnings: tuple[str, ...]  # What was assumed or passed over.
 
     @property
     def ok(self) -> bool:
         return not self.refused
 
-    def __bool__(self) -> bool:
-        return self.ok
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ReconcileReport:
-    """What it took to make the origins' claims match a snapshot."""
+class ReconcileReport(Report):
+    """What it took to make an origin's claims match a snapshot."""
 
-    origins: tuple[str, ...]
     added: int
     revised: int
     retracted: int
     unchanged: int
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...]
 
     @property
     def ok(self) -> bool:
         """Always true: a snapshot with a fault raises instead, and changes nothing."""
         return True
 
-    def __bool__(self) -> bool:
-        return self.ok
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ExportReport:
-    """What `export` wrote. `count` is claims and notes, or a graph's edges."""
+class ExportReport(Report):
+    """What `export` wrote."""
 
     path: str
     format: str
-    count: int
+    count: int  # Claims and notes; for a graph, subjects.
 
     @property
     def ok(self) -> bool:
         """Always true: a failed export raises instead, and leaves any older file as it was."""
         return True
-
-    def __bool__(self) -> bool:
-        return self.ok

@@ -28,10 +28,12 @@ class _Row:
     confidence: float | None = None
     markers: tuple[str, ...] = ()
     evidence: str | None = None
-    valid_from: datetime | None = None
-    valid_to: datetime | None = None
+    expires_at: datetime | None = None
     layer: str | None = None
     metadata: Mapping[str, Any] | None = None
+    # Only our own exports give these two.
+    id: str | None = None
+    author_key: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,6 +44,8 @@ class ClaimRow(_Row):
     predicate: str
     value: Any
     kind: Literal["believe", "deny", "relate"] = "believe"
+    valid_from: datetime | None = None
+    valid_to: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

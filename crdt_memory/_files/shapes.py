@@ -14,10 +14,11 @@ from .dates import Dates
 from .names import CLAIM_FIELDS
 from .rows import ClaimRow, NoteRow, Record, Row, Unreadable
 
-DATE_FIELDS = ("valid_from", "valid_to", "occurred_at", "updated_at", "expiration_date")
+DATE_FIELDS = ("valid_from", "valid_to", "occurred_at", "updated_at", "expires_at")
 _VERBS = {"claim": "believe", "denial": "deny", "relation": "relate"}
-# Other stores' bookkeeping, and ours in an export. Passing over it needs no warning.
-_BOOKKEEPING = frozenset({"id", "hash", "kind", "type", "author", "written_at", "conversation"})
+# Other stores' bookkeeping. Passing over it needs no warning.
+_BOOKKEEPING = frozenset({"id", "hash", "kind", "type", "conversation"})
+_EXPORT_ONLY = ("author", "written_at", "status", "because")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,9 +39,12 @@ class _Fields:
     def __init__(self, record: Record, context: Context) -> None:
         self.line, self.context = record.line, context
         self.left = dict(record.fields)
+        self.is_export = "author_key" in record.fields
 
     def take(self, name: str, read: Callable[[str, Any], Any] = cells.label) -> Any:
         value = self.left.pop(name, None)
+        if self.is_export and read is cells.label and isinstance(value, str) and value.strip():
+            return value  # Nobody typed it, so its outer spaces are meant.
         return None if value is None or cells.is_blank(value) else read(name, value)
 
     def need(self, name: str, read: Callable[[str, Any], Any] = cells.label) -> Any:
@@ -65,11 +69,14 @@ class _Fields:
             "confidence": self.take("confidence", lambda _, value: cells.confidence(value)),
             "markers": self.take("markers", _markers),
             "evidence": self.take("evidence"),
-            "valid_from": self.date("valid_from"),
-            "valid_to": self.date("valid_to"),
+            "expires_at": self.date("expires_at"),
             "layer": self.take("layer", _keyword),
             "metadata": self.take("metadata", cells.mapping) or None,
         }
+        if author_key := self.take("author_key"):
+            given |= {"author_key": author_key, "id": self.take("id")}
+            for name in _EXPORT_ONLY:
+                self.left.pop(name, None)
         said = {name: value for name, value in given.items() if value is not None}
         return {"line": self.line} | defaults | said
 
@@ -86,6 +93,8 @@ def rows_of(record: Record, context: Context) -> list[Row]:
 
 def _shape(fields: dict[str, Any]) -> Callable[[_Fields], Iterator[Row]]:
     kind = str(fields.get("type")).strip().casefold()
+    if fields.get("kind") == "experience" and "author_key" in fields:
+        return _experience
     if fields.get("predicate") is not None:
         return _claim
     if "memory" in fields:
@@ -133,13 +142,21 @@ def _claim(fields: _Fields) -> Iterator[Row]:
     value = _value(fields, predicate)
     if kind == "relate":
         value = cells.label("value", value)
-    yield ClaimRow(subject=subject, predicate=predicate, value=value, kind=kind, **fields.common())
+    yield ClaimRow(
+        subject=subject,
+        predicate=predicate,
+        value=value,
+        kind=kind,
+        valid_from=fields.date("valid_from"),
+        valid_to=fields.date("valid_to"),
+        **fields.common(),
+    )
 
 
 def _value(fields: _Fields, predicate: str) -> Any:
     context = fields.context
     # Our exports say what each value is, and so can hold a null or an empty text.
-    value_type = fields.take("value_type", _keyword)
+    value_type = fields.take("value_type") if fields.is_export else None
     if value_type == "json" and context.delimiter:
         return fields.need("value", cells.from_json)
     if value_type in ("text", "json"):
@@ -147,11 +164,7 @@ def _value(fields: _Fields, predicate: str) -> Any:
     value = fields.need("value", _as_is)
     if context.delimiter is None:
         return value
-    type_name = context.type_of(predicate)
-    if type_name in ("date", "datetime"):
-        moment = context.dates.read("value", value)
-        return (moment.date() if type_name == "date" else moment).isoformat()
-    text = cells.label("value", value)
+    text, type_name = cells.label("value", value), context.type_of(predicate)
     return cells.typed(text, type_name, commas_separate=context.delimiter == ",")
 
 
@@ -165,6 +178,13 @@ def _note(fields: _Fields) -> Iterator[Row]:
         key=fields.take("key"),
         **fields.common(),
     )
+
+
+def _experience(fields: _Fields) -> Iterator[Row]:
+    # Each is a vote for a lesson. A file must not be able to cast the votes of many users.
+    fields.context.warn("Experiences were passed over: only `learn` can record one.")
+    fields.left.clear()
+    return iter(())
 
 
 def _mcp_entity(fields: _Fields) -> Iterator[Row]:
@@ -188,7 +208,7 @@ def _mcp_relation(fields: _Fields) -> Iterator[Row]:
 
 
 def _mem0_memory(fields: _Fields) -> Iterator[Row]:
-    common = fields.common(layer="semantic", valid_to=fields.date("expiration_date"))
+    common = fields.common(layer="semantic")
     extras = {name: fields.take(name, _as_is) for name in ("agent_id", "categories", "role")}
     metadata = {name: value for name, value in extras.items() if value} | common.pop("metadata", {})
     if "user" not in common and not cells.is_blank(metadata.get("user_id")):

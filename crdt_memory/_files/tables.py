@@ -17,7 +17,7 @@ from .text import UNDECODED, UNDECODED_REASON, TextFile
 _DELIMITERS = ",;\t|"
 _TITLE_LINES_MAX = 50
 _ROW_CHARS_MAX = 1024 * 1024
-_PADDING = " \t\n\0\x1a\xa0\u200b\u3000\ufeff"
+_PADDING = " \t\r\n\0\x1a\xa0\u200b\u3000\ufeff"
 # A row may stop before its last, optional cells, but never before it says whose it is.
 _NEVER_OMITTED = frozenset({*names.CLAIM_FIELDS, "user", "source", "origin"})
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00]*[-=+@＝＋－＠])")
@@ -37,6 +37,11 @@ class Header:
     line: int
     delimiter: str
     fields: list[str]
+
+    @property
+    def is_export(self) -> bool:
+        """Our own tables are read exactly, with the spaces and line ends inside their cells."""
+        return "value_type" in self.fields and "author_key" in self.fields
 
 
 def find_header(file: TextFile) -> Header | None:
@@ -72,7 +77,6 @@ def require_header(file: TextFile) -> Header:
 
 def read_table(file: TextFile, header: Header) -> Iterator[Record | Problem]:
     """The rows under the header. Blank rows, code fences and repeats of the header are not data."""
-    is_export = "value_type" in header.fields
     for line, cells in _split(file, header):
         if isinstance(cells, str):
             yield Problem(line, cells)
@@ -83,7 +87,7 @@ def read_table(file: TextFile, header: Header) -> Iterator[Record | Problem]:
         if reason := _misfit(tidy, header):
             yield Problem(line, reason)
             continue
-        values = map(_restore, cells) if is_export else tidy
+        values = map(_restore, cells) if header.is_export else tidy
         pairs = zip(header.fields, values, strict=False)
         yield Record(line, {name: cell for name, cell in pairs if name and cell})
 
@@ -117,7 +121,7 @@ def _split(file: TextFile, header: Header) -> Iterator[tuple[int, list[str] | st
     """Each row's first line, and its cells or what is wrong with it."""
     # The module's limit is process-wide, and below the size of a claim. It is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), _ROW_CHARS_MAX))
-    lines = _Lines(pair for pair in file.lines() if pair[0] > header.line)
+    lines = _Lines(pair for pair in file.lines(keep_ends=header.is_export) if pair[0] > header.line)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     while True:
         lines.taken.clear()

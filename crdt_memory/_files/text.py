@@ -45,9 +45,12 @@ class TextFile:
     """A warning for the user, when the bytes alone did not settle the encoding."""
 
     @contextmanager
-    def open(self) -> Iterator[TextIO]:
+    def open(self, *, keep_ends: bool = False) -> Iterator[TextIO]:
+        newline = "" if keep_ends else None
         try:
-            with self.path.open(encoding=self.encoding, errors="surrogateescape") as stream:
+            with open(
+                self.path, encoding=self.encoding, errors="surrogateescape", newline=newline
+            ) as stream:
                 yield stream
         except UnicodeError as error:
             raise Invalid(
@@ -57,9 +60,9 @@ class TextFile:
         except OSError as error:
             raise Invalid(f"Cannot read {self.path}: {error.strerror}.") from None
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def lines(self, *, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
         """Each line with its number. Joined files have a byte-order mark on several."""
-        with self.open() as stream:
+        with self.open(keep_ends=keep_ends) as stream:
             for number, line in enumerate(iter(lambda: stream.readline(LINE_CHARS_MAX), ""), 1):
                 if len(line) == LINE_CHARS_MAX:
                     raise LimitExceeded(

@@ -1,0 +1,73 @@
+"""Whose a row becomes. The view decides that; a file can only ask."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from .._beliefs.records import DERIVED_MARKERS
+from .._beliefs.rules import Rules
+from .._beliefs.viewpoint import Viewpoint
+from .._errors import Denied
+from .._recall.text import split
+from .._store import arguments
+from .rows import ClaimRow, NoteRow, Row
+
+# At four bytes a character, this still fits one op.
+_NOTE_CHARS_MAX = 60_000
+_NOTE_BYTES_MAX = 4 * _NOTE_CHARS_MAX
+
+
+def admit(
+    row: Row, viewpoint: Viewpoint, rules: Rules, warn: Callable[[str], None]
+) -> Iterator[Row]:
+    """The row with the user and origin it will be written under; several if its text is long."""
+    if viewpoint.user and row.user not in (None, viewpoint.user):
+        raise Denied(
+            "It belongs to another user.\nhint: import it from the agent's own view (no --user)."
+        )
+    _check(row)
+    user = viewpoint.user or row.user
+    origin = _origin(row, user, viewpoint, rules, warn)
+    markers = tuple(marker for marker in row.markers if marker not in DERIVED_MARKERS)
+    if (user, origin, markers) != (row.user, row.origin, row.markers):
+        row = replace(row, user=user, origin=origin, markers=markers)
+    if isinstance(row, NoteRow) and len(row.text.encode()) > _NOTE_BYTES_MAX:
+        for number, text in enumerate(split(row.text, _NOTE_CHARS_MAX)):
+            yield replace(row, text=text, key=row.key and f"{row.key}#{number}")
+    else:
+        yield row
+
+
+def _origin(
+    row: Row, user: str | None, viewpoint: Viewpoint, rules: Rules, warn: Callable[[str], None]
+) -> str | None:
+    default = viewpoint.origin or (f"user:{user}" if user else None)
+    if viewpoint.user or viewpoint.origin:
+        if row.origin not in (None, default):
+            warn(f"The file's origins were set aside: this view writes as {default!r}.")
+        return default
+    origin = row.origin or default
+    if origin and origin.startswith("agent:"):
+        # Only its key can speak for an agent. A file's report of its word is a source.
+        mine = row.author_key == viewpoint.replica.key.public.hex()
+        origin = None if mine else f"source:{origin}/{(row.author_key or '')[:8]}".rstrip("/")
+    # Premises, quorums and trust levels stay behind in an export. Losing them must raise no trust.
+    if {"unverified", "proposed"}.intersection(row.markers) and rules.trusts(origin):
+        origin = f"unverified:{origin or 'self'}"
+    return origin and arguments.origin_name(origin)
+
+
+def _check(row: Row) -> None:
+    """What must hold before a row can be compared with the store. Writing it checks the rest."""
+    if row.user is not None:
+        arguments.name("user", row.user)
+    if row.metadata is not None:
+        arguments.json_value("metadata", row.metadata)
+    if isinstance(row, ClaimRow):
+        arguments.name("subject", row.subject)
+        arguments.name("predicate", row.predicate)
+        check = arguments.text if isinstance(row.value, str) else arguments.json_value
+        check("value", row.value)
+    else:
+        arguments.text("text", row.text)
+        if row.key is not None:
+            arguments.name("key", row.key)

@@ -1,0 +1,165 @@
+"""Writing what a view holds to a file, which appears whole or not at all."""
+
+import csv
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TextIO
+
+from .._beliefs.records import Claim
+from .._beliefs.viewpoint import Viewpoint
+from .._errors import Invalid
+from .._store.op import Op, name_hash
+from .._store.records import Progress
+from .records import ExportReport
+from .stored import pages, stands
+from .tables import defuse
+
+FORMATS = {
+    **dict.fromkeys(["jsonl", "ndjson"], "jsonl"),
+    **dict.fromkeys(["mermaid", "mmd"], "mermaid"),
+    **{name: name for name in ("json", "csv", "tsv", "graphml")},
+}
+_COLUMNS = (
+    *("kind", "subject", "predicate", "value", "value_type", "text", "confidence", "markers"),
+    *("origin", "user", "layer", "evidence", "valid_from", "valid_to", "expires_at", "about"),
+    *("thread", "speaker", "occurred_at", "key", "metadata", "because", "status", "written_at"),
+    *("author", "author_key", "id"),
+)
+
+
+def export(
+    viewpoint: Viewpoint,
+    path: Path,
+    *,
+    format: str | None,
+    subject: str | None,
+    own_only: bool,
+    progress: Progress | None,
+) -> ExportReport:
+    """`own_only` leaves out what is not the viewpoint's user's."""
+    chosen = FORMATS.get(str(format or path.suffix).casefold().lstrip("."))
+    if chosen is None:
+        raise Invalid(
+            f"There is no export format {format or path.suffix!r}.\n"
+            "hint: end the name in .jsonl, .json, .csv, .tsv, .graphml or .mmd, or give --format."
+        )
+    with _replacing(path, viewpoint.replica.path) as stream:
+        if chosen in ("graphml", "mermaid"):
+            count = _write_graph(stream, viewpoint, chosen, subject)
+        else:
+            records = map(_record, _claims(viewpoint, subject, own_only, progress))
+            write = _write_table if chosen in ("csv", "tsv") else _write_json
+            count = write(stream, records, chosen)
+    return ExportReport(path=str(path), format=chosen, count=count)
+
+
+def _claims(
+    viewpoint: Viewpoint, subject: str | None, own_only: bool, progress: Progress | None
+) -> Iterator[Claim]:
+    with viewpoint.read() as lens:
+        scopes = (lens.scope,) if own_only else lens.scopes
+        aliases = None if subject is None else set(lens.rules.aliases(subject))
+        (last,) = viewpoint.replica.db.row("SELECT coalesce(max(n), 0) FROM ops")
+    where = "kind IN ('claim', 'note', 'experience') AND +scope IN (?, ?) AND n <= ?"
+    for page in pages(viewpoint, where, scopes[0], scopes[-1], last):
+        with viewpoint.read() as lens:
+            fleet = lens.rules.fleet
+            claims = [
+                lens.claim(op)
+                for op in page
+                if aliases is None or any(name_hash(fleet, s) in aliases for s in _subjects(op))
+                if stands(lens, op)
+            ]
+        yield from claims
+        if progress:
+            progress(page[-1].n, last)
+
+
+def _subjects(op: Op) -> list[str]:
+    body = op.body
+    named = [body.get("subject"), *body.get("about", ()), "relation" in body and body["value"]]
+    return [name for name in named if isinstance(name, str)]
+
+
+def _record(claim: Claim) -> dict[str, Any]:
+    """A claim's fields as JSON values, less those that are empty."""
+    record = {name: getattr(claim, name, None) for name in _COLUMNS}
+    record = {
+        name: value.isoformat() if isinstance(value, datetime) else value
+        for name, value in record.items()
+        if value not in (None, ()) or (name == "value" and claim.predicate)
+    }
+    if claim.predicate is not None:
+        del record["text"]
+        record["value_type"] = "text" if isinstance(claim.value, str) else "json"
+    return record
+
+
+def _write_json(stream: TextIO, records: Iterable[dict[str, Any]], format: str) -> int:
+    start, between, end = ("[\n", ",\n", "\n]\n") if format == "json" else ("", "\n", "\n")
+    count = 0
+    stream.write(start)
+    for count, record in enumerate(records, 1):
+        line = json.dumps(record, ensure_ascii=False)
+        # JSON allows these in a string, but many readers of lines take them for line ends.
+        for mark in "\x85\u2028\u2029":
+            line = line.replace(mark, f"\\u{ord(mark):04x}")
+        stream.write(line if count == 1 else between + line)
+    stream.write(end if count or start else "")
+    return count
+
+
+def _write_table(stream: TextIO, records: Iterable[dict[str, Any]], format: str) -> int:
+    stream.write("\ufeff")  # Without it, Excel does not read the file as UTF-8.
+    delimiter = "\t" if format == "tsv" else ","
+    csv.writer(stream, delimiter=delimiter).writerow(_COLUMNS)
+    # Quotes keep a cell whole in a spreadsheet that also splits at semicolons or tabs.
+    writer = csv.writer(stream, delimiter=delimiter, quoting=csv.QUOTE_ALL)
+    count = 0
+    for record in records:
+        writer.writerow(_cell(record[name]) if name in record else "" for name in _COLUMNS)
+        count += 1
+    return count
+
+
+def _cell(value: Any) -> str:
+    """Only text can be a formula: JSON starts with a bracket, a letter or a number."""
+    return defuse(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _write_graph(stream: TextIO, viewpoint: Viewpoint, format: str, subject: str | None) -> int:
+    from .._graph.formats import to_graphml, to_mermaid
+    from .._view import View
+
+    graph = View(viewpoint).graph(around=subject, depth=1)
+    stream.write(to_graphml(graph) if format == "graphml" else to_mermaid(graph))
+    return len(graph)
+
+
+@contextmanager
+def _replacing(path: Path, replica: Path | None) -> Iterator[TextIO]:
+    """A stream whose text replaces the file at the end. Only its owner can read it."""
+    try:
+        target = Path(os.path.realpath(path))
+        if target.exists() and not target.is_file():
+            raise Invalid(f"{path} is a folder or a device.\nhint: give the path of a file.")
+        is_export = target.suffix.lstrip(".") in FORMATS
+        if replica and target.parent == replica.resolve() and not is_export:
+            raise Invalid(f"{path} is in the replica's own folder.\nhint: export somewhere else.")
+        handle, temporary = tempfile.mkstemp(dir=target.parent, prefix=".export-")
+        try:
+            with open(handle, "w", encoding="utf-8", newline="") as stream:
+                yield stream
+            os.replace(temporary, target)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+    except OSError as error:
+        raise Invalid(
+            f"Cannot write {path}: {error.strerror}.\n"
+            "hint: check that its folder exists, is writable and has room."
+        ) from None

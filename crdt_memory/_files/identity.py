@@ -1,0 +1,69 @@
+"""When a row and a stored op say the same thing, so that writing the row would add nothing."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+from crdt_memory_integrity import names
+from crdt_memory_integrity.ops import Body
+
+from .._beliefs.present import DEFAULT_LAYERS
+from .._beliefs.voices import DEFAULT_CONFIDENCE
+from .._store import arguments
+from .._store.op import Op
+from .rows import ClaimRow, Row
+
+_FLAGS = {"deny": "denial", "relate": "relation"}
+_COMMON = ("kind", "user", "origin", "evidence")
+_CLAIM = ("subject", "value", "denial", "relation", "valid_from", "valid_to", "metadata")
+_NOTE = ("text", "thread", "speaker", "occurred", "key")
+
+
+def of_row(row: Row) -> bytes:
+    """The fingerprint of the op that this agent would write for a row."""
+    return _fingerprint({name: value for name, value in _fields(row) if value is not None}, b"")
+
+
+def of_op(op: Op, me: bytes) -> bytes:
+    """An op's fingerprint. Another agent's own word never matches a row of ours."""
+    return _fingerprint(op.body, b"" if "origin" in op.body or op.author == me else op.author)
+
+
+def same_but_for_origin(row: Row, op: Op) -> bool:
+    return of_row(replace(row, origin=None)) == _fingerprint({**op.body, "origin": None}, b"")
+
+
+def _fields(row: Row) -> Iterator[tuple[str, Any]]:
+    for name in ("user", "origin", "evidence", "confidence", "layer", "markers", "metadata"):
+        yield name, getattr(row, name)
+    if isinstance(row, ClaimRow):
+        yield from {"kind": "claim", "subject": row.subject, "predicate": row.predicate}.items()
+        yield from {"valid_from": _time(row.valid_from), "valid_to": _time(row.valid_to)}.items()
+        yield from {"value": row.value, _FLAGS.get(row.kind, "plain"): True}.items()
+    else:
+        yield from {"kind": "note", "text": row.text, "occurred": _time(row.occurred_at)}.items()
+        for name in ("about", "thread", "speaker", "key"):
+            yield name, getattr(row, name)
+
+
+def _time(moment: datetime | None) -> int | None:
+    return arguments.optional_instant("time", moment)
+
+
+def _fingerprint(body: Body, speaker: bytes) -> bytes:
+    # A note's metadata is left out: it names the file, and a renamed document is no news.
+    kind = body["kind"]
+    said = [body.get(name) for name in (*_COMMON, *(_CLAIM if kind == "claim" else _NOTE))]
+    said += [
+        speaker.hex(),
+        names.loose(body.get("predicate", "")),
+        body.get("confidence", DEFAULT_CONFIDENCE),
+        body.get("layer", DEFAULT_LAYERS[kind]),
+        sorted(set(body.get("markers", ()))),
+        sorted(set(body.get("about", ()))),
+    ]
+    text = names.exact(json.dumps(said, sort_keys=True, ensure_ascii=False))
+    return sha256(text.encode(errors="surrogatepass")).digest()[:16]

@@ -1,0 +1,176 @@
+"""One import or reconciliation: stage every row, then write those that are news."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from .._beliefs.viewpoint import Batch, Viewpoint, Writer
+from .._beliefs.writing import statement_body, write_claim, write_mark, write_statement
+from .._errors import Denied, Invalid, LimitExceeded
+from .._store import arguments
+from .._store.op import name_hash, tag
+from .._store.records import Progress
+from .admission import admit
+from .records import Problem
+from .rows import ClaimRow, Row
+from .staging import Stage, Staged
+from .stored import Repeats, pages, stands
+
+PROBLEMS_MAX = 10_000
+_REFUSALS = (Invalid, Denied, LimitExceeded)
+_FLAGS = {"believe": None, "deny": "denial", "relate": "relation"}
+_WriterFor = Callable[[str | None, str | None], Writer]
+
+
+class Load:
+    """Counts as it goes. A row that cannot be written is a problem, and spares the rest."""
+
+    def __init__(
+        self,
+        viewpoint: Viewpoint,
+        stage: Stage,
+        warn: Callable[[str], None],
+        progress: Progress | None = None,
+    ) -> None:
+        # What a file says was not swayed by what this view had been shown.
+        self._viewpoint = replace(viewpoint, exposed=False)
+        self._stage, self._warn = stage, warn
+        self._progress = progress or (lambda done, total: None)
+        self._kinds: set[str] = set()
+        self._has_users = False
+        self.origins: set[str] = set()
+        self.added = self.revised = self.retracted = self.unchanged = self.refused = 0
+        self.problems: list[Problem] = []
+
+    def stage(self, rows: Iterable[Row | Problem], *, reconciling: bool) -> None:
+        viewpoint = self._viewpoint
+        with viewpoint.read() as lens:
+            viewpoint.replica.grant_for(viewpoint.space)
+            rules = lens.rules
+        for number, row in enumerate(rows, 1):
+            if number % 1000 == 0:
+                self._progress(0, number)
+            if isinstance(row, Problem):
+                self._refuse(row)
+            elif reconciling and not (row.origin or viewpoint.origin):
+                self._refuse(Problem(row.line, "it has no source; add one, or give --origin"))
+            else:
+                with self._refusing(row):
+                    for admitted in admit(row, viewpoint, rules, self._warn):
+                        self._add(admitted, reconciling)
+
+    def write(self, *, reconciling: bool) -> None:
+        repeats = Repeats(self._viewpoint, self._stage, outlast_revisions=reconciling)
+        if "note" in self._kinds:
+            repeats.survey_notes()
+        for chunk in self._stage.chunks():
+            with self._writers() as writer_for:
+                for staged in chunk:
+                    with self._refusing(staged.row):
+                        self._write(writer_for(staged.row.user, None), staged, repeats)
+            self._progress(chunk[-1].n, self._stage.count)
+
+    def retract_the_rest(self) -> None:
+        """Retract what the origins have said that no row repeats.
+
+        A snapshot speaks only of what it could hold: one with no notes leaves notes alone, and one
+        that names no user leaves users' records alone.
+        """
+        viewpoint = self._viewpoint
+        every_scope = self._has_users and not viewpoint.user
+        kinds = self._kinds or {"claim"}
+        voices = ",".join(str(tag(name_hash(viewpoint.replica.fleet, o))) for o in self.origins)
+        for page in pages(viewpoint, f"voice IN ({voices})"):
+            with self._writers() as writer_for:
+                for op in page:
+                    user, origin = op.body.get("user"), op.body.get("origin")
+                    covered = every_scope or user == viewpoint.user
+                    if op.kind in kinds and origin in self.origins and covered:
+                        writer = writer_for(user, origin)
+                        if not self._stage.keeps(op.id) and stands(writer.lens, op):
+                            write_mark(writer, "retract", [op])
+                            self.retracted += 1
+
+    def _add(self, row: Row, reconciling: bool) -> None:
+        self._stage.add(row)
+        self._kinds.add("claim" if isinstance(row, ClaimRow) else "note")
+        self._has_users |= row.user is not None
+        if reconciling and row.origin:
+            self.origins.add(row.origin)
+
+    def _write(self, writer: Writer, staged: Staged, repeats: Repeats) -> None:
+        row, lens = staged.row, writer.lens
+        if held := repeats.find(lens, staged):
+            self._stage.keep(held)
+            self.unchanged += 1
+            return
+        if row.expires_at and row.expires_at <= arguments.to_datetime(lens.when.now):
+            self._warn("Records that have already expired were passed over.")
+            return
+        op_id, replaced = _write_row(writer, row)
+        self._stage.keep(op_id)
+        earlier = [old for old in replaced if not self._stage.keeps(old)]
+        if len(earlier) < len(replaced) and isinstance(row, ClaimRow):
+            self._warn(
+                f"One origin gives several values for {row.predicate[:60]!r} of one subject, and "
+                "the last replaces the others. To keep all, define it as `many` and import again."
+            )
+        if any(op and not lens.marks(op, "retract") for op in map(lens.op, earlier)):
+            self.revised += 1
+        else:
+            self.added += 1
+        lens.forget()
+
+    @contextmanager
+    def _writers(self) -> Iterator[_WriterFor]:
+        """One transaction, in which several users' ops share entries."""
+        viewpoint, writers = self._viewpoint, dict[object, Writer]()
+        if viewpoint.batch and viewpoint.batch.closed:
+            raise Invalid("This batch has ended.\nhint: write inside its `with` block.")
+        batch = viewpoint.batch or Batch()
+
+        def writer_for(user: str | None, origin: str | None) -> Writer:
+            if (user, origin) not in writers:
+                writers[user, origin] = Writer(replace(viewpoint, user=user, origin=origin), batch)
+            return writers[user, origin]
+
+        with viewpoint.replica.db.write():
+            yield writer_for
+            if viewpoint.batch is None:
+                viewpoint.replica.append(viewpoint.space, batch.drafts)
+
+    @contextmanager
+    def _refusing(self, row: Row) -> Iterator[None]:
+        try:
+            yield
+        except _REFUSALS as error:
+            reason = str(error).replace(".\nhint:", ";").removesuffix(".")
+            self._refuse(Problem(row.line, reason[:1].lower() + reason[1:]))
+
+    def _refuse(self, problem: Problem) -> None:
+        self.refused += 1
+        if len(self.problems) < PROBLEMS_MAX:
+            self.problems.append(problem)
+
+
+def _write_row(writer: Writer, row: Row) -> tuple[bytes, list[bytes]]:
+    """The new op's id, and those of the ops it replaces."""
+    shared = ("origin", "confidence", "markers", "evidence", "layer", "metadata")
+    options: Any = {name: value for name in shared if (value := getattr(row, name)) is not None}
+    if row.expires_at:
+        options["ttl"] = row.expires_at - arguments.to_datetime(writer.lens.when.now)
+    if isinstance(row, ClaimRow):
+        options.update(valid_from=row.valid_from, valid_to=row.valid_to)
+        claim = write_claim(
+            writer, row.subject, row.predicate, row.value, _FLAGS[row.kind], options
+        )
+    else:
+        body = statement_body(writer, "note", options) | {"text": row.text}
+        body |= {name: v for name in ("thread", "speaker", "key") if (v := getattr(row, name))}
+        if row.about:
+            body["about"] = list(row.about)
+        if row.occurred_at:
+            body["occurred"] = arguments.instant("occurred_at", row.occurred_at)
+        claim = write_statement(writer, body)
+    return bytes.fromhex(claim.id), [bytes.fromhex(old) for old in claim.replaced]

@@ -1,0 +1,97 @@
+"""A view's verbs for files and snapshots."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Literal
+
+from .._beliefs.viewpoint import Viewpoint
+from .._errors import Denied
+from .._store import arguments
+from .._store.records import Progress
+from .records import ExportReport, ImportReport, ReconcileReport
+
+
+class FileVerbs:
+    _viewpoint: Viewpoint
+
+    def import_file(
+        self,
+        path: str | PathLike[str],
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        dates: Literal["day-first", "month-first"] | None = None,
+        reconcile: bool = False,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Read claims or notes from a file. Importing it again adds nothing.
+
+        It may be CSV, TSV, JSON or JSON Lines, of claims, notes or chat messages; the MCP memory
+        server's file; mem0's export; or Markdown or text. A `source` becomes the origin
+        `source:NAME`, and a `user_id` the user's scope. A user's view, or one with a pinned origin,
+        writes under its own origin whatever the file says, and never for another user.
+
+        Bad lines are left out and named in the report, which is then false. A fault that spoils
+        the whole file raises `Invalid` before anything is written. With `reconcile`, the file is a
+        snapshot of its sources: what it no longer says is retracted, and any bad line raises.
+        """
+        from .importing import import_file
+        from .reading import Reader
+
+        with self._viewpoint.read() as lens:
+            rules = lens.rules
+        reader = Reader(
+            path,
+            format=format,
+            encoding=encoding,
+            dates=dates,
+            type_of=lambda predicate: rules.definition(predicate).type,
+        )
+        return import_file(self._viewpoint, reader, reconcile=reconcile, progress=progress)
+
+    def reconcile(self, origin: str, facts: Iterable[Any]) -> ReconcileReport:
+        """Add, revise and retract until the origin's claims are these. Other origins' stay.
+
+        A fact is `(subject, predicate, value)`, or a dict with the fields of an imported row.
+        It is all or nothing: one bad fact raises `Invalid`.
+        """
+        from .importing import reconcile
+
+        return reconcile(self._viewpoint, origin, facts)
+
+    def export(
+        self,
+        path: str | PathLike[str],
+        *,
+        format: str | None = None,
+        subject: str | None = None,
+        user: str | None = None,
+        progress: Progress | None = None,
+    ) -> ExportReport:
+        """Write this view's standing claims and notes to a file, or its graph.
+
+        The formats are `jsonl`, `json`, `csv` and `tsv`, which import back, and `graphml` and
+        `mermaid`; the file's extension is the default. `subject` selects what is about one subject.
+        `user` selects one user's own records or, for a graph, what that user sees.
+        """
+        from .exporting import export
+        from .reading import checked_path
+
+        viewpoint = self._viewpoint
+        if user is not None:
+            user = arguments.name("user", user)
+            if viewpoint.user not in (None, user):
+                raise Denied(
+                    "A user's view cannot export another user's records.\n"
+                    "hint: export from the agent's own view."
+                )
+            viewpoint = replace(viewpoint, user=user)
+        return export(
+            viewpoint,
+            checked_path(path),
+            format=format,
+            subject=None if subject is None else arguments.name("subject", subject),
+            own_only=user is not None,
+            progress=progress,
+        )

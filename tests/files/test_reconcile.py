@@ -1,0 +1,101 @@
+"""Reconciling makes one origin match a snapshot, and touches nothing else."""
+
+import pytest
+
+from crdt_memory import Denied, Invalid
+
+
+def values(view):
+    return {(belief.subject, belief.predicate): sorted(belief.values) for belief in view.beliefs()}
+
+
+def counts(report):
+    return report.added, report.revised, report.retracted, report.unchanged
+
+
+def test_it_adds_revises_and_retracts_and_then_rests(founder):
+    founder.reconcile("tool:crm", [("a", "plan", "pro"), ("b", "plan", "pro"), ("c", "seats", 3)])
+    snapshot = [("a", "plan", "free"), ("c", "seats", 3), ("d", "plan", "pro")]
+    assert counts(founder.reconcile("tool:crm", iter(snapshot))) == (1, 1, 1, 1)
+    assert values(founder) == {(s, p): [value] for s, p, value in snapshot}
+    version = founder.version()
+    assert counts(founder.reconcile("tool:crm", snapshot)) == (0, 0, 0, 3)
+    assert founder.version() == version
+
+
+def test_a_fact_can_come_back(founder):
+    for snapshot in ([("a", "is", 1)], []):
+        founder.reconcile("tool:crm", snapshot)
+    assert values(founder) == {}
+    assert counts(founder.reconcile("tool:crm", {("a", "is"): 1})) == (1, 0, 0, 0)
+
+
+def test_other_origins_users_and_notes_are_left_alone(founder):
+    founder.believe("a", "plan", "pro", origin="tool:billing")
+    founder.view(user="dana").believe("a", "seats", 3, origin="tool:crm")
+    note = founder.remember("Called on Monday", origin="tool:crm")
+    founder.reconcile("tool:crm", [("a", "plan", "free")])
+    assert "disputed" in founder.get("a", "plan").markers
+    assert founder.reconcile("tool:crm", []).retracted == 1
+    assert values(founder.view(user="dana")) == {("a", "plan"): ["pro"], ("a", "seats"): [3]}
+    assert founder.claim(note).status == "live"
+
+
+def test_a_users_view_reconciles_only_its_own_scope(founder):
+    founder.reconcile("tool:crm", [("a", "is", 1)])
+    dana = founder.view(user="dana")
+    assert counts(dana.reconcile("tool:crm", [("b", "is", 2)])) == (1, 0, 0, 0)
+    assert values(founder) == {("a", "is"): [1]}
+    with pytest.raises(Denied):
+        founder.view(origin="web:x").reconcile("tool:crm", [])
+
+
+def test_many_values_and_another_agents_claims(founder, spawn, merge):
+    founder.fleet.define("tag", many=True)
+    peer = spawn("peer")
+    peer.reconcile("tool:crm", [("a", "tag", tag) for tag in "xy"])
+    merge(founder, peer)
+    assert counts(founder.reconcile("tool:crm", [("a", "tag", t) for t in "yz"])) == (1, 0, 1, 1)
+    merge(founder, peer)
+    assert values(peer) == {("a", "tag"): ["y", "z"]}
+
+
+@pytest.mark.parametrize(
+    "bad", [("b", "is"), "abc", {"subject": "b"}, ("b", None, 1), ("b", "is", 2**70)]
+)
+def test_one_bad_fact_changes_nothing(founder, bad):
+    founder.reconcile("tool:crm", [("a", "is", 1)])
+    version = founder.version()
+    with pytest.raises(Invalid, match="Fact 2"):
+        founder.reconcile("tool:crm", [("c", "is", 1), bad])
+    assert (founder.version(), values(founder)) == (version, {("a", "is"): [1]})
+    assert founder.verify().ok
+
+
+def test_a_file_is_a_snapshot_of_the_sources_and_users_in_it(founder, tmp_path):
+    path, header = tmp_path / "crm.csv", "subject,predicate,value,source,user\n"
+    path.write_text(header + "a,is,1,crm,dana\nb,is,1,crm,omar\nc,is,1,billing,\n")
+    founder.import_file(path)
+    path.write_text(header + "a,is,2,crm,dana\n")
+    assert counts(founder.import_file(path, reconcile=True)) == (0, 1, 1, 0)
+    assert values(founder.view(user="omar")) == {("c", "is"): ["1"]}
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"), [("", "no rows"), ("b,is,1,crm\na,i", "line 3"), ("b,is,1,\n", "--origin")]
+)
+def test_a_torn_or_empty_file_retracts_nothing(founder, tmp_path, rows, cause):
+    founder.reconcile("source:crm", [("a", "is", 1)])
+    (tmp_path / "crm.csv").write_text("subject,predicate,value,source\n" + rows)
+    with pytest.raises(Invalid, match=cause):
+        founder.import_file(tmp_path / "crm.csv", reconcile=True)
+    assert values(founder) == {("a", "is"): [1]}
+
+
+def test_an_edited_document_loses_its_old_passages(founder, tmp_path):
+    path, handbook = tmp_path / "handbook.md", founder.view(origin="source:handbook")
+    for days in (14, 30):
+        path.write_text(f"# Hours\nNine to five.\n# Refunds\nWithin {days} days.\n")
+        report = handbook.import_file(path, reconcile=True)
+    assert counts(report) == (1, 0, 1, 1)
+    assert [hit.text for hit in founder.recall("refunds")] == ["# Refunds\nWithin 30 days."]
