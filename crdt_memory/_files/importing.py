@@ -25,6 +25,11 @@ def import_file(
     with open_stage() as stage:
         load = Load(viewpoint, stage, reader.warn, progress)
         load.stage(reader, reconciling=reconcile)
+        if reconcile and reader.has_changed():
+            raise Invalid(
+                f"{reader.path} changed while it was read, so nothing was reconciled.\n"
+                "hint: write the snapshot under another name, then rename it."
+            )
         if not reconcile:
             load.write(reconciling=False)
         elif stage.count or load.refused:

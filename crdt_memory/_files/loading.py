@@ -38,7 +38,7 @@ class Load:
         self._stage, self._warn = stage, warn
         self._progress = progress or (lambda done, total: None)
         self._kinds: set[str] = set()
-        self._has_users = False
+        self._has_users = self._has_shared = False
         self.origins: set[str] = set()
         self.added = self.revised = self.retracted = self.unchanged = self.refused = 0
         self.problems: list[Problem] = []
@@ -96,6 +96,9 @@ class Load:
         self._stage.add(row)
         self._kinds.add("claim" if isinstance(row, ClaimRow) else "note")
         self._has_users |= row.user is not None
+        self._has_shared |= row.user is None and row.author_key is None
+        if self._has_users and self._has_shared:
+            self._warn("Some records name a user and some do not. Every user will see the latter.")
         if reconciling and row.origin:
             self.origins.add(row.origin)
 

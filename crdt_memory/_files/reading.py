@@ -48,6 +48,7 @@ class Reader:
         if not "".join(file.head()).strip():
             raise Invalid(f"{file.path} is empty.\nhint: did the program that wrote it fail?")
         self.path = file.path
+        self._first_stamp = self._stamp()
         self.format = _format_of(file, format)
         self.warnings = [file.guess] if file.guess else []
         self._header = tables.require_header(file) if self.format == "csv" else None
@@ -75,6 +76,17 @@ class Reader:
     def warn(self, message: str) -> None:
         if message not in self.warnings and len(self.warnings) < _WARNINGS_MAX:
             self.warnings.append(message)
+
+    def has_changed(self) -> bool:
+        """Whether the file was written to since it was opened."""
+        return self._stamp() != self._first_stamp
+
+    def _stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns
 
     def _records(self) -> Iterator[Record | Problem]:
         if self._header:

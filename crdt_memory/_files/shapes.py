@@ -213,8 +213,6 @@ def _mem0_memory(fields: _Fields) -> Iterator[Row]:
     metadata = {name: value for name, value in extras.items() if value} | common.pop("metadata", {})
     if "user" not in common and not cells.is_blank(metadata.get("user_id")):
         common["user"] = cells.label("user_id", metadata["user_id"])
-    if "user" not in common:
-        fields.context.warn("Some memories have no user_id, so they take the importer's scope.")
     created, updated = fields.date("occurred_at"), fields.date("updated_at")
     memory_id = fields.take("id")
     yield NoteRow(

@@ -67,12 +67,12 @@ class Stage:
     def take_note(self, fingerprint: bytes) -> bytes | None:
         """Each stored note stands for one row, as a chat can say "ok" twice."""
         query = "SELECT id FROM notes WHERE fingerprint = ? LIMIT 1"
-        for (op_id,) in self._sql.execute(query, (fingerprint,)).fetchall():
+        op_id: bytes | None = self._sql.execute(query, (fingerprint,)).get
+        if op_id:
             self._sql.execute(
                 "DELETE FROM notes WHERE fingerprint = ? AND id = ?", (fingerprint, op_id)
             )
-            return bytes(op_id)
-        return None
+        return op_id
 
     def keep(self, op_id: bytes) -> None:
         """Record that an op stands for one of the rows."""

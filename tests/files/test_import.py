@@ -167,6 +167,11 @@ def test_a_users_view_keeps_to_its_scope_and_origin(founder, save):
     assert founder.beliefs() == founder.view(user="omar").beliefs() == []
 
 
+def test_a_missing_user_among_named_ones_is_pointed_out(founder, save):
+    report = founder.import_file(save("text,user\nLikes tea,dana\nLives in Oslo,\n"))
+    assert "Every user will see" in report.warnings[0]
+
+
 def test_a_pinned_origin_beats_the_files(founder, save):
     founder.view(origin="web:example.org").import_file(save(HEADER + "a,is,1,crm\n"))
     assert founder.get("a", "is").markers == ("unverified",)

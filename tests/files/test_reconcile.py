@@ -99,3 +99,16 @@ def test_an_edited_document_loses_its_old_passages(founder, tmp_path):
         report = handbook.import_file(path, reconcile=True)
     assert counts(report) == (1, 0, 1, 1)
     assert [hit.text for hit in founder.recall("refunds")] == ["# Refunds\nWithin 30 days."]
+
+
+def test_a_snapshot_that_is_still_being_written_is_refused(founder, tmp_path):
+    path = tmp_path / "crm.csv"
+    path.write_text("subject,predicate,value,source\n" + "a,is,1,crm\n" * 1000)
+
+    def write_more(done, total):
+        with path.open("a") as stream:
+            stream.write("b,is,1,crm\n")
+
+    with pytest.raises(Invalid, match="changed while"):
+        founder.import_file(path, reconcile=True, progress=write_more)
+    assert values(founder) == {}

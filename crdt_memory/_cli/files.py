@@ -1,0 +1,198 @@
+"""Commands that read and write files."""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+from crdt_memory import Invalid, NotFound
+from crdt_memory._files.records import ImportReport
+
+from . import output
+from .commands import FILES, add
+from .options import SCOPE, Scope, seconds
+
+_PROBLEMS_SHOWN = 50
+
+File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+def register(app: App) -> None:
+    add(app, FILES, import_, export)
+
+
+def import_(
+    file: File,
+    /,
+    *,
+    format: str | None = None,
+    origin: str | None = None,
+    encoding: str | None = None,
+    dates: Literal["day-first", "month-first"] | None = None,
+    reconcile: Annotated[bool, Parameter(show_default=False)] = False,
+    every: str | None = None,
+    scope: Scope = SCOPE,
+) -> None:
+    """Read claims, notes, chats or documents from a file.
+
+    A table needs the columns subject, predicate and value; a source column becomes the origin
+    source:NAME. The MCP memory server's file and mem0's export are recognised. Importing a file
+    again adds nothing. Each bad line is named, and makes the exit status 1.
+
+    Args:
+        file: CSV, TSV, JSON, JSON Lines, Markdown or text. A dash is standard input.
+        format: csv, tsv, json, jsonl, mcp, mem0, chat, markdown or text, if it is not recognised.
+        origin: Write everything under this origin, such as source:handbook.
+        encoding: Such as cp1250, for a file that is not Unicode.
+        dates: How to read 01/02/2026, if the file's other dates do not show.
+        reconcile: The file is a snapshot: also retract what its sources no longer say.
+        every: With --reconcile, do it again at this interval, such as 5m, until interrupted.
+
+    Examples:
+        crdt-memory import claims.csv
+        crdt-memory import chat.json --user dana
+        crdt-memory import crm.csv --origin tool:crm --reconcile --every 5m
+    """
+    pause = None if every is None else seconds("--every", every)
+    if pause and (not reconcile or _is_stream(file)):
+        raise Invalid(
+            "--every keeps a source current from a file that can be read again.\n"
+            "hint: give a file's path, and --reconcile."
+        )
+    with _on_disk(file) as path, scope.memory(create=True) as memory:
+        view = scope.view_of(memory, origin=origin)
+
+        def run() -> ImportReport:
+            with output.progress("Importing") as progress:
+                report = view.import_file(
+                    path,
+                    format=format,
+                    encoding=encoding,
+                    dates=dates,
+                    reconcile=reconcile,
+                    progress=progress,
+                )
+            return replace(report, path=file)
+
+        if pause:
+            _keep_current(run, pause, scope)
+        else:
+            report = run()
+            if not scope.json:
+                _remark_on(report)
+            scope.show(report, _summary(report))
+
+
+def export(
+    file: File,
+    /,
+    *,
+    format: str | None = None,
+    subject: str | None = None,
+    scope: Scope = SCOPE,
+) -> None:
+    """Write the standing claims and notes to a file, or the belief graph.
+
+    JSON Lines, JSON, CSV and TSV import back. Users' records are left out unless --user selects
+    one user's, and then only those are written.
+
+    Args:
+        file: Where to write. A dash is standard output.
+        format: jsonl, json, csv, tsv, graphml or mermaid. Else the file's extension decides.
+        subject: Only what is about this subject.
+
+    Examples:
+        crdt-memory export memory.jsonl
+        crdt-memory export dana.csv --user dana
+        crdt-memory export - --format mermaid --subject acme
+    """
+    with scope.view() as view, tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "export.jsonl") if file == "-" else file
+        with output.progress("Exporting") as progress:
+            report = view.export(
+                path, format=format, subject=subject, user=scope.user, progress=progress
+            )
+        if file == "-":
+            with open(path, "rb") as stream:
+                shutil.copyfileobj(stream, sys.stdout.buffer)
+        else:
+            noun = "subject" if report.format in ("graphml", "mermaid") else "record"
+            scope.show(report, f"Wrote {output.count(report.count, noun)} to {report.path}.")
+
+
+def _keep_current(run: Callable[[], ImportReport], pause: float, scope: Scope) -> None:
+    """A fault in the first round is the caller's to mend. A later one may pass by itself."""
+    report = run()
+    if not scope.json:
+        _remark_on(report)
+    _log(report, scope)
+    while True:
+        time.sleep(pause)
+        try:
+            report = run()
+        except (Invalid, NotFound) as error:
+            output.say(output.lines(f"{_clock()} Skipped this round. {error}"), stderr=True)
+        else:
+            if report.added or report.revised or report.retracted:
+                _log(report, scope)
+
+
+def _log(report: ImportReport, scope: Scope) -> None:
+    if scope.json:
+        output.print_json(report, one_line=True)
+    else:
+        output.say(f"{_clock()} {_summary(report)}")
+
+
+def _clock() -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime())
+
+
+def _summary(report: ImportReport) -> str:
+    names = ("added", "revised", "retracted", "unchanged", "refused")
+    counts = [f"{n:,} {name}" for name in names if (n := getattr(report, name)) or name == "added"]
+    return f"{report.path} ({report.format}): {', '.join(counts)}."
+
+
+def _remark_on(report: ImportReport) -> None:
+    for warning in report.warnings:
+        output.note(f"warning: {warning}", "yellow")
+    for problem in report.problems[:_PROBLEMS_SHOWN]:
+        output.note(f"{report.path}, {problem}.", "red")
+    if report.refused > _PROBLEMS_SHOWN:
+        output.note(f"And {report.refused - _PROBLEMS_SHOWN:,} more, which --json lists.", "red")
+
+
+def _is_stream(file: str) -> bool:
+    return file == "-" or Path(file).is_fifo()
+
+
+@contextmanager
+def _on_disk(file: str) -> Iterator[str]:
+    """A path that can be read more than once, as a pipe cannot."""
+    if not _is_stream(file):
+        if not os.path.lexists(os.path.expanduser(file)):  # Before a replica is made for it.
+            raise NotFound(f"There is no file {file}.\nhint: check the path.")
+        yield file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        # With an unknown extension, a table with a wrong header is not taken for prose.
+        path = str(Path(folder, "input.piped"))
+        with open(path, "wb") as copy:
+            if file == "-":
+                shutil.copyfileobj(sys.stdin.buffer, copy)
+            else:
+                with open(file, "rb") as pipe:
+                    shutil.copyfileobj(pipe, copy)
+        try:
+            yield path
+        except Invalid as error:
+            raise Invalid(str(error).replace(path, "the input")) from None
