@@ -10,10 +10,13 @@ from ._errors import (
     StorageError,
     Timeout,
 )
+from ._files.records import ExportReport, ImportReport, Problem, ReconcileReport
+from ._fleet.calibrate import CalibrationReport, OriginRating
 from ._fleet.records import Member, RevokeReport
 from ._fleet.verbs import Fleet
 from ._guard.verbs import Guard
 from ._memory import Memory
+from ._recall.records import Hit, Recall
 from ._store.records import ApplyReport, Refusal, VerifyReport
 from ._view import View
 
@@ -23,19 +26,27 @@ __all__ = [
     "Alternative",
     "ApplyReport",
     "Belief",
+    "CalibrationReport",
     "Claim",
     "CrdtMemoryError",
     "Denied",
     "EraseReport",
     "Evidence",
     "Explanation",
+    "ExportReport",
     "Fleet",
     "Guard",
+    "Hit",
+    "ImportReport",
     "Invalid",
     "LimitExceeded",
     "Member",
     "Memory",
     "NotFound",
+    "OriginRating",
+    "Problem",
+    "Recall",
+    "ReconcileReport",
     "Refusal",
     "RevokeReport",
     "StorageError",

@@ -1,6 +1,7 @@
 """Folding the log again from its signed bytes: to check a replica, or to rebuild it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import zip_longest
 
 import apsw
@@ -8,6 +9,7 @@ import apsw
 from crdt_memory._errors import StorageError
 from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.entry import Entry
+from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Refused
 
 from . import text_index
@@ -92,6 +94,7 @@ def _refold(
 ) -> list[Refusal]:
     source = Log(replica.db, prefix)
     numbers = replica.db.rows(f"SELECT n FROM {prefix}entries ORDER BY n")
+    _preload(replica, source, prefix, fold.authority)
     intake = Intake(target, fold, keep_pending=True)
     problems: list[Refusal] = []
     for done, (n,) in enumerate(numbers, 1):
@@ -105,6 +108,20 @@ def _refold(
         detail = f"{report.pending:,} entries follow one that is missing, and wait for it"
         problems.append(Refusal("broken-chain", detail))
     return [*problems, *report.refused]
+
+
+def _preload(replica: Replica, source: Log, prefix: str, authority: Authority) -> None:
+    """Learn every revocation first, or an erasure that one voids would destroy a body on the way."""
+    held: set[bytes | None] = {None}
+    for (n,) in replica.db.rows(
+        f"SELECT n FROM {prefix}entries WHERE space = ? ORDER BY n", CONTROL
+    ):
+        entry = _salvage(replica, source, n, [])
+        if entry and entry.header.space == CONTROL and entry.header.parent in held:
+            with suppress(Refused):
+                if authority.admits(entry.header):
+                    authority.add(entry)
+                    held.add(entry.hash)
 
 
 def _salvage(replica: Replica, source: Log, n: int, problems: list[Refusal]) -> Entry | None:

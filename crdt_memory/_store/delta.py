@@ -71,10 +71,11 @@ def decode_version(replica: Replica, raw: object) -> Version:
 
 
 def missing_entries(replica: Replica, since: Version, spaces: Sequence[str]) -> list[int]:
-    """Numbers of the entries that `since` may lack, in an order that needs no waiting."""
+    """Numbers of the entries that `since` may lack: control first, and parents first."""
     db, log = replica.db, replica.log
-    numbers: set[int] = set()
-    for space in {CONTROL, *spaces}:
+    ordered: list[int] = []
+    for space in (CONTROL, *spaces):
+        numbers: set[int] = set()
         heads: dict[bytes, int] = {}
         for head in log.heads(space):
             heads[head.author] = heads.get(head.author, 0) + 1
@@ -95,7 +96,8 @@ def missing_entries(replica: Replica, since: Version, spaces: Sequence[str]) -> 
         if since.incomplete:
             query = "SELECT n FROM entries WHERE +space = ? AND hash IN carray(?)"
             numbers.update(n for (n,) in db.rows(query, space, among(since.incomplete)))
-    return sorted(numbers)
+        ordered += sorted(numbers)
+    return ordered
 
 
 def encode_delta(replica: Replica, since: Version, spaces: Sequence[str]) -> bytes:

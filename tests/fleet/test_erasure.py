@@ -1,0 +1,111 @@
+"""Erasure destroys bytes everywhere, and leaves every chain whole."""
+
+import pytest
+
+from crdt_memory import Denied, Invalid, Memory
+from tests.forge import as_delta, entries_of, files_holding, forge, payload
+
+
+def test_the_word_is_in_no_file_of_any_replica_offline_ones_too(founder, spawn, merge, tmp_path):
+    note = founder.remember("The password is zebrafish")
+    online, offline = spawn("online"), spawn("offline")
+    assert online.recall("zebrafish") and len(files_holding(tmp_path, "zebrafish")) >= 3
+    report = founder.erase(claim=note)
+    assert (report.ok, report.erased, report.unconfirmed) == (
+        True,
+        (note.id,),
+        ("offline", "online"),
+    )
+    merge(founder, online)
+    assert files_holding(offline.path, "zebrafish")
+    online.apply(offline.delta())  # The body comes back from a replica that has not heard.
+    merge(online, offline)
+    late = spawn("late")
+    assert files_holding(tmp_path, "zebrafish") == []
+    for agent in (founder, online, offline, late):
+        assert agent.verify() and agent.rebuild() and agent.digest() == founder.digest()
+
+
+def test_a_body_that_is_waiting_for_its_parent_is_erased_too(founder, spawn, merge):
+    writer, slow = spawn("writer"), spawn("slow")
+    writer.remember("first")
+    note = writer.remember("zebrafish")
+    merge(founder, writer)
+    founder.erase(claim=note)
+    assert slow.apply(as_delta(entries_of(writer)[-1])).pending == 1
+    slow.apply(as_delta(entries_of(founder)[-1]))
+    assert files_holding(slow.path, "zebrafish") == []
+
+
+def test_another_processes_reader_delays_scrubbing_and_that_is_reported(founder):
+    note = founder.remember("zebrafish")
+    with Memory.open(founder.path) as other, other._replica.db.read():
+        other._replica.db.rows("SELECT 1 FROM ops")
+        assert not founder.erase(claim=note).scrubbed
+    founder.believe("acme", "plan", "pro")
+    assert files_holding(founder.path, "zebrafish") == []
+
+
+def test_what_an_erased_claim_replaced_stays_dead(founder, spawn, merge):
+    founder.believe("acme", "plan", "pro")
+    billing = spawn("billing")
+    billing.erase(claim=billing.revise("acme", "plan", "free"))
+    merge(founder, billing)
+    assert founder.get("acme", "plan") is None
+    assert [claim.status for claim in founder.history("acme", "plan")] == ["replaced"]
+
+
+def test_erasing_a_user_is_literal_and_reaches_writes_the_eraser_never_saw(
+    founder, spawn, merge, tmp_path
+):
+    billing = spawn("billing")
+    founder.view(user="*").remember("quagga")
+    founder.view(user="dana").remember("stays")
+    billing.view(user="*").remember("quagga again")
+    billing.view(user="*", space="private").remember("quagga in private")
+    assert len(founder.erase(user="*").erased) == 1
+    merge(founder, billing)
+    assert files_holding(tmp_path, "quagga") == []
+    assert founder.view(user="dana").recall("stays")
+    billing.view(user="*").remember("back again")
+    founder.fleet.trust("web:example.org", "trusted")
+    merge(founder, billing)
+    assert founder.view(user="*").recall("back again")
+
+
+def test_a_dry_run_lists_what_would_go_and_what_still_mentions_it(founder):
+    about = {
+        founder.believe("Ines", "city", "Lyon").id,
+        founder.view(user="dana").remember("She moved", about=["Ines"]).id,
+    }
+    mention = founder.remember("Lunch with ines on Friday")
+    founder.remember("Lunch alone")
+    report = founder.erase(subject="Ines", dry_run=True)
+    assert (set(report.erased), report.mentions) == (about, (mention,))
+    assert founder.get("Ines", "city")
+    founder.erase(subject="Ines")
+    assert founder.get("Ines", "city") is None
+
+
+def test_only_the_author_or_an_admin_can_erase(founder, spawn):
+    claim = founder.believe("acme", "plan", "pro")
+    billing = spawn("billing")
+    with pytest.raises(Denied, match="admin"):
+        billing.erase(claim=claim)
+    forged = payload({"kind": "erase", "targets": [bytes.fromhex(claim.id)]}, b"\1")
+    assert founder.apply(as_delta(forge(billing, [forged]))).taken == 1
+    assert founder.get("acme", "plan").value == "pro"
+    with pytest.raises(Invalid, match="exactly one"):
+        founder.erase()
+
+
+def test_a_void_erasure_leaves_a_gap_that_a_peer_fills(founder, spawn, merge):
+    claim = founder.believe("acme", "plan", "pro")
+    thief, witness = spawn("thief", role="admin"), spawn("witness")
+    thief.erase(claim=claim)
+    witness.apply(thief.delta())
+    founder.fleet.revoke("thief")
+    witness.apply(founder.delta(spaces=[]))
+    assert witness.verify().gaps == (claim.id,)
+    merge(founder, witness)
+    assert witness.verify() and witness.get("acme", "plan").value == "pro"
