@@ -1,5 +1,6 @@
 """Every command, gathered from the areas' modules."""
 
+import inspect
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -27,10 +28,16 @@ def build_app() -> App:
         help_epilogue=_EPILOGUE,
         help_format="plaintext",
         version=__version__,
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), show_default=_default_shown),
         suppress_keyboard_interrupt=False,
     )
     for area in _AREAS.split():
         if find_spec(f"{__package__}.{area}"):
             import_module(f"{__package__}.{area}").register(app)
     return app
+
+
+def _default_shown(value: object) -> str | None:
+    """An option that is off or absent unless given has no default worth printing."""
+    absent = value is None or value is False or value == () or value is inspect.Parameter.empty
+    return None if absent else str(value)

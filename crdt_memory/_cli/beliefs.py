@@ -11,9 +11,7 @@ from .commands import WRITE, add
 from .options import SCOPE, Scope, pairs, seconds, typed_value
 from .wording import ID_DIGITS, claim_line
 
-AsText = Annotated[
-    bool, Parameter(help="Keep the value as text, though it reads as JSON.", show_default=False)
-]
+AsText = Annotated[bool, Parameter(help="Keep the value as text, though it reads as JSON.")]
 
 
 def register(app: App) -> None:

@@ -1,6 +1,7 @@
 """Turning a function into a command. Its docstring is its help."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -40,6 +41,12 @@ def add_family(app: App, group: Group, name: str, summary: str, *functions: Comm
     return family
 
 
+def description_of(function: Command) -> str:
+    """The docstring's opening paragraphs, each on one line, for the terminal to wrap."""
+    opening = re.split(r"\n(?:Args|Examples):\n", inspect.getdoc(function) or "")[0]
+    return "\n\n".join(" ".join(paragraph.split()) for paragraph in opening.split("\n\n"))
+
+
 def examples_of(function: Command) -> list[str]:
     """The lines under `Examples:`, which ends the docstring."""
     _, _, examples = (inspect.getdoc(function) or "").partition("\nExamples:\n")
@@ -47,7 +54,11 @@ def examples_of(function: Command) -> list[str]:
 
 
 def _presentation(app: App, function: Command) -> dict[str, Any]:
-    return {"sort_key": len(list(app)), "help_epilogue": _epilogue(examples_of(function))}
+    return {
+        "help": description_of(function),
+        "help_epilogue": _epilogue(examples_of(function)),
+        "sort_key": len(list(app)),
+    }
 
 
 def _epilogue(examples: list[str]) -> str:

@@ -37,7 +37,7 @@ class Common:
             help=f"The replica's directory. Else ${DIR_VARIABLE}, else your data folder.",
         ),
     ] = None
-    json: Annotated[bool, Parameter(help="Print JSON.", show_default=False)] = False
+    json: Annotated[bool, Parameter(help="Print JSON.")] = False
 
     @property
     def path(self) -> str:
@@ -46,10 +46,14 @@ class Common:
             return self.dir
         return os.environ.get(DIR_VARIABLE) or str(_data_folder())
 
+    @property
+    def expanded_path(self) -> Path:
+        return Path(os.path.abspath(os.path.expanduser(self.path)))
+
     @contextmanager
     def memory(self, *, create: bool = False, **options: Any) -> Iterator[Memory]:
         """Open the replica. Only a command that adds something should `create` one."""
-        existed = holds_replica(Path(os.path.expanduser(self.path)))
+        existed = holds_replica(self.expanded_path)
         with Memory.open(self.path, create=create, **options) as memory:
             if not existed:
                 output.note(f"Made a new replica, in a fleet of its own: {memory.path}")
@@ -132,6 +136,19 @@ def pairs(what: str, items: list[str] | None) -> dict[str, Any]:
 def read_bytes(path: str) -> bytes:
     """A file's content, or standard input's if the path is a dash."""
     return sys.stdin.buffer.read() if path == "-" else Path(os.path.expanduser(path)).read_bytes()
+
+
+def confirm(question: str) -> None:
+    """Ask the person at the terminal, and end the command unless the answer is yes."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        output.note("Nothing was changed.")
+        raise Failed
+
+
+def attended() -> bool:
+    """Whether there is a person to ask."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def _data_folder() -> Path:

@@ -72,6 +72,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Part]]) -> Iterator[Te
         yield text
 
 
+def fields(rows: Iterable[tuple[str, Part]]) -> Iterator[Text]:
+    """Names in one column, and their values in another."""
+    return table(["", ""], ([(name, "dim"), value] for name, value in rows))
+
+
 def say(what: Printable, *, stderr: bool = False) -> None:
     """Print a line or several, in colour on a terminal."""
     screen = console(stderr=stderr)
@@ -95,6 +100,13 @@ def print_json(result: object, *, one_line: bool = False) -> None:
         result, default=_json_form, ensure_ascii=not in_utf8, indent=None if one_line else 2
     )
     print("\n".join(map(_escaped_for_json, text.split("\n"))), flush=True)
+
+
+def as_dict(record: Any) -> dict[str, Any]:
+    """A record's fields and its properties, such as a report's `ok`."""
+    names = [field.name for field in dataclasses.fields(record)]
+    names += [name for name, item in vars(type(record)).items() if isinstance(item, property)]
+    return {name: getattr(record, name) for name in names if not name.startswith("_")}
 
 
 @contextmanager
@@ -123,6 +135,12 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def size(bytes_: int) -> str:
+    if bytes_ < 1000:
+        return count(bytes_, "byte")
+    return f"{bytes_ / 1e3:.1f} kB" if bytes_ < 1e6 else f"{bytes_ / 1e6:,.1f} MB"
+
+
 def moment(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S}Z"
 
@@ -142,11 +160,8 @@ def _escaped_for_json(text: str) -> str:
 
 
 def _json_form(value: Any) -> Any:
-    """A record is its fields and its properties, such as a report's `ok`."""
     if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value)]
-        names += [name for name, item in vars(type(value)).items() if isinstance(item, property)]
-        return {name: getattr(value, name) for name in names if not name.startswith("_")}
+        return as_dict(value)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):

@@ -13,7 +13,7 @@ from crdt_memory._beliefs.wording import value_text
 from . import wording
 from .commands import READ, add
 from .options import SCOPE, Scope
-from .output import lines, moment, table
+from .output import fields, lines, moment, table
 
 
 def register(app: App) -> None:
@@ -147,5 +147,5 @@ def _claim_fields(found: Claim) -> Iterator[Text]:
             return moment(value)
         return ", ".join(value) if isinstance(value, tuple) else value_text(value)
 
-    fields = [(name, value) for name, value in asdict(found).items() if value not in (None, ())]
-    return table(["", ""], ([(name, "dim"), words(value)] for name, value in fields))
+    stated = asdict(found).items()
+    return fields((name, words(value)) for name, value in stated if value not in (None, ()))

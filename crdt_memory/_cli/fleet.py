@@ -1,0 +1,237 @@
+"""Commands that bring agents into the fleet, and take them out."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+from rich.text import Text
+
+from crdt_memory import Invalid, Member, Memory, RevokeReport
+
+from . import output, wording
+from .commands import FLEET, add
+from .log import read_version
+from .options import COMMON, Common, attended, confirm, read_bytes, seconds
+
+
+def register(app: App) -> None:
+    add(app, FLEET, members, spawn, invite, join, key, admit, revoke)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What an agent is granted.
+
+    Args:
+        role: An admin holds every space, and alone grants.
+        space: A space it may use; else only shared. Repeat for more.
+        origin: A named origin it may write under, such as tool:*; else any. Repeat for more.
+    """
+
+    role: Literal["reader", "writer", "admin"] = "writer"
+    space: Annotated[list[str] | None, Parameter(alias="--spaces")] = None
+    origin: Annotated[list[str] | None, Parameter(alias="--origins")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return {"role": self.role, "spaces": self.space or ["shared"], "origins": self.origin}
+
+
+WRITER = Terms()
+
+
+def members(*, common: Common = COMMON) -> None:
+    """List the fleet's agents, revoked ones too.
+
+    Examples:
+        crdt-memory members
+    """
+    with common.memory() as memory:
+        found = memory.fleet.members()
+        common.show(found, _members_table(found, memory.key))
+
+
+def spawn(
+    path: str, /, *, name: str | None = None, terms: Terms = WRITER, common: Common = COMMON
+) -> None:
+    """Make and admit an agent on this machine.
+
+    Args:
+        path: The directory for its key and replica.
+        name: What the fleet calls it. Else the directory's name.
+
+    Examples:
+        crdt-memory spawn fleet/billing --dir fleet/intake
+        crdt-memory spawn fleet/auditor --role reader --space shared --space finance
+    """
+    with (
+        common.memory(create=True) as memory,
+        memory.spawn(path, name=name, **terms.keywords()) as child,
+    ):
+        _show_membership(child, common)
+
+
+def invite(
+    *,
+    address: str | None = None,
+    uses: int = 1,
+    ttl: str = "1h",
+    terms: Terms = WRITER,
+    common: Common = COMMON,
+) -> None:
+    """Print a line with which another machine can join.
+
+    This agent must be serving when the invite is used. Whoever has the line can use it.
+
+    Args:
+        address: The HOST:PORT at which the newcomer reaches this agent. Else where it serves.
+        uses: How many agents it admits.
+        ttl: How long it lasts, such as 30m or 7d.
+
+    Examples:
+        crdt-memory invite
+        crdt-memory invite --address desk.example.org:7420 --uses 5 --ttl 1d
+    """
+    lasts = seconds("--ttl", ttl)
+    with common.memory(create=True) as memory:
+        line = memory.fleet.invite(address=address, uses=uses, ttl=lasts, **terms.keywords())
+    common.show({"invite": line}, line)
+
+
+def join(
+    invite: str | None = None,
+    /,
+    *,
+    delta: str | None = None,
+    name: str | None = None,
+    relay: str | None = None,
+    timeout: str = "30s",
+    common: Common = COMMON,
+) -> None:
+    """Join a fleet, and fetch what it believes.
+
+    Args:
+        invite: The line from `invite`. A dash reads it from standard input.
+        delta: Without a network: a file from `delta`, made after this agent's key was admitted.
+        name: What the fleet calls this agent. Else the directory's name.
+        relay: A NATS server through which to join, as nats://HOST:PORT.
+        timeout: How long to wait for the first sync.
+
+    Examples:
+        crdt-memory join "$INVITE" --dir fleet/billing
+        crdt-memory join --delta welcome.delta
+    """
+    way_in: str | bytes
+    if invite is not None and delta is None:
+        way_in = read_bytes("-").decode(errors="replace") if invite == "-" else invite
+    elif delta is not None and invite is None:
+        way_in = read_bytes(delta)
+    else:
+        raise Invalid("Joining takes an invite or --delta.\nhint: an admin runs `invite` for one.")
+    wait = seconds("--timeout", timeout)
+    with output.progress("Joining"):
+        memory = Memory.join(common.path, way_in, name=name, relay=relay, timeout=wait)
+    with memory:
+        _show_membership(memory, common)
+
+
+def key(*, common: Common = COMMON) -> None:
+    """Print this agent's public key, first making one if need be.
+
+    Where there is no network, an admin runs `admit` with it, and sends back a `delta` for `join`.
+
+    Examples:
+        crdt-memory key --dir fleet/field-kit
+    """
+    public = Memory.new_key(common.path)
+    common.show({"key": public, "path": common.expanded_path}, public)
+
+
+def admit(
+    key: str, /, *, name: str | None = None, terms: Terms = WRITER, common: Common = COMMON
+) -> None:
+    """Admit a key that was handed over, or grant a member more.
+
+    Args:
+        key: What `key` printed on the other machine.
+        name: What the fleet calls it.
+
+    Examples:
+        crdt-memory admit "$KEY" --name field-kit
+    """
+    with common.memory() as memory:
+        member = memory.fleet.admit(key, name=name, **terms.keywords())
+    common.show(member, f"Admitted {member.name} as {_standing(member)}.")
+
+
+def revoke(
+    agent: str,
+    /,
+    *,
+    after: str | None = None,
+    dry_run: bool = False,
+    yes: bool = False,
+    common: Common = COMMON,
+) -> None:
+    """Remove an agent from the fleet.
+
+    What this replica holds of its writes stays valid, so sync first. For a stolen key, --after
+    rolls its writes back.
+
+    Args:
+        agent: Its name or key.
+        after: Void what it wrote after this: the id of one of its claims, or a file from `version`.
+        dry_run: Only say what would happen.
+        yes: Do not ask first on a terminal.
+
+    Examples:
+        crdt-memory revoke billing
+        crdt-memory revoke billing --after monday.version --dry-run
+    """
+    point = read_version(after) if after is not None and os.path.exists(after) else after
+    with common.memory() as memory:
+        if not (dry_run or yes) and attended():
+            output.say(
+                _revocation(memory.fleet.revoke(agent, after=point, dry_run=True)), stderr=True
+            )
+            confirm("This cannot be undone. Revoke?")
+        report = memory.fleet.revoke(agent, after=point, dry_run=dry_run)
+    common.show(report, _revocation(report))
+
+
+def _show_membership(memory: Memory, common: Common) -> None:
+    me = next(member for member in memory.fleet.members() if member.key == memory.key)
+    facts = {"path": memory.path, "fleet": memory.fleet.id, **output.as_dict(me)}
+    common.show(facts, f"{me.name} is {_standing(me)}. Its replica is {memory.path}")
+
+
+def _standing(member: Member) -> str:
+    if member.revoked:
+        return "revoked"
+    if member.role == "admin":
+        return "an admin"
+    return f"a {member.role} in {', '.join(member.spaces) or 'no space'}"
+
+
+def _members_table(found: list[Member], own_key: str) -> Iterator[Text]:
+    return output.table(
+        ["name", "key", "role", "spaces", ""],
+        (
+            [
+                (member.name, "bold"),
+                wording.short(member.key),
+                ("revoked", "red") if member.revoked else member.role,
+                "all" if member.role == "admin" else ", ".join(member.spaces),
+                ("this agent" if member.key == own_key else "", "dim"),
+            ]
+            for member in found
+        ),
+    )
+
+
+def _revocation(report: RevokeReport) -> str:
+    removes, voids = ("Would remove", "void") if report.dry_run else ("Removed", "voided")
+    names = ", ".join(report.removed) or "nobody new"
+    return f"{removes} {names}, and {voids} {output.count(len(report.voided), 'write')}."

@@ -1,0 +1,171 @@
+"""Commands that set the rules by which every replica reads. They need an admin."""
+
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+from crdt_memory._beliefs.wording import value_text
+
+from . import output, wording
+from .commands import FLEET, add
+from .options import COMMON, Common, pairs, typed_value
+
+_ORIGINS_SHOWN = 40
+
+
+def register(app: App) -> None:
+    add(app, FLEET, define, alias, unalias, trust, policy, calibrate)
+
+
+def define(
+    predicate: str,
+    /,
+    *,
+    many: bool = False,
+    exact: bool = False,
+    type: Literal["text", "integer", "number", "boolean", "list", "object"] | None = None,
+    choice: Annotated[list[str] | None, Parameter(alias="--choices")] = None,
+    quorum: int = 1,
+    owner: Annotated[list[str] | None, Parameter(alias="--owners")] = None,
+    common: Common = COMMON,
+) -> None:
+    """Say what a predicate holds, and who may write it.
+
+    It replaces the predicate's last definition, and applies to earlier claims too.
+
+    Args:
+        predicate: The predicate to define.
+        many: It holds several values at once.
+        exact: Case and outer spaces matter in its values.
+        type: The only type that it accepts.
+        choice: A value that it accepts. Repeat for more.
+        quorum: A value stays proposed until this many agents have signed it.
+        owner: An agent or origin that may write it. Repeat for more.
+
+    Examples:
+        crdt-memory define plan --choice free --choice pro --owner billing
+        crdt-memory define refund_approved --type boolean --quorum 2
+    """
+    choices = choice and [text if type == "text" else typed_value(text) for text in choice]
+    with common.memory(create=True) as memory:
+        memory.fleet.define(
+            predicate,
+            many=many,
+            exact=exact,
+            type=type,
+            choices=choices,
+            quorum=quorum,
+            owners=owner,
+        )
+    terms = {
+        "many values" if many else "one value": True,
+        "compared exactly": exact,
+        f"of type {type}": type,
+        f"from {', '.join(choice or ())}": choice,
+        f"written by {', '.join(owner or ())}": owner,
+        f"once {quorum} agents agree": quorum > 1,
+    }
+    common.show(
+        {"predicate": predicate, "many": many, "exact": exact, "type": type}
+        | {"choices": choices, "quorum": quorum, "owners": owner},
+        f"{predicate} holds {'; '.join(words for words, given in terms.items() if given)}.",
+    )
+
+
+def alias(a: str, b: str, /, *, common: Common = COMMON) -> None:
+    """Read two subjects as one.
+
+    Args:
+        a: A subject.
+        b: Another name for it.
+
+    Examples:
+        crdt-memory alias acme "Acme Ltd"
+    """
+    with common.memory(create=True) as memory:
+        memory.fleet.alias(a, b)
+    common.show({"subjects": [a, b], "aliased": True}, f"{a} and {b} now read as one.")
+
+
+def unalias(a: str, b: str, /, *, common: Common = COMMON) -> None:
+    """Take an alias back.
+
+    Args:
+        a: One of the pair that `alias` was given.
+        b: The other.
+
+    Examples:
+        crdt-memory unalias acme "Acme Ltd"
+    """
+    with common.memory() as memory:
+        memory.fleet.unalias(a, b)
+    common.show({"subjects": [a, b], "aliased": False}, f"{a} is no longer an alias of {b}.")
+
+
+def trust(
+    origin: str, level: Literal["trusted", "unverified"], /, *, common: Common = COMMON
+) -> None:
+    """Set how far an origin is trusted.
+
+    An unverified claim never outranks a trusted one. Agents, tool: and source: start out trusted.
+
+    Args:
+        origin: An origin, or all of a kind, as in web:*.
+        level: Its new standing.
+
+    Examples:
+        crdt-memory trust web:status.example.org trusted
+        crdt-memory trust tool:scraper unverified
+    """
+    with common.memory(create=True) as memory:
+        memory.fleet.trust(origin, level)
+    common.show({"origin": origin, "level": level}, f"{origin} is {level}.")
+
+
+def policy(*settings: str, common: Common = COMMON) -> None:
+    """Show the fleet's settings, or change them.
+
+    Args:
+        settings: NAME=VALUE, for each one to change.
+
+    Examples:
+        crdt-memory policy
+        crdt-memory policy lesson_quorum=3
+    """
+    changes = {name.replace("-", "_"): v for name, v in pairs("policy", list(settings)).items()}
+    with common.memory(create=bool(changes)) as memory:
+        current = memory.fleet.policy(**changes)
+    common.show(current, output.fields((name, value_text(v)) for name, v in current.items()))
+
+
+def calibrate(
+    *, space: list[str] | None = None, dry_run: bool = False, common: Common = COMMON
+) -> None:
+    """Learn each origin's reliability, and have every replica weigh by it.
+
+    It needs no labels: it learns from where origins agree and differ.
+
+    Args:
+        space: A space to learn from; else shared. Repeat for more.
+        dry_run: Only show the ratings.
+
+    Examples:
+        crdt-memory calibrate --dry-run
+    """
+    with common.memory() as memory, output.progress("Calibrating"):
+        report = memory.fleet.calibrate(spaces=space or ["shared"], dry_run=dry_run)
+    if not report.origins:
+        common.show(report, "Nothing to learn from: no two origins answer the same question.")
+        return
+    rows = [
+        [r.origin, wording.confidence(r.reliability), f"{r.questions:,}", r.copies or ""]
+        for r in report.origins[:_ORIGINS_SHOWN]
+    ]
+    more = len(report.origins) - len(rows)
+    summary = (
+        f"Rated {output.count(len(report.origins), 'origin')} on "
+        f"{output.count(report.questions, 'question')}, and published "
+        f"{'nothing' if dry_run else 'the ratings'}."
+    )
+    table = output.table(["origin", "reliability", "questions", "copies"], rows)
+    common.show(report, [table, [f"and {more:,} more: --json lists all"] if more else [], summary])
