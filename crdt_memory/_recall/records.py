@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, overload
 
-from crdt_memory._recall.render import render
-from crdt_memory._recall.text import estimate_tokens
+from crdt_memory._beliefs.records import Belief, Claim
+from crdt_memory._store.records import Report
+
+from .render import label, render
+from .text import estimate_tokens
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,7 +23,7 @@ class Hit:
     text: str
     score: float
     """Higher is better. Scores compare only within one recall."""
-    markers: frozenset[str] = frozenset()
+    markers: tuple[str, ...] = ()
     origin: str = ""
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     kind: str = "note"
@@ -36,12 +39,16 @@ class Hit:
     key: str | None = None
     part: int | None = None
     """Which passage of a long note this is, from 0. None when the text is the whole note."""
+    covers: tuple[str, ...] = ()
+    """The ids of the hits that a `summary` or `brief` stands in for."""
     why: Mapping[str, float] = field(default_factory=dict, hash=False)
     """What each signal added to the score."""
 
     @property
     def ref(self) -> str:
         """What to put in `exclude` to skip this hit, but not the other passages of its note."""
+        if self.kind == "brief":
+            return ",".join(self.covers)
         return self.id if self.part is None else f"{self.id}:{self.part}"
 
 
@@ -75,3 +82,68 @@ class Recall(Sequence[Hit]):
     def tokens(self) -> int:
         """The estimated tokens of `render()`, which is what a `budget` limits."""
         return estimate_tokens(self.render())
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Profile:
+    """What a role recalls unless a call says otherwise. It is a preference, and hides nothing."""
+
+    layers: Sequence[str] | None = None
+    predicates: Sequence[str] | None = None
+    """The beliefs to recall. Notes have no predicate, and are not affected."""
+    budget: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Handoff:
+    """What the sender understood, as this replica now reads it."""
+
+    sender: str
+    about: tuple[str, ...]
+    note: str | None
+    beliefs: tuple[Belief, ...]
+    """Every belief about the subjects that has a value, whatever the budget."""
+    constraints: Recall
+    """Every constraint on the subjects, whatever the budget."""
+    disputes: tuple[Belief, ...]
+    questions: tuple[Belief, ...]
+    context: Recall
+    """All that, and related notes, as far as the budget goes."""
+
+    def render(self) -> str:
+        """Prompt text for the agent that takes over."""
+        return f"{handoff_heading(self.sender)}{self.context.render()}".rstrip()
+
+
+def handoff_heading(sender: str) -> str:
+    return f"Handoff from {label(sender)}.\n"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PruneReport(Report):
+    """What `prune` archived, or would."""
+
+    archived: tuple[str, ...]
+    """Ids, the least valued first. `restore` takes them all at once."""
+    kept: int
+    protected: int
+    """How many of those kept are constraints or procedures, which are never pruned."""
+    dry_run: bool
+
+    @property
+    def ok(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class IngestReport(Report):
+    """What `ingest` stored. The note is stored whatever the extractor does."""
+
+    note: Claim
+    claims: tuple[Claim, ...]
+    problems: tuple[str, ...]
+    """Each failure of the extractor, and each item that was not a claim, with what it said."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems

@@ -24,7 +24,8 @@ UNSPACED = (
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han
     "\uac00-\ud7af"  # Hangul
 )
-_STANDS_ALONE = re.compile(f"[{UNSPACED}\u2600-\u27bf\U0001f300-\U0001faff]")
+_STANDS_ALONE = re.compile(f"[{UNSPACED}]")
+_EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
 # Emoji modifiers, and the vowel points that Hebrew and Arabic usually leave out.
 _OPTIONAL_MARKS = re.compile("[\ufe0e\ufe0f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
 _BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "！", "？"), (" ",))
@@ -35,6 +36,7 @@ def fold(text: str) -> str:
     if text.isascii():
         return text
     plain = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKC", text).casefold())
+    plain = _EMOJI.sub(lambda emoji: f" emoji{ord(emoji[0])} ", plain)  # SQLite drops symbols.
     return _STANDS_ALONE.sub(r" \g<0> ", plain)
 
 

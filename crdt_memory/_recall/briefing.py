@@ -1,0 +1,94 @@
+"""All that is known about a subject, most pressing first: the content of briefs and handoffs."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+
+from crdt_memory._beliefs.records import DERIVED_MARKERS, Belief
+from crdt_memory._beliefs.values import value_key
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._store.op import Op
+
+from . import packing
+from .hits import Resolver, question_hit
+from .records import Hit, Recall
+from .request import Request, budget_of, layers_of, predicates_of
+from .search import Search, deliver
+
+_CONFIDENCE_TOLERANCE = 0.005
+
+
+def brief(viewpoint: Viewpoint, subject: str, budget: int | None) -> Recall:
+    budget = budget_of(budget, viewpoint.profile)
+    with viewpoint.read() as lens:
+        resolver = Resolver(lens, viewpoint.user)
+        _, hits = dossier(resolver, [subject])
+        hits = fit(resolver, for_role(hits, viewpoint), budget, subject)
+    return deliver(viewpoint, resolver, hits)
+
+
+def dossier(resolver: Resolver, subjects: Iterable[str]) -> tuple[list[Belief], list[Hit]]:
+    """The subjects' beliefs, and as hits those, the relations to them and the notes about them."""
+    lens = resolver.lens
+    beliefs: dict[Hashable, Belief] = {}
+    hits: dict[Hashable, Hit] = {}
+    for subject in subjects:
+        ops: list[Op] = []
+        for name in lens.slot_names(subject=subject):
+            if name in beliefs or (belief := resolver.belief(name)) is None:
+                continue
+            beliefs[name], slot = belief, lens.slot(name)
+            ops += slot.current()
+            asked = [question for question in slot.questions if lens.live(question)]
+            if asked and not belief.support:
+                hits[name] = question_hit(belief, max(asked, key=lens.trusted), lens)
+        ops += sorted(lens.mentions(subject), key=lambda op: -op.body.get("occurred", op.time))
+        for found in (found for op in ops for found in resolver.parts(op)):
+            twin = hits.get(found.identity)
+            if twin is None or (resolver.doubted(twin) and not resolver.doubted(found.hit)):
+                hits[found.identity] = found.hit
+    ordered = sorted(hits.values(), key=_urgency)
+    scored = [replace(hit, score=round(1 / rank, 4)) for rank, hit in enumerate(ordered, 1)]
+    return sorted(beliefs.values(), key=lambda b: (b.subject, b.predicate)), scored
+
+
+def _urgency(hit: Hit) -> tuple[int, float, str]:
+    """Constraints, disputes, open questions, beliefs by confidence, then notes as they came."""
+    flags = [marker in hit.markers for marker in ("constraint", "disputed", "open")]
+    rank = [*flags, hit.kind == "belief", True].index(True)
+    return (rank, 0.0, "") if hit.kind == "note" else (rank, -(hit.confidence or 0.0), hit.text)
+
+
+def for_role(hits: list[Hit], viewpoint: Viewpoint) -> list[Hit]:
+    """The hits within the view's profile. A constraint binds every role."""
+    layers, predicates = layers_of(None, viewpoint.profile), predicates_of(viewpoint.profile)
+
+    def suits(hit: Hit) -> bool:
+        if predicates is not None and hit.predicate and hit.predicate.lower() not in predicates:
+            return False
+        return layers is None or hit.layer is None or hit.layer in layers
+
+    return [hit for hit in hits if "constraint" in hit.markers or suits(hit)]
+
+
+def fit(resolver: Resolver, hits: list[Hit], budget: int | None, topic: str) -> list[Hit]:
+    """The hits that go out: the doubted ones rationed, and all within the budget."""
+    hits = packing.ration(hits, len(hits), resolver.doubted)
+    if budget is None:
+        return hits
+    # No line is shorter than 8 tokens, nor any part of a brief than 2.
+    hits = hits[: budget // 2 + 1]
+    summaries = Search(resolver, Request(query="", k=0), None).summaries(hits)
+    return packing.pack(hits, budget, resolver.doubted, summaries=summaries, query=topic)
+
+
+def changed(viewpoint: Viewpoint, then: Belief) -> bool:
+    with viewpoint.read() as lens:
+        now = lens.belief(lens.slots.name(then.subject, then.predicate), then.subject)
+    if now is None or set(_values(now)) != set(_values(then)):
+        return True
+    doubts = [set(belief.markers).intersection(DERIVED_MARKERS) for belief in (now, then)]
+    return doubts[0] != doubts[1] or now.confidence < then.confidence - _CONFIDENCE_TOLERANCE
+
+
+def _values(belief: Belief) -> Iterator[bytes]:
+    return (value_key(value, exact=True) for value in belief.values)

@@ -1,0 +1,224 @@
+"""From passages to hits. The lens alone says what stands, what is trusted and what is believed."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from crdt_memory._beliefs.fates import LIVE, PROPOSED
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.present import layer_of
+from crdt_memory._beliefs.records import Alternative, Belief
+from crdt_memory._beliefs.slots import SlotName
+from crdt_memory._beliefs.voices import confidence_of
+from crdt_memory._beliefs.wording import value_text
+from crdt_memory._errors import NotFound
+from crdt_memory._store.arguments import to_datetime
+from crdt_memory._store.op import Op
+
+from .records import Hit
+from .text import split
+
+_NAMES_SHOWN = 3
+
+
+class Found(NamedTuple):
+    """A hit, before it has a score."""
+
+    hit: Hit
+    identity: Hashable  # Equal for hits that would tell the reader the same thing.
+    ids: tuple[str, ...]  # The claims behind it.
+
+
+class Resolver:
+    """Makes hits for one reader, in one transaction."""
+
+    def __init__(self, lens: Lens, user: str | None) -> None:
+        self.lens = lens
+        self.own_origin = user and f"user:{user}"
+        self.sources: dict[str, tuple[str, ...]] = {}  # The claims behind each hit's id.
+        self._own: set[str] = set()
+        self._beliefs: dict[SlotName, Belief | None] = {}
+
+    def doubted(self, hit: Hit) -> bool:
+        """Whether a hit is unverified, and more than the reader's own words."""
+        return "unverified" in hit.markers and hit.id not in self._own
+
+    def resolve(self, op: Op, part: int = 0) -> Found | None:
+        """The hit for a passage, or None if it is hidden, outdated, outranked or archived."""
+        lens = self.lens
+        if not lens.counts(op):
+            return None
+        name = lens.slots.name_of(op)
+        # An op that its slot leaves out was replaced long ago.
+        status = lens.status(op) if name is None else lens.slot(name).status.get(op.id)
+        if status not in (LIVE, PROPOSED) or lens.archives(op):
+            return None
+        found = self._note(op, part) if name is None or op.kind == "note" else self._claim(op, name)
+        if found is not None:
+            self.sources[found.hit.id] = found.ids
+            if self.own_origin and all(map(self._is_own, map(self._op, found.ids))):
+                self._own.add(found.hit.id)
+        return found
+
+    def parts(self, op: Op) -> Iterator[Found]:
+        """The hit for each passage of an op."""
+        for part in range(len(split(op.body.get("text", "")))):
+            if found := self.resolve(op, part):
+                yield found
+
+    def belief(self, name: SlotName) -> Belief | None:
+        if name not in self._beliefs:
+            self._beliefs[name] = self.lens.belief(name)
+        return self._beliefs[name]
+
+    def identities(self, references: Iterable[str]) -> set[Hashable]:
+        """What these `Hit.ref`s stand for. One that is gone, or was never seen, is passed over."""
+        found: set[Hashable] = set()
+        for reference in references:
+            digits, _, part = reference.partition(":")
+            try:
+                ops = self.lens.matching(digits)
+            except NotFound:
+                continue
+            for op in ops:
+                if op.kind in ("claim", "note"):
+                    wanted = (f for f in self.parts(op) if part in ("", str(f.hit.part)))
+                    found.update(each.identity for each in wanted)
+        return found
+
+    def _op(self, digits: str) -> Op:
+        op = self.lens.op(bytes.fromhex(digits))
+        assert op is not None
+        return op
+
+    def _is_own(self, op: Op) -> bool:
+        """Said by the reader, and not drawn from some other unverified source."""
+        seen, stack = {op.id}, [op]
+        while stack:
+            op = stack.pop()
+            if self.lens.trusted(op):
+                continue
+            premises = self.lens.premises(op)
+            origin = op.body.get("origin")
+            vouched = origin == self.own_origin or self.lens.rules.trusts(origin)
+            if not (op.scope and vouched) or len(premises) < len(op.body.get("because", ())):
+                return False
+            stack += [premise for premise in premises if premise.id not in seen]
+            seen.update(premise.id for premise in premises)
+        return True
+
+    def _note(self, op: Op, part: int) -> Found:
+        body, lens = op.body, self.lens
+        pieces = split(body["text"])
+        text = pieces[part] if len(pieces) == 1 else pieces[part].strip()
+        hit = Hit(
+            id=op.id.hex(),
+            text=text,
+            score=0.0,
+            markers=lens.markers(op),
+            origin=body.get("origin") or f"agent:{lens.rules.name(op.author)}",
+            metadata=body.get("metadata") or {},
+            confidence=confidence_of(op),
+            layer=layer_of(op),
+            about=tuple(body.get("about", ())),
+            thread=body.get("thread"),
+            speaker=body.get("speaker"),
+            occurred_at=to_datetime(body["occurred"]) if "occurred" in body else None,
+            key=body.get("key"),
+            part=part if len(pieces) > 1 else None,
+        )
+        identity = (text, hit.speaker, hit.about, hit.key, "constraint" in hit.markers)
+        return Found(hit, identity, (hit.id,))
+
+    def _claim(self, op: Op, name: SlotName) -> Found | None:
+        belief, digits = self.belief(name), op.id.hex()
+        if belief is None:
+            return None
+        if not belief.support:
+            return self._denial(op, belief)
+        held = next((side for side in belief.support if digits in side.claims), None)
+        if held is None:
+            # A rival or a denial leads to the belief it disputes, but only if it has a say in it.
+            tally = self.lens.tally(name)
+            if op not in tally.heard:
+                return None
+            alike = {o.id.hex() for o in tally.heard if tally.key(o) == tally.key(op)}
+            held = next((side for side in belief.support if alike & set(side.claims)), None)
+            if held is None and tally.many:
+                return self._denial(op, belief) if "denial" in op.body else None
+        return _belief_hit(belief, held or belief.support[0], name)
+
+    def _denial(self, op: Op, belief: Belief) -> Found | None:
+        claim = next(claim for claim in belief.claims if claim.id == op.id.hex())
+        if claim.kind != "denial":
+            return None
+        hit = Hit(
+            id=claim.id,
+            text=claim.text,
+            score=0.0,
+            markers=claim.markers,
+            origin=claim.origin,
+            metadata=claim.metadata or {},
+            kind="belief",
+            confidence=claim.confidence,
+            layer=claim.layer,
+            subject=belief.subject,
+            predicate=belief.predicate,
+        )
+        return Found(hit, ("denial", claim.text), (claim.id,))
+
+
+def question_hit(belief: Belief, question: Op, lens: Lens) -> Hit:
+    """An open question that nobody has offered an answer to."""
+    return Hit(
+        id=question.id.hex(),
+        text=f"{belief.subject} {belief.predicate} = ?",
+        score=0.0,
+        markers=("open", *lens.markers(question)),
+        origin=question.body.get("origin") or f"agent:{lens.rules.name(question.author)}",
+        kind="question",
+        subject=belief.subject,
+        predicate=belief.predicate,
+    )
+
+
+def _belief_hit(belief: Belief, held: Alternative, name: SlotName) -> Found:
+    backers = [claim for claim in belief.claims if claim.id in held.claims]
+    lead = max(backers, key=lambda claim: claim.confidence)
+    text = f"{belief.subject} {belief.predicate} = {value_text(held.value)}"
+    markers = belief.markers
+    if len(belief.support) > 1:  # Each of many values stands or falls by itself.
+        markers = tuple(sorted({*held.markers, *{"open"}.intersection(markers)}))
+    if "disputed" in markers:
+        text += _objections(belief, held)
+    hit = Hit(
+        id=lead.id,
+        text=text,
+        score=0.0,
+        markers=markers,
+        origin=lead.origin,
+        metadata=lead.metadata or {},
+        kind="belief",
+        confidence=held.confidence,
+        layer=lead.layer,
+        subject=belief.subject,
+        predicate=belief.predicate,
+    )
+    return Found(hit, (name, held.claims), held.claims)
+
+
+def _objections(belief: Belief, held: Alternative) -> str:
+    """Who disagrees. Unverified words are kept out of a trusted hit, which would lend them trust."""
+    muted = {"unverified", "proposed"}.difference(held.markers)
+    said = [
+        f"{side.origins[0]} says {value_text(side.value)}"
+        for side in belief.alternatives
+        if muted.isdisjoint(side.markers) and len(belief.support) == 1
+    ]
+    said += [
+        f"{claim.origin} denies {value_text(claim.value)}"
+        for claim in belief.claims
+        if claim.kind == "denial" and muted.isdisjoint(claim.markers)
+        if len(belief.support) == 1 or claim.value == held.value
+    ]
+    more = f", and {len(said) - _NAMES_SHOWN} more" if len(said) > _NAMES_SHOWN else ""
+    return f", but {', '.join(said[:_NAMES_SHOWN])}{more}" if said else ""

@@ -1,0 +1,138 @@
+"""Forgetting: archive what scores lowest on recency, relevance and frequency."""
+
+import math
+import re
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass
+
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.present import layer_of
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._beliefs.voices import confidence_of
+from crdt_memory._beliefs.wording import statement
+from crdt_memory._errors import Invalid
+from crdt_memory._store import arguments
+from crdt_memory._store.op import Op
+
+from . import notes
+from .records import PruneReport
+from .signals import HALF_LIFE_DAYS
+from .text import fold
+from .usage import Usage
+
+RECENCY, RELEVANCE, FREQUENCY = 0.25, 0.4, 0.35
+SEMANTIC_HALF_LIFE_DAYS = 365
+_DAY_MICROSECONDS = 86_400_000_000
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    id: bytes
+    n: int
+    when: int
+    layer: str
+    worth: float  # Confidence, lowered if it is stale.
+    words: frozenset[str] | None  # None for a claim, which is all content however short.
+    text: int  # A hash, to tell repeats.
+
+
+def prune(viewpoint: Viewpoint, keep: float, dry_run: bool) -> PruneReport:
+    if isinstance(keep, float) and not 0 <= keep <= 1:
+        raise Invalid(
+            f"`keep` is a count, or a share from 0.0 to 1.0, not {keep}.\nhint: 0.5 keeps half."
+        )
+    count = None if isinstance(keep, float) else arguments.whole("count to keep", keep, least=0)
+    usage = viewpoint.replica.service(Usage).read()
+    with viewpoint.read() as lens:
+        candidates, protected, cited = _survey(lens, viewpoint)
+        now = lens.when.now
+    total = len(candidates) + protected
+    surplus = max(total - (round(keep * total) if count is None else count), 0)
+    doomed = _least_first(candidates, usage, cited, now)[:surplus]
+    if doomed and not dry_run:
+        with viewpoint.write() as writer:
+            ops = filter(None, map(writer.lens.op, doomed))
+            notes.archive(writer, [op for op in ops if op.body])
+    return PruneReport(
+        archived=tuple(map(bytes.hex, doomed)),
+        kept=total - len(doomed),
+        protected=protected,
+        dry_run=dry_run,
+    )
+
+
+def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, set[bytes]]:
+    """What may be pruned, how many may not, and what others rest on. All of the view's own scope."""
+    candidates, protected, cited = [], 0, set()
+    origin = viewpoint.origin or (viewpoint.user and f"user:{viewpoint.user}")
+    may_mark_trusted = lens.rules.trusts(origin)
+    where = "space = ? AND scope = ? AND kind IN ('claim', 'note')"
+    for index, op in enumerate(lens.replica.log.scan(where, lens.space, lens.scope)):
+        if index % 1000 == 0:
+            lens.forget()
+        if not op.body or not lens.live(op) or lens.archives(op):
+            continue
+        binding = "constraint" in op.body.get("markers", ()) or layer_of(op) == "procedural"
+        trusted = lens.trusted(op)
+        if (binding and (trusted or op.scope)) or (trusted and not may_mark_trusted):
+            protected += 1
+        else:
+            candidates.append(_candidate(op, lens))
+        if op.kind == "claim":  # A summary, by contrast, is there to stand in for its parts.
+            cited.update(op.body.get("because", ()))
+    return candidates, protected, cited
+
+
+def _candidate(op: Op, lens: Lens) -> _Candidate:
+    text = statement(op.body)
+    words = frozenset(_WORD.findall(fold(text).lower())) if op.kind == "note" else None
+    worth = confidence_of(op) * (0.5 if lens.stale(op) else 1)
+    when = op.body.get("occurred", op.time)
+    return _Candidate(op.id, op.n, when, layer_of(op), worth, words, hash(text))
+
+
+def _least_first(
+    candidates: list[_Candidate], usage: dict[int, tuple[int, int]], cited: set[bytes], now: int
+) -> list[bytes]:
+    relevance = _relevance(candidates, cited)
+
+    def value(candidate: _Candidate) -> tuple[float, int, bytes]:
+        uses, last_use = usage.get(candidate.n, (0, candidate.when))
+        days = max(now - max(candidate.when, last_use), 0) / _DAY_MICROSECONDS
+        half_life = SEMANTIC_HALF_LIFE_DAYS if candidate.layer == "semantic" else HALF_LIFE_DAYS
+        score = (
+            RECENCY * 0.5 ** (days / half_life)
+            + RELEVANCE * relevance[candidate.id]
+            + FREQUENCY * (1 - 0.25**uses)
+        )
+        return score, candidate.when, candidate.id
+
+    return [candidate.id for candidate in sorted(candidates, key=value)]
+
+
+def _relevance(candidates: list[_Candidate], cited: set[bytes]) -> dict[bytes, float]:
+    """From 0 to 1: how much each says that the others do not, times its confidence.
+
+    With no query to go by, rare words are the best sign that something will be asked for.
+    """
+    holders = Counter(word for candidate in candidates for word in candidate.words or ())
+    rarity = {word: math.log(len(candidates) / count) for word, count in holders.items()}
+    content = {
+        candidate.id: math.fsum(map(rarity.__getitem__, candidate.words))
+        for candidate in candidates
+        if candidate.words is not None
+    }
+    ladder = sorted(content.values())
+    newest = {c.text: c.id for c in sorted(candidates, key=lambda c: (c.when, c.id))}
+    relevance = {}
+    for candidate in candidates:
+        if candidate.words is None or candidate.id in cited:
+            rank = 1.0
+        elif newest[candidate.text] != candidate.id:
+            rank = 0.0
+        else:
+            rank = (bisect_left(ladder, content[candidate.id]) + 1) / len(ladder)
+        relevance[candidate.id] = rank * candidate.worth
+    return relevance

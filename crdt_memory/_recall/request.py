@@ -1,0 +1,132 @@
+"""A recall's arguments, checked, and the filter that they add up to."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from crdt_memory._beliefs.rules import Rules
+from crdt_memory._errors import Invalid
+from crdt_memory._store import arguments
+from crdt_memory._store.op import name_hash
+from crdt_memory_integrity.names import loose
+from crdt_memory_integrity.ops import LAYERS
+
+from .records import Profile
+from .shelf import Passage
+
+Allowed = Callable[[Passage], bool]
+
+QUERY_CHARS_MAX = 8192
+_MISSING = object()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    query: str
+    k: int
+    budget: int | None = None
+    layers: frozenset[str] | None = None
+    predicates: frozenset[str] | None = None
+    about: tuple[str, ...] = ()
+    thread: str | None = None
+    where: Mapping[str, Any] | None = None
+    at: int | None = None
+    exclude: tuple[str, ...] = ()
+
+    def filters(self, rules: Rules) -> list[Allowed]:
+        """The tests that a passage must pass, the cheapest first."""
+        tests: list[Allowed] = []
+        layers, predicates, thread, where = self.layers, self.predicates, self.thread, self.where
+        if thread is not None:
+            tests.append(lambda passage: passage.thread == thread)
+        if layers is not None:
+            tests.append(lambda passage: passage.layer in layers)
+        if predicates is not None:
+            tests.append(lambda p: p.predicate is None or p.predicate in predicates)
+        if self.at is not None:  # The lens dates claims. An event is dated by when it happened.
+            at = self.at / 1e6
+            tests.append(lambda p: p.when <= at or p.predicate is not None or _timeless(p))
+        if where:
+            tests.append(lambda p: p.metadata is not None and _contains(p.metadata, where))
+        if self.about:
+            tests.append(_concerns(self.about, rules))
+        return tests
+
+
+def all_of(tests: list[Allowed]) -> Allowed | None:
+    """One test for all of these, or None if there are none."""
+    if len(tests) < 2:
+        return tests[0] if tests else None
+    first, rest = tests[0], all_of(tests[1:])
+    assert rest is not None
+    return lambda passage: first(passage) and rest(passage)
+
+
+def _timeless(passage: Passage) -> bool:
+    return passage.layer in ("semantic", "procedural") and passage.when == passage.written
+
+
+def _concerns(subjects: Iterable[str], rules: Rules) -> Allowed:
+    names = set(subjects)
+    aliases = {alias for name in names for alias in rules.aliases(name)}
+    if len(aliases) == len(names):
+        return lambda passage: passage.other in names or not names.isdisjoint(passage.subjects)
+    return lambda passage: any(
+        name and name_hash(rules.fleet, name) in aliases
+        for name in (*passage.subjects, passage.other)
+    )
+
+
+def _contains(value: Any, wanted: Any) -> bool:
+    if type(wanted) is dict:
+        return type(value) is dict and all(
+            _contains(value.get(key, _MISSING), item) for key, item in wanted.items()
+        )
+    return bool(value == wanted) and (type(value) is bool) == (type(wanted) is bool)
+
+
+def query_text(query: object) -> str:
+    """Any text will do. A long one is cut, as the end of a pasted page adds nothing."""
+    if not isinstance(query, str):
+        raise Invalid(f"The query must be text, not {query!r:.60}.\nhint: pass a string.")
+    return query[:QUERY_CHARS_MAX].encode(errors="replace").decode().replace("\0", " ")
+
+
+def budget_of(budget: object, profile: Profile | None) -> int | None:
+    budget = profile.budget if budget is None and profile else budget
+    return None if budget is None else arguments.whole("budget", budget, least=0)
+
+
+def layers_of(layers: object, profile: Profile | None = None) -> frozenset[str] | None:
+    layers = profile.layers if layers is None and profile else layers
+    if layers is None:
+        return None
+    return frozenset(
+        arguments.choice("layer", x, LAYERS) for x in arguments.several("layers", layers)
+    )
+
+
+def predicates_of(profile: Profile | None) -> frozenset[str] | None:
+    if profile is None or profile.predicates is None:
+        return None
+    given = arguments.several("predicates", profile.predicates)
+    return frozenset(loose(arguments.name("predicate", name)) for name in given)
+
+
+def subjects_of(about: object) -> tuple[str, ...]:
+    given = () if about is None else arguments.several("subjects in `about`", about)
+    return tuple(dict.fromkeys(arguments.name("subject", subject) for subject in given))
+
+
+def where_of(where: object) -> Mapping[str, Any] | None:
+    if where is not None and not isinstance(where, Mapping):
+        raise Invalid("`where` must be a dict.\nhint: for example {'ticket': 4211}.")
+    checked: Mapping[str, Any] | None = arguments.json_value("`where` filter", where)
+    return checked
+
+
+def references_of(exclude: object) -> tuple[str, ...]:
+    """`Hit.ref`s, from hits, claims, ids or refs."""
+    given = [exclude] if hasattr(exclude, "id") else arguments.several("exclusions", exclude or ())
+    named = (getattr(item, "ref", None) or getattr(item, "id", item) for item in given)
+    return tuple(ref for name in named for ref in arguments.text("excluded id", name).split(","))
