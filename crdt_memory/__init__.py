@@ -16,7 +16,8 @@ from ._fleet.records import Member, RevokeReport
 from ._fleet.verbs import Fleet
 from ._guard.verbs import Guard
 from ._memory import Memory
-from ._recall.records import Hit, Recall
+from ._recall.extractor import OpenAIExtractor
+from ._recall.records import Handoff, Hit, IngestReport, Profile, PruneReport, Recall
 from ._store.records import ApplyReport, Refusal, VerifyReport
 from ._view import View
 
@@ -36,15 +37,20 @@ __all__ = [
     "ExportReport",
     "Fleet",
     "Guard",
+    "Handoff",
     "Hit",
     "ImportReport",
+    "IngestReport",
     "Invalid",
     "LimitExceeded",
     "Member",
     "Memory",
     "NotFound",
+    "OpenAIExtractor",
     "OriginRating",
     "Problem",
+    "Profile",
+    "PruneReport",
     "Recall",
     "ReconcileReport",
     "Refusal",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from crdt_memory._errors import Invalid, NotFound
-from crdt_memory._store.op import NO_USER, Op, tag
+from crdt_memory._store.op import NO_USER, Op, Place, tag
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Cover, Link
 from crdt_memory_integrity.names import loose
@@ -13,7 +13,7 @@ from .fates import ENDED, HIDDEN, LIVE, PROPOSED, REPLACED, RETRACTED, Fates, Wh
 from .present import to_belief, to_claim
 from .records import Belief, Claim
 from .rules import UNDEFINED, Rules, current_rules
-from .slots import Place, Slot, SlotName, Slots
+from .slots import Slot, SlotName, Slots
 from .values import value_key
 from .voices import Tally
 from .walk import bottom_up
@@ -46,6 +46,11 @@ class Lens(Access):
         super().forget()
         self._read.clear()
         self._stale.clear()
+
+    def advance(self) -> None:
+        """Serve the next write of a batch: the clock has moved, and there may be more drafts."""
+        self.when = self.slots.when = When(self.replica.world.now())
+        self.forget()
 
     # One op
 
@@ -98,6 +103,8 @@ class Lens(Access):
 
     def markers(self, op: Op) -> tuple[str, ...]:
         """One op's own markers, stated and derived. Disputes belong to its belief."""
+        if "markers" not in op.body and "because" not in op.body:
+            return () if self.rules.trusts(op.body.get("origin")) else ("unverified",)
         markers = set(op.body.get("markers", ()))
         if not self.trusted(op):
             markers.add("unverified")

@@ -1,7 +1,7 @@
 """Making the records that callers get out of ops and tallies."""
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.op import Op
@@ -19,40 +19,52 @@ def layer_of(op: Op) -> str:
     return layer
 
 
+def _ids(ids: list[bytes]) -> tuple[str, ...]:
+    return tuple(map(bytes.hex, ids))
+
+
+# The fields of an op that a `Claim` shows as they are, and those it converts.
+_COPIED = frozenset(
+    ("subject", "predicate", "value", "user", "evidence", "metadata", "thread", "speaker", "key")
+)
+_CONVERTED: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "because": ("because", _ids),
+    "about": ("about", tuple),
+    "valid_from": ("valid_from", to_datetime),
+    "valid_to": ("valid_to", to_datetime),
+    "expires": ("expires_at", to_datetime),
+    "occurred": ("occurred_at", to_datetime),
+}
+
+
 def to_claim(op: Op, rules: Rules, status: str, markers: tuple[str, ...]) -> Claim:
     body, author = op.body, rules.name(op.author)
-    get = body.get
-    replaced = (*get("replaces", ()), *get("supersedes", ()))
-    return Claim(
+    # Every read and write makes claims, and a frozen class's `__init__` takes four times as long.
+    claim = object.__new__(Claim)
+    fields = vars(claim)
+    fields.update(
         id=op.id.hex(),
         kind="denial" if "denial" in body else "relation" if "relation" in body else body["kind"],
-        subject=get("subject"),
-        predicate=get("predicate"),
-        value=get("value"),
         text=statement(body),
         confidence=confidence_of(op),
         markers=markers,
         status=status,
-        origin=get("origin") or f"agent:{author}",
+        origin=body.get("origin") or f"agent:{author}",
         author=author,
         author_key=op.author.hex(),
-        user=get("user"),
         space=op.space,
         layer=layer_of(op),
         written_at=to_datetime(op.time),
-        replaced=tuple(map(bytes.hex, replaced)),
-        because=tuple(map(bytes.hex, get("because", ()))),
-        evidence=get("evidence"),
-        metadata=get("metadata"),
-        valid_from=_optional(get("valid_from")),
-        valid_to=_optional(get("valid_to")),
-        expires_at=_optional(get("expires")),
-        about=tuple(get("about", ())),
-        thread=get("thread"),
-        speaker=get("speaker"),
-        occurred_at=_optional(get("occurred")),
-        key=get("key"),
     )
+    for field, value in body.items():
+        if field in _COPIED:
+            fields[field] = value
+        elif field in _CONVERTED:
+            name, convert = _CONVERTED[field]
+            fields[name] = convert(value)
+        elif field in ("replaces", "supersedes"):
+            fields["replaced"] = claim.replaced + _ids(value)
+    return claim
 
 
 def to_belief(
@@ -94,7 +106,3 @@ def _alternative(side: Side, claims: Mapping[bytes, Claim]) -> Alternative:
         authors=tuple(sorted({claim.author for claim in backers})),
         claims=tuple(claim.id for claim in backers),
     )
-
-
-def _optional(time: int | None) -> datetime | None:
-    return None if time is None else to_datetime(time)

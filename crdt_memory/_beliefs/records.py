@@ -9,7 +9,7 @@ from crdt_memory._store.records import Report
 DERIVED_MARKERS = ("disputed", "unverified", "proposed", "stale", "open")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Claim:
     """One signed statement. A note has `text`, and no subject, predicate or value.
 
@@ -19,9 +19,9 @@ class Claim:
 
     id: str
     kind: str  # claim, denial, relation, note or experience
-    subject: str | None
-    predicate: str | None
-    value: Any
+    subject: str | None = None
+    predicate: str | None = None
+    value: Any = None
     text: str  # The statement in words, for every kind.
     confidence: float
     markers: tuple[str, ...]
@@ -29,7 +29,7 @@ class Claim:
     origin: str  # `agent:NAME` for the author's own word.
     author: str
     author_key: str
-    user: str | None
+    user: str | None = None
     space: str
     layer: str
     written_at: datetime

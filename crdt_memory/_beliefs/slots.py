@@ -3,16 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from crdt_memory._store.op import Op, name_hash, tag
+from crdt_memory._store.op import Op, Place, name_hash, tag
 from crdt_memory._store.schema import Cover
 from crdt_memory_integrity import names
 
 from .access import Access
 from .fates import LIVE, PROPOSED, Fates, When, conforms
 from .rules import UNDEFINED, Definition
-
-Place = tuple[int, str]
-"""An op's `topic` and `predicate` columns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +43,7 @@ class Slots:
 
     def __init__(self, access: Access, when: When, drafts: Mapping[Place, Sequence[Op]]) -> None:
         self._access = access
-        self._when = when
+        self.when = when
         self._drafts = drafts
 
     def name(self, subject: str, predicate: str) -> SlotName:
@@ -75,7 +72,7 @@ class Slots:
         A writer that only needs one origin's claims, or one value's, can narrow it by their tags.
         """
         definition = self.definition(name)
-        if not history and self._when.present and definition.quorum == 1:
+        if not history and self.when.present and definition.quorum == 1:
             ops = self._load(name, Cover.COVERED, voice, value)
             # A tip that does not count, or any start date, can bring a buried claim back.
             if all(
@@ -91,7 +88,7 @@ class Slots:
         claims = [op for op in ops if op.kind != "open"]
         if not ops:
             return Slot(name, definition, [], {}, set(), [])
-        fates = Fates(access, claims, definition, self._when, tips=tips)
+        fates = Fates(access, claims, definition, self.when, tips=tips)
         questions = [op for op in ops if op.kind == "open" and access.counts(op)]
         return Slot(name, definition, claims, fates.status, fates.displaced, questions)
 
@@ -103,7 +100,7 @@ class Slots:
     def _load(
         self, name: SlotName, cover: Cover, voice: bytes | None, value: int | None
     ) -> list[Op]:
-        access, known_at = self._access, self._when.known_at
+        access, known_at = self._access, self.when.known_at
         where = "space = ? AND scope = ? AND topic = ? AND predicate = ? AND cover <= ?"
         narrowing: list[int] = []
         if voice is not None:

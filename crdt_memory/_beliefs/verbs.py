@@ -75,7 +75,7 @@ class BeliefVerbs:
     def batch(self) -> Iterator[Self]:
         """A view whose writes are buffered, then stored together on exit, or not at all.
 
-        Reads on it see only what is stored. It holds no lock while it is open.
+        Reads on it see only what is stored. Others can write while it is open.
         """
         viewpoint = self._viewpoint
         if viewpoint.batch is not None:
@@ -86,7 +86,8 @@ class BeliefVerbs:
         try:
             yield buffered
         finally:
-            batch.closed = True
+            batch.closed, batch.writer = True, None
+            viewpoint.replica.db.release()
         viewpoint.replica.append(viewpoint.space, batch.drafts)
 
     def get(

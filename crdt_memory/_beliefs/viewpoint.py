@@ -2,21 +2,30 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._store import arguments
 from crdt_memory._store.draft import Draft
-from crdt_memory._store.op import NO_USER, Op, covers, name_hash, scope_of, tag
+from crdt_memory._store.op import (
+    NO_USER,
+    Op,
+    Place,
+    covers,
+    name_hash,
+    place_of,
+    scope_of,
+    tag,
+    voice_of,
+)
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
-from crdt_memory_integrity.names import SHARED, loose
-from crdt_memory_integrity.ops import SHOWN_MAX, Body
+from crdt_memory_integrity.names import SHARED
+from crdt_memory_integrity.ops import SHOWN_MAX, Body, sweeps
 
 from .lens import Lens
-from .slots import Place
 
 _READERS_REMEMBERED = 10_000
 
@@ -28,17 +37,16 @@ class Batch:
         self.drafts: list[Draft] = []
         self.ops: dict[bytes, Op] = {}
         self.by_place: dict[Place, list[Op]] = {}
+        self.writer: Writer | None = None
         self.closed = False
 
-    def add(self, draft: Draft, op: Op, fleet: bytes) -> None:
+    def add(self, draft: Draft, op: Op, place: Place | None) -> None:
         self.drafts.append(draft)
         self.ops[op.id] = op
-        body = op.body
-        if topic := body.get("subject") or (op.kind == "note" and body.get("key")):
-            place = (tag(name_hash(fleet, topic)), loose(body.get("predicate", "")))
+        if place is not None:
             others = self.by_place.setdefault(place, [])
-            if "replaces" in body and covers(body):  # Keeps a long run of rewrites short.
-                others[:] = [other for other in others if other.id not in body["replaces"]]
+            if "replaces" in op.body and covers(op.body):  # Keeps a long run of rewrites short.
+                others[:] = [other for other in others if other.id not in op.body["replaces"]]
             others.append(op)
 
 
@@ -64,24 +72,58 @@ class Viewpoint:
         with self.replica.db.read():
             yield Lens(self.replica, self.space, self.scope, at=at, known_at=known_at)
 
-    @contextmanager
-    def write(self) -> Iterator["Writer"]:
+    def write(self) -> AbstractContextManager["Writer"]:
         """What is added to the writer is stored on leaving or, in a batch, when that ends."""
         if self.batch is None:
-            with self.replica.db.write():
-                batch = Batch()
-                yield Writer(self, batch)
-                self.replica.append(self.space, batch.drafts)
-        elif self.batch.closed:
+            return self._write_now()
+        if self.batch.closed:
             raise Invalid("This batch has ended.\nhint: write inside its `with` block.")
-        else:
-            with self.replica.db.read():
-                yield Writer(self, self.batch)
+        return _Buffering(self, self.batch)
+
+    @contextmanager
+    def _write_now(self) -> Iterator["Writer"]:
+        with self.replica.db.write():
+            batch = Batch()
+            writer = Writer(self, batch)
+            yield writer
+            self.replica.append(self.space, batch.drafts, writer.lens.when.now)
 
     def showed(self, ids: Iterable[bytes]) -> None:
         """Note what a read returned, best first. The writes that follow carry these ids."""
         with self.replica.db.lock:
             self.replica.service(_Exposure).add((self.space, self.user), ids)
+
+
+class _Buffering:
+    """One write in a batch. While the snapshot lasts, so does the writer, with what it has read."""
+
+    __slots__ = ("_batch", "_snapshot", "_viewpoint")
+
+    def __init__(self, viewpoint: Viewpoint, batch: Batch) -> None:
+        self._viewpoint = viewpoint
+        self._batch = batch
+        self._snapshot = viewpoint.replica.db.peek()
+
+    def __enter__(self) -> "Writer":
+        viewpoint, batch = self._viewpoint, self._batch
+        self._snapshot.__enter__()
+        try:
+            writer = batch.writer
+            if (
+                writer
+                and writer.viewpoint is viewpoint
+                and writer.serial == writer.replica.db.serial
+            ):
+                writer.lens.advance()
+            else:
+                writer = batch.writer = Writer(viewpoint, batch)
+        except BaseException as error:
+            self._snapshot.__exit__(type(error), error, None)
+            raise
+        return writer
+
+    def __exit__(self, *failure: Any) -> None:
+        self._snapshot.__exit__(*failure)
 
 
 class Writer:
@@ -90,7 +132,11 @@ class Writer:
     def __init__(self, viewpoint: Viewpoint, batch: Batch) -> None:
         self.viewpoint = viewpoint
         self.replica = viewpoint.replica
+        self.serial = self.replica.db.serial
         self._batch = batch
+        self._exposure = self.replica.service(_Exposure)
+        self._granted: set[tuple[str | None, str | None]] = set()
+        self._previews = 0
         self.lens = self.lens_for(viewpoint.scope)
 
     def lens_for(self, scope: bytes, at: int | None = None) -> Lens:
@@ -115,23 +161,42 @@ class Writer:
             fields["user"] = view.user
         if view.tenant:
             fields["tenant"] = view.tenant
-        if view.exposed and (
-            shown := self.replica.service(_Exposure).take((view.space, view.user))
-        ):
+        if view.exposed and (shown := self._exposure.take((view.space, view.user))):
             fields["shown"] = shown
         return fields
 
     def preview(self, body: Body) -> Op:
         """The op that a body would be, to ask a lens about. Its id is a placeholder."""
-        return self._op(self.replica.world.random(32), body)
+        self._previews += 1
+        return self._op(self._previews.to_bytes(8), body)
 
     def add(self, body: Body) -> Op:
         replica, space = self.replica, self.viewpoint.space
-        replica.grant_for(space, [(body.get("origin"), body.get("user"))])
+        if (need := (body.get("origin"), body.get("user"))) not in self._granted:
+            replica.grant_for(space, [need])
+            self._granted.add(need)
         draft = replica.draft(space, body)
         op = self._op(draft.id, body)
-        self._batch.add(draft, op, replica.fleet)
+        self._batch.add(draft, op, place_of(replica.fleet, body))
         return op
+
+    def is_first(self, body: Body) -> bool:
+        """A quick test that there is nothing for a claim or note to replace, as is usual."""
+        replica, rules = self.replica, self.lens.rules
+        place = place_of(replica.fleet, body)
+        if place is None:
+            return True
+        if rules.alias_groups and "subject" in body and len(rules.aliases(body["subject"])) > 1:
+            return False
+        voice = None if sweeps(body) else tag(voice_of(replica.fleet, replica.key.public, body))
+        for draft in self._batch.by_place.get(place, ()):
+            if voice is None or draft.body.get("origin") == body.get("origin"):
+                return False
+        return not replica.db.rows(
+            "SELECT 1 FROM ops WHERE space = ? AND scope = ? AND topic = ? AND predicate = ?"
+            " AND voice = ifnull(?, voice) LIMIT 1",
+            *(self.viewpoint.space, scope_of(replica.fleet, body), *place, voice),
+        )
 
     def _op(self, op_id: bytes, body: Body) -> Op:
         replica, space = self.replica, self.viewpoint.space

@@ -107,24 +107,29 @@ def write_claim(
 
 def write_statement(writer: Writer, body: Body) -> Claim:
     """Add a claim or note, naming what it replaces."""
+    quorate = "predicate" in body and writer.lens.rules.definition(body["predicate"]).quorum > 1
+    if quorate or not writer.is_first(body):
+        _name_replaced(writer, body, quorate)
+    op = writer.add(body)
+    if quorate or "valid_from" in body or "valid_to" in body or op.scope != writer.lens.scope:
+        return writer.lens_for(op.scope).claim(op)
+    return writer.lens.claim(op, LIVE)
+
+
+def _name_replaced(writer: Writer, body: Body, quorate: bool) -> None:
     new = writer.preview(body)
     lens = writer.lens if new.scope == writer.lens.scope else writer.lens_for(new.scope)
     name = lens.slots.name_of(new)
-    quorate = name is not None and lens.slots.definition(name).quorum > 1
-    if name is not None and quorate:
+    assert name is not None
+    if quorate:
         if base := _base_of_round(lens, name, new):
             body["supersedes"] = base
-    elif name is not None:
-        for old in _displaced_by(lens, name, new):
-            field = (
-                "replaces" if may_cover(body, new.author, old.body, old.author) else "supersedes"
-            )
-            body.setdefault(field, []).append(old.id)
-            if "revision" in body and "relation" in old.body and type(body["value"]) is str:
-                body["relation"] = True  # A revised relation is still one.
-    op = writer.add(body)
-    undated = not quorate and "valid_from" not in body and "valid_to" not in body
-    return lens.claim(op, LIVE) if undated else writer.lens_for(op.scope).claim(op)
+        return
+    for old in _displaced_by(lens, name, new):
+        field = "replaces" if may_cover(body, new.author, old.body, old.author) else "supersedes"
+        body.setdefault(field, []).append(old.id)
+        if "revision" in body and "relation" in old.body and type(body["value"]) is str:
+            body["relation"] = True  # A revised relation is still one.
 
 
 def write_mark(writer: Writer, kind: str, targets: Sequence[Op], also: Sequence[Op] = ()) -> None:

@@ -90,7 +90,7 @@ def whole(what: str, value: object, *, least: int = 1) -> int:
 
 
 def confidence(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value <= 1:
         raise Invalid(
             f"A confidence is a number from 0 to 1, not {value!r:.60}.\nhint: write 80% as 0.8."
         )
@@ -99,6 +99,8 @@ def confidence(value: object) -> float:
 
 def json_value(what: str, value: object) -> Any:
     """A copy made of plain JSON types."""
+    if type(value) is str and len(value) < limits.OP_BYTES_MAX:
+        return value
     return _copy(what, value, 0, [limits.OP_BYTES_MAX])
 
 
@@ -163,4 +165,4 @@ def duration(what: str, value: object) -> int:
 
 
 def to_datetime(microseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=microseconds)
+    return _EPOCH + _MICROSECOND * microseconds

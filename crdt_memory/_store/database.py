@@ -29,6 +29,8 @@ class Database:
         self._writing = False
         self._read = _Transaction(self, writing=False)
         self._write = _Transaction(self, writing=True)
+        self._peek = _Transaction(self, writing=False, lingers=True)
+        self._lingering = False
         try:
             self.sql = apsw.Connection(location, statementcachesize=256)
             self._configure(durable)
@@ -43,9 +45,20 @@ class Database:
         """All or nothing, and exclusive among the processes that share the file."""
         return self._write
 
-    @property
-    def in_transaction(self) -> bool:
-        return self._depth > 0
+    def peek(self) -> "_Transaction":
+        """A read whose snapshot stays open for the next peek, until any other transaction starts.
+
+        Taking a snapshot costs more than a batch's one lookup for each write.
+        """
+        return self._peek
+
+    def release(self) -> None:
+        """Close the snapshot that a peek left open."""
+        with self.lock:
+            if self._lingering and not self._depth:
+                self._lingering = False
+                if self.sql.in_transaction:
+                    self.sql.execute("COMMIT")
 
     def rows(self, query: str, *arguments: Any) -> list[Any]:
         return self.sql.execute(query, arguments).fetchall()
@@ -62,6 +75,7 @@ class Database:
     def truncate_wal(self) -> bool:
         """Empty the write-ahead log. False if another process's reader or writer is in the way."""
         with self.lock:
+            self.release()
             self.sql.set_busy_timeout(200)
             try:
                 return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
@@ -72,6 +86,7 @@ class Database:
 
     def close(self) -> None:
         with self.lock:
+            self._lingering = False
             self.sql.close()
 
     def _configure(self, durable: bool) -> None:
@@ -94,11 +109,12 @@ class Database:
             "PRAGMA journal_size_limit = 33554432"
         )
 
-    def _begin(self, writing: bool) -> None:
-        if self._depth == 0:
+    def _begin(self, writing: bool, lingers: bool) -> None:
+        if self._depth == 0 and not (lingers and self._lingering):
+            self.release()
             # A deferred transaction that later writes fails at once if another writer came first.
             self.sql.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            self._writing = writing
+            self._writing, self._lingering = writing, lingers
             self.serial += 1
         else:
             assert self._writing or not writing, "a read transaction cannot become a write"
@@ -106,7 +122,7 @@ class Database:
 
     def _end(self, commit: bool) -> None:
         self._depth -= 1
-        if self._depth:
+        if self._depth or self._lingering:
             return
         committed, wrote = False, self._writing
         try:
@@ -140,17 +156,18 @@ class Database:
 
 
 class _Transaction:
-    __slots__ = ("_db", "_writing")
+    __slots__ = ("_db", "_lingers", "_writing")
 
-    def __init__(self, db: Database, *, writing: bool) -> None:
+    def __init__(self, db: Database, *, writing: bool, lingers: bool = False) -> None:
         self._db = db
+        self._lingers = lingers
         self._writing = writing
 
     def __enter__(self) -> None:
         db = self._db
         db.lock.acquire()
         try:
-            db._begin(self._writing)
+            db._begin(self._writing, self._lingers)
         except BaseException as error:
             db.lock.release()
             if translated := db._translate(error):

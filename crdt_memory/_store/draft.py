@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from crdt_memory._errors import CrdtMemoryError, Invalid, LimitExceeded
 from crdt_memory_integrity import limits
-from crdt_memory_integrity.entry import BODY_OFFSET, SALT_BYTES, commit, op_ids
+from crdt_memory_integrity.entry import BODY_OFFSET, SALT_BYTES, commit, op_id
 from crdt_memory_integrity.ops import Body, bad_field, encode_payload
 
 # Room for the header, with the longest name a space can have, and for the signature.
@@ -53,7 +53,7 @@ def draft(author: bytes, space: str, body: Body, random: Callable[[int], bytes])
             f"This write takes {size:,} bytes, and the limit for one op is 256 KiB.\n"
             "hint: split it; `import_file` splits long documents."
         )
-    return Draft(op_ids(author, space, [commit(payload)])[0], body, payload)
+    return Draft(op_id(author, space, commit(payload)), body, payload)
 
 
 def fill_entries(drafts: Sequence[Draft]) -> Iterator[Sequence[Draft]]:

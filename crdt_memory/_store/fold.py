@@ -84,7 +84,7 @@ class Fold:
         body = decode_body(payload, space)
         verdict = self._judge(body, self._carriers(n))
         self._put([(n, op_id, entry, space, author, *verdict, payload)], [body], incoming={op_id})
-        self._db.rows("INSERT INTO changes (op) VALUES (?)", n)
+        self._db.rows("INSERT INTO changes VALUES (NULL, ?, ?, ?)", n, Status.GAP, NO_USER)
         return True
 
     def settle(self) -> None:
@@ -266,7 +266,7 @@ class Fold:
             *(time, status, admin, op.n),
         ):
             return
-        db.rows("INSERT INTO changes (op) VALUES (?)", op.n)
+        db.rows("INSERT INTO changes VALUES (NULL, ?, ?, ?)", op.n, op.status, op.scope)
         if op.kind == "erase":
             self.erased.add(op.space)
             for target in op.body["targets"]:

@@ -19,6 +19,9 @@ NO_USER = b""
 OP_COLUMNS = "n, id, space, author, time, status, scope, cover, marked, payload"
 """What to select from `ops` for `read_op`."""
 
+Place = tuple[int, str]
+"""An op's `topic` and `predicate` columns."""
+
 name_hash = lru_cache(maxsize=8192)(names.name_hash)
 
 
@@ -74,15 +77,25 @@ def value_tag(value: object) -> int:
     return crc32(names.loose(value).encode()) if type(value) is str else 0
 
 
+def place_of(fleet: bytes, body: Body) -> Place | None:
+    if "subject" in body:
+        return _topic(fleet, body["subject"]), _predicate(body["predicate"])
+    if "key" in body and body["kind"] == "note":
+        return _topic(fleet, body["key"]), ""
+    return (tag(body["board"]), "") if "board" in body else None
+
+
+@lru_cache(maxsize=8192)
+def _topic(fleet: bytes, name: str) -> int:
+    return tag(names.name_hash(fleet, name))
+
+
+_predicate = lru_cache(maxsize=1024)(names.loose)
+
+
 def index_columns(fleet: bytes, author: bytes, body: Body) -> tuple[Any, ...]:
     """kind, scope, topic, predicate, voice and value."""
-    topic, predicate = None, ""
-    if "subject" in body:
-        topic, predicate = tag(name_hash(fleet, body["subject"])), names.loose(body["predicate"])
-    elif "key" in body and body["kind"] == "note":
-        topic = tag(name_hash(fleet, body["key"]))
-    elif "board" in body:
-        topic = tag(body["board"])
+    topic, predicate = place_of(fleet, body) or (None, "")
     voice = tag(voice_of(fleet, author, body))
     value = value_tag(body.get("value"))
     return body["kind"], scope_of(fleet, body), topic, predicate, voice, value

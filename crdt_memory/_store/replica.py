@@ -187,7 +187,7 @@ class Replica:
         """Check and encode an op of this agent's, fixing its id. Nothing is stored yet."""
         return draft(self.key.public, space, body, self.world.random)
 
-    def append(self, space: str, drafts: Sequence[Draft]) -> None:
+    def append(self, space: str, drafts: Sequence[Draft], now: int | None = None) -> None:
         """Sign and store ops, in as many entries as they need, all or none."""
         if not drafts:
             return
@@ -200,7 +200,9 @@ class Replica:
                 *(space, self.key.public),
             )
             parent, position = head or (None, -1)
-            now = min(max(self.world.now(), limits.TIME_MIN), limits.TIME_MAX)
+            now = min(
+                max(self.world.now() if now is None else now, limits.TIME_MIN), limits.TIME_MAX
+            )
             for some in fill_entries(drafts):
                 position += 1
                 entry = sign_entry(

@@ -112,8 +112,10 @@ CREATE TABLE pending (
 );
 CREATE INDEX pending_by_need ON pending (awaits);
 
--- Ops whose status or body changed after they arrived.
-CREATE TABLE changes (n INTEGER PRIMARY KEY, op INTEGER NOT NULL);
+-- Ops whose status or body changed after they arrived, with their status and scope before.
+CREATE TABLE changes (
+    n INTEGER PRIMARY KEY, op INTEGER NOT NULL, was INTEGER NOT NULL, scope BLOB NOT NULL
+);
 
 -- Orders to erase a user that this agent has carried out on its own writes.
 CREATE TABLE honoured (id BLOB PRIMARY KEY) WITHOUT ROWID;

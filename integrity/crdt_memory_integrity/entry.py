@@ -27,6 +27,7 @@ BODY_OFFSET = 1 + SALT_BYTES
 COMMITMENT_BYTES = 1 + HASH_BYTES
 
 _LABEL = b"crdt-memory/entry"
+_OP_LABEL = b"crdt-memory/op\0"
 
 
 class Header(NamedTuple):
@@ -67,9 +68,13 @@ def commit(payload: bytes) -> bytes:
     return payload[:1] + sha256(b"crdt-memory/body\0" + payload).digest()
 
 
-def op_ids(author: bytes, space: str, commitments: Sequence[bytes]) -> list[bytes]:
+def op_id(author: bytes, space: str, commitment: bytes) -> bytes:
     """The receiver computes ids, so that no author can claim another's."""
-    prefix = b"crdt-memory/op\0" + author + space.encode()
+    return sha256(_OP_LABEL + author + space.encode() + commitment).digest()
+
+
+def op_ids(author: bytes, space: str, commitments: Sequence[bytes]) -> list[bytes]:
+    prefix = _OP_LABEL + author + space.encode()
     return [sha256(prefix + commitment).digest() for commitment in commitments]
 
 

@@ -72,7 +72,7 @@ def test_flipping_any_byte_of_a_stored_entry(founder, table, column):
 @pytest.mark.parametrize(
     "damage",
     [
-        "UPDATE ops SET payload = CAST(payload || 'x' AS BLOB) WHERE kind = 'claim'",
+        "UPDATE ops SET payload = CAST(payload || 'x' AS BLOB) WHERE predicate = 'plan'",
         "UPDATE entries SET signature = zeroblob(64) WHERE position = 0",
         "UPDATE ops SET status = 1 WHERE kind = 'claim'",
         "DELETE FROM entries WHERE space = 'shared' AND position = 0",
