@@ -1,0 +1,1 @@
+"""Boards: texts that agents edit together, merged by pycrdt. Also the Yjs mirror."""

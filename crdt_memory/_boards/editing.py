@@ -1,0 +1,135 @@
+"""Turning `append` and `replace` into signed edits."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from crdt_memory._beliefs.viewpoint import Writer
+from crdt_memory._errors import Denied, Invalid, LimitExceeded, NotFound
+from crdt_memory._store.op import Op, name_hash
+from crdt_memory_integrity import limits
+from crdt_memory_integrity.ops import Body
+
+from .clients import EDITS_MAX
+from .placing import Anchor
+from .state import BoardState
+from .verdicts import is_firm
+
+TEXT_BYTES_MAX = 248 * 1024
+"""Leaves room in the op for the longest names and provenance, so both halves always fit."""
+
+_WORDS = re.compile(r"\S+|\s")
+
+
+class Editor:
+    """Writes one edit to a board, in the transaction that `state` was merged in."""
+
+    def __init__(self, writer: Writer, state: BoardState, name: str, origin: str | None) -> None:
+        self._writer = writer
+        self._state = state
+        self._board = name_hash(writer.replica.fleet, name)
+        self._text_body: Body = {
+            "kind": "text",
+            "board": self._board,
+            "name": name,
+            **writer.provenance(origin),
+        }
+
+    def append(self, text: str) -> tuple[Op, int]:
+        """Returns the text op, and how many characters were deleted."""
+        end = self._state.merger.length()
+        return self._splice(end, end, text)
+
+    def replace(self, old: str, new: str) -> tuple[Op, int]:
+        start = _only_place(self._state.merger.text(), old, self._text_body["name"])
+        end = start + len(old)
+        if not is_firm(self._writer.lens, self._writer.preview(self._text_body)) and any(
+            edit.verdict.firm for edit, _ in self._state.merger.runs(start, end)
+        ):
+            raise Denied(
+                "An unverified origin cannot replace what a trusted one wrote.\n"
+                "hint: `append` the correction, or have an admin trust the origin."
+            )
+        head, tail = shared_ends(old, new)
+        return self._splice(start + head, end - tail, new[head : len(new) - tail])
+
+    def _splice(self, start: int, end: int, text: str) -> tuple[Op, int]:
+        _check_room(self._state, text)
+        body = self._text_body
+        # In a batch, half an edit would stay buffered if the text were refused afterwards.
+        self._writer.replica.grant_for(
+            self._writer.viewpoint.space, [(body.get("origin"), body.get("user"))]
+        )
+        deletes = [[edit.id, *offsets] for edit, offsets in self._state.merger.sources(start, end)]
+        step = limits.TARGETS_MAX
+        written = self._write(text, self._position(start) if text else {}, deletes[:step])
+        for at in range(step, len(deletes), step):
+            self._write("", {}, deletes[at : at + step])
+        return written, end - start
+
+    def _position(self, index: int) -> Body:
+        """The fields that put an insert right after the character before this index."""
+        anchor: Anchor = None
+        fields: Body = {}
+        if index:
+            edit, (offset, _) = next(self._state.merger.sources(index - 1, index))
+            anchor = (edit.id, offset)
+            fields["after"] = list(anchor)
+        if first := self._state.layout.first_at(anchor):
+            fields["before"] = first
+        return fields
+
+    def _write(self, text: str, position: Body, deletes: Sequence[object]) -> Op:
+        body: Body = {"kind": "edit", "board": self._board, "length": len(text), **position}
+        if scope := self._writer.viewpoint.scope:
+            body["scope"] = scope
+        if deletes:
+            body["deletes"] = deletes
+        edit = self._writer.add(body)
+        return self._writer.add({**self._text_body, "edit": edit.id, "text": text})
+
+
+def shared_ends(old: str, new: str) -> tuple[int, int]:
+    """How many characters two texts share at their start and at their end, in whole words.
+
+    Words left alone keep their author and merge with others' edits to them. Going down to letters
+    would let two edits to one word splice it into nonsense.
+    """
+    ours, theirs = _WORDS.findall(old), _WORDS.findall(new)
+    head = _shared(ours, theirs)
+    tail = _shared(ours[len(head) :][::-1], theirs[len(head) :][::-1])
+    return sum(map(len, head)), sum(map(len, tail))
+
+
+def _shared(ours: list[str], theirs: list[str]) -> list[str]:
+    pairs = zip(ours, theirs, strict=False)
+    return [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
+
+
+def _only_place(text: str, old: str, name: str) -> int:
+    if not old:
+        raise Invalid("The text to replace is empty.\nhint: use `append` to add to a board.")
+    start = text.find(old)
+    if start < 0:
+        raise NotFound(
+            f"The board {name!r:.60} does not hold {old!r:.80}.\n"
+            "hint: read its text again, and copy the passage exactly; it may have been edited."
+        )
+    if text.find(old, start + 1) >= 0:
+        raise Invalid(
+            f"The board {name!r:.60} holds {old!r:.80} more than once.\n"
+            "hint: include some of the text around the one you mean."
+        )
+    return start
+
+
+def _check_room(state: BoardState, text: str) -> None:
+    if (size := len(text.encode())) > TEXT_BYTES_MAX:
+        raise LimitExceeded(
+            f"This edit inserts {size:,} bytes. The limit for one op is 256 KiB, which leaves "
+            "248 KiB for text.\nhint: split it into several appends."
+        )
+    if len(state.placed) >= EDITS_MAX // 2:  # The rest is room for concurrent edits.
+        raise LimitExceeded(
+            f"This board has reached the limit of {EDITS_MAX // 2:,} edits.\nhint: start another."
+        )

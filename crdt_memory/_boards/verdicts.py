@@ -1,0 +1,75 @@
+"""What each edit may do for one reader. Scope, trust and quarantine are the lens's to judge."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._store.op import Op, name_hash
+from crdt_memory._store.replica import Replica
+
+
+class Verdict(NamedTuple):
+    """An edit that counts for nothing still holds its place, since others may hang on it."""
+
+    text: Op | None = None  # The op whose characters are shown.
+    deletes: bool = False  # Whether its deletes apply.
+    firm: bool = False  # A firm edit's characters yield only to a firm edit's deletes.
+
+
+def judge(lens: Lens, edit: Op, texts: Iterable[Op]) -> Verdict:
+    """`texts` are the held ops that name this edit."""
+    if not lens.counts(edit):
+        return Verdict()
+    text = min((t for t in texts if fits(lens, t, edit)), key=lambda t: t.id, default=None)
+    if text is None:
+        # With the text went the provenance, so only its eraser can say that the deletes stand.
+        kept = bool(lens.marks(edit, "erase"))
+        return Verdict(None, deletes=kept, firm=kept)
+    return Verdict(text, deletes=True, firm=is_firm(lens, text)) if lens.counts(text) else Verdict()
+
+
+def fits(lens: Lens, text: Op, edit: Op) -> bool:
+    """Whether a text is the other half of the edit that it names."""
+    return (
+        (text.author, text.space, text.scope) == (edit.author, edit.space, edit.scope)
+        and text.body["board"] == edit.body["board"]
+        and len(text.body["text"]) == edit.body["length"]
+        and board_name(lens, text) is not None
+    )
+
+
+def is_firm(lens: Lens, text: Op) -> bool:
+    """Whether an edit is trusted, or is a user's own word, which only that user reads."""
+    user = text.body.get("user")
+    return lens.trusted(text) or (user is not None and text.body.get("origin") == f"user:{user}")
+
+
+def board_name(lens: Lens, text: Op) -> str | None:
+    """The name that a text gives its board, unless that is not the board it was filed under."""
+    name: str = text.body["name"]
+    return name if name_hash(lens.rules.fleet, name) == text.body["board"] else None
+
+
+def kept_deletions(replica: Replica, space: str, erasing: Sequence[Op]) -> set[bytes]:
+    """The edits whose deletes are in force now, and must outlive the erasure of their texts."""
+    kept = set()
+    for text in erasing:
+        if text.kind != "text":
+            continue
+        lens = Lens(replica, space, text.scope)
+        edit = lens.op(text.body["edit"])
+        if edit is None or edit.kind != "edit" or not edit.body.get("deletes"):
+            continue
+        verdict = judge(lens, edit, [text])
+        if verdict.text is not None and (verdict.firm or not _overruled(lens, edit)):
+            kept.add(edit.id)
+    return kept
+
+
+def _overruled(lens: Lens, edit: Op) -> bool:
+    """Whether an edit that is not firm tries to delete what a firm one wrote."""
+    from .cache import merged
+
+    with merged(lens, edit.body["board"]) as state:
+        targets = (state.placed.get(name) for name, _, _ in edit.body["deletes"])
+        return any(target and target.verdict.text and target.verdict.firm for target in targets)

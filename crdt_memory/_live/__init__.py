@@ -1,0 +1,1 @@
+"""Watching a view for changes, and its verbs in awaitable form."""

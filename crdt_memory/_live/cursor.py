@@ -1,0 +1,76 @@
+"""A watcher's place in one replica's feed, and the sealed text that stands for it.
+
+The place counts every user's ops, so it is encrypted: a reader must not learn from two cursors how
+much others wrote in between. The seal also shows when a cursor belongs to another replica.
+"""
+
+import struct
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from hashlib import sha256
+from typing import NamedTuple
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from crdt_memory._beliefs.rules import Rules, current_rules
+from crdt_memory._errors import Invalid
+from crdt_memory._store.forgetting import FORGET
+from crdt_memory._store.replica import Replica
+
+_LAYOUT = struct.Struct(">qqq8s")  # With the tag, 48 bytes: base64 needs no padding.
+
+
+class Position(NamedTuple):
+    """The log's own cursor, and a fingerprint of the policy that was in force."""
+
+    generation: int
+    op: int
+    change: int
+    policy: bytes
+
+
+class Cursors:
+    """One replica's positions, to and from text."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        derive = HKDF(SHA256(), length=32, salt=None, info=b"crdt-memory/cursor").derive
+        self._cipher = AESSIV(derive(replica.key.private.private_bytes_raw()))
+        self._rules: Rules | None = None
+        self._policy = b""
+
+    def end(self) -> Position:
+        """The end of the feed, as of this transaction."""
+        rules = current_rules(self._replica)
+        if rules is not self._rules:
+            self._rules, self._policy = rules, _fingerprint(rules)
+        return Position(*self._replica.log.cursor(), self._policy)
+
+    def seal(self, position: Position) -> str:
+        # The letter keeps a cursor from starting with "-", which a shell would read as an option.
+        return "c" + urlsafe_b64encode(self._cipher.encrypt(_LAYOUT.pack(*position), None)).decode()
+
+    def unseal(self, cursor: object) -> Position:
+        try:
+            if isinstance(cursor, str):
+                sealed = urlsafe_b64decode(cursor.strip()[1:])
+                return Position(*_LAYOUT.unpack(self._cipher.decrypt(sealed, None)))
+        except (ValueError, InvalidTag):
+            pass
+        raise Invalid(
+            f"{cursor!r:.40} is not a cursor of this replica.\n"
+            "hint: pass the `cursor` of a change or watch from the same replica, or 'start'."
+        )
+
+
+def _fingerprint(rules: Rules) -> bytes:
+    """Changes with any policy that reads depend on. Grants and orders to forget are not such."""
+    winners = sorted(
+        ops[0].id
+        for topic, named in rules.settlement.policy.items()
+        if topic != FORGET
+        for ops in named.values()
+    )
+    return sha256(b"".join(winners)).digest()[:8]

@@ -1,0 +1,124 @@
+"""What an op that arrived, or whose status changed, means for one reader."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crdt_memory._beliefs.access import STATEMENT_KINDS
+from crdt_memory._beliefs.fates import HIDDEN
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._boards.verdicts import board_name
+from crdt_memory._store.op import Op, name_hash
+from crdt_memory._store.schema import Link, Status
+
+from .records import Change, ChangeKind
+
+_MARKS: dict[str | None, ChangeKind] = {
+    "retract": "retracted",
+    "archive": "archived",
+    "restore": "restored",
+}
+_WITH_CLAIM = ("written", "stale", *_MARKS.values())
+
+
+class Event(NamedTuple):
+    """A change, before it has a cursor."""
+
+    kind: ChangeKind
+    op: Op | None = None
+
+
+def arrived(lens: Lens, op: Op) -> Iterator[Event]:
+    if not lens.counts(op):
+        return
+    if op.kind == "text":
+        if board_name(lens, op):
+            yield Event("edited", op)
+    elif op.kind == "open":
+        yield Event("opened", op)
+    elif op.kind in _MARKS:
+        marked = [old for old in _named(lens, op, "targets") if op in lens.marks(old, op.kind)]
+        yield from (Event(_MARKS[op.kind], old) for old in marked)
+        if op.kind == "retract":
+            yield from _staled(lens, marked)
+    elif _visible(lens, op):
+        yield Event("written", op)
+        yield from _staled(lens, _named(lens, op, "replaces") + _named(lens, op, "supersedes"))
+
+
+def changed(lens: Lens, op: Op, was: int, scope: bytes) -> Iterator[Event]:
+    """`was` and `scope` are the op's status and scope before: an erased op has lost its own."""
+    if was != Status.VALID:
+        yield from arrived(lens, op)
+    elif op.space != lens.space or scope not in lens.scopes:
+        return
+    elif op.status == Status.VOID:
+        yield from _voided(lens, op)
+    elif op.status != Status.VALID:
+        yield Event("erased", op)
+
+
+def concerns(lens: Lens, event: Event, subject: str) -> bool:
+    """Whether an event is about a subject or an alias of it, or cannot say what it is about."""
+    if event.op is None or event.kind == "erased":
+        return True
+    body, aliases = event.op.body, lens.rules.aliases(subject)
+    related = body.get("value") if "relation" in body else None
+    names = (body.get("subject"), related, *body.get("about", ()))
+    return any(type(name) is str and name_hash(lens.rules.fleet, name) in aliases for name in names)
+
+
+def to_change(lens: Lens, event: Event, cursor: str) -> Change:
+    kind, op = event
+    if op is None:
+        return Change(kind=kind, cursor=cursor)
+    return Change(
+        kind=kind,
+        cursor=cursor,
+        id=op.id.hex(),
+        subject=op.body.get("subject"),
+        predicate=op.body.get("predicate"),
+        board=board_name(lens, op) if kind == "edited" else None,
+        claim=lens.claim(op) if kind in _WITH_CLAIM else None,
+    )
+
+
+def _voided(lens: Lens, op: Op) -> Iterator[Event]:
+    standing = lens.standing(op)
+    if not standing.in_scope or standing.quarantined:
+        return
+    if op.kind == "text":
+        if board_name(lens, op):
+            yield Event("edited", op)
+    elif op.kind in _MARKS:
+        yield from (Event("restored", old) for old in _named(lens, op, "targets"))
+    elif op.kind in ("claim", "note", "open") or _own_experience(lens, op):
+        yield Event("voided", op)
+
+
+def _visible(lens: Lens, op: Op) -> bool:
+    if op.kind == "experience":
+        return _own_experience(lens, op) and lens.counts(op)
+    return op.kind in STATEMENT_KINDS and lens.counts(op) and lens.status(op) not in HIDDEN
+
+
+def _own_experience(lens: Lens, op: Op) -> bool:
+    """Others get an experience only as a lesson, and never its request."""
+    return op.kind == "experience" and op.scope == lens.scope
+
+
+def _named(lens: Lens, op: Op, field: str) -> list[Op]:
+    found = map(lens.op, dict.fromkeys(op.body.get(field, ())))
+    return [old for old in found if old is not None and _visible(lens, old)]
+
+
+def _staled(lens: Lens, withdrawn: list[Op]) -> Iterator[Event]:
+    """The live claims that rest on these, at any remove, and are now stale."""
+    resting = "n IN (SELECT source FROM links WHERE target = ? AND type = ?)"
+    todo, seen = list(withdrawn), set()
+    while todo:
+        for op in lens.load(resting, todo.pop().id, Link.RESTS_ON):
+            if op.id not in seen and _visible(lens, op) and lens.stale(op):
+                seen.add(op.id)
+                todo.append(op)
+                if lens.live(op):
+                    yield Event("stale", op)

@@ -1,0 +1,90 @@
+"""Reading one view's changes from the log, a page at a time. This never waits."""
+
+from collections.abc import Iterator
+
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.viewpoint import Viewpoint
+
+from . import describe
+from .cursor import Cursors, Position
+from .describe import Event
+from .records import Change
+
+START = "start"
+PAGE_OPS = 200  # Bounds how long one read holds the replica's lock.
+
+_Step = tuple[Position, list[Event]]
+
+
+class Feed:
+    """Not for two threads at once. `position` is how far it has looked."""
+
+    def __init__(self, viewpoint: Viewpoint, since: str | None, subject: str | None) -> None:
+        self._viewpoint = viewpoint
+        self._subject = subject
+        replica = viewpoint.replica
+        with replica.db.read():
+            self._cursors = replica.service(Cursors)
+            self.position = self._cursors.end()
+        if since == START:
+            self.position = self.position._replace(op=0)
+        elif since is not None:
+            self.position = self._cursors.unseal(since)
+        self.start = self._cursors.seal(self.position)
+
+    def read(self) -> tuple[list[Change], bool]:
+        """The next page's changes, and whether the log has more."""
+        with self._viewpoint.replica.db.read():
+            end, position = self._cursors.end(), self.position
+            if end == position:
+                return [], False
+            changes: list[Change] = []
+            with self._viewpoint.read() as lens:
+                for after, events in self._steps(lens, end):
+                    changes += self._stamp(lens, events, position, after)
+                    position = after
+        self.position = position
+        return changes, position != end
+
+    def _steps(self, lens: Lens, end: Position) -> Iterator[_Step]:
+        """What happened, each with the position just after it."""
+        at = self.position
+        # A rebuild renumbers the log, and a restored backup makes it shorter.
+        if at.generation != end.generation or at.op > end.op or at.change > end.change:
+            yield end, [Event("reset")]
+        elif at.policy != end.policy:
+            yield at._replace(policy=end.policy), [Event("policy")]
+        elif at.change != end.change:
+            yield from self._status_changes(lens, min(end.change, at.change + PAGE_OPS))
+        else:
+            yield from self._arrivals(lens, end.op)
+
+    def _status_changes(self, lens: Lens, last: int) -> Iterator[_Step]:
+        at = self.position
+        # An op that has not been looked at yet will be read as it stands by then.
+        query = "SELECT n, op, was, scope FROM changes WHERE n > ? AND n <= ? AND op <= ?"
+        for n, number, was, scope in lens.replica.db.rows(query, at.change, last, at.op):
+            for op in lens.load("n = ?", number):
+                yield at._replace(change=n), list(describe.changed(lens, op, was, scope))
+        yield at._replace(change=last), []
+
+    def _arrivals(self, lens: Lens, last: int) -> Iterator[_Step]:
+        at = self.position
+        where = "n > ? AND +space = ? AND +scope IN (x'', ?) ORDER BY n LIMIT ?"
+        ops = lens.load(where, at.op, lens.space, lens.scope, PAGE_OPS)
+        for op in ops:
+            yield at._replace(op=op.n), list(describe.arrived(lens, op))
+        if len(ops) < PAGE_OPS:
+            yield at._replace(op=last), []
+
+    def _stamp(
+        self, lens: Lens, events: list[Event], before: Position, after: Position
+    ) -> list[Change]:
+        """Only the last of one op's changes moves the cursor, so resuming never skips another."""
+        if (subject := self._subject) is not None:
+            events = [event for event in events if describe.concerns(lens, event, subject)]
+        seal = self._cursors.seal
+        return [
+            describe.to_change(lens, event, seal(after if index == len(events) else before))
+            for index, event in enumerate(events, 1)
+        ]
