@@ -88,7 +88,8 @@ def _match_snapshot(viewpoint: Viewpoint, load: Load, place: str) -> None:
     with _all_or_nothing(viewpoint):
         load.write(reconciling=True)
         _raise_problems(load, place)
-        load.retract_the_rest()
+        while load.retract_the_rest():
+            pass
 
 
 @contextmanager

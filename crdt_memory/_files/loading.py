@@ -1,13 +1,16 @@
 """One import or reconciliation: stage every row, then write those that are news."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from .._beliefs.records import Claim
 from .._beliefs.viewpoint import Batch, Viewpoint, Writer
-from .._beliefs.writing import statement_body, write_claim, write_mark, write_statement
+from .._beliefs.writing import write_claim, write_mark
 from .._errors import Denied, Invalid, LimitExceeded
+from .._recall.notes import write_note
 from .._store import arguments
 from .._store.op import name_hash, tag
 from .._store.records import Progress
@@ -65,21 +68,21 @@ class Load:
         if "note" in self._kinds:
             repeats.survey_notes()
         for chunk in self._stage.chunks():
-            with self._writers() as writer_for:
-                for staged in chunk:
-                    with self._refusing(staged.row):
-                        self._write(writer_for(staged.row.user, None), staged, repeats)
+            waiting = deque(chunk)
+            while waiting:
+                self._write_some(waiting, repeats)
             self._progress(chunk[-1].n, self._stage.count)
 
-    def retract_the_rest(self) -> None:
-        """Retract what the origins have said that no row repeats.
+    def retract_the_rest(self) -> bool:
+        """Retract what the origins have said that no row repeats. True if it must be done again,
+        as retracting a dated claim can bring back the one before it.
 
         A snapshot speaks only of what it could hold: one with no notes leaves notes alone, and one
         that names no user leaves users' records alone.
         """
         viewpoint = self._viewpoint
         every_scope = self._has_users and not viewpoint.user
-        kinds = self._kinds or {"claim"}
+        kinds, dated = self._kinds or {"claim"}, False
         voices = ",".join(str(tag(name_hash(viewpoint.replica.fleet, o))) for o in self.origins)
         for page in pages(viewpoint, f"voice IN ({voices})"):
             with self._writers() as writer_for:
@@ -91,6 +94,8 @@ class Load:
                         if not self._stage.keeps(op.id) and stands(writer.lens, op):
                             write_mark(writer, "retract", [op])
                             self.retracted += 1
+                            dated |= "valid_from" in op.body
+        return dated
 
     def _add(self, row: Row, reconciling: bool) -> None:
         self._stage.add(row)
@@ -102,17 +107,31 @@ class Load:
         if reconciling and row.origin:
             self.origins.add(row.origin)
 
-    def _write(self, writer: Writer, staged: Staged, repeats: Repeats) -> None:
+    def _write_some(self, waiting: deque[Staged], repeats: Repeats) -> None:
+        """One transaction. It ends when a row replaces another of its rows: a batch forgets a
+        replaced draft, and later rows must be compared with the whole history."""
+        drafts: set[str] = set()
+        with self._writers() as writer_for:
+            while waiting:
+                staged = waiting.popleft()
+                with self._refusing(staged.row):
+                    if written := self._write(writer_for(staged.row.user, None), staged, repeats):
+                        if not drafts.isdisjoint(written.replaced):
+                            return
+                        drafts.add(written.id)
+
+    def _write(self, writer: Writer, staged: Staged, repeats: Repeats) -> Claim | None:
         row, lens = staged.row, writer.lens
         if held := repeats.find(lens, staged):
             self._stage.keep(held)
             self.unchanged += 1
-            return
+            return None
         if row.expires_at and row.expires_at <= arguments.to_datetime(lens.when.now):
             self._warn("Records that have already expired were passed over.")
-            return
-        op_id, replaced = _write_row(writer, row)
-        self._stage.keep(op_id)
+            return None
+        claim = _write_row(writer, row)
+        self._stage.keep(bytes.fromhex(claim.id))
+        replaced = [bytes.fromhex(old) for old in claim.replaced]
         earlier = [old for old in replaced if not self._stage.keeps(old)]
         if len(earlier) < len(replaced) and isinstance(row, ClaimRow):
             self._warn(
@@ -124,6 +143,7 @@ class Load:
         else:
             self.added += 1
         lens.forget()
+        return claim
 
     @contextmanager
     def _writers(self) -> Iterator[_WriterFor]:
@@ -157,23 +177,14 @@ class Load:
             self.problems.append(problem)
 
 
-def _write_row(writer: Writer, row: Row) -> tuple[bytes, list[bytes]]:
-    """The new op's id, and those of the ops it replaces."""
+def _write_row(writer: Writer, row: Row) -> Claim:
     shared = ("origin", "confidence", "markers", "evidence", "layer", "metadata")
     options: Any = {name: value for name in shared if (value := getattr(row, name)) is not None}
     if row.expires_at:
         options["ttl"] = row.expires_at - arguments.to_datetime(writer.lens.when.now)
     if isinstance(row, ClaimRow):
         options.update(valid_from=row.valid_from, valid_to=row.valid_to)
-        claim = write_claim(
-            writer, row.subject, row.predicate, row.value, _FLAGS[row.kind], options
-        )
-    else:
-        body = statement_body(writer, "note", options) | {"text": row.text}
-        body |= {name: v for name in ("thread", "speaker", "key") if (v := getattr(row, name))}
-        if row.about:
-            body["about"] = list(row.about)
-        if row.occurred_at:
-            body["occurred"] = arguments.instant("occurred_at", row.occurred_at)
-        claim = write_statement(writer, body)
-    return bytes.fromhex(claim.id), [bytes.fromhex(old) for old in claim.replaced]
+        return write_claim(writer, row.subject, row.predicate, row.value, _FLAGS[row.kind], options)
+    options.update(about=row.about, thread=row.thread, speaker=row.speaker, key=row.key)
+    options.update(occurred_at=row.occurred_at)
+    return write_note(writer, row.text, options)

@@ -158,7 +158,7 @@ def _value(fields: _Fields, predicate: str) -> Any:
     # Our exports say what each value is, and so can hold a null or an empty text.
     value_type = fields.take("value_type") if fields.is_export else None
     if value_type == "json" and context.delimiter:
-        return fields.need("value", cells.from_json)
+        return cells.from_json("value", fields.need("value"))
     if value_type in ("text", "json"):
         return fields.left.pop("value", "")
     value = fields.need("value", _as_is)

@@ -82,6 +82,8 @@ class Repeats:
             return self._stage.take_note(staged.fingerprint)
         voice = name_hash(lens.rules.fleet, row.origin) if row.origin else self._me
         for op in lens.slots.read(name, history=True, voice=voice, value=value).ops:
+            if op.body.get("origin") != row.origin:
+                continue
             if identity.of_op(op, self._me) == staged.fingerprint and (
                 stands(lens, op)
                 or lens.status(op) == QUARANTINED

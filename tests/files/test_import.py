@@ -255,3 +255,9 @@ def test_an_import_in_a_batch_commits_with_it(founder, save):
         batch.import_file(save(HEADER + "a,is,1,crm\n"))
         assert founder.beliefs() == []
     assert founder.get("a", "is").value == "1"
+
+
+def test_a_held_value_is_written_again_after_the_rows_that_replace_it(founder, save):
+    founder.import_file(save(HEADER + "acme,plan,a,crm\n"))
+    import_twice(founder, save(HEADER + "".join(f"acme,plan,{plan},crm\n" for plan in "bca")))
+    assert [claim.value for claim in founder.get("acme", "plan").claims] == ["a"]
