@@ -1,6 +1,7 @@
 """Every command, gathered from the areas' modules."""
 
 import inspect
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -9,7 +10,8 @@ from cyclopts import App, Parameter
 from crdt_memory import __version__
 
 _AREAS = (
-    "start beliefs reading recall boards graph files network fleet policy guard log mcp web fuzz"
+    "demo start doctor beliefs reading recall boards graph watch files"
+    " network fleet policy guard log mcp web fuzz"
 )
 
 _EPILOGUE = """\
@@ -21,6 +23,7 @@ Examples:
 `crdt-memory COMMAND --help` gives a command's options and examples."""
 
 
+@cache
 def build_app() -> App:
     app = App(
         name="crdt-memory",

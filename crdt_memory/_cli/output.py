@@ -136,9 +136,10 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def size(bytes_: int) -> str:
-    if bytes_ < 1000:
-        return count(bytes_, "byte")
-    return f"{bytes_ / 1e3:.1f} kB" if bytes_ < 1e6 else f"{bytes_ / 1e6:,.1f} MB"
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if bytes_ >= scale:
+            return f"{bytes_ / scale:,.1f} {unit}"
+    return count(bytes_, "byte")
 
 
 def moment(time: datetime) -> str:

@@ -83,6 +83,7 @@ def _complain(kind: str, text: str, as_json: bool) -> None:
     if as_json:
         output.print_json({"ok": False, "error": kind, "message": message, "hint": hint or None})
         return
-    first, *rest = output.lines(message)
+    first, *further = output.lines(message)
+    rest = ["  " + text for text in further]  # A line break in a path cannot forge a message.
     hints = [output.line(("hint: ", "cyan"), hint)] if hint else []
     output.say([output.line(("error: ", "bold red"), first), *rest, *hints], stderr=True)

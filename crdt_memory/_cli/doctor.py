@@ -1,0 +1,165 @@
+"""`doctor`: is this installation, and this replica, fit for use?"""
+
+import os
+import platform
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+import apsw
+from cyclopts import App
+
+from crdt_memory import CrdtMemoryError, Memory, __version__
+from crdt_memory._store.directory import KEY_FILE, holds_replica
+from crdt_memory._store.records import Report
+
+from . import output
+from .commands import UPKEEP, add
+from .options import COMMON, Common
+from .output import count, line
+
+Verdict = Literal["ok", "note", "warning", "problem"]
+
+_MARKS = {
+    "ok": ("✓", "green"),
+    "note": ("·", "dim"),
+    "warning": ("!", "yellow"),
+    "problem": ("✗", "bold red"),
+}
+_EXTRAS = {
+    "embed": ("huggingface_hub", "numpy", "onnxruntime", "tokenizers"),
+    "mcp": ("mcp", "hypercorn"),
+    "web": ("fastapi", "hypercorn"),
+    "nats": ("nats",),
+    "langgraph": ("langgraph",),
+}
+_SQLITE_MIN = (3, 42)  # The first that can erase from a full-text index.
+_FREE_BYTES_MIN = 100_000_000
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "fuse.sshfs")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    check: str
+    verdict: Verdict
+    detail: str
+    fix: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis(Report):
+    findings: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.verdict != "problem" for finding in self.findings)
+
+
+def register(app: App) -> None:
+    add(app, UPKEEP, doctor)
+
+
+def doctor(*, common: Common = COMMON) -> None:
+    """Check the installation and the replica, and say how to mend what is wrong.
+
+    It contacts nobody. It exits with 1 if it finds a problem; a warning is not one.
+
+    Examples:
+        crdt-memory doctor
+    """
+    diagnosis = Diagnosis((*_installation(), *_replica(common.expanded_path)))
+    common.show(diagnosis, [_describe(finding) for finding in diagnosis.findings])
+
+
+def _describe(finding: Finding) -> output.Printable:
+    yield line(_MARKS[finding.verdict], (f" {finding.check:<9}", "bold"), finding.detail)
+    if finding.fix:
+        yield line(" " * 11, (finding.fix, "cyan"))
+
+
+def _judge(check: str, fine: bool, detail: str, verdict: Verdict, fix: str) -> Finding:
+    return Finding(check, "ok", detail) if fine else Finding(check, verdict, detail, fix)
+
+
+def _installation() -> Iterator[Finding]:
+    import ssl
+
+    python = f"{platform.python_implementation()} {platform.python_version()}"
+    yield Finding("version", "ok", f"crdt-memory {__version__} on {python}")
+    sqlite = apsw.sqlite_lib_version()
+    recent = tuple(map(int, sqlite.split("."))) >= _SQLITE_MIN
+    fit = recent and "ENABLE_FTS5" in apsw.compile_options
+    yield _judge("sqlite", fit, sqlite, "problem", "Install an apsw with SQLite 3.42 and FTS5.")
+    yield _judge("tls", ssl.HAS_TLSv1_3, ssl.OPENSSL_VERSION, "problem", "Sync needs TLS 1.3.")
+    present = [extra for extra, modules in _EXTRAS.items() if all(map(find_spec, modules))]
+    absent = ",".join(extra for extra in _EXTRAS if extra not in present)
+    how = f"For the others: pip install 'crdt-memory[{absent}]'"
+    yield _judge("extras", not absent, ", ".join(present) or "none", "note", how)
+
+
+def _replica(path: Path) -> Iterator[Finding]:
+    if not holds_replica(path):
+        how = "Make one with `crdt-memory init` or `crdt-memory join`."
+        yield Finding("replica", "note", f"none in {path}", how)
+        return
+    yield _judge("replica", os.access(path, os.W_OK), str(path), "problem", "Make it writable.")
+    yield from _storage(path)
+    try:
+        with Memory.open(path, create=False) as memory:
+            yield from _log(memory)
+            yield from _fleet(memory)
+    except CrdtMemoryError as error:
+        cause, _, hint = str(error).partition("\nhint: ")
+        yield Finding("store", "problem", cause, hint or None)
+
+
+def _storage(path: Path) -> Iterator[Finding]:
+    key = path / KEY_FILE
+    if os.name == "posix" and key.exists() and key.stat().st_mode & 0o077:
+        advice = "It is private again now. If it may have been copied, revoke this agent."
+        yield Finding("key", "warning", f"others could read {KEY_FILE}", advice)
+    free = shutil.disk_usage(path).free
+    room = f"{output.size(free)} free"
+    yield _judge("disk", free >= _FREE_BYTES_MIN, room, "warning", "Writes fail once it is full.")
+    if (kind := _file_system(path)).startswith(_NETWORK_FILE_SYSTEMS):
+        advice = "SQLite's locks need a local disk. Give each machine a replica, and sync them."
+        yield Finding("disk", "warning", f"the replica is on {kind}", advice)
+
+
+def _file_system(path: Path) -> str:
+    """The type of the file system that holds a path. Only Linux says."""
+    try:
+        mounts = [entry.split() for entry in Path("/proc/mounts").read_text().splitlines()]
+    except (OSError, UnicodeDecodeError):
+        return ""
+    holding = [
+        (point, kind) for _, point, kind, *_ in mounts if path.resolve().is_relative_to(point)
+    ]
+    return max(holding, key=lambda mount: len(mount[0]), default=("", ""))[1]
+
+
+def _log(memory: Memory) -> Iterator[Finding]:
+    with output.progress("Verifying") as progress:
+        report = memory.verify(progress=progress)
+    faults = [*map(str, report.problems), *(f"op {op[:12]} has no body" for op in report.gaps)]
+    if faults:
+        mend = "Run `crdt-memory rebuild`, then sync with a peer."
+        yield Finding("log", "problem", f"{count(len(faults), 'fault')}; first, {faults[0]}", mend)
+    else:
+        yield Finding("log", "ok", f"{count(report.entries, 'entry', 'entries')} verified")
+    for fork in report.forks:
+        advice = "Its directory was copied or restored, or its key stolen. If stolen, revoke it."
+        yield Finding("fork", "warning", fork, advice)
+
+
+def _fleet(memory: Memory) -> Iterator[Finding]:
+    current = [member for member in memory.fleet.members() if not member.revoked]
+    me = next((member for member in current if member.key == memory.key), None)
+    if me is None:
+        advice = "Ask an admin for an invite, and join in a new directory."
+        yield Finding("fleet", "problem", f"{memory.name} is revoked or was never admitted", advice)
+    else:
+        yield Finding("fleet", "ok", f"{me.name} ({me.role}), of {count(len(current), 'member')}")
