@@ -67,6 +67,10 @@ def repeated(fields: list[str]) -> str | None:
     return next((name for name in fields if name in _SPELLINGS and fields.count(name) > 1), None)
 
 
+def count_known(fields: Iterable[str]) -> int:
+    return len(_SPELLINGS.keys() & fields) + len({"memory", "role", "content"}.intersection(fields))
+
+
 def is_header(fields: Collection[str]) -> bool:
     """Whether a table with these columns holds claims or notes."""
     if "subject" in fields and ("predicate" in fields or "value" in fields):

@@ -52,6 +52,8 @@ class Reader:
         self.format = _format_of(file, format)
         self.warnings = [file.guess] if file.guess else []
         self._header = tables.require_header(file) if self.format == "csv" else None
+        if self._header and "".join(file.head()[: self._header.line - 1]).strip():
+            self.warn(f"What stands above the header, on line {self._header.line}, was not read.")
         self._context = shapes.Context(
             name=file.path.stem,
             dates=Dates(dates, self._all_dates),
@@ -142,7 +144,11 @@ def _recognise(file: TextFile) -> str:
         return by_name
     # A spreadsheet saves "Unicode text" as a table in a .txt file.
     header = tables.find_header(file)
-    if header and ("predicate" in header.fields or (header.line == 1 and len(header.fields) > 1)):
+    if (
+        header
+        and len(header.fields) > 1
+        and ("predicate" in header.fields or (header.line, header.delimiter) == (1, "\t"))
+    ):
         return "csv"
     if by_name is None and suffix:
         raise Invalid(

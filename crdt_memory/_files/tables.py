@@ -52,9 +52,8 @@ def find_header(file: TextFile) -> Header | None:
             fields = names.canonical(next(csv.reader([line], delimiter=delimiter), []))
             if names.is_header(fields):
                 found.append(Header(number, delimiter, fields))
-    # A title such as "Note: draft" can pass for a header of notes, so the claims' header wins.
-    claims = [header for header in found if "predicate" in header.fields]
-    return next(iter(claims or found), None)
+    # A title such as "Note" can pass for a header of notes, so the most telling row wins.
+    return max(found, key=lambda header: names.count_known(header.fields), default=None)
 
 
 def require_header(file: TextFile) -> Header:

@@ -254,6 +254,13 @@ def test_a_wrapper_names_the_user_of_its_records_even_after_them(read):
         assert {row.user for row in read(content, "chat.json")[0]} == {"7"}
 
 
+def test_prose_is_not_taken_for_a_table_nor_a_title_for_a_header(read):
+    prose = "Note, first, that we open at nine.\nWe shut at five."
+    assert [row.text for row in read(prose, "hours.txt")[0]] == [prose]
+    rows, _ = read("Note\ntext,user\nLikes tea,dana\n")
+    assert [(row.text, row.user) for row in rows] == [("Likes tea", "dana")]
+
+
 def test_markdown_is_cut_at_headings_but_not_inside_code(read):
     rows, _ = read("# Desk\n\n## Refunds\nAsk Ana.\n```\n# code\n```\n## Hours\nNine.\n", "a.md")
     assert [(row.line, row.metadata["section"], row.text) for row in rows] == [
