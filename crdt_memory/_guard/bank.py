@@ -6,8 +6,9 @@ the alerted users, never on the order in which it was told of them.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from crdt_memory._guard.blanking import Template
 from crdt_memory._guard.matching import Weights, telling, terms
@@ -21,11 +22,18 @@ class Experience:
     lesson: bytes  # The id of the lesson that it would support.
     user: bytes  # Empty if it is everybody's: an agent's own, or published.
     tenant: bytes
-    time: float
+    time: int
     success: bool
     template: Template
     terms: frozenset[str]
-    shown: tuple[bytes, ...]
+
+
+class Showing(NamedTuple):
+    """The lessons that a user had been shown when they wrote something."""
+
+    user: bytes
+    time: int
+    lessons: tuple[bytes, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +83,11 @@ class Bank:
 
     def __init__(self, *, quorum: int, by_phrase: bool) -> None:
         self.quorum, self.by_phrase = quorum, by_phrase
-        self.held: dict[bytes, Experience] = {}
+        self._held: dict[bytes, Experience] = {}
         self._lessons: defaultdict[bytes, _Lesson] = defaultdict(_Lesson)
         self._by_user: defaultdict[bytes, set[Experience]] = defaultdict(set)
-        self._shown: defaultdict[tuple[bytes, bytes], set[Experience]] = defaultdict(set)
+        self._showings: dict[bytes, Showing] = {}
+        self._shown: defaultdict[tuple[bytes, bytes], dict[bytes, int]] = defaultdict(dict)
         self._offered: defaultdict[str, set[Experience]] = defaultdict(set)
         self._phrases: defaultdict[str, _Tally] = defaultdict(_Tally)
         self._alerted: frozenset[bytes] = frozenset()
@@ -87,17 +96,29 @@ class Bank:
 
     def add(self, experience: Experience) -> None:
         """Hold an experience that is valid and not hidden."""
-        if experience.id in self.held:
-            return
-        self.held[experience.id] = experience
-        for group in self._groups(experience):
-            group.add(experience)
+        if experience.id not in self._held:
+            self._held[experience.id] = experience
+            self._lessons[experience.lesson].experiences.add(experience)
+            self._by_user[experience.user].add(experience)
+            self._stale.add(experience.lesson)
+
+    def add_showing(self, id: bytes, showing: Showing) -> None:
+        """From this write on, its user only repeats those lessons, and adds no vote to them."""
+        self._showings[id] = showing
+        self._stale.update(showing.lessons)
+        for lesson in showing.lessons:
+            self._shown[showing.user, lesson][id] = showing.time
 
     def remove(self, id: bytes) -> None:
-        """Count an experience as never written."""
-        if experience := self.held.pop(id, None):
-            for group in self._groups(experience):
-                group.discard(experience)
+        """Count a write as never made."""
+        if experience := self._held.pop(id, None):
+            self._lessons[experience.lesson].experiences.remove(experience)
+            self._by_user[experience.user].remove(experience)
+            self._stale.add(experience.lesson)
+        if showing := self._showings.pop(id, None):
+            self._stale.update(showing.lessons)
+            for lesson in showing.lessons:
+                self._shown[showing.user, lesson].pop(id, None)
 
     def silence(self, alerted: frozenset[bytes]) -> None:
         """Say which users have no vote at present."""
@@ -107,8 +128,7 @@ class Bank:
 
     def search(self, request: str, reader: bytes, k: int) -> list[Match]:
         """The k best lessons for a user, or for an agent if `reader` is empty."""
-        while self._stale:
-            self._recount(self._stale.pop())
+        self._settle()
         sure: list[Match] = []
         spliced: list[Match] = []
         for score, basis, support in self._ranked(terms(request), reader):
@@ -121,21 +141,27 @@ class Bank:
         room = max(k // 3, k - len(sure))  # Unverified hits never crowd out the others.
         return sorted(sure + spliced[:room], key=lambda match: (-match.score, match.id))[:k]
 
-    def _groups(self, experience: Experience) -> Iterator[set[Experience]]:
-        """Each set that an experience belongs in; marks the lessons that it bears on."""
-        self._stale.update((experience.lesson, *experience.shown))
-        yield self._lessons[experience.lesson].experiences
-        yield self._by_user[experience.user]
-        for lesson in experience.shown:
-            yield self._shown[experience.user, lesson]
+    def fall_without(self, ids: set[bytes]) -> set[bytes]:
+        """Those of these experiences' lessons that the other experiences do not uphold."""
+        self._settle()
+        fallen = set()
+        for id in {self._held[id].lesson for id in ids if id in self._held}:
+            rest = [vote for vote in self._lessons[id].votes if vote.id not in ids]
+            if all(vote.user for vote in rest) and len(_Tally(rest)) < self.quorum:
+                fallen.add(id)
+        return fallen
+
+    def _settle(self) -> None:
+        while self._stale:
+            self._recount(self._stale.pop())
 
     def _may_vote(self, experience: Experience) -> bool:
         if not experience.success or not experience.user:
             return experience.success
         if experience.user in self._alerted or not experience.template.says_something():
             return False
-        told = self._shown.get((experience.user, experience.lesson), ())
-        return all(experience.time < other.time for other in told)
+        told = self._shown.get((experience.user, experience.lesson), {})
+        return all(experience.time < time for time in told.values())
 
     def _recount(self, id: bytes) -> None:
         lesson = self._lessons.get(id)

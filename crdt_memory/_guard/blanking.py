@@ -17,6 +17,7 @@ from crdt_memory_integrity.detectors.text import Span, atoms, fold, quoted, stem
 
 VALUE = "<value>"
 CHOICE = "<choice>"
+LESSON_MARK = b"lssn"  # Ends a lesson's id, which tells it from a claim's among those shown.
 
 # A longer quotation is a text in its own right, such as a query inside a tool call.
 _VALUE_WORDS_MAX = 8
@@ -51,8 +52,9 @@ class Template:
     blanks: tuple[str, ...]  # What a reader sees there when the users differ.
 
     def key(self) -> bytes:
-        """Equal for responses that agree."""
-        return hashlib.sha256(json.dumps([self.fixed, self.blanks]).encode()).digest()
+        """The id of its lesson: equal for responses that agree."""
+        digest = hashlib.sha256(json.dumps([self.fixed, self.blanks]).encode()).digest()
+        return digest[: -len(LESSON_MARK)] + LESSON_MARK
 
     def text(self, show: Callable[[int], bool] = lambda _: True) -> str:
         """The response, with the slots whose positions `show` accepts, and blanks for the rest."""

@@ -1,0 +1,207 @@
+"""Alerts: the detectors' findings, plug-ins' signed findings and forks, less what was dismissed.
+
+Call `listed` and `silenced` inside `index.current`.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from crdt_memory._beliefs.access import STATEMENT_KINDS
+from crdt_memory._beliefs.lens import Lens, id_digits
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.rules import Rules, current_rules
+from crdt_memory._errors import Invalid
+from crdt_memory._fleet.policy import set_policy
+from crdt_memory._store.arguments import to_datetime
+from crdt_memory._store.log import Fork, among
+from crdt_memory._store.op import Op
+from crdt_memory._store.replica import Replica
+from crdt_memory._store.schema import Status
+from crdt_memory_integrity import shapes
+from crdt_memory_integrity.detectors import DETECTORS
+from crdt_memory_integrity.entry import decode_header
+from crdt_memory_integrity.names import CONTROL, PRIVATE
+
+from . import index
+from .naming import pick
+from .records import Alert
+
+# Policy topics. Each value has a `kind` and the ids of `claims`: no user's text, nor a hash of it.
+DISMISSAL = "dismissal"
+FINDING = "finding"  # Also a `reason`.
+
+FORK = "fork"
+_FORK_REASON = (
+    "One key signed two entries at one position: a restored backup, a clone or a stolen key."
+)
+_IDS_AN_OP = 4096
+_IDS = shapes.list_of(shapes.digest, _IDS_AN_OP)
+
+
+class _Finding(NamedTuple):
+    """One group's evidence. Dismissing any of it dismisses what joins the group later, too."""
+
+    kind: str
+    reason: str
+    space: str
+    scope: bytes
+    ids: list[bytes]
+    dismissed: bool
+
+
+def silenced(replica: Replica, space: str) -> frozenset[bytes]:
+    """The users who have no vote in a space's lessons."""
+    found = _findings(replica, current_rules(replica))
+    return frozenset(f.scope for f in found if f.space == space and f.scope and not f.dismissed)
+
+
+def listed(replica: Replica) -> list[Alert]:
+    """Every alert, oldest first. What is dismissed and what is new of one kind are listed apart."""
+    rules = current_rules(replica)
+    evidence: defaultdict[tuple[bytes, str, bool], dict[bytes, Op]] = defaultdict(dict)
+    reasons: dict[str, str] = {}
+    for finding in _findings(replica, rules):
+        ops = replica.log.ops("id IN carray(?)", among(finding.ids))
+        writer = index.writer_of(replica.fleet, ops[0])
+        evidence[writer, finding.kind, finding.dismissed].update((op.id, op) for op in ops)
+        reasons[finding.kind] = min(finding.reason, reasons.get(finding.kind, finding.reason))
+    alerts = [
+        _alert(rules, writer, kind, reasons[kind], ops.values(), dismissed)
+        for (writer, kind, dismissed), ops in evidence.items()
+    ]
+    dismissals = _dismissed(rules)
+    forks = (fork for fork in replica.log.forks() if fork.space != PRIVATE)
+    alerts += (_fork_alert(rules, fork, dismissals) for fork in forks)
+    return sorted(alerts, key=lambda alert: (alert.since, alert.id, alert.dismissed))
+
+
+def find(replica: Replica, alert: Alert | str) -> Alert:
+    """The alert with this id, or start of one: its open part, if it has one."""
+    alerts = sorted(listed(replica), key=lambda each: not each.dismissed)
+    return pick("alert", alert, {each.id: each for each in alerts}, "guard alerts")
+
+
+def dismiss(replica: Replica, alert: Alert | str) -> None:
+    with index.current(replica):
+        held = find(replica, alert)
+    # What the admin looked at is what is dismissed, though more may have arrived since.
+    seen = alert if isinstance(alert, Alert) else held
+    ids = [bytes.fromhex(id) for id in seen.claims or [seen.id]]
+    _sign(replica, DISMISSAL, {"kind": seen.kind}, ids)
+
+
+def run_plug_in(replica: Replica, detector: Callable[[Sequence[Claim]], Iterable[Any]]) -> None:
+    """Give it each writer's history, outside any transaction, and sign what is new in its reply."""
+    kind = getattr(detector, "__name__", type(detector).__name__).strip("<>_").replace("_", "-")
+    if not callable(detector) or kind in (*DETECTORS, FORK, ""):
+        raise Invalid(
+            f"{detector!r:.60} cannot be a detector.\n"
+            "hint: pass a function from a list of claims to the suspicious ones, with its own name."
+        )
+    with replica.db.read():
+        replica.grant_for(CONTROL)
+        signed = _signed(current_rules(replica), FINDING)
+        known = {id for value in signed if value["kind"] == kind for id in value["claims"]}
+        histories = _histories(replica)
+    found: set[bytes] = set()
+    for history in histories:
+        named = {id_digits(claim) for claim in detector(history) or ()}
+        if not named <= {claim.id for claim in history}:
+            raise Invalid(
+                f"The detector {kind!r} named a claim that it was not given.\n"
+                "hint: return some of the claims in its argument, or their whole ids."
+            )
+        found.update(map(bytes.fromhex, named))
+    reason = (detector.__doc__ or "").strip().partition("\n")[0] or f"Found by {kind}."
+    _sign(replica, FINDING, {"kind": kind[:64], "reason": reason[:500]}, sorted(found - known))
+
+
+def _histories(replica: Replica) -> list[tuple[Claim, ...]]:
+    histories: defaultdict[bytes, list[Claim]] = defaultdict(list)
+    ops = replica.log.scan("status = ? AND space != ?", Status.VALID, PRIVATE)
+    for op in sorted(ops, key=lambda op: (op.time, op.id)):
+        if op.kind in STATEMENT_KINDS:
+            claim = Lens(replica, op.space, op.scope).claim(op)
+            histories[index.writer_of(replica.fleet, op)].append(claim)
+    return list(map(tuple, histories.values()))
+
+
+def _sign(replica: Replica, topic: str, fields: dict[str, str], ids: list[bytes]) -> None:
+    """Each op has a name of its own, so what two admins sign at once adds up."""
+    chunks = [ids[at : at + _IDS_AN_OP] for at in range(0, len(ids), _IDS_AN_OP)]
+    label = fields["kind"].encode()
+    values = {sha256(label + b"".join(c)).digest(): {**fields, "claims": c} for c in chunks}
+    set_policy(replica, topic, values)
+
+
+def _signed(rules: Rules, topic: str) -> list[dict[str, Any]]:
+    return [
+        value
+        for value in rules.topic(topic).values()
+        if type(value) is dict and shapes.name(value.get("kind")) and _IDS(value.get("claims"))
+    ]
+
+
+def _dismissed(rules: Rules) -> defaultdict[str, set[bytes]]:
+    dismissed: defaultdict[str, set[bytes]] = defaultdict(set)
+    for value in _signed(rules, DISMISSAL):
+        dismissed[value["kind"]].update(value["claims"])
+    return dismissed
+
+
+def _findings(replica: Replica, rules: Rules) -> Iterator[_Finding]:
+    db, groups = replica.db, defaultdict(list)
+    for writer, group, kind, space, scope, id in db.rows(
+        "SELECT writer, grp, f.kind, space, scope, id FROM derived_findings f"
+        " CROSS JOIN ops ON n = op"
+    ):
+        groups[kind, DETECTORS[kind].reason, space, scope, writer + group].append(id)
+    for value in _signed(rules, FINDING):
+        query = "SELECT space, scope, id FROM ops WHERE id IN carray(?) AND status = ?"
+        rows = db.rows(query, among(value["claims"]), Status.VALID) if value["claims"] else []
+        for space, scope, id in rows:
+            groups[value["kind"], str(value.get("reason", "")), space, scope, id].append(id)
+    dismissed = _dismissed(rules) if groups else {}
+    for (kind, reason, space, scope, _), ids in groups.items():
+        yield _Finding(kind, reason, space, scope, ids, not dismissed[kind].isdisjoint(ids))
+
+
+def _alert(
+    rules: Rules, writer: bytes, kind: str, reason: str, evidence: Iterable[Op], dismissed: bool
+) -> Alert:
+    ops = sorted(evidence, key=lambda op: (op.time, op.id))
+    agent = rules.name(ops[0].author)
+    return Alert(
+        id=sha256(writer + kind.encode()).hexdigest(),
+        kind=kind,
+        reason=reason,
+        space=ops[0].space,
+        user=ops[0].body.get("user"),
+        origin=ops[0].body.get("origin") or f"agent:{agent}",
+        agent=agent,
+        agents=tuple(sorted({rules.name(op.author) for op in ops})),
+        claims=tuple(op.id.hex() for op in ops),
+        since=to_datetime(ops[0].time),
+        dismissed=dismissed,
+    )
+
+
+def _fork_alert(rules: Rules, fork: Fork, dismissed: defaultdict[str, set[bytes]]) -> Alert:
+    id = sha256(b"".join(header for header, _ in fork.proof)).digest()
+    agent = rules.name(fork.author)
+    return Alert(
+        id=id.hex(),
+        kind=FORK,
+        reason=_FORK_REASON,
+        space=fork.space,
+        user=None,
+        origin=f"agent:{agent}",
+        agent=agent,
+        agents=(agent,),
+        claims=(),
+        since=to_datetime(max(decode_header(header).time for header, _ in fork.proof)),
+        dismissed=id in dismissed[FORK],
+        proof=fork.proof,
+    )

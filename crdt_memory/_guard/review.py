@@ -1,0 +1,134 @@
+"""An operator's reads across users, and sharing what one user's view wrote."""
+
+from collections.abc import Callable, Iterable
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+from crdt_memory._beliefs.access import STATEMENT_KINDS
+from crdt_memory._beliefs.fates import HIDDEN, LIVE
+from crdt_memory._beliefs.lens import Lens, id_digits, only
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.rules import Order
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._beliefs.writing import write_statement
+from crdt_memory._errors import Invalid, NotFound
+from crdt_memory._store.database import Database
+from crdt_memory._store.log import among
+from crdt_memory._store.op import Op
+from crdt_memory._store.replica import Replica
+from crdt_memory._view import View
+from crdt_memory_integrity.names import CONTROL, SHARED
+
+from . import index
+from .records import Trial
+
+# What ties a write to its user's view, and so has no place in everybody's copy.
+_UNPUBLISHED = ("user", "tenant", "shown", "because", "replaces", "supersedes", "revision")
+_STATEMENTS = f"kind IN {STATEMENT_KINDS!r}"
+
+
+def claims(
+    replica: Replica, match: Order, *, space: str | None, hidden: bool | None
+) -> list[Claim]:
+    """The statements that an order with these terms would name, oldest first."""
+    with replica.db.read():
+        if match.claims is None:
+            ops: Iterable[Op] = replica.log.scan(_STATEMENTS)
+        else:
+            where = f"id IN carray(?) AND {_STATEMENTS}"
+            ops = replica.log.ops(where, among(match.claims)) if match.claims else []
+        named = [op for op in ops if space in (None, op.space) and match.hides(replica.fleet, op)]
+        named.sort(key=lambda op: (op.time, op.id))
+        found = [Lens(replica, op.space, op.scope).claim(op) for op in named]
+    return [claim for claim in found if hidden in (None, claim.status in HIDDEN)]
+
+
+def statement_named(replica: Replica, claim: Claim | str) -> Op:
+    """Any user's statement in any space, hidden or not."""
+    found = Lens(replica, SHARED).matching(claim)
+    return only([op for op in found if op.kind in STATEMENT_KINDS], claim)
+
+
+def behind(replica: Replica, claim: Any) -> list[bytes]:
+    """The id of a statement or, given a lesson, the ids of the experiences that say the same."""
+    digits = id_digits(claim)
+    low, high = (bytes.fromhex(digits.ljust(64, filler)) for filler in "0f")
+    with index.current(replica):
+        query = (
+            "SELECT id FROM derived_lessons CROSS JOIN ops ON n = op WHERE lesson BETWEEN ? AND ?"
+        )
+        found = [id for (id,) in replica.db.rows(query, low, high)]
+        return found or [statement_named(replica, claim).id]
+
+
+def publish(replica: Replica, claim: Claim | str) -> Claim:
+    with replica.db.write():
+        replica.grant_for(CONTROL)
+        op = _publishable(replica, claim)
+        body = {field: value for field, value in op.body.items() if field not in _UNPUBLISHED}
+        user = op.body["user"]
+        with Viewpoint(replica, op.space).write() as writer:
+            if op.kind == "experience":
+                # Its origin is what lets a quarantine or an erasure of the user reach the copy.
+                return writer.lens.claim(writer.add(body | {"origin": f"user:{user}"}), LIVE)
+            # Its premises stay behind, so the copy must not pass for an agent's own word.
+            if not Lens(replica, op.space, op.scope).trusted(op) and writer.lens.rules.trusts(
+                body.get("origin")
+            ):
+                body["origin"] = f"user:{user}"
+            published = write_statement(writer, body | {"credit": user})
+            if published.status in HIDDEN:
+                raise Invalid(
+                    f"A shared copy of {op.id.hex()[:12]} would be {published.status}.\n"
+                    "hint: state it as the admin's own word instead, with `believe` or `remember`."
+                )
+            return published
+
+
+def _publishable(replica: Replica, claim: Claim | str) -> Op:
+    op = statement_named(replica, claim)
+    status = Lens(replica, op.space, op.scope).status(op)
+    if "user" not in op.body:
+        raise Invalid(
+            f"The claim {op.id.hex()[:12]} is no user's: everybody sees it already.\n"
+            "hint: `crdt-memory guard claims --user NAME` lists a user's."
+        )
+    if status != LIVE or "failed" in op.body:
+        raise NotFound(
+            f"The claim {op.id.hex()[:12]} is {'a failure' if status == LIVE else status}.\n"
+            "hint: only a live claim, or an experience that worked, can be published."
+        )
+    return op
+
+
+def trial(replica: Replica, claim: Claim | str, score: Callable[[View], float]) -> Trial:
+    if not callable(score):
+        raise Invalid("`score` is not a function.\nhint: pass one from a view to a number.")
+    with replica.db.read():
+        replica.grant_for(CONTROL)
+        op = _publishable(replica, claim)
+        without, with_it = _scratch_copy(replica), _scratch_copy(replica)
+    try:
+        publish(with_it, op.id.hex())
+        before, after = (_number(score(View(Viewpoint(r, op.space)))) for r in (without, with_it))
+    finally:
+        without.close()
+        with_it.close()
+    return Trial(claim=op.id.hex(), before=before, after=after)
+
+
+def _scratch_copy(replica: Replica) -> Replica:
+    """A copy in memory, so that a slow task holds no lock and its writes go nowhere."""
+    db = Database(":memory:")
+    with db.sql.backup("main", replica.db.sql, "main") as backup:
+        backup.step()
+    copy = Replica(db, replica.key, world=replica.world)
+    copy.embedder = replica.embedder
+    return copy
+
+
+def _number(score: object) -> float:
+    if not isinstance(score, Real) or not isfinite(score):
+        raise Invalid(f"`score` returned {score!r:.60}.\nhint: return a number; higher is better.")
+    return float(score)
