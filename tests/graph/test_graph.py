@@ -20,6 +20,7 @@ def test_relations_are_edges_and_other_beliefs_sit_on_nodes(founder):
     founder.believe("acme", "plan", "free", confidence=0.95, origin="tool:stripe")
     founder.believe("globex", "plan", "free")
     founder.mark_open("globex", "size")
+    founder.remember("A note is no belief", about=["initech"])
     graph = founder.graph()
     assert list(graph) == ["acme", "dana", "globex"]
     assert graph["dana"]["acme"]["works_at"] == {
