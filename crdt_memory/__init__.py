@@ -14,6 +14,7 @@ from ._files.records import ExportReport, ImportReport, Problem, ReconcileReport
 from ._fleet.calibrate import CalibrationReport, OriginRating
 from ._fleet.records import Member, RevokeReport
 from ._fleet.verbs import Fleet
+from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
 from ._memory import Memory
 from ._recall.extractor import OpenAIExtractor
@@ -24,6 +25,8 @@ from ._view import View
 __version__ = "0.1.0"
 
 __all__ = [
+    "ActionCheck",
+    "Alert",
     "Alternative",
     "ApplyReport",
     "Belief",
@@ -47,16 +50,19 @@ __all__ = [
     "Memory",
     "NotFound",
     "OpenAIExtractor",
+    "Order",
     "OriginRating",
     "Problem",
     "Profile",
     "PruneReport",
+    "QuarantineReport",
     "Recall",
     "ReconcileReport",
     "Refusal",
     "RevokeReport",
     "StorageError",
     "Timeout",
+    "Trial",
     "VerifyReport",
     "View",
 ]

@@ -61,8 +61,10 @@ class Access:
         if op.status != Status.VALID or op.space != self.space:
             return False
         in_scope, trusted, quarantined = self.standing(op)
-        shared_procedure = not op.scope and op.body.get("layer") == "procedural"
-        return in_scope and not quarantined and (trusted or not shared_procedure)
+        if not trusted and not op.scope and op.body.get("layer") == "procedural":
+            published = "credit" in op.body and self.rules.is_admin(op.author)
+            return published and in_scope and not quarantined
+        return in_scope and not quarantined
 
     def trusted(self, op: Op) -> bool:
         return self.standing(op).trusted

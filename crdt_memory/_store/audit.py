@@ -111,7 +111,7 @@ def _refold(
 
 
 def _preload(replica: Replica, source: Log, prefix: str, authority: Authority) -> None:
-    """Learn every revocation first, or an erasure that one voids would destroy a body on the way."""
+    """Learn every revocation first, or an erasure that one voids would destroy a body."""
     held: set[bytes | None] = {None}
     for (n,) in replica.db.rows(
         f"SELECT n FROM {prefix}entries WHERE space = ? ORDER BY n", CONTROL

@@ -36,10 +36,16 @@ class Floor:
         ids = [sha256(payload).digest() for payload in payloads]
         header = msgpack.packb([self.parent, time.time_ns(), sha256(b"".join(ids)).digest()])
         signature = self.key.sign(header)
-        self._store(header, signature, ids, payloads, facts)
+        with self.db:
+            self._store(header, signature, ids, payloads, facts)
         return msgpack.packb([header, signature, payloads])
 
-    def receive(self, raw, author):
+    def receive(self, raws, author):
+        with self.db:
+            for raw in raws:
+                self._verify(raw, author)
+
+    def _verify(self, raw, author):
         header, signature, payloads = msgpack.unpackb(raw)
         author.verify(signature, header)
         ids = [sha256(payload).digest() for payload in payloads]
@@ -50,7 +56,6 @@ class Floor:
 
     def _store(self, header, signature, ids, payloads, facts):
         db, self.parent = self.db, sha256(header).digest()
-        db.execute("BEGIN IMMEDIATE")
         db.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?)", (self.parent, header, signature))
         entry, first = db.last_insert_rowid(), self.count + 1
         rows = enumerate(zip(ids, facts, payloads, strict=True), first)
@@ -62,5 +67,4 @@ class Floor:
             "INSERT INTO words (rowid, text) VALUES (?, ?)",
             [(n, " ".join(fact)) for n, fact in enumerate(facts, first)],
         )
-        db.execute("COMMIT")
         self.count += len(facts)

@@ -1,0 +1,94 @@
+"""What a write, a read and a sync cost as one store grows: python -m bench.scale
+
+A copy is kept at the small size, and the two are then measured turn about, in fresh processes.
+"""
+
+import argparse
+import json
+import random
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+from bench.speed import work
+from bench.speed.worker import timed
+
+SAMPLES = 300
+ROUNDS = 5
+
+
+def peak_mb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def grow(folder, start, stop):
+    from crdt_memory import Memory
+
+    with Memory.open(folder / "a") as a, a.spawn(folder / "b") as b, a.serve("127.0.0.1:0") as node:
+        facts = islice(work.facts(stop), start, None)
+        while some := list(islice(facts, 5000)):
+            with a.batch() as batch:
+                for fact in some:
+                    batch.believe(*fact)
+        b.sync(node.address, timeout=1800)
+    return {"peak MB while growing and syncing": peak_mb()}
+
+
+def probe(folder, seed):
+    start = perf_counter()
+    from crdt_memory import Memory
+
+    a = Memory.open(folder / "a")
+    figures = {"import and open, ms": (perf_counter() - start) * 1e3}
+    known = json.loads((folder / "sample.json").read_text())[seed::ROUNDS]
+    new = list(work.facts(2 * SAMPLES, seed=1000 + seed))
+    with a, Memory.open(folder / "b") as b:
+        figures["get, ms"] = sum(timed(a.get, s, p) for s, p, _ in known) / len(known) * 1e3
+        figures["write, ms"] = (
+            sum(timed(a.believe, *fact) for fact in new[:SAMPLES]) / SAMPLES * 1e3
+        )
+        with a.serve("127.0.0.1:0") as node, b.serve(peers=[node.address]):
+            a.flush()
+            took = [timed(lambda f: (a.believe(*f), a.flush()), fact) for fact in new[SAMPLES:]]
+        if b.get(*new[-1][:2]) is None or a.get(*known[0][:2]) is None:
+            raise SystemExit("a claim is missing")
+    figures["write, and sync over TLS, ms"] = median(took) * 1e3
+    return {**figures, "peak MB, two replicas open": peak_mb()}
+
+
+def run(call):
+    code = f"from pathlib import PosixPath; from bench.scale import *; print(json.dumps({call}))"
+    return json.loads(subprocess.check_output([sys.executable, "-c", code]))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs=2, default=(100_000, 1_000_000))
+    sizes = parser.parse_args().sizes
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = folders = [Path(scratch) / str(size) for size in sizes]
+        results = [run(f"grow({small!r}, 0, {sizes[0]})")]
+        shutil.copytree(small, large)
+        results.append(run(f"grow({large!r}, {sizes[0]}, {sizes[1]})"))
+        for folder, size, figures in zip(folders, sizes, results, strict=True):
+            wanted = set(random.Random(0).sample(range(size), SAMPLES * ROUNDS))
+            sample = [fact for n, fact in enumerate(work.facts(size)) if n in wanted]
+            (folder / "sample.json").write_text(json.dumps(sample))
+            figures["MB on disk"] = (folder / "a" / "replica.db").stat().st_size / 2**20
+        rounds = [[run(f"probe({f!r}, {seed})") for f in folders] for seed in range(ROUNDS)]
+    for index, figures in enumerate(results):
+        figures.update({row: median(r[index][row] for r in rounds) for row in rounds[0][0]})
+    print(f"| | {sizes[0]:,} claims | {sizes[1]:,} claims | Ratio |\n|---|--:|--:|--:|")
+    for row in results[0]:
+        first, second = (figures[row] for figures in results)
+        print(f"| {row} | {first:.3g} | {second:.3g} | {second / first:.2f} |")
+
+
+if __name__ == "__main__":
+    main()
