@@ -22,7 +22,7 @@ from crdt_memory._store.replica import Replica
 from .library import Library
 from .shelf import Passage, Shelf
 from .text import passages
-from .vectors import Matrix, Vectors, check_width
+from .vectors import Matrix, Vectors
 
 _BATCH = 128
 _BAR_FROM = 200
@@ -79,7 +79,7 @@ def fill(viewpoint: Viewpoint, progress: Progress | None = None) -> int:
                     batch = shelf.arrivals[at : min(at + _BATCH, end)]
                     found, fresh = _vectors_of(replica, library.model, [p for p in batch if p])
                     with replica.db.lock:
-                        _append(shelf, found, at + len(batch), end)
+                        _append(shelf, found, at + len(batch))
                     embedded, done = embedded + fresh, done + len(batch)
                     advance(done, embedded)
     return embedded
@@ -89,16 +89,16 @@ def _filled(shelf: Shelf) -> int:
     return 0 if shelf.matrix is None else shelf.matrix.size
 
 
-def _append(shelf: Shelf, found: dict[Passage, Vectors], until: int, capacity: int) -> None:
+def _append(shelf: Shelf, found: dict[Passage, Vectors], until: int) -> None:
     """Extend the shelf's matrix to `until` rows. Those of erased passages are NaN."""
     if shelf.matrix is None:
         if not found:  # There is no width to go by yet.
             return
-        shelf.matrix = Matrix(len(next(iter(found.values()))), capacity)
+        shelf.matrix = Matrix(len(next(iter(found.values()))))
     matrix = shelf.matrix
-    rows = np.full((until - matrix.size, matrix.rows.shape[1]), np.nan, np.float32)
+    rows = np.full((until - matrix.size, matrix.width), np.nan, np.float32)
     for passage, vector in found.items():
-        check_width(rows, vector)
+        matrix.check(vector)
         if shelf.arrivals[passage.slot] is passage:
             rows[passage.slot - matrix.size] = vector
     matrix.extend(rows)

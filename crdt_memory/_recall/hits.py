@@ -207,7 +207,7 @@ def _belief_hit(belief: Belief, held: Alternative, name: SlotName) -> Found:
 
 
 def _objections(belief: Belief, held: Alternative) -> str:
-    """Who disagrees. Unverified words are kept out of a trusted hit, which would lend them trust."""
+    """Who disagrees. Unverified words stay out of a trusted hit, lest it lend them trust."""
     muted = {"unverified", "proposed"}.difference(held.markers)
     said = [
         f"{side.origins[0]} says {value_text(side.value)}"

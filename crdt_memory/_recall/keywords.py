@@ -1,9 +1,11 @@
 """BM25, with every statistic taken from the reader's own shelves."""
 
-from __future__ import annotations
-
+import heapq
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress, repeat
+from operator import add, attrgetter, mul
+from typing import NamedTuple
 
 import apsw
 
@@ -11,13 +13,23 @@ from crdt_memory._store import text_index
 
 from .query import keywords
 from .request import Allowed
-from .shelf import Passage, Shelf
+from .shelf import Passage, Postings, Shelf
 
 K1 = 1.2
 B = 0.75
-TERMS_MAX = 64
-POSTINGS_CACHED_MAX = 500_000
-_COMMON_POSTINGS = 500
+TERMS_LOOKED_UP_MAX = 64
+TERMS_SCORED_MAX = 24  # The rarest.
+TERMS_CACHED_MAX = 1000
+POSTINGS_CACHED_MAX = 300_000
+
+NEWEST = attrgetter("when", "id", "part")
+"""Breaks ties alike on every replica, which the order of storing would not."""
+
+
+class _Term(NamedTuple):
+    rarity: float
+    impacts: dict[Passage, float]
+    most: float  # The most that it adds to any passage.
 
 
 class KeywordMatch:
@@ -25,77 +37,85 @@ class KeywordMatch:
 
     def __init__(self, db: apsw.Connection, shelves: Sequence[Shelf], query: str) -> None:
         total = sum(len(shelf.by_row) for shelf in shelves)
-        self._per_char = K1 * B * total / max(sum(shelf.chars for shelf in shelves), 1)
-        postings = (_postings(db, shelves, term) for term in _terms(db, query))
-        self._terms = [
-            ((K1 + 1) * math.log(1 + (total - len(counts) + 0.5) / (len(counts) + 0.5)), counts)
-            for counts in sorted(filter(None, postings), key=len)
-        ]
+        terms = []
+        for term in _terms(db, query):
+            impacts, most = _postings(db, shelves, term)
+            if impacts:
+                rarity = math.log(1 + (total - len(impacts) + 0.5) / (len(impacts) + 0.5))
+                terms.append(_Term(rarity, impacts, rarity * most))
+        self._terms = sorted(terms, key=lambda term: -term.rarity)[:TERMS_SCORED_MAX]
 
     def best(self, size: int, allowed: Allowed | None) -> list[Passage]:
-        """The `size` best of the allowed passages."""
-        scores: dict[Passage, float] = {}
-        for weight, counts in self._terms:  # The rarest first.
-            # A word this common cannot lift a passage over those that hold the rarer ones, so it
-            # only needs adding to them. That keeps a search's cost near its rare words' counts.
-            found: Iterable[Passage]
-            if len(scores) >= size and len(counts) > _COMMON_POSTINGS + 4 * len(scores):
-                found = counts.keys() & scores.keys()
-            else:
-                found = filter(allowed, counts)
-            self._add(scores, weight, counts, found)
-        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-        if len(ranked) <= size:
-            return ranked
-        # Among equals at the cut, take the newest: the order of storing differs between replicas.
-        cut = scores[ranked[size - 1]]
-        above = [passage for passage in ranked[:size] if scores[passage] > cut]
-        level = [passage for passage in ranked[len(above) :] if scores[passage] == cut]
-        level.sort(key=lambda passage: (passage.when, passage.id), reverse=True)
-        return above + level[: size - len(above)]
+        """The `size` best of the allowed passages.
+
+        Terms are taken rarest first, until the rest together could not lift a passage past the
+        leaders (MaxScore). So the long lists of common words are seldom read.
+        """
+        leaders: dict[Passage, float] = {}
+        seen: set[Passage] = set()
+        cut = 0.0
+        for index, term in enumerate(self._terms):
+            rest = self._terms[index:]
+            if sum(later.most for later in rest) < cut:
+                break
+            new = list(filter(allowed, term.impacts.keys() - seen if seen else term.impacts))
+            seen.update(term.impacts)
+            scores = _sum_of(rest, new)
+            if len(leaders) + len(new) >= size:
+                cut = sorted([*leaders.values(), *scores])[-size]
+            leaders = {passage: score for passage, score in leaders.items() if score >= cut}
+            leaders.update(compress(zip(new, scores, strict=True), map(cut.__le__, scores)))
+        above = [passage for passage, score in leaders.items() if score > cut]
+        level = leaders.keys() - above
+        return above + heapq.nlargest(size - len(above), level, key=NEWEST)
 
     def scores(self, pool: Iterable[Passage]) -> dict[Passage, float]:
         """The score of each of these passages that holds any term."""
-        members = set(pool)
-        scores: dict[Passage, float] = {}
-        for weight, counts in self._terms:
-            self._add(scores, weight, counts, filter(counts.__contains__, members))
-        return scores
+        members = list(pool)
+        scores = _sum_of(self._terms, members)
+        return dict(compress(zip(members, scores, strict=True), scores))
 
-    def _add(
-        self,
-        scores: dict[Passage, float],
-        weight: float,
-        counts: Mapping[Passage, int],
-        found: Iterable[Passage],
-    ) -> None:
-        base, per_char, so_far = K1 * (1 - B), self._per_char, scores.get
-        for passage in found:
-            count = counts[passage]
-            gain = weight * count / (count + base + per_char * passage.chars)
-            scores[passage] = so_far(passage, 0.0) + gain
+
+def _sum_of(terms: Sequence[_Term], passages: list[Passage]) -> list[float]:
+    # Chained `map`s keep the loop over passages in C.
+    scores: Iterable[float] = repeat(0.0, len(passages))
+    for term in terms:
+        impacts = map(term.impacts.get, passages, repeat(0.0))
+        scores = map(add, scores, map(mul, impacts, repeat(term.rarity)))
+    return list(scores)
 
 
 def _terms(db: apsw.Connection, query: str) -> list[str]:
     """Stems, then phrases, which are told apart by a leading space."""
     wanted = keywords(query)
     stems = list(dict.fromkeys(text_index.stems(db, wanted.words)))
-    if len(stems) > TERMS_MAX:  # A pasted page: its longer words tend to be the telling ones.
-        stems = sorted(stems, key=len, reverse=True)[:TERMS_MAX]
-    return stems + [f" {phrase}" for phrase in wanted.phrases[:TERMS_MAX]]
+    stems.sort(key=len, reverse=True)  # In a pasted page, longer words tend to be the telling ones.
+    phrases = [f" {phrase}" for phrase in wanted.phrases]
+    return stems[:TERMS_LOOKED_UP_MAX] + phrases[:TERMS_LOOKED_UP_MAX]
 
 
-def _postings(db: apsw.Connection, shelves: Sequence[Shelf], term: str) -> dict[Passage, int]:
+def _postings(db: apsw.Connection, shelves: Sequence[Shelf], term: str) -> Postings:
     if unread := [shelf for shelf in shelves if term not in shelf.postings]:
         look_up = text_index.phrase_counts if term[0] == " " else text_index.word_counts
         counts = look_up(db, term)
         for shelf in unread:
-            cached = shelf.postings
-            if len(cached) >= 1000 or sum(map(len, cached.values())) > POSTINGS_CACHED_MAX:
-                cached.clear()
-            by_row = shelf.by_row
-            cached[term] = {by_row[row]: counts[row] for row in counts.keys() & by_row.keys()}
-    found = [counts for shelf in shelves if (counts := shelf.postings[term])]
+            _cache(shelf, term, counts)
+    found = [shelf.postings[term] for shelf in shelves]
+    found = [postings for postings in found if postings.impacts] or found[:1]
     if len(found) == 1:
         return found[0]
-    return {passage: count for counts in found for passage, count in counts.items()}
+    return Postings(found[0].impacts | found[1].impacts, max(found[0].most, found[1].most))
+
+
+def _cache(shelf: Shelf, term: str, counts: dict[int, int]) -> None:
+    cached, by_row = shelf.postings, shelf.by_row
+    held = sum(len(postings.impacts) for postings in cached.values())
+    if len(cached) >= TERMS_CACHED_MAX or held > POSTINGS_CACHED_MAX:
+        cached.clear()
+    base, per_char = K1 * (1 - B), K1 * B * len(by_row) / max(shelf.chars, 1)
+    impacts = {
+        passage: count / (count + base + per_char * passage.chars)
+        for passage, count in zip(map(by_row.get, counts), counts.values(), strict=True)
+        if passage is not None
+    }
+    cached[term] = Postings(impacts, max(impacts.values(), default=0.0))

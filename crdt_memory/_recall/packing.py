@@ -47,13 +47,13 @@ def pack(
     summaries: Iterable[Hit] = (),
     query: str = "",
 ) -> list[Hit]:
-    """What fits in `budget` tokens once rendered: constraints, then the rest in order.
+    """What fits in `budget` tokens once rendered, in the order given.
 
     If not all fit, a subject's beliefs merge into its brief and summaries stand in for their
     parts, the lowest ranked first. A best hit too long for the budget gives an excerpt.
     """
     room = budget - HEADING_TOKENS
-    chosen = sorted(hits, key=lambda hit: not binds(hit, doubted))
+    chosen = list(hits)
     displaced: list[Hit] = []
     if _cost(chosen) > room:
         loose = [hit for hit in chosen if not binds(hit, doubted)]
@@ -67,6 +67,7 @@ def pack(
 
 
 def binds(hit: Hit, doubted: Doubted) -> bool:
+    """Whether a hit is a constraint that goes first. Anyone could mark a doubted one so."""
     return "constraint" in hit.markers and not doubted(hit)
 
 

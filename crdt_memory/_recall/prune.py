@@ -64,7 +64,7 @@ def prune(viewpoint: Viewpoint, keep: float, dry_run: bool) -> PruneReport:
 
 
 def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, set[bytes]]:
-    """What may be pruned, how many may not, and what others rest on. All of the view's own scope."""
+    """In the view's own scope: what may be pruned, how many may not, and what claims rest on."""
     candidates, protected, cited = [], 0, set()
     origin = viewpoint.origin or (viewpoint.user and f"user:{viewpoint.user}")
     may_mark_trusted = lens.rules.trusts(origin)

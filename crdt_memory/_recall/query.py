@@ -21,6 +21,21 @@ _STOP_WORDS = re.compile(
     r"|there|these|they|this|those|to|us|was|we|were|what|when|where|which|while|who|whom|whose"
     r"|why|will|with|would|you|your)\b(?![-'’]t\b|-)|(?<=\w)['’](?:s|d|m|ll|re|ve)\b"
 )
+# A question has "did she buy" where its answer has "bought", and no stemmer joins the two.
+_PAST_FORMS = dict(
+    pair.split(":")
+    for pair in re.findall(
+        r"\S+",
+        "become:became begin:began break:broke bring:brought build:built buy:bought catch:caught"
+        " choose:chose come:came draw:drew drink:drank drive:drove eat:ate fall:fell feel:felt"
+        " fight:fought find:found fly:flew forget:forgot freeze:froze get:got give:gave go:went"
+        " grow:grew hear:heard hide:hid hold:held keep:kept know:knew lead:led leave:left lend:lent"
+        " lose:lost make:made meet:met pay:paid ride:rode run:ran see:saw seek:sought sell:sold"
+        " send:sent shoot:shot sing:sang sit:sat sleep:slept speak:spoke spend:spent stand:stood"
+        " steal:stole swim:swam take:took teach:taught think:thought throw:threw wake:woke"
+        " wear:wore win:won write:wrote",
+    )
+)
 _COMPOUND = re.compile(r"[^\W_]+(?:[-_./:@'’][^\W_]+)+")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}](?:  [{UNSPACED}])+")
 
@@ -66,7 +81,8 @@ def keywords(query: str) -> Keywords:
     phrases = _COMPOUND.findall(words)
     for run in _UNSPACED_RUN.findall(words):
         phrases += map(" ".join, pairwise(run.split()))
-    return Keywords(words, tuple(dict.fromkeys(phrases)))
+    past = [_PAST_FORMS[word] for word in re.findall(r"[a-z]+", words) if word in _PAST_FORMS]
+    return Keywords(" ".join([words, *past]), tuple(dict.fromkeys(phrases)))
 
 
 def named(query: str, speakers: Iterable[str]) -> list[str]:

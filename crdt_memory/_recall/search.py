@@ -7,6 +7,7 @@ so that nothing hidden lends weight to its neighbours.
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -20,7 +21,7 @@ from crdt_memory._store.op import name_hash
 
 from . import packing, query, signals
 from .hits import Found, Resolver
-from .keywords import KeywordMatch
+from .keywords import NEWEST, KeywordMatch
 from .library import Library
 from .records import Hit, Recall
 from .request import Allowed, Request, all_of
@@ -31,7 +32,8 @@ from .usage import Usage
 if TYPE_CHECKING:
     from .vectors import VectorMatch, Vectors
 
-POOL_MIN = 40
+POOL_MIN = 30
+WHOLE_THREAD_MAX = 500  # Scoring this many is quicker than sifting the store for them.
 HOP_SEEDS = 5
 HOP_FANOUT = 50
 
@@ -158,6 +160,10 @@ class Search:
         if undoubted:
             tests.append(lambda passage: not self._presumed_doubted(passage))
         allowed = all_of(tests)
+        if (thread := self._request.thread) is not None:
+            turns = [turn for shelf in self._shelves for turn in shelf.threads.get(thread, ())]
+            if len(turns) <= WHOLE_THREAD_MAX:
+                return set(filter(allowed, turns)), True
         sources = [self._keywords.best, *([self._vectors.best] if self._vectors else [])]
         lists = [best(size, allowed) for best in sources]
         if self._cues.periods:
@@ -174,7 +180,7 @@ class Search:
 
     def _latest(self, size: int, allowed: Allowed | None) -> list[Passage]:
         held = (passage for shelf in self._shelves for passage in shelf.by_row.values())
-        return sorted(filter(allowed, held), key=_age, reverse=True)[:size]
+        return heapq.nlargest(size, filter(allowed, held), key=NEWEST)
 
     def _score(self, pool: set[Passage]) -> Scorer:
         """Score the pool, after adding to it what its best relations lead to."""
@@ -203,7 +209,7 @@ class Search:
             if not signals.mentions(self._cues.lowered, end):
                 known = [p for name in self._names(end) for p in self._about(name)]
                 wanted = [p for p in filter(all_of(self._filters), known) if p not in self._struck]
-                latest = sorted(wanted, key=_age, reverse=True)[:HOP_FANOUT]
+                latest = heapq.nlargest(HOP_FANOUT, wanted, key=NEWEST)
                 yield from (passage for passage in latest if passage is not seed)
 
     def _about(self, subject: str) -> Iterator[Passage]:
@@ -253,8 +259,9 @@ class Search:
         return [(passage, why) for *_, passage, why in scored]
 
     def _constraints(self, scorer: Scorer, pool: set[Passage], hits: list[Hit]) -> Iterator[Hit]:
-        """The constraints that rank in the first `k`, or share a word with the query."""
-        binding = [hit for hit in hits if packing.binds(hit, self._resolver.doubted)]
+        """The constraints that share a word with the query, or score half as much as the best."""
+        strong = (hit for hit in hits if hit.score >= hits[0].score / 2)
+        binding = [hit for hit in strong if packing.binds(hit, self._resolver.doubted)]
         yield from binding
         seen = {hit.text for hit in binding}
         held = {passage for shelf in self._shelves for passage in shelf.constraints}
@@ -293,10 +300,6 @@ def _cues(text: str, lens: Lens, shelves: list[Shelf]) -> Cues:
         now=moment / 1e6,
         turn_length=sum((shelf.turns for shelf in shelves), Spread()).mean_and_deviation(),
     )
-
-
-def _age(passage: Passage) -> tuple[float, bytes, int]:
-    return passage.when, passage.id, -passage.part
 
 
 def _scored(hit: Hit, why: dict[str, float]) -> Hit:

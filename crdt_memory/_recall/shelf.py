@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from sys import intern
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crdt_memory._beliefs.present import layer_of
 from crdt_memory._beliefs.voices import confidence_of
@@ -56,6 +56,13 @@ class Passage:
         return self.n * PASSAGES_MAX + self.part
 
 
+class Postings(NamedTuple):
+    """The passages that hold a term, and how much it counts in each before its rarity."""
+
+    impacts: dict[Passage, float]
+    most: float
+
+
 class Shelf:
     """The passages of one scope of one space."""
 
@@ -69,14 +76,14 @@ class Shelf:
         self.speakers: dict[str, int] = {}
         self.chars = 0
         self.turns = Spread()  # The log lengths of what speakers said.
-        self.postings: dict[str, dict[Passage, int]] = {}  # Terms looked up since the last write.
+        self.postings: dict[str, Postings] = {}  # Terms looked up since the last write.
         self.matrix: Matrix | None = None
-        self._threads: defaultdict[str, list[Passage]] = defaultdict(list)
+        self.threads: defaultdict[str, list[Passage]] = defaultdict(list)
         self._untidy: set[str] = set()
 
     def add(self, op: Op) -> None:
         """Take in a claim or note. Call `tidy` after the last."""
-        parts = [_passage(op, part, len(text)) for part, text in enumerate(passages(op.body))]
+        parts = [_passage(op, part, text) for part, text in enumerate(passages(op.body))]
         for passage in parts:
             self._file(passage)
             if passage.thread is None and len(parts) > 1:
@@ -99,7 +106,7 @@ class Shelf:
     def tidy(self) -> None:
         """Put in order the threads whose turns arrived out of it, or were erased."""
         while self._untidy:
-            run = self._threads[self._untidy.pop()]
+            run = self.threads[self._untidy.pop()]
             run[:] = sorted((p for p in run if self.arrivals[p.slot] is p), key=_order)
             for place, passage in enumerate(run):
                 passage.place = place
@@ -112,7 +119,7 @@ class Shelf:
         for subject in passage.subjects:
             self.by_subject[subject].append(passage)
         if passage.thread is not None:
-            run = self._threads[passage.thread]
+            run = self.threads[passage.thread]
             if run and _order(passage) < _order(run[-1]):
                 self._untidy.add(passage.thread)
             passage.run, passage.place = run, len(run)
@@ -165,7 +172,7 @@ def _order(passage: Passage) -> tuple[float, float, int]:
     return passage.when, passage.written, passage.row
 
 
-def _passage(op: Op, part: int, chars: int) -> Passage:
+def _passage(op: Op, part: int, text: str) -> Passage:
     body, written = op.body, op.time / 1e6
     get, is_note = body.get, body["kind"] == "note"
     other = body["value"] if "relation" in body else None
@@ -173,7 +180,7 @@ def _passage(op: Op, part: int, chars: int) -> Passage:
         op.n,
         op.id,
         part,
-        chars,
+        len(text),
         written,
         body["occurred"] / 1e6 if "occurred" in body else written,
         intern(layer_of(op)),

@@ -13,8 +13,8 @@ from crdt_memory._beliefs.voices import DEFAULT_CONFIDENCE
 
 from .shelf import Passage
 
-# What a passage gains from the match of the one at each distance: an answer follows its question.
-NEIGHBOURS = ((-1, 0.2), (1, 0.1), (-2, 0.1), (2, 0.1))
+# What a passage gains from the match of the one at each distance in its thread.
+NEIGHBOURS = ((-1, 0.2), (1, 0.1), (-2, 0.2), (2, 0.2))
 THREAD = 0.6  # Times the best match in its thread.
 ALONE = 0.8  # Times its own match, in place of those two, for a passage with no thread.
 GRAPH = 0.5  # Times the match of a relation that leads to its subject.

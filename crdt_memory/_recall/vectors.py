@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,43 +14,57 @@ from .shelf import Passage, Shelf
 
 Vectors = NDArray[np.float32]
 
+_BLOCK_ROWS = 1024
+_FLOOR_FROM = 20
+
 
 class Matrix:
-    """The unit vectors of a shelf's first `size` arrivals."""
+    """The unit vectors of a shelf's first `size` arrivals, in blocks, so growing copies none."""
 
-    def __init__(self, width: int, capacity: int) -> None:
-        self._rows: Vectors = np.zeros((capacity, width), np.float32)
+    def __init__(self, width: int) -> None:
+        self.width = width
         self.size = 0
-
-    @property
-    def rows(self) -> Vectors:
-        return self._rows[: self.size]
+        self._blocks: list[Vectors] = []
 
     def extend(self, vectors: Vectors) -> None:
-        end = self.size + len(vectors)
-        if end > len(self._rows):
-            self._rows.resize((end + end // 8, self._rows.shape[1]), refcheck=False)
-        self._rows[self.size : end] = vectors
-        self.size = end
+        while len(vectors):
+            block, row = divmod(self.size, _BLOCK_ROWS)
+            if block == len(self._blocks):
+                self._blocks.append(np.empty((_BLOCK_ROWS, self.width), np.float32))
+            some, vectors = vectors[: _BLOCK_ROWS - row], vectors[_BLOCK_ROWS - row :]
+            self._blocks[block][row : row + len(some)] = some
+            self.size += len(some)
 
     def blank(self, slot: int) -> None:
         if slot < self.size:
-            self._rows[slot] = np.nan
+            self._blocks[slot // _BLOCK_ROWS][slot % _BLOCK_ROWS] = np.nan
+
+    def cosines(self, query: Vectors) -> Vectors:
+        self.check(query)
+        cosines = np.empty(self.size, np.float32)
+        for start, block in zip(range(0, self.size, _BLOCK_ROWS), self._blocks, strict=False):
+            out = cosines[start : start + _BLOCK_ROWS]
+            # Not `@`: its threads gain nothing on one vector, and stall when the cores are busy.
+            np.einsum("ij,j->i", block[: len(out)], query, out=out)
+        return cosines
+
+    def check(self, vector: Vectors) -> None:
+        if len(vector) != self.width:
+            raise Invalid(
+                f"The embedder gave vectors of {self.width} numbers, and now of {len(vector)}.\n"
+                "hint: to change models, close the memory and open it with the new embedder."
+            )
 
 
 class VectorMatch:
     """One query's similarity to every passage, on the reader's shelves."""
 
     def __init__(self, shelves: Sequence[Shelf], query: Vectors) -> None:
-        self._parts: list[tuple[Shelf, Vectors]] = []
-        for shelf in shelves:
-            if shelf.matrix is not None:
-                check_width(shelf.matrix.rows, query)
-                self._parts.append((shelf, shelf.matrix.rows @ query))
+        self._parts = [(shelf, shelf.matrix.cosines(query)) for shelf in shelves if shelf.matrix]
         cosines = np.concatenate([cosines for _, cosines in self._parts] or [np.zeros(1)])
         # Models differ in what "unrelated" scores, so the farthest passage sets the zero, unless
         # there are too few passages for that to mean anything.
-        floor = float(np.fmin.reduce(cosines)) if len(cosines) >= 20 else 0.0
+        floor = float(np.fmin.reduce(cosines)) if len(cosines) >= _FLOOR_FROM else 0.0
         self._floor = floor if floor < np.fmax.reduce(cosines) else 0.0
 
     def best(self, size: int, allowed: Callable[[Passage], bool] | None) -> list[Passage]:
@@ -65,8 +78,7 @@ class VectorMatch:
         for shelf, cosines in self._parts:
             size, arrivals = len(cosines), shelf.arrivals
             own = [p for p in pool if p.slot < size and arrivals[p.slot] is p]
-            # Rounded, as the last digits depend on where in the matrix a row happens to be.
-            values = cosines[[passage.slot for passage in own]].round(5).tolist()
+            values = cosines[[passage.slot for passage in own]].tolist()
             for passage, cosine in zip(own, values, strict=True):
                 if cosine > 0:
                     scores[passage] = max(cosine - self._floor, 1e-6)
@@ -84,11 +96,3 @@ def _nearest(shelf: Shelf, cosines: Vectors, size: int) -> Iterator[Passage]:
             if passage := shelf.arrivals[slot]:
                 yield passage
         ceiling, size = cut, size * 8 + 8
-
-
-def check_width(rows: NDArray[Any], vector: Vectors) -> None:
-    if rows.shape[1] != len(vector):
-        raise Invalid(
-            f"The embedder gave vectors of {rows.shape[1]} numbers, and now of {len(vector)}.\n"
-            "hint: to change models, close the memory and open it with the new embedder."
-        )
