@@ -1,0 +1,1 @@
+"""Gossip for a replica: its node, its peers and its invites."""

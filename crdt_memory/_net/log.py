@@ -1,0 +1,196 @@
+"""A replica, as the sync protocol's `Log`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from crdt_memory._errors import StorageError
+from crdt_memory._store.log import among
+from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.names import CONTROL, PRIVATE
+from crdt_memory_integrity.refusal import Refused
+from crdt_memory_sync.log import Chain, Changes, Head, Page, Problem, Spaces, Standing
+from crdt_memory_sync.messages import LANDMARKS_MAX
+from crdt_memory_sync.state import logger
+
+from . import invites, peers
+from .paths import Paths
+
+_PUSH_ENTRIES_MAX = 64
+_PUSH_BYTES_MAX = 64 * 1024
+_MARK = (
+    "SELECT generation, (SELECT ifnull(max(n), 0) FROM entries),"
+    " (SELECT ifnull(max(n), 0) FROM changes) FROM state"
+)
+
+
+class _NoProof(Exception):
+    """Rolls the transaction back."""
+
+
+class ReplicaLog:
+    """Each `Gossip` needs one of its own, since it remembers how far it has polled."""
+
+    def __init__(self, replica: Replica) -> None:
+        self.key = replica.key.public
+        self.fleet = replica.fleet
+        self._replica = replica
+        self._db = replica.db
+        self._paths = Paths(replica.db)
+        self._mark = (-1, 0, 0)
+        self._ingested = False
+
+    def poll(self) -> Changes | None:
+        db, (generation, last, _) = self._db, self._mark
+        with db.read():
+            mark = db.row(_MARK)
+            if mark == self._mark:
+                return None
+            complete = mark[0] != generation
+            if complete:
+                chains = db.rows("SELECT DISTINCT space, author FROM heads")
+            else:
+                query = "SELECT DISTINCT space, author FROM entries NOT INDEXED WHERE n > ?"
+                chains = db.rows(query, last)
+            heads = {chain: self._heads(chain) for chain in chains if chain[0] != PRIVATE}
+            # Entries under this key that came from a peer, a clone's perhaps, are not news to all.
+            written = not (complete or self._ingested) and any(a == self.key for _, a in heads)
+            own = self._own_since(last) if written else {}
+            settlement = self._replica.settlement()
+            self._mark, self._ingested = mark, False
+            return Changes(settlement, heads, own, complete)
+
+    def held(self, hashes: Sequence[bytes]) -> set[bytes]:
+        query = "SELECT hash FROM entries WHERE hash IN carray(?) AND +space != ?"
+        with self._db.read():
+            return {found for (found,) in self._db.rows(query, among(hashes), PRIVATE)}
+
+    def landmarks(self, chain: Chain) -> list[bytes]:
+        query = (
+            "SELECT hash FROM entries WHERE space = ? AND author = ? AND position IN carray(?)"
+            " ORDER BY position DESC LIMIT ?"
+        )
+        with self._db.read():
+            heads = sorted(self._heads(chain), key=lambda head: -head.position)
+            top = heads[0].position if heads else 0
+            steps = [top - 4**power for power in range(31) if 4**power <= top]
+            older = self._db.rows(query, *chain, among(steps), LANDMARKS_MAX // 2) if steps else []
+        return [head.hash for head in heads[: LANDMARKS_MAX // 2]] + [found for (found,) in older]
+
+    def space_of(self, entry_hash: bytes) -> str | None:
+        with self._db.read():
+            row = self._db.row("SELECT space FROM entries WHERE hash = ?", entry_hash)
+        return row[0] if row else None
+
+    def page(self, target: bytes, have: Sequence[bytes], count: int, size: int) -> Page:
+        entries: list[bytes] = []
+        with self._db.read():
+            for n in self._paths.toward(target, have, count):
+                try:
+                    # A damaged body goes as a gap, which the peer fills from someone else.
+                    entry = self._replica.log.entry(n, salvage=True)
+                except StorageError as error:
+                    logger.error("%s", error)
+                    break
+                entries.append(entry.encode())
+                size -= len(entries[-1])
+                if (size <= 0 or len(entries) == count) and entry.hash != target:
+                    return Page(entries, entry.hash)
+        return Page(entries, None)
+
+    def ingest(self, entries: Sequence[bytes]) -> tuple[int, list[Problem]]:
+        report = self._replica.ingest(entries)
+        self._ingested |= report.taken > 0
+        return report.taken, [Problem(one.reason, one.detail) for one in report.refused]
+
+    def gaps(self, spaces: Spaces) -> list[bytes]:
+        query = "SELECT space, id FROM ops INDEXED BY ops_missing WHERE status = 4 AND space != ?"
+        with self._db.read():
+            rows = self._db.rows(query, PRIVATE)
+        return sorted(op_id for space, op_id in rows if spaces is None or space in spaces)
+
+    def body(self, op_id: bytes) -> tuple[str, bytes] | None:
+        query = "SELECT space, payload FROM ops WHERE id = ? AND payload IS NOT NULL"
+        with self._db.read():
+            found: tuple[str, bytes] | None = self._db.row(query, op_id)
+        return found
+
+    def fill(self, bodies: Sequence[tuple[bytes, bytes]]) -> int:
+        by_space: dict[str, list[tuple[bytes, bytes]]] = {}
+        with self._db.write():
+            for op_id, payload in bodies:
+                if row := self._db.row("SELECT space FROM ops WHERE id = ? AND status = 4", op_id):
+                    by_space.setdefault(row[0], []).append((op_id, payload))
+            return sum(self._replica.fill(space, pairs) for space, pairs in by_space.items())
+
+    def proof(self) -> list[bytes]:
+        log = self._replica.log
+        with self._db.read():
+            numbers = map(log.number, self._replica.authority().chain(self.key))
+            return [log.entry(n, salvage=True).encode() for n in numbers if n is not None]
+
+    def accept_proof(self, key: bytes, entries: Sequence[bytes]) -> None:
+        if not (unseen := self._plausible(entries)):
+            return
+        with suppress(_NoProof), self._db.write():
+            self.ingest(unseen)
+            if key not in self._replica.settlement().members:
+                raise _NoProof
+
+    def redeem(self, secret: bytes, key: bytes, name: str) -> Problem | None:
+        return invites.redeem(self._replica, secret, key, name)
+
+    def record(self, standings: Sequence[Standing]) -> None:
+        peers.record(self._replica, standings, self._mark[1])
+
+    def _heads(self, chain: Chain) -> tuple[Head, ...]:
+        return tuple(Head(chain[0], *head) for head in self._replica.log.heads(*chain))
+
+    def _own_since(self, last: int) -> dict[str, tuple[bytes, ...]]:
+        rows = self._db.rows(
+            "SELECT n, space, length(commitments) FROM entries NOT INDEXED"
+            " WHERE n > ? AND author = ? AND space != ? LIMIT ?",
+            *(last, self.key, PRIVATE, _PUSH_ENTRIES_MAX + 1),
+        )
+        if len(rows) > _PUSH_ENTRIES_MAX or sum(row[2] for row in rows) > _PUSH_BYTES_MAX // 4:
+            return {}
+        own: dict[str, tuple[bytes, ...]] = {}
+        room = _PUSH_BYTES_MAX
+        for n, space, _ in rows:
+            try:
+                raw = self._replica.log.entry(n).encode()
+            except StorageError:
+                return {}
+            if (room := room - len(raw)) < 0:
+                return {}
+            own[space] = (*own.get(space, ()), raw)
+        return own
+
+    def _plausible(self, entries: Sequence[bytes]) -> list[bytes]:
+        """The new entries of a stranger's proof, as far as each follows from those before.
+
+        Made-up entries so cost one signature check, and never take the store's write lock.
+        """
+        with self._db.read():
+            known = set(self._replica.authority().grants)
+            query = "SELECT hash FROM entries WHERE space = ?"
+            held = {found for (found,) in self._db.rows(query, CONTROL)}
+            keys = {grant.key for grant in self._replica.authority().grants.values()}
+        unseen: list[bytes] = []
+        seen: set[bytes] = set()
+        for raw in entries:
+            try:
+                entry = self._replica.world.decode_entry(raw, self.fleet)
+            except Refused:
+                break
+            header = entry.header
+            rooted = header.grant in known and (header.parent is None or header.parent in held)
+            if header.space != CONTROL or not rooted or entry.hash in seen:
+                break
+            if not unseen and header.author not in keys:
+                break
+            seen.add(entry.hash)
+            if entry.hash not in held:
+                unseen.append(raw)
+                held.add(entry.hash)
+                known.update(entry.op_ids())
+        return unseen

@@ -1,0 +1,176 @@
+"""What this replica knows of its peers. It is stored, so every process sees the same."""
+
+from collections.abc import Sequence
+
+from crdt_memory._store.arguments import to_datetime
+from crdt_memory._store.database import Database
+from crdt_memory._store.log import among
+from crdt_memory._store.records import Refusal
+from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.names import PRIVATE
+from crdt_memory_sync.addresses import is_address
+from crdt_memory_sync.log import Standing
+from crdt_memory_sync.messages import Contact
+from crdt_memory_sync.standings import HEARTBEAT_SECONDS
+
+from .records import Drift
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS local_peers (
+    peer PRIMARY KEY,  -- A key, or as text an address at which no member has answered.
+    address TEXT,
+    connected INTEGER NOT NULL DEFAULT 0,  -- When a link was last seen to be open, or 0.
+    heard INTEGER,
+    ahead INTEGER,
+    behind INTEGER,
+    as_of INTEGER,  -- The number of the last entry that `behind` takes into account.
+    reason TEXT,
+    detail TEXT,
+    refused INTEGER NOT NULL DEFAULT 0
+);
+-- The peer holds all of this agent's entries in the space, up to this one in order of arrival.
+CREATE TABLE IF NOT EXISTS local_confirmed (
+    space TEXT, peer BLOB, hash BLOB NOT NULL, PRIMARY KEY (peer, space)
+) WITHOUT ROWID;
+"""
+_NAMELESS_MAX = 64
+_STALE_MICROSECONDS = 2 * HEARTBEAT_SECONDS * 10**6  # A killed process records no goodbye.
+
+
+def record(replica: Replica, standings: Sequence[Standing], as_of: int) -> None:
+    db, now = replica.db, replica.world.now()
+    with db.write():
+        if not _exists(db):
+            db.rows(_SCHEMA)
+        for standing in standings:
+            address = standing.address if is_address(standing.address or "") else None
+            if standing.silence is None:
+                _record_failure(db, standing, address)
+            else:
+                _record_link(db, standing, address, now, as_of)
+                _record_holdings(replica, standing)
+
+
+def drift(replica: Replica) -> list[Drift]:
+    db, now = replica.db, replica.world.now()
+    found = []
+    with db.read():
+        settled = replica.settlement()
+        for row in db.rows("SELECT * FROM local_peers") if _exists(db) else ():
+            peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused = row
+            key = peer if isinstance(peer, bytes) else None
+            if key is not None and behind is not None:
+                since = (
+                    "SELECT space, count(*) FROM entries NOT INDEXED WHERE n > ? AND author != ?"
+                )
+                newer = db.rows(since + " GROUP BY space", as_of, key)
+                behind += sum(count for space, count in newer if settled.reads(key, space))
+            found.append(
+                Drift(
+                    name=settled.names.get(key, key.hex()[:8]) if key else peer,
+                    key=key.hex() if key else None,
+                    address=address,
+                    connected=bool(connected) and now - connected < _STALE_MICROSECONDS,
+                    ahead=ahead,
+                    behind=behind,
+                    last_heard=None if heard is None else to_datetime(heard),
+                    error=Refusal(reason, detail) if reason else None,
+                    refused=refused,
+                )
+            )
+    return sorted(found, key=lambda one: (one.name, one.key or ""))
+
+
+def contacts(replica: Replica) -> list[Contact]:
+    """Where members listened when they were last heard."""
+    query = "SELECT peer, address FROM local_peers WHERE heard AND address NOT NULL ORDER BY heard"
+    with replica.db.read():
+        rows = replica.db.rows(query + " DESC, peer") if _exists(replica.db) else []
+    return [Contact(*row) for row in rows]
+
+
+def latest(replica: Replica) -> dict[str, bytes]:
+    """By space: this agent's entry that was stored last."""
+    query = (
+        "SELECT heads.space, hash, max(n) FROM heads CROSS JOIN entries USING (hash)"
+        " WHERE heads.author = ? AND heads.space != ? GROUP BY heads.space"
+    )
+    with replica.db.read():
+        rows = replica.db.rows(query, replica.key.public, PRIVATE)
+    return {space: entry_hash for space, entry_hash, _ in rows}
+
+
+def readers(replica: Replica, space: str) -> list[bytes]:
+    """The other members that may read the space."""
+    settled, me = replica.settlement(), replica.key.public
+    return sorted(key for key in settled.members if key != me and settled.reads(key, space))
+
+
+def holders(replica: Replica, space: str, entry_hash: bytes) -> list[bytes]:
+    """The other members that have said that they hold this entry of this agent's."""
+    query = (
+        "SELECT peer FROM local_confirmed CROSS JOIN entries USING (hash)"
+        " WHERE local_confirmed.space = ? AND n >= (SELECT n FROM entries WHERE hash = ?)"
+    )
+    with replica.db.read():
+        rows = replica.db.rows(query, space, entry_hash) if _exists(replica.db) else []
+        confirmed = {key for (key,) in rows}
+        return [key for key in readers(replica, space) if key in confirmed]
+
+
+def lacking(replica: Replica, space: str) -> list[bytes]:
+    """The keys of the space's readers not known to hold this agent's latest entry in it."""
+    with replica.db.read():
+        entry_hash = latest(replica).get(space)
+        if entry_hash is None:
+            return []
+        holding = set(holders(replica, space, entry_hash))
+        return [key for key in readers(replica, space) if key not in holding]
+
+
+def _exists(db: Database) -> bool:
+    return db.row("SELECT 1 FROM sqlite_schema WHERE name = 'local_peers'") is not None
+
+
+def _record_failure(db: Database, standing: Standing, address: str | None) -> None:
+    peer: bytes | str | None = standing.key
+    if peer is None and address is not None:
+        row = db.row("SELECT peer FROM local_peers WHERE address = ? ORDER BY heard DESC", address)
+        peer = row[0] if row else address
+    if peer is None or standing.problem is None:
+        return
+    db.rows(
+        "INSERT INTO local_peers (peer, address, reason, detail) VALUES (?1, ?2, ?3, ?4)"
+        " ON CONFLICT DO UPDATE SET reason = ?3, detail = ?4",
+        *(peer, address, *standing.problem),
+    )
+    db.rows(
+        "DELETE FROM local_peers WHERE rowid IN (SELECT rowid FROM local_peers"
+        " WHERE typeof(peer) = 'text' ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+        _NAMELESS_MAX,
+    )
+
+
+def _record_link(db: Database, it: Standing, address: str | None, now: int, as_of: int) -> None:
+    heard = now - round((it.silence or 0) * 1e6)
+    db.rows("DELETE FROM local_peers WHERE peer = ?", address)
+    db.rows(
+        "INSERT INTO local_peers VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO"
+        " UPDATE SET address = ifnull(?2, address), connected = ?3, heard = ?4,"
+        " ahead = ifnull(?5, ahead), behind = ifnull(?6, behind),"
+        " as_of = iif(?6 IS NULL, as_of, ?7), reason = ?8, detail = ?9, refused = refused + ?10",
+        *(it.key, address, now if it.connected else 0, heard, it.ahead, it.behind, as_of),
+        *(*(it.problem or (None, None)), it.refused),
+    )
+
+
+def _record_holdings(replica: Replica, standing: Standing) -> None:
+    db = replica.db
+    if standing.behind is not None:  # A peer restored from a backup holds less than it once did.
+        db.rows("DELETE FROM local_confirmed WHERE peer = ?", standing.key)
+    if standing.holds:
+        db.rows(
+            "INSERT OR REPLACE INTO local_confirmed SELECT space, ?, hash FROM entries"
+            " WHERE hash IN carray(?) AND +author = ? ORDER BY n",
+            *(standing.key, among(standing.holds), replica.key.public),
+        )

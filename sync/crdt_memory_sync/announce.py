@@ -1,0 +1,144 @@
+"""Telling peers of new heads, and keeping track of who holds what.
+
+An author sends its new entries to its neighbours, who cannot have them yet. Everyone else only
+announces heads and lets peers ask, so that each agent is sent an entry about once.
+"""
+
+from collections.abc import Sequence
+
+from .link import Link, Offer
+from .log import Chain, Changes, Head
+from .messages import HEADS_MAX, Have
+from .state import State
+
+OFFERS_MAX = 4096
+OFFERS_PER_CHAIN_MAX = 64
+
+
+def spread(state: State, changes: Changes) -> None:
+    """Take in the heads that moved, and announce them."""
+    links = state.open_links()
+    news: list[Head] = []
+    for chain, heads in changes.heads.items():
+        before = state.heads.of(chain)
+        state.heads.replace(chain, heads)
+        known = set(before)
+        fresh = [head for head in heads if head not in known]
+        news += fresh
+        followed = sorted(known.difference(heads))
+        offered = [entry_hash for link in links for entry_hash in link.offers.get(chain, ())]
+        held = state.log.held(offered) if offered else set()
+        for link in links:
+            if link.shares(chain[0]):
+                _advance(link, followed, fresh)
+                _settle_offers(state, link, chain, held)
+    for link in links:
+        shared = [head for head in news if link.shares(head.space)]
+        own = [raw for space, raws in changes.own.items() if link.shares(space) for raw in raws]
+        link.sent += len(own)
+        tell(state, link, shared, own)
+
+
+def tell(state: State, link: Link, heads: Sequence[Head], entries: Sequence[bytes] = ()) -> None:
+    for at in range(0, len(heads), HEADS_MAX):
+        state.send(link, Have(tuple(heads[at : at + HEADS_MAX]), () if at else tuple(entries)))
+        state.drifted = True
+
+
+def on_heads(state: State, link: Link, heads: Sequence[Head]) -> None:
+    """The peer holds these. Ask for any that this replica does not."""
+    heads = [head for head in heads if link.shares(head.space)]
+    unsure = [head.hash for head in heads if head not in state.heads.of(head.chain)]
+    lacking = set(unsure) - state.log.held(unsure) if unsure else set()
+    for head in heads:
+        if head.hash in lacking:
+            _note_offer(state, link, head)
+        else:
+            confirm(state, link, head)
+    state.drifted = True
+
+
+def confirm(state: State, link: Link, head: Head) -> None:
+    """Both sides hold this entry."""
+    mine = state.heads.of(head.chain)
+    lacked = [one for one in mine if one in link.lacks]
+    if not lacked:
+        return
+    state.drifted = True
+    if head in link.lacks:
+        del link.lacks[head]
+        lacked.remove(head)
+    elif len(mine) == 1:
+        link.lacks[mine[0]] = max(1, mine[0].position - head.position)
+    if not lacked:
+        link.rejected.pop(head.chain, None)
+    if head.author == state.key and (len(mine) == 1 or not lacked):
+        # On a forked chain no one entry stands for the rest, so it counts only as a whole.
+        held = mine if len(mine) > 1 else (head,)
+        link.confirmed[head.space] = tuple(one.hash for one in held)
+
+
+def assume_nothing(state: State, link: Link) -> None:
+    """Start afresh with the spaces that the two sides may now share."""
+    link.spaces = state.shared_with(link.key)
+    link.lacks = {head: head.position + 1 for head in state.heads.within(link.spaces).heads("")}
+    link.offers, link.offer_count, link.confirmed, link.rejected = {}, 0, {}, {}
+
+
+def entries_offered(state: State, link: Link) -> int:
+    """About how many entries the peer has that this replica lacks."""
+    return sum(
+        max(1, max(offer.head.position for offer in offers.values()) - state.heads.top(chain))
+        for chain, offers in link.offers.items()
+    )
+
+
+def withdraw_offers(link: Link, chain: Chain, hashes: Sequence[bytes]) -> None:
+    offers = link.offers.get(chain, {})
+    for entry_hash in hashes:
+        link.offer_count -= offers.pop(entry_hash, None) is not None
+    if not offers:
+        link.offers.pop(chain, None)
+
+
+def _advance(link: Link, followed: list[Head], fresh: list[Head]) -> None:
+    """Carry what the peer lacked over from the old heads to the new."""
+    reached = max((head.position - link.lacks.pop(head, 0) for head in followed), default=-1)
+    for head in fresh:
+        link.lacks[head] = max(1, head.position - reached)
+
+
+def _settle_offers(state: State, link: Link, chain: Chain, held: set[bytes]) -> None:
+    offers = list(link.offers.get(chain, {}).values())
+    met = [offer.head for offer in offers if offer.head.hash in held]
+    withdraw_offers(link, chain, [head.hash for head in met])
+    for head in sorted(met):
+        confirm(state, link, head)
+    for offer in offers:
+        if offer.head.hash not in held:
+            _estimate(state, link, offer.head)
+
+
+def _estimate(state: State, link: Link, theirs: Head) -> None:
+    """A peer that is further along a chain probably holds this replica's head, but may not."""
+    for head in state.heads.of(theirs.chain):
+        if head in link.lacks and head.position < theirs.position:
+            link.lacks[head] = 0
+
+
+def _note_offer(state: State, link: Link, head: Head) -> None:
+    _estimate(state, link, head)
+    offers = link.offers.get(head.chain, {})
+    if head.hash in offers:
+        return
+    # What does not fit is found again by a later comparison.
+    if len(offers) >= OFFERS_PER_CHAIN_MAX:
+        least = min(offers.values(), key=lambda offer: (-offer.tries, offer.head.position))
+        withdraw_offers(link, head.chain, [least.head.hash])
+        link.unfinished = True
+    if link.offer_count >= OFFERS_MAX:
+        link.unfinished = True
+        return
+    link.offers.setdefault(head.chain, {})[head.hash] = Offer(head)
+    link.offer_count += 1
+    link.fetch_at = state.now

@@ -1,0 +1,188 @@
+"""Getting the entries that peers have offered, and serving theirs.
+
+Each chain is asked of one peer at a time, so entries arrive once. A peer that is slow, or that
+offers and withholds, loses its turn to another, and soon cannot keep others waiting at all.
+"""
+
+from collections.abc import Sequence
+from math import inf
+
+from crdt_memory_integrity.names import CONTROL
+
+from .frames import sendable
+from .link import Link, Offer, Request
+from .log import Chain, Problem
+from .messages import (
+    LANDMARKS_MAX,
+    PAGE_BYTES,
+    PAGE_ENTRIES_MAX,
+    WANTS_MAX,
+    Entries,
+    Unmet,
+    Want,
+    Wish,
+)
+from .state import State
+
+_STRIKES_MAX = 2
+_BRANCHES_MAX = 16
+_TRIES_BEFORE_COMPLAINT = 3
+_PAGE_PATIENCE = 4  # A full page may take this many times longer than a short reply.
+_WITHHELD = Problem("withheld", "entries were offered, and not delivered in a usable form")
+
+
+def plan(state: State) -> None:
+    """Give up on overdue requests, and make new ones."""
+    for link in state.links.values():
+        if link.request and state.now >= link.request.deadline:
+            _retire(state, link, met=False)
+    ready = [one for one in state.links.values() if not one.request and one.fetch_at <= state.now]
+    if not ready:
+        return
+    claimed = {
+        offer.head.chain
+        for link in state.links.values()
+        if link.request and link.request.exclusive
+        for offer in link.request.offers
+    }
+    for link in sorted(ready, key=lambda one: one.strikes):
+        if offers := _choose(state, link, claimed):
+            _request(state, link, offers)
+            if link.strikes < _STRIKES_MAX:
+                claimed.update(offer.head.chain for offer in offers)
+
+
+def on_want(state: State, link: Link, want: Want) -> None:
+    entries: list[bytes] = []
+    size = done = 0
+    resume = None
+    for target, have in want.wishes:
+        if size >= PAGE_BYTES or len(entries) >= PAGE_ENTRIES_MAX:
+            break
+        space = state.log.space_of(target)
+        if space is not None and link.shares(space):
+            room = (PAGE_ENTRIES_MAX - len(entries), PAGE_BYTES - size)
+            found, resume = state.log.page(target, have, *room)
+            entries += found
+            size += sum(map(len, found))
+            if resume is not None:
+                break
+        done += 1
+    link.sent += len(entries)
+    state.send(link, Entries(want.request, tuple(entries), done, resume))
+
+
+def ask_for_more(state: State, link: Link, page: Entries) -> bool:
+    """If this is a full page and more follow, ask for the next before storing it."""
+    request = link.request
+    if request is None or request.number != page.request or page.done >= len(request.wishes):
+        return False
+    if len(page.entries) < PAGE_ENTRIES_MAX and sum(map(len, page.entries)) < PAGE_BYTES:
+        return False  # A trickle must not keep a request alive.
+    request.wishes = request.wishes[page.done :]
+    if page.resume is not None:
+        target, have = request.wishes[0]
+        request.wishes[0] = Wish(target, (page.resume, *have[: LANDMARKS_MAX - 1]))
+    request.number = state.serial()
+    request.deadline = state.now + _patience(state, link) * _PAGE_PATIENCE
+    state.send(link, Want(request.number, tuple(request.wishes)))
+    return True
+
+
+def store(state: State, link: Link, entries: Sequence[bytes]) -> int:
+    """Hand entries to the log, whether or not they were asked for. Returns how many were new."""
+    taken, problems = state.log.ingest(entries) if entries else (0, [])
+    link.taken += taken
+    link.refused += len(problems)
+    if problems:
+        state.note(link, sendable(problems[0]))
+        if link.request:
+            link.request.problem = link.problem
+    return taken
+
+
+def after_page(state: State, link: Link, page: Entries, taken: int) -> None:
+    """Judge the link's request, now that this page is in the log and its heads are known."""
+    request = link.request
+    if request is None:
+        return
+    if request.number != page.request:
+        if not taken and page.entries and request.exclusive:
+            request.exclusive = False  # It may be honest, but others need not wait for it.
+            wake_others(state)
+        return
+    unmet = list(filter(link.awaits, request.offers))
+    _retire(state, link, met=not unmet)
+    hopeless = [o for o in unmet if request.problem or o.tries >= _TRIES_BEFORE_COMPLAINT]
+    problem = request.problem or _WITHHELD
+    for offer in hopeless:
+        offer.problem = problem
+    if hopeless:
+        state.note(link, problem)
+        state.send(link, Unmet(tuple(offer.head for offer in hopeless), problem))
+
+
+def on_unmet(state: State, link: Link, unmet: Unmet) -> None:
+    reason, detail = unmet.problem
+    problem = sendable(Problem(reason, f"the peer did not take this agent's entries: {detail}"))
+    state.note(link, problem)
+    for head in unmet.heads:
+        if state.heads.of(head.chain) and link.shares(head.space):
+            link.rejected[head.chain] = problem
+
+
+def wake_others(state: State) -> None:
+    """Some chains are no longer claimed."""
+    for link in state.links.values():
+        if link.offers:
+            link.fetch_at = state.now
+
+
+def _choose(state: State, link: Link, claimed: set[Chain]) -> list[Offer]:
+    """The highest offers of each free chain: an entry brings all that came before it."""
+    chosen: list[Offer] = []
+    link.fetch_at = inf
+    # Grants go first, or the entries that rest on them would have to wait.
+    for chain in sorted(link.offers, key=lambda chain: chain[0] != CONTROL):
+        if chain in claimed:
+            continue
+        offers = sorted(link.offers[chain].values(), key=lambda offer: -offer.head.position)
+        link.fetch_at = min(link.fetch_at, *(offer.retry_at for offer in offers))
+        due = [offer for offer in offers if offer.retry_at <= state.now]
+        chosen += due[: _BRANCHES_MAX if len(state.heads.of(chain)) > 1 else 1]
+        if len(chosen) >= WANTS_MAX:
+            break
+    return chosen[:WANTS_MAX]
+
+
+def _request(state: State, link: Link, offers: list[Offer]) -> None:
+    wishes: list[Wish] = []
+    have: dict[Chain, list[bytes]] = {}
+    entries = 0
+    for head in (offer.head for offer in offers):
+        if head.chain not in have:
+            held = state.heads.of(head.chain)
+            have[head.chain] = state.log.landmarks(head.chain) if held else []
+        wishes.append(Wish(head.hash, tuple(have[head.chain][:LANDMARKS_MAX])))
+        have[head.chain].insert(0, head.hash)  # A later branch need not repeat this one's trunk.
+        entries += max(1, head.position - state.heads.top(head.chain))
+    patience = _patience(state, link) * min(1 + entries / 100, _PAGE_PATIENCE)
+    exclusive = link.strikes < _STRIKES_MAX
+    link.request = Request(state.serial(), offers, wishes, state.now + patience, exclusive)
+    state.send(link, Want(link.request.number, tuple(wishes)))
+
+
+def _patience(state: State, link: Link) -> float:
+    """Once a peer keeps nobody waiting, it may take longer: its line may just be slow."""
+    return state.settings.reply_seconds * max(1, min(link.strikes, 5))
+
+
+def _retire(state: State, link: Link, *, met: bool) -> None:
+    assert link.request is not None
+    for offer in filter(link.awaits, link.request.offers):
+        wait = min(0.25 * 2 ** min(offer.tries, 16), state.settings.backoff_seconds_max)
+        offer.tries += 1
+        offer.retry_at = state.jitter(wait)
+    link.strikes = 0 if met else link.strikes + 1
+    link.request = None
+    wake_others(state)

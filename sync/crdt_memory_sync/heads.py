@@ -1,0 +1,68 @@
+"""A replica's heads, arranged so that two replicas can find where theirs differ.
+
+Each head has a sort key: a tag of its chain, then its hash. The heads whose keys share a prefix
+form a range. Equal heads mean equal logs, since each entry names its parent by hash.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from hashlib import sha256
+
+from .log import Chain, Head, Spaces
+from .messages import FINGERPRINT_BYTES
+
+
+def fingerprint(hashes: Iterable[bytes]) -> bytes:
+    return sha256(b"".join(hashes)).digest()[:FINGERPRINT_BYTES]
+
+
+class Ranges:
+    """The heads of some spaces at one moment."""
+
+    def __init__(self, keyed: list[tuple[str, Head]]) -> None:
+        self._keys = [key for key, _ in keyed]
+        self._heads = [head for _, head in keyed]
+        self._whole = fingerprint(head.hash for head in self._heads)
+
+    def heads(self, prefix: str) -> list[Head]:
+        keys = self._keys
+        return self._heads[bisect_left(keys, prefix) : bisect_left(keys, prefix + "g")]
+
+    def fingerprint(self, prefix: str) -> bytes:
+        return fingerprint(head.hash for head in self.heads(prefix)) if prefix else self._whole
+
+
+class Heads:
+    """It grows with the number of authors and spaces, never with the number of entries."""
+
+    def __init__(self) -> None:
+        self._chains: dict[Chain, tuple[Head, ...]] = {}
+        self._ranges: dict[Spaces, Ranges] = {}
+        self._tags: dict[Chain, str] = {}
+
+    def of(self, chain: Chain) -> tuple[Head, ...]:
+        return self._chains.get(chain, ())
+
+    def top(self, chain: Chain) -> int:
+        """The highest position held, or -1."""
+        return max((head.position for head in self.of(chain)), default=-1)
+
+    def spaces(self) -> list[str]:
+        return sorted({space for space, _ in self._chains})
+
+    def replace(self, chain: Chain, heads: tuple[Head, ...]) -> None:
+        if chain not in self._tags:
+            self._tags[chain] = sha256(chain[1] + chain[0].encode()).hexdigest()[:16]
+        self._chains[chain] = heads
+        self._ranges.clear()
+
+    def within(self, spaces: Spaces) -> Ranges:
+        if spaces not in self._ranges:
+            keyed = [
+                (self._tags[chain] + head.hash.hex(), head)
+                for chain, heads in self._chains.items()
+                if spaces is None or chain[0] in spaces
+                for head in heads
+            ]
+            self._ranges[spaces] = Ranges(sorted(keyed))
+        return self._ranges[spaces]

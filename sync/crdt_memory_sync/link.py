@@ -1,0 +1,112 @@
+"""What one agent remembers about one connection. Every table here is bounded."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+from crdt_memory_integrity.names import PRIVATE
+
+from .heads import Ranges
+from .log import Chain, Head, Problem, Spaces
+from .messages import Hello, Redeem, Wish
+
+
+@dataclass(slots=True)
+class Offer:
+    """A head that the peer has and this replica lacks."""
+
+    head: Head
+    tries: int = 0
+    retry_at: float = -inf
+    problem: Problem | None = None  # Why asking did no good. It is still retried, ever slower.
+
+
+@dataclass(slots=True)
+class Request:
+    """The one request for entries that a link may have in flight."""
+
+    number: int
+    offers: list[Offer]
+    wishes: list[Wish]  # Those that are still to be answered.
+    deadline: float
+    exclusive: bool  # While it is, no other peer is asked for the same chains.
+    problem: Problem | None = None
+
+
+@dataclass(slots=True)
+class Comparison:
+    """This side's walk down the ranges that differ."""
+
+    due: float = inf  # When to start the next, or to ask again.
+    request: int = -1
+    asked: list[str] = field(default_factory=list)
+    asked_of: Ranges | None = None  # The ranges whose fingerprints were sent.
+    waiting: list[str] = field(default_factory=list)
+    finished: int = 0
+    equal: bool = False  # The last one found no difference.
+
+
+@dataclass(slots=True)
+class Sweep:
+    """A pass over this replica's gaps, asking the peer for each."""
+
+    request: int = -1
+    asked: list[bytes] = field(default_factory=list)
+    gaps: tuple[bytes, bytes] | None = None  # Both sides' fingerprints when it began.
+    again_at: float = -inf
+
+
+@dataclass(slots=True, eq=False)
+class Link:
+    number: int
+    since: float
+    heard: float
+    dialled: str | None = None  # The address, if this side is the caller.
+    key: bytes = b""  # Expected while dialling; proven once `connected`.
+    host: str | None = None
+    connected: bool = False
+    open: bool = False  # Each side knows the other to be a member.
+    ending: Problem | None = None  # Why it was closed.
+
+    invite: Redeem | None = None
+    hello: Hello | None = None
+    hello_at: float = inf
+    proof: dict[int, tuple[bytes, ...]] = field(default_factory=dict)
+    proof_bytes: int = 0
+    proved_at: float = -inf
+    address: str | None = None  # Where the peer listens.
+
+    spaces: Spaces = frozenset()  # Those that both sides may read.
+    lacks: dict[Head, int] = field(default_factory=dict)
+    """This replica's heads that the peer is not known to hold, and by how many entries."""
+    confirmed: dict[str, tuple[bytes, ...]] = field(default_factory=dict)
+    """By space: this agent's own latest entries that the peer holds."""
+    rejected: dict[Chain, Problem] = field(default_factory=dict)
+    """This replica's chains that the peer could not store."""
+
+    offers: dict[Chain, dict[bytes, Offer]] = field(default_factory=dict)
+    offer_count: int = 0
+    request: Request | None = None
+    fetch_at: float = inf
+    strikes: int = 0  # Requests in a row that it did not meet.
+    comparison: Comparison = field(default_factory=Comparison)
+    sweep: Sweep = field(default_factory=Sweep)
+    unfinished: bool = False  # Something happened that calls for one more comparison.
+    share_at: float = inf
+
+    taken: int = 0
+    sent: int = 0
+    filled: int = 0
+    refused: int = 0
+    refused_recorded: int = 0
+    problem: Problem | None = None
+
+    @property
+    def closed(self) -> bool:
+        return self.ending is not None
+
+    def awaits(self, offer: Offer) -> bool:
+        return self.offers.get(offer.head.chain, {}).get(offer.head.hash) is offer
+
+    def shares(self, space: str) -> bool:
+        """Whether anything about this space, its name included, may cross this link."""
+        return space != PRIVATE and (self.spaces is None or space in self.spaces)

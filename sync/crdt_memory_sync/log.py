@@ -1,0 +1,117 @@
+"""All that the protocol needs from a replica's storage."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from crdt_memory_integrity.authority import Settlement
+
+Chain = tuple[str, bytes]
+"""One author's log in one space."""
+
+Spaces = frozenset[str] | None
+"""Some spaces, or None for all but `private`."""
+
+
+class Head(NamedTuple):
+    """An entry that no other follows. A chain has several only if it has forked."""
+
+    space: str
+    author: bytes
+    position: int
+    hash: bytes
+
+    @property
+    def chain(self) -> Chain:
+        return self.space, self.author
+
+
+class Problem(NamedTuple):
+    """Why something was refused: a stable name, and the cause in words."""
+
+    reason: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"
+
+
+class Changes(NamedTuple):
+    """What became of a log since it was last polled."""
+
+    settlement: Settlement  # The same object until the control space changes.
+    heads: dict[Chain, tuple[Head, ...]]  # All the heads of each chain that grew.
+    own: dict[str, tuple[bytes, ...]]  # By space: this agent's new entries, if they are few.
+    complete: bool  # `heads` names every chain: this is the first poll, or follows a rebuild.
+
+
+class Page(NamedTuple):
+    """Consecutive entries of one chain, parents first."""
+
+    entries: list[bytes]
+    resume: bytes | None  # The hash of the last of them, if more follow.
+
+
+class Standing(NamedTuple):
+    """How one peer compared with this replica when it was last heard."""
+
+    key: bytes | None  # None if nobody has answered at the address yet.
+    address: str | None
+    connected: bool = False
+    silence: float | None = None  # Seconds since it was heard, or None if this attempt failed.
+    ahead: int | None = None  # Entries that it has and this replica lacks. None if not compared.
+    behind: int | None = None
+    holds: tuple[bytes, ...] = ()  # This agent's latest entries that it is known to hold.
+    problem: Problem | None = None
+    refused: int = 0  # Entries from it that failed a check, since the last record.
+
+
+class Log(Protocol):
+    """A replica. Calls may block, and give lists in an order that depends only on its history."""
+
+    @property
+    def key(self) -> bytes: ...
+
+    @property
+    def fleet(self) -> bytes: ...
+
+    def poll(self) -> Changes | None:
+        """What any thread or process has changed since the last call. Cheap if nothing."""
+
+    def held(self, hashes: Sequence[bytes]) -> set[bytes]:
+        """Those of the entries that are in the log."""
+
+    def landmarks(self, chain: Chain) -> list[bytes]:
+        """A chain's heads and a few ever older entries, to find where two copies part."""
+
+    def space_of(self, entry_hash: bytes) -> str | None:
+        """An entry's space, or None if it is not held."""
+
+    def page(self, target: bytes, have: Sequence[bytes], count: int, size: int) -> Page:
+        """The first entries on the way to `target` that a holder of `have` lacks.
+
+        It ends after `count` entries, or with the one that takes it to `size` bytes.
+        """
+
+    def ingest(self, entries: Sequence[bytes]) -> tuple[int, list[Problem]]:
+        """Verify and store entries. Returns how many were new, and why any were refused."""
+
+    def gaps(self, spaces: Spaces) -> list[bytes]:
+        """Ids of the ops whose bodies should be here and are not, sorted."""
+
+    def body(self, op_id: bytes) -> tuple[str, bytes] | None:
+        """An op's space and payload, if both are held."""
+
+    def fill(self, bodies: Sequence[tuple[bytes, bytes]]) -> int:
+        """Close gaps with (op id, payload) pairs. Returns how many were right."""
+
+    def proof(self) -> list[bytes]:
+        """The control entries that show this agent to be a member, parents first."""
+
+    def accept_proof(self, key: bytes, entries: Sequence[bytes]) -> None:
+        """Store these entries if they make the key a member, and none of them otherwise."""
+
+    def redeem(self, secret: bytes, key: bytes, name: str) -> Problem | None:
+        """Grant a key what one of this agent's invites offers, or say why not."""
+
+    def record(self, standings: Sequence[Standing]) -> None:
+        """Keep these where other processes can read them."""
