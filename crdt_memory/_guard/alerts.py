@@ -14,6 +14,7 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.rules import Rules, current_rules
 from crdt_memory._errors import Invalid
 from crdt_memory._fleet.policy import set_policy
+from crdt_memory._store import arguments
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.log import Fork, among
 from crdt_memory._store.op import Op
@@ -107,7 +108,8 @@ def run_plug_in(replica: Replica, detector: Callable[[Sequence[Claim]], Iterable
         histories = _histories(replica)
     found: set[bytes] = set()
     for history in histories:
-        named = {id_digits(claim) for claim in detector(history) or ()}
+        reply = arguments.several("detector's reply", detector(history) or ())
+        named = {id_digits(claim) for claim in reply}
         if not named <= {claim.id for claim in history}:
             raise Invalid(
                 f"The detector {kind!r} named a claim that it was not given.\n"

@@ -12,7 +12,7 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.rules import Order
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.writing import write_statement
-from crdt_memory._errors import Invalid, NotFound
+from crdt_memory._errors import Invalid
 from crdt_memory._store.database import Database
 from crdt_memory._store.log import among
 from crdt_memory._store.op import Op
@@ -95,7 +95,7 @@ def _publishable(replica: Replica, claim: Claim | str) -> Op:
             "hint: `crdt-memory guard claims --user NAME` lists a user's."
         )
     if status != LIVE or "failed" in op.body:
-        raise NotFound(
+        raise Invalid(
             f"The claim {op.id.hex()[:12]} is {'a failure' if status == LIVE else status}.\n"
             "hint: only a live claim, or an experience that worked, can be published."
         )
