@@ -14,6 +14,8 @@ from crdt_memory_integrity.ops import Body
 from crdt_memory_sync.invite import SECRET_BYTES, Invite, encode_invite
 from crdt_memory_sync.log import Problem
 
+from .whereabouts import served_at
+
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS local_invites (
     id BLOB PRIMARY KEY,
@@ -27,7 +29,7 @@ CREATE TABLE IF NOT EXISTS local_invited (invite BLOB, key BLOB, PRIMARY KEY (in
 
 
 def issue(
-    replica: Replica, name: str | None, terms: Body, uses: int, ttl: int, address: str
+    replica: Replica, name: str | None, terms: Body, uses: int, ttl: int, address: str | None
 ) -> str:
     """`ttl` is microseconds."""
     secret, db = replica.world.random(SECRET_BYTES), replica.db
@@ -35,6 +37,7 @@ def issue(
         replica.grant_for(CONTROL)
         # Terms that no grant could carry fail now, and not in the joiner's hands.
         replica.draft(CONTROL, {"kind": "grant", "key": replica.key.public, "name": "-", **terms})
+        address = address or served_at(replica)
         db.rows(_SCHEMA)
         expires = min(replica.world.now() + ttl, TIME_MAX)
         row = (_id(secret), name, msgpack.packb(terms), uses, expires)

@@ -171,10 +171,10 @@ class ReplicaLog:
         Made-up entries so cost one signature check, and never take the store's write lock.
         """
         with self._db.read():
-            known = set(self._replica.authority().grants)
+            grants = dict(self._replica.authority().grants)
             query = "SELECT hash FROM entries WHERE space = ?"
             held = {found for (found,) in self._db.rows(query, CONTROL)}
-            keys = {grant.key for grant in self._replica.authority().grants.values()}
+        known = set(grants)
         unseen: list[bytes] = []
         seen: set[bytes] = set()
         for raw in entries:
@@ -186,7 +186,7 @@ class ReplicaLog:
             rooted = header.grant in known and (header.parent is None or header.parent in held)
             if header.space != CONTROL or not rooted or entry.hash in seen:
                 break
-            if not unseen and header.author not in keys:
+            if header.grant in grants and grants[header.grant].key != header.author:
                 break
             seen.add(entry.hash)
             if entry.hash not in held:

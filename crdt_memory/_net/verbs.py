@@ -1,17 +1,153 @@
-from pathlib import Path
+"""The verbs that involve other agents. The work is imported on use, since it loads trio."""
 
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from crdt_memory._errors import Invalid
+from crdt_memory._fleet import membership
+from crdt_memory._store import arguments
+from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.names import SHARED
+
+from .records import Drift, SyncReport
+
+if TYPE_CHECKING:
+    from crdt_memory._memory import Memory
+
+_DAY_SECONDS = 24 * 60 * 60
+
+
+class Server:
+    """Gossip that is running in the background. Closing it, or its memory, stops it."""
+
+    def __init__(self, address: str, stop: Callable[[], None]) -> None:
+        self._address = address
+        self._stop = stop
+
+    @property
+    def address(self) -> str:
+        """The `host:port` at which other agents can reach this one."""
+        return self._address
+
+    def close(self) -> None:
+        """Say goodbye to the peers and free the port. Closing twice is harmless."""
+        self._stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Server at {self._address}>"
 
 
 class NetworkVerbs:
     _replica: Replica
 
+    def sync(
+        self,
+        other: "Memory | str",
+        *,
+        timeout: arguments.Duration = 30,
+        progress: Progress | None = None,
+    ) -> SyncReport:
+        """Exchange entries both ways, once, with a `Memory` or the agent serving at "host:port".
+
+        Only spaces that both may read cross. Raises `Denied` if either is not a member, and
+        `Timeout` if the peer cannot be reached or no entry moves for `timeout` seconds.
+        """
+        from . import once
+
+        if isinstance(other, NetworkVerbs):
+            return once.sync_in_process(self._replica, other._replica, _seconds(timeout), progress)
+        return once.sync_over_network(self._replica, other, _seconds(timeout), progress)
+
+    def serve(
+        self,
+        listen: str | None = None,
+        *,
+        peers: Iterable[str] = (),
+        relay: str | None = None,
+        advertise: str | None = None,
+    ) -> Server:
+        """Start to gossip on a background thread, until the result or this memory is closed.
+
+        `listen` is "host:port", by default a free port on loopback; "0.0.0.0:7400" lets other
+        machines call. It calls `peers`, those it met before, and those they tell it of.
+        `advertise` is the address that others should call, if that is not the one it listens on.
+        """
+        from . import serving
+
+        _check_relay(relay)
+        running = serving.start(self._replica, listen, peers, advertise)
+        return Server(running.address, running.stop)
+
+    def flush(self, *, peers: int = 1, timeout: arguments.Duration = 10) -> list[str]:
+        """Wait until `peers` other agents hold all that this one has written, or raise `Timeout`.
+
+        Some process must be serving this replica. A space with fewer readers needs them all.
+        Returns the names of the agents that confirmed.
+        """
+        from . import flushing
+
+        return flushing.flush(self._replica, arguments.whole("peers", peers), _seconds(timeout))
+
+    def drift(self) -> list[Drift]:
+        """How far each peer that this replica has met is ahead or behind, and what went wrong."""
+        from . import peers
+
+        return peers.drift(self._replica)
+
 
 class InviteVerbs:
     _replica: Replica
+
+    def invite(
+        self,
+        *,
+        name: str | None = None,
+        role: str = "writer",
+        spaces: Iterable[str] = (SHARED,),
+        origins: Iterable[str] | None = None,
+        uses: int = 1,
+        ttl: arguments.Duration = _DAY_SECONDS,
+        address: str | None = None,
+    ) -> str:
+        """One secret line with which `Memory.join` makes `uses` new members, for `ttl` seconds.
+
+        This replica must be served when it is redeemed, by any process. `address` defaults to
+        the one it is served on. Without a `name`, each joiner picks its own.
+        """
+        from . import invites, whereabouts
+
+        replica = self._replica
+        return invites.issue(
+            replica,
+            None if name is None else arguments.name("name", name),
+            membership.grant_terms(replica, role, spaces, origins),
+            arguments.whole("uses", uses),
+            arguments.duration("ttl", ttl),
+            None if address is None else whereabouts.callable_address("address", address),
+        )
 
 
 def join_by_invite(
     path: Path, invite: str, *, name: str, relay: str | None, durable: bool, timeout: float
 ) -> Replica:
-    raise NotImplementedError
+    from . import joining
+
+    _check_relay(relay)
+    return joining.join(path, invite, name, durable, _seconds(timeout))
+
+
+def _seconds(timeout: arguments.Duration) -> float:
+    return arguments.duration("timeout", timeout) / 1e6
+
+
+def _check_relay(relay: str | None) -> None:
+    if relay is not None:
+        raise Invalid("This version cannot use a relay.\nhint: connect the agents directly.")

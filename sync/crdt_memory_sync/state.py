@@ -15,6 +15,7 @@ from .log import Log, Problem, Spaces
 from .messages import FINGERPRINT_BYTES, Bye, Message
 
 logger = logging.getLogger("crdt_memory.sync")
+logger.addHandler(logging.NullHandler())  # What is shown is up to the program.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -114,7 +115,9 @@ class State:
         del self.links[link.number]
         self.ended.append(link)
         self.actions.append(Close(link.number))
-        level = logging.DEBUG if problem.reason in ROUTINE + PASSING else logging.WARNING
+        # Anyone can be a stranger, so strangers cannot raise warnings.
+        level = logging.WARNING if link.open or link.dialled else logging.INFO
+        level = logging.DEBUG if problem.reason in ROUTINE + PASSING else level
         logger.log(level, "closed the link with %s: %s", self.describe(link), problem)
 
     def note(self, link: Link, problem: Problem) -> None:

@@ -1,0 +1,96 @@
+"""One sync with one peer, in this process or over the network."""
+
+import time
+from random import Random
+
+from crdt_memory._errors import CrdtMemoryError, Denied, Invalid, LimitExceeded, Timeout
+from crdt_memory._store.records import Progress, Refusal
+from crdt_memory._store.replica import Replica
+from crdt_memory_sync.errand import Errand, run_in_process
+from crdt_memory_sync.log import Problem
+from crdt_memory_sync.messages import Redeem
+
+from . import whereabouts
+from .log import ReplicaLog
+from .records import SyncReport
+
+_NEW_INVITE = "ask an admin for a new invite."
+_TRY_AGAIN = "check that the other agent is serving at that address, then try again."
+_ERRORS: dict[str, tuple[type[CrdtMemoryError], str]] = {
+    "revoked": (Denied, "an admin can admit it again, or invite a new agent."),
+    "stranger": (Denied, "an admin must admit that key, or invite a new agent."),
+    "foreign-fleet": (
+        Denied,
+        "only one fleet's agents can sync; use `spawn` or `join` to add one.",
+    ),
+    "wrong-key": (Denied, "only an invite's issuer can redeem it; check the invite's address."),
+    "unknown-invite": (Denied, _NEW_INVITE),
+    "expired-invite": (Denied, _NEW_INVITE),
+    "spent-invite": (Denied, _NEW_INVITE),
+    "void-invite": (Denied, _NEW_INVITE),
+    "too-large": (LimitExceeded, "carry the entries over once with `delta` and `apply`."),
+    "newer-format": (Invalid, "run the same version of crdt-memory on both agents."),
+    "malformed": (Invalid, "check that the address is that of a crdt-memory agent."),
+}
+
+
+def sync_in_process(
+    replica: Replica, other: Replica, timeout: float, progress: Progress | None
+) -> SyncReport:
+    errand = Errand(
+        ReplicaLog(replica), _random(replica), "", 0, patience=timeout, progress=progress
+    )
+    run_in_process(errand, ReplicaLog(other), _random(other))
+    return _report(errand, "the other agent")
+
+
+def sync_over_network(
+    replica: Replica,
+    address: object,
+    timeout: float,
+    progress: Progress | None = None,
+    *,
+    key: bytes = b"",
+    invite: Redeem | None = None,
+) -> SyncReport:
+    from crdt_memory_sync.node import Node, NodeThread  # An in-process sync needs no trio.
+
+    where = whereabouts.callable_address("peer, if it is not a Memory,", address)
+    errand = Errand(
+        ReplicaLog(replica),
+        _random(replica),
+        where,
+        time.monotonic(),
+        patience=timeout,
+        key=key,
+        invite=invite,
+        progress=progress,
+    )
+    node = Node(replica.key, errand.gossip, errand=errand)
+    thread = NodeThread(node)
+    try:
+        thread.wait()
+    finally:
+        thread.stop()
+    if node.error is not None:
+        raise node.error
+    return _report(errand, where)
+
+
+def _random(replica: Replica) -> Random:
+    return Random(replica.world.random(16))
+
+
+def _report(errand: Errand, where: str) -> SyncReport:
+    link = errand.link
+    if not errand.finished:
+        problem = link.ending or Problem("hung-up", "the connection was closed")
+        kind, hint = _ERRORS.get(problem.reason, (Timeout, _TRY_AGAIN))
+        kept = " What had arrived is kept." if link.taken else ""
+        raise kind(f"Cannot sync with {where}: {problem.detail}.{kept}\nhint: {hint}")
+    return SyncReport(
+        peer=errand.gossip.state.settlement.names[link.key],
+        taken=link.taken,
+        sent=link.sent,
+        refused=tuple(Refusal(*problem) for problem in errand.problems()),
+    )

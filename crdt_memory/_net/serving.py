@@ -1,0 +1,104 @@
+"""Running a replica's node in the background."""
+
+import socket
+import threading
+from contextlib import suppress
+from random import Random
+
+from crdt_memory._errors import CrdtMemoryError, Invalid, StorageError
+from crdt_memory._store import arguments
+from crdt_memory._store.replica import Replica
+from crdt_memory_sync.addresses import WILDCARDS, join_address
+from crdt_memory_sync.gossip import Gossip
+from crdt_memory_sync.node import Node, NodeThread
+
+from . import peers, whereabouts
+from .log import ReplicaLog
+from .nodes import Nodes
+
+_WATCH_SECONDS = 0.02
+_BACKLOG = 256
+
+
+def start(replica: Replica, listen: object, seeds: object, advertise: object) -> "Running":
+    host, port = whereabouts.host_and_port(
+        "address to listen on", "127.0.0.1:0" if listen is None else listen
+    )
+    called = [whereabouts.callable_address("peer", s) for s in arguments.several("peers", seeds)]
+    public = None if advertise is None else whereabouts.callable_address("address", advertise)
+    known = peers.contacts(replica)
+    listener = _bind(host, port)
+    try:
+        bound_host, bound_port = listener.getsockname()[:2]
+        # To peers a wildcard means "the host you see me at", which beats any guess made here.
+        bound = join_address(bound_host, bound_port)
+        guess = join_address(socket.gethostname(), bound_port) if bound_host in WILDCARDS else bound
+        random = Random(replica.world.random(16))
+        gossip = Gossip(
+            ReplicaLog(replica), random, address=public or bound, seeds=called, known=known
+        )
+        try:
+            node = Node(replica.key, gossip, listener=listener)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot set up TLS: {error}.\nhint: it needs a writable temporary folder."
+            ) from None
+        return Running(replica, node, public or guess, passing=port == 0 and public is None)
+    except BaseException:
+        listener.close()
+        raise
+
+
+class Running:
+    """A node, woken by this process's writes at once and by other processes' within 20 ms."""
+
+    def __init__(self, replica: Replica, node: Node, address: str, *, passing: bool) -> None:
+        self.address = address
+        self.node = node
+        self._replica = replica
+        self._passing = passing
+        self._stopping = threading.Lock()
+        self._stopped = threading.Event()
+        whereabouts.began_serving(replica, address)
+        self._nodes = replica.service(Nodes)
+        self._thread = NodeThread(node)
+        self._watcher = threading.Thread(target=self._watch, name="crdt-memory watch", daemon=True)
+        self._watcher.start()
+        replica.listeners.append(node.poke)
+        self._nodes.running.append(self)
+
+    def stop(self) -> None:
+        with self._stopping:
+            if self._stopped.is_set():
+                return
+            self._stopped.set()
+            self._replica.listeners.remove(self.node.poke)
+            self._thread.stop()
+            self._watcher.join()
+            with suppress(CrdtMemoryError):  # A full disk must not keep a server from stopping.
+                whereabouts.stopped_serving(self._replica, self.address, for_good=self._passing)
+            self._nodes.running.remove(self)
+
+    def _watch(self) -> None:
+        db, seen = self._replica.db, None
+        while not self._stopped.wait(_WATCH_SECONDS):
+            with suppress(CrdtMemoryError):  # The node meets the same error, and reports it.
+                with db.read():
+                    version = db.row("PRAGMA data_version")
+                if version != seen:
+                    seen = version
+                    self.node.poke()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        options = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(options, key=lambda option: option[0] != socket.AF_INET)
+        both = host == "::" and socket.has_dualstack_ipv6()
+        return socket.create_server(address, family=family, backlog=_BACKLOG, dualstack_ipv6=both)
+    except OSError as error:
+        cause = str(error.strerror or error).partition(" (while")[0]
+        raise Invalid(
+            f"Cannot listen on {join_address(host, port)}: {cause}.\n"
+            "hint: use an address of this machine and a free port. Port 0 picks one."
+        ) from None

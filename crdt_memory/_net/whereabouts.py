@@ -1,0 +1,55 @@
+"""Addresses: checking those that callers give, and remembering where this replica is served."""
+
+from crdt_memory._errors import Invalid
+from crdt_memory._store.replica import Replica
+from crdt_memory_sync.addresses import WILDCARDS, join_address, split_address
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS local_served (address TEXT PRIMARY KEY, open INTEGER)"
+
+
+def host_and_port(what: str, address: object) -> tuple[str, int]:
+    try:
+        return split_address(address.strip() if isinstance(address, str) else "")
+    except ValueError:
+        raise Invalid(
+            f"The {what} must be host:port, not {address!r:.80}.\n"
+            'hint: write it like "10.0.0.5:7400", "agent.internal:7400" or "[::1]:7400".'
+        ) from None
+
+
+def callable_address(what: str, address: object) -> str:
+    host, port = host_and_port(what, address)
+    if port == 0 or host in WILDCARDS:
+        raise Invalid(
+            f"Nobody can call the {what} {address!r}.\n"
+            "hint: name the machine and the port, as `serve(...).address` does."
+        )
+    return join_address(host, port)
+
+
+def began_serving(replica: Replica, address: str) -> None:
+    with replica.db.write():
+        replica.db.rows(_SCHEMA)
+        replica.db.rows("INSERT OR REPLACE INTO local_served VALUES (?, 1)", address)
+        replica.db.rows("DELETE FROM local_served WHERE rowid < last_insert_rowid() - 8")
+
+
+def stopped_serving(replica: Replica, address: str, *, for_good: bool) -> None:
+    """A port that the user chose will be used again. One that the system chose will not."""
+    change = "DELETE FROM local_served" if for_good else "UPDATE local_served SET open = 0"
+    with replica.db.write():
+        replica.db.rows(change + " WHERE address = ?", address)
+
+
+def served_at(replica: Replica) -> str:
+    """Where some process serves this replica, or last did."""
+    db, query = replica.db, "SELECT address FROM local_served ORDER BY open DESC, rowid DESC"
+    with db.read():
+        row = db.tables("local_served") and db.row(query)
+    if not row:
+        raise Invalid(
+            "The invite needs an address, and this replica is not being served.\n"
+            "hint: start `serve` first, or pass the address at which it will listen."
+        )
+    address: str = row[0]
+    return address

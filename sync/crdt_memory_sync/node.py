@@ -1,0 +1,290 @@
+"""Drives the protocol over TLS sockets, under trio.
+
+Steps of the protocol touch the store and may block, so they run on a worker thread, one at a
+time. Each connection has at most one step waiting, and they take turns: a peer that floods gets
+no more turns than one that does not.
+"""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import trio
+
+from crdt_memory_integrity.keys import SigningKey
+from crdt_memory_integrity.refusal import Refused
+
+from . import tls
+from .addresses import split_address
+from .connection import BROKEN, Connection, Stream
+from .errand import Errand
+from .gossip import Gossip
+from .log import Problem
+from .messages import Bye
+from .state import Action, Close, Dial, Send, logger
+
+Step = Callable[[float], list[Action]]
+
+_HANDSHAKES_MAX = 64
+_RETRY_SECONDS = 1
+_GOODBYE_SECONDS = 0.5
+
+
+class Node:
+    """With an `errand`, it stops when that ends, and any error ends it. Otherwise none does."""
+
+    def __init__(
+        self,
+        key: SigningKey,
+        gossip: Gossip,
+        *,
+        listener: socket.socket | None = None,
+        errand: Errand | None = None,
+    ) -> None:
+        self.error: Exception | None = None
+        self._key = key
+        self._gossip = gossip
+        self._listener = listener
+        self._errand = errand
+        self._server_context = listener and tls.server_context(key)
+        self._caller_context = tls.caller_context()
+        self._connections: dict[int, Connection] = {}
+        self._handshakes: list[Connection] = []
+        self._turn = trio.StrictFIFOLock()
+        self._alarm = trio.CancelScope()
+        self._stopping = trio.Event()
+        self._wake_at = 0.0
+        self._poked = self._hurried = False
+        self._worker: int | None = None
+        self._token: trio.lowlevel.TrioToken | None = None
+
+    async def run(self, started: Callable[[], None] = lambda: None) -> None:
+        """Serve until `stop` is called."""
+        self._token = trio.lowlevel.current_trio_token()
+        async with trio.open_nursery() as self._links:
+            async with trio.open_nursery() as chores:
+                if self._errand:
+                    self._perform(self._errand.actions)
+                if self._listener:
+                    chores.start_soon(self._listen, self._listener)
+                chores.start_soon(self._keep_time)
+                started()
+                await self._stopping.wait()
+                chores.cancel_scope.cancel()
+            await self._step(self._gossip.stop)
+            for connection in self._handshakes:
+                connection.close(0)
+            if not (self._errand and self._errand.finished):
+                self._links.cancel_scope.deadline = trio.current_time() + _GOODBYE_SECONDS
+
+    def poke(self, *, record: bool = False) -> None:
+        """From any thread: the log has changed, or someone wants fresh standings."""
+        self._hurried |= record
+        if not self._poked and threading.get_ident() != self._worker:
+            self._poked = True
+            self._soon(lambda: self._alarm.cancel())
+
+    def stop(self) -> None:
+        """From any thread."""
+        self._soon(self._stopping.set)
+
+    def _soon(self, call: Callable[[], None]) -> None:
+        if self._token is not None:
+            with suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(call)
+
+    # The protocol
+
+    async def _step(self, step: Step) -> None:
+        async with self._turn:
+            with trio.CancelScope(shield=True):
+                self._perform(await trio.to_thread.run_sync(self._work, step))
+        self._alarm.deadline = trio.current_time() + self._wake_at - time.monotonic()
+        if self._errand and (self._errand.link.closed or self.error):
+            self._stopping.set()
+
+    def _work(self, step: Step) -> list[Action]:
+        self._worker = threading.get_ident()
+        try:
+            actions = step(time.monotonic())
+            if self._errand:
+                actions += self._errand.advance(time.monotonic())
+            self._wake_at = (self._errand or self._gossip).wake_at
+            return actions
+        except Exception as error:  # A full disk, say. Whatever this loses is sent again.
+            if not self._errand and str(error) != str(self.error):
+                logger.error("gossip is held up, and will retry: %s", error)
+                logger.debug("the cause", exc_info=True)
+            self.error = (self._errand and self.error) or error
+            self._wake_at = time.monotonic() + _RETRY_SECONDS
+            return []
+        finally:
+            self._worker = None
+
+    def _perform(self, actions: list[Action]) -> None:
+        for action in actions:
+            match action:
+                case Dial(link, address):
+                    self._connections[link] = Connection()
+                    self._links.start_soon(self._dial, link, address, self._connections[link])
+                case Send(link, message) if link in self._connections:
+                    self._connections[link].send(message)
+                case Close(link) if link in self._connections:
+                    self._connections.pop(link).close()
+
+    async def _keep_time(self) -> None:
+        while True:
+            hurried, self._poked, self._hurried = self._hurried, False, False
+            await self._step(self._gossip.record if hurried else self._gossip.tick)
+            if not self._poked:
+                wait = min(max(self._wake_at - time.monotonic(), 0), 3600)
+                with trio.move_on_after(wait) as self._alarm:
+                    await trio.sleep_forever()
+
+    # Connections
+
+    async def _dial(self, link: int, address: str, connection: Connection) -> None:
+        problem = Problem("hung-up", "the connection was closed")
+        transport = None
+        try:
+            with connection.scope:
+                transport = await trio.open_tcp_stream(*split_address(address))
+                stream = trio.SSLStream(transport, self._caller_context, https_compatible=True)
+                await stream.do_handshake()
+                key, host = tls.server_key(stream.getpeercert(True)), _host(transport)
+                await self._step(lambda now: self._gossip.connected(link, key, now, host))
+                if not connection.closing:  # Nothing at all is said to the wrong key.
+                    challenge = await connection.read(stream, tls.CHALLENGE_BYTES)
+                    await stream.send_all(tls.respond(self._key, key, challenge))
+                    await self._converse(link, stream, connection)
+        except Refused as refused:
+            problem = Problem(refused.reason.value, refused.detail)
+        except (*BROKEN, UnicodeError) as error:
+            problem = _explain(error, address, reached=transport is not None)
+        finally:
+            if transport is not None:
+                transport.socket.close()
+        await self._hang_up(link, connection, problem)
+
+    async def _listen(self, sock: socket.socket) -> None:
+        async with trio.SocketListener(trio.socket.from_stdlib_socket(sock)) as listener:
+            while True:
+                try:
+                    transport = await listener.accept()
+                except OSError as error:  # Out of file descriptors, most likely.
+                    logger.warning("cannot accept a connection: %s", error)
+                    await trio.sleep(_RETRY_SECONDS)
+                    continue
+                # The oldest makes way, so silent strangers cannot keep a member out.
+                if len(self._handshakes) >= _HANDSHAKES_MAX:
+                    self._handshakes.pop(0).close(0)
+                self._handshakes.append(Connection())
+                self._links.start_soon(self._answer, transport, self._handshakes[-1])
+
+    async def _answer(self, transport: trio.SocketStream, connection: Connection) -> None:
+        assert self._server_context is not None
+        stream = trio.SSLStream(
+            transport, self._server_context, server_side=True, https_compatible=True
+        )
+        accepted: list[int] = []
+
+        def accept(key: bytes, host: str, now: float) -> list[Action]:
+            link, actions = self._gossip.accept(key, now, host)
+            accepted.append(link)
+            self._connections[link] = connection
+            return actions
+
+        with transport.socket, connection.scope, suppress(*BROKEN):
+            key = await self._identify(stream, connection)
+            if key is not None:
+                await self._step(partial(accept, key, _host(transport)))
+            if accepted:
+                await self._converse(accepted[0], stream, connection)
+        for link in accepted:
+            await self._hang_up(link, connection, Problem("hung-up", "the connection was closed"))
+
+    async def _identify(self, stream: Stream, connection: Connection) -> bytes | None:
+        try:
+            with trio.move_on_after(self._gossip.state.settings.greeting_seconds):
+                challenge = tls.challenge()
+                await stream.send_all(challenge)
+                response = await connection.read(stream, tls.RESPONSE_BYTES)
+                return tls.caller_key(self._key.public, challenge, response)
+        except Refused as refused:
+            logger.info("refused a caller: %s", refused)
+            connection.send(Bye(refused.reason.value, refused.detail))
+            connection.close()
+            await connection.write_frames(stream)
+            await connection.discard_input(stream)
+        finally:
+            if connection in self._handshakes:
+                self._handshakes.remove(connection)
+        return None
+
+    async def _converse(self, link: int, stream: Stream, connection: Connection) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(connection.write_frames, stream)
+            await self._read_frames(link, stream, connection)
+            nursery.cancel_scope.cancel()
+
+    async def _read_frames(self, link: int, stream: Stream, connection: Connection) -> None:
+        try:
+            while link in self._connections:
+                frame = await connection.read_frame(stream)
+                await self._step(partial(self._gossip.receive, link, frame))
+        except Refused as refused:
+            problem = Problem(refused.reason.value, refused.detail)
+            connection.send(Bye(*problem))
+            await self._hang_up(link, connection, problem)
+        except BROKEN:
+            return
+        await connection.discard_input(stream)
+
+    async def _hang_up(self, link: int, connection: Connection, problem: Problem) -> None:
+        connection.close()
+        if self._connections.pop(link, None):
+            await self._step(partial(self._gossip.disconnected, link, problem=problem))
+
+
+class NodeThread:
+    """A node on a thread of its own, so that it suits any program: plain, trio or asyncio."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._started = threading.Event()
+        self._done = threading.Event()
+        threading.Thread(target=self._run, name="crdt-memory gossip", daemon=True).start()
+        self._started.wait()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """True once the node has stopped."""
+        return self._done.wait(timeout)
+
+    def stop(self) -> None:
+        self.node.stop()
+        self.wait()
+
+    def _run(self) -> None:
+        try:
+            trio.run(self.node.run, self._started.set)
+        finally:
+            self._started.set()
+            self._done.set()
+
+
+def _host(transport: trio.SocketStream) -> str:
+    host: str = transport.socket.getpeername()[0]
+    return host.removeprefix("::ffff:")
+
+
+def _explain(error: Exception, address: str, *, reached: bool) -> Problem:
+    if reached:
+        return Problem("hung-up", f"{address} closed the connection, or is not a crdt-memory agent")
+    cause = error.__cause__ or error
+    if isinstance(cause, BaseExceptionGroup):
+        cause = cause.exceptions[0]
+    words = "connection refused" if isinstance(cause, ConnectionRefusedError) else str(cause)
+    return Problem("unreachable", f"cannot connect to {address}: {words}")
