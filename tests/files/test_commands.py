@@ -83,4 +83,5 @@ def test_every_keeps_a_source_current_through_a_bad_snapshot(founder, tmp_path):
             assert founder.get("acme", "plan").value == "free"
         finally:
             process.send_signal(signal.SIGINT)
-    assert process.returncode == 130
+            _, remarks = process.communicate()
+    assert process.returncode == 130, remarks
