@@ -6,6 +6,7 @@ from typing import NamedTuple
 from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.fates import HIDDEN
 from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.values import value_key
 from crdt_memory._boards.verdicts import board_name
 from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.schema import Link, Status
@@ -42,7 +43,7 @@ def arrived(lens: Lens, op: Op) -> Iterator[Event]:
             yield from _staled(lens, marked)
     elif _visible(lens, op):
         yield Event("written", op)
-        yield from _staled(lens, _named(lens, op, "replaces") + _named(lens, op, "supersedes"))
+        yield from _staled(lens, [old for old in _replaced(lens, op) if _said(old) != _said(op)])
 
 
 def changed(lens: Lens, op: Op, was: int, scope: bytes) -> Iterator[Event]:
@@ -111,10 +112,30 @@ def _named(lens: Lens, op: Op, field: str) -> list[Op]:
     return [old for old in found if old is not None and _visible(lens, old)]
 
 
+def _replaced(lens: Lens, op: Op) -> list[Op]:
+    return _named(lens, op, "replaces") + _named(lens, op, "supersedes")
+
+
+def _said(op: Op, *, exact: bool = True) -> tuple[bytes, bool]:
+    return value_key(op.body.get("value", op.body.get("text")), exact=exact), "denial" in op.body
+
+
+def _with_earlier_sayings(lens: Lens, ops: list[Op]) -> list[Op]:
+    """Saying a thing again replaces the claim, but keeps fresh what rested on it."""
+    found, todo = set(ops), list(ops)
+    while todo:
+        later = todo.pop()
+        for old in _replaced(lens, later):
+            if old not in found and _said(old, exact=False) == _said(later, exact=False):
+                found.add(old)
+                todo.append(old)
+    return sorted(found, key=lambda op: op.n)
+
+
 def _staled(lens: Lens, withdrawn: list[Op]) -> Iterator[Event]:
     """The live claims that rest on these, at any remove, and are now stale."""
     resting = "n IN (SELECT source FROM links WHERE target = ? AND type = ?)"
-    todo, seen = list(withdrawn), set()
+    todo, seen = _with_earlier_sayings(lens, withdrawn), set()
     while todo:
         for op in lens.load(resting, todo.pop().id, Link.RESTS_ON):
             if op.id not in seen and _visible(lens, op) and lens.stale(op):

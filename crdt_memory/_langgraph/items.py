@@ -1,0 +1,156 @@
+"""An item of the store as a keyed note: its text is for search, and its metadata holds the item."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from hashlib import sha256
+from math import inf
+from typing import Any
+
+from langgraph.store.base import PutOp, get_text_at_path
+
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.viewpoint import Writer
+from crdt_memory._beliefs.writing import write_mark
+from crdt_memory._errors import Denied, Invalid
+from crdt_memory._recall.notes import NoteOptions, write_note
+from crdt_memory._recall.text import spell
+from crdt_memory._store import arguments
+from crdt_memory._store.op import Op
+from crdt_memory_integrity import shapes
+
+Namespace = tuple[str, ...]
+
+KEY_PREFIX = "langgraph:"
+WHOLE_VALUE = "$"
+_TEXT_BYTES_MAX = 32 * 1024  # The text repeats the value, and both must fit in one op.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Version:
+    """One put. Several are live at once after concurrent puts, or in a user's view."""
+
+    op: Op
+    namespace: Namespace
+    key: str
+    value: dict[str, Any]
+    created: int
+    fields: list[str] | None  # The paths to search, or None for the store's own.
+
+    @property
+    def expires(self) -> float:
+        expires: float = self.op.body.get("expires", inf)
+        return expires
+
+    def item_fields(self) -> dict[str, Any]:
+        """The arguments of an `Item`."""
+        return {
+            "namespace": self.namespace,
+            "key": self.key,
+            "value": deepcopy(self.value),
+            "created_at": arguments.to_datetime(self.created),
+            "updated_at": arguments.to_datetime(max(self.created, self.op.time)),
+        }
+
+
+def note_key(namespace: Sequence[str], key: str) -> str:
+    """Hashed, because a note's key is limited to 1 KiB and normalised, and an item's is neither."""
+    return KEY_PREFIX + sha256(json.dumps([*namespace, key]).encode()).hexdigest()
+
+
+def by_position(namespace: Sequence[str]) -> dict[str, str]:
+    """The form in which a recall's `where` can match a prefix."""
+    return {str(position): label for position, label in enumerate(namespace)}
+
+
+def parse(op: Op) -> Version | None:
+    """The item in a note, or None: any writer can make a note whose key looks like ours."""
+    if op.kind != "note" or not op.body.get("key", "").startswith(KEY_PREFIX):
+        return None
+    match op.body.get("metadata"):
+        case {"namespace": dict(labels), "key": str(key), "value": dict(value)} as held:
+            namespace: Any = tuple(labels.get(str(position)) for position in range(len(labels)))
+            created, fields = held.get("created"), held.get("fields")
+            if (
+                all(map(shapes.text, namespace))
+                and op.body["key"] == note_key(namespace, key)
+                and shapes.instant(created)
+                and (fields is None or (type(fields) is list and all(map(shapes.text, fields))))
+            ):
+                return Version(op, namespace, key, value, held["created"], fields)
+    return None
+
+
+def versions(lens: Lens, key: str) -> list[Version]:
+    """The live puts under a note's key, the one to read first.
+
+    That is the reader's own user's, then a trusted one, then the latest by its author's clock. A
+    put replaces all that its writer had seen, so clocks decide only between concurrent ones.
+    """
+    live = lens.slots.read(lens.slots.key_name(key)).current()
+    live.sort(key=lambda op: (bool(op.scope), lens.trusted(op), op.time, op.id), reverse=True)
+    return [version for op in live if (version := parse(op))]
+
+
+def put(writer: Writer, op: PutOp, fields: list[str] | None, moment: int) -> None:
+    """`moment` is the item's time of creation, if it is new."""
+    if not isinstance(op.value, Mapping):
+        raise Invalid(
+            f"An item's value must be a dict, not {op.value!r:.60}.\nhint: wrap it in one."
+        )
+    value, key = arguments.json_value("item's value", op.value), note_key(op.namespace, op.key)
+    earlier = versions(writer.lens, key)
+    _check_rank(writer, earlier)
+    metadata = {
+        "store": "langgraph",
+        "namespace": by_position(op.namespace),
+        "key": op.key,
+        "value": value,
+        "created": min((version.created for version in earlier), default=moment),
+    }
+    if op.index is not None:
+        fields = metadata["fields"] = arguments.several("index paths", op.index or ())
+    text = "\n".join(_lines(value, fields)).encode(errors="replace")[:_TEXT_BYTES_MAX]
+    options: NoteOptions = {"key": key, "layer": "semantic", "metadata": metadata}
+    if op.ttl is not None:
+        options["ttl"] = arguments.duration("ttl", op.ttl) * 60 / 1e6  # It is given in minutes.
+    write_note(writer, text.decode(errors="ignore").strip() or "{}", options)
+
+
+def delete(writer: Writer, op: PutOp) -> None:
+    """Retract the puts seen here. A user who has a version of a shared item loses only that."""
+    live = [version.op for version in versions(writer.lens, note_key(op.namespace, op.key))]
+    if live:
+        write_mark(writer, "retract", [one for one in live if one.scope == live[0].scope])
+
+
+def _check_rank(writer: Writer, earlier: list[Version]) -> None:
+    """Refuse a put that the next get would not return."""
+    lens = writer.lens
+    outranked = any(one.op.scope == lens.scope and lens.trusted(one.op) for one in earlier)
+    if outranked and not lens.trusted(writer.preview({"kind": "note", **writer.provenance()})):
+        raise Denied(
+            "An unverified origin cannot overwrite an item that a trusted one put.\n"
+            "hint: use another key, or have an admin trust the origin."
+        )
+
+
+def _lines(value: dict[str, Any], fields: list[str] | None) -> Iterator[str]:
+    for path in [WHOLE_VALUE] if fields is None else fields:
+        if path == WHOLE_VALUE:
+            yield from _spelled(value, "")
+        else:
+            yield from get_text_at_path(value, arguments.text("index path", path))
+
+
+def _spelled(value: Any, label: str) -> Iterator[str]:
+    """As JSON, a line break would be glued to the next word, and hide it from search."""
+    if type(value) is dict:
+        for key, item in value.items():
+            yield from _spelled(item, f"{key}: ")
+    elif type(value) is list:
+        for item in value:
+            yield from _spelled(item, label)
+    else:
+        yield label + spell(value)

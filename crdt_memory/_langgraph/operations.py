@@ -1,0 +1,159 @@
+"""Carrying out one batch of LangGraph operations on a view."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from langgraph.store.base import (
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+)
+
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._errors import Invalid
+from crdt_memory._store import arguments
+from crdt_memory._view import View
+
+from . import items, matching
+from .catalogue import catalogue_of
+from .items import Namespace, Version
+from .similarity import Question, Similarity
+
+
+class Batch:
+    """Call `read`, let the embedder answer the `questions`, then call `finish`.
+
+    Embedding can take seconds, so it happens between the two, while no lock is held.
+    """
+
+    def __init__(
+        self, view: View, ops: Iterable[Op], fields: list[str] | None, similarity: Similarity | None
+    ) -> None:
+        self._view = view
+        self._ops = [_checked(op) for op in ops]
+        self._fields = fields
+        self._similarity = similarity
+        self._results: list[Result] = [None] * len(self._ops)
+        self._asked: dict[int, tuple[SearchOp, Question]] = {}
+
+    @property
+    def questions(self) -> list[Question]:
+        return [question for _, question in self._asked.values()]
+
+    def read(self) -> None:
+        with self._view._viewpoint.read() as lens:
+            for index, op in enumerate(self._ops):
+                if isinstance(op, GetOp):
+                    self._results[index] = self._get(lens, op)
+                elif isinstance(op, ListNamespacesOp):
+                    self._results[index] = _namespaces(lens, op)
+                elif isinstance(op, SearchOp):
+                    self._results[index] = self._search(lens, op, index)
+
+    def finish(self) -> list[Result]:
+        for index, (op, question) in self._asked.items():
+            similarity = self._similarity
+            scores = similarity.scores(question) if similarity else self._recall(op, question)
+            ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+            rest = (item for item in question.items if item not in scores)
+            self._results[index] = self._page(op, [*ranked, *rest], scores)
+        self._write()
+        return self._results
+
+    def _get(self, lens: Lens, op: GetOp) -> Item | None:
+        live = items.versions(lens, items.note_key(op.namespace, op.key))
+        if not live:
+            return None
+        self._view._viewpoint.showed([live[0].op.id])
+        return Item(**live[0].item_fields())
+
+    def _search(self, lens: Lens, op: SearchOp, index: int) -> list[SearchItem]:
+        """The answer, unless there is a query: then `finish` gives it."""
+        wanted = matching.checked_filter(op.filter)
+        held = catalogue_of(lens).items(lens, tuple(op.namespace_prefix))
+        passing = (item for item in held if matching.passes(item.value, wanted))
+        if not op.query:
+            return self._page(op, passing, {})
+        if candidates := list(passing):
+            self._asked[index] = (op, Question(op.query, candidates))
+        return []
+
+    def _recall(self, op: SearchOp, question: Question) -> dict[Version, float]:
+        """Scores for enough of the matching items to fill the page."""
+        where = {"store": "langgraph", "namespace": items.by_position(op.namespace_prefix)}
+        by_id = {item.op.id.hex(): item for item in question.items}
+        searched = [item for item in question.items if item.fields != []]
+        wanted = k = op.offset + op.limit
+        while True:
+            hits = self._view.recall(question.query, k=k, layer="semantic", where=where)
+            # Recall gives identical notes once, so a hit stands for each item with its text.
+            best = {self._text_of(hit.id, by_id): hit.score for hit in reversed(hits)}
+            scores = {i: best[i.op.body["text"]] for i in searched if i.op.body["text"] in best}
+            if len(scores) >= min(wanted, len(searched)) or len(hits) < k:
+                return scores
+            k *= 4
+
+    def _text_of(self, note: str, known: dict[str, Version]) -> str | None:
+        if note in known:
+            return str(known[note].op.body["text"])
+        with self._view._viewpoint.read() as lens:
+            op = lens.op(bytes.fromhex(note))
+        return op.body.get("text") if op else None
+
+    def _page(
+        self, op: SearchOp, found: Iterable[Version], scores: dict[Version, float]
+    ) -> list[SearchItem]:
+        page = list(islice(islice(found, op.offset, None), op.limit))
+        self._view._viewpoint.showed(item.op.id for item in page)
+        return [SearchItem(**item.item_fields(), score=scores.get(item)) for item in page]
+
+    def _write(self) -> None:
+        last = {(tuple(op.namespace), op.key): op for op in self._ops if isinstance(op, PutOp)}
+        if not last:
+            return
+        with self._view._viewpoint.write() as writer:
+            # A microsecond apart, so that the items of one batch keep their order.
+            for moment, op in enumerate(last.values(), writer.lens.when.now):
+                if op.value is None:
+                    items.delete(writer, op)
+                else:
+                    items.put(writer, op, self._fields, moment)
+
+
+def _namespaces(lens: Lens, op: ListNamespacesOp) -> list[Namespace]:
+    conditions = op.match_conditions or ()
+    found = {
+        namespace[: op.max_depth]
+        for namespace in catalogue_of(lens).namespaces(lens)
+        if all(matching.meets(namespace, condition) for condition in conditions)
+    }
+    return sorted(found)[op.offset : op.offset + op.limit]
+
+
+def _checked(op: Op) -> Op:
+    if not isinstance(op, Op):
+        raise Invalid(f"{op!r:.60} is not a store operation.\nhint: use GetOp, PutOp and the like.")
+    if isinstance(op, GetOp | PutOp):
+        _check_labels(op.namespace)
+        arguments.text("key", op.key)
+    else:
+        arguments.whole("limit", op.limit, least=0)
+        arguments.whole("offset", op.offset, least=0)
+    if isinstance(op, SearchOp):
+        _check_labels(op.namespace_prefix)
+    return op
+
+
+def _check_labels(namespace: Sequence[str]) -> None:
+    if not isinstance(namespace, tuple | list):
+        raise Invalid(
+            f"A namespace is a tuple of labels, not {namespace!r:.60}.\n"
+            'hint: a tuple of one needs its comma, as in ("users",).'
+        )
+    for label in namespace:
+        arguments.text("namespace's label", label)
