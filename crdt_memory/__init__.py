@@ -1,6 +1,8 @@
 """Shared memory for a fleet of AI agents: signed, replicated beliefs with no server."""
 
 from ._beliefs.records import Alternative, Belief, Claim, EraseReport, Evidence, Explanation
+from ._boards.board import Board
+from ._boards.records import Edit, Span
 from ._errors import (
     CrdtMemoryError,
     Denied,
@@ -16,7 +18,12 @@ from ._fleet.records import Member, RevokeReport
 from ._fleet.verbs import Fleet
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
+from ._live.aio import AsyncBoard, AsyncMemory, AsyncView, AsyncWatch
+from ._live.records import Change
+from ._live.watch import Watch
 from ._memory import Memory
+from ._net.records import Drift, SyncReport
+from ._net.verbs import Server
 from ._recall.extractor import OpenAIExtractor
 from ._recall.records import Handoff, Hit, IngestReport, Profile, PruneReport, Recall
 from ._store.records import ApplyReport, Refusal, VerifyReport
@@ -29,11 +36,19 @@ __all__ = [
     "Alert",
     "Alternative",
     "ApplyReport",
+    "AsyncBoard",
+    "AsyncMemory",
+    "AsyncView",
+    "AsyncWatch",
     "Belief",
+    "Board",
     "CalibrationReport",
+    "Change",
     "Claim",
     "CrdtMemoryError",
     "Denied",
+    "Drift",
+    "Edit",
     "EraseReport",
     "Evidence",
     "Explanation",
@@ -60,9 +75,13 @@ __all__ = [
     "ReconcileReport",
     "Refusal",
     "RevokeReport",
+    "Server",
+    "Span",
     "StorageError",
+    "SyncReport",
     "Timeout",
     "Trial",
     "VerifyReport",
     "View",
+    "Watch",
 ]

@@ -17,6 +17,7 @@ from ._net.verbs import NetworkVerbs, join_by_invite
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
 from ._store import arguments, directory
 from ._store.delta import fleet_of_delta
+from ._store.records import Progress
 from ._store.replica import Replica
 from ._store.verbs import LogVerbs
 from ._view import View
@@ -71,6 +72,7 @@ class Memory(View, LogVerbs, NetworkVerbs):
         embedder: Embedder | None = None,
         durable: bool = False,
         timeout: float = 30,
+        progress: Progress | None = None,
     ) -> Self:
         """Join a fleet, and return after the first sync. Run again, it just opens the replica.
 
@@ -88,6 +90,7 @@ class Memory(View, LogVerbs, NetworkVerbs):
                 relay=relay,
                 durable=durable,
                 timeout=timeout,
+                progress=progress,
             )
         replica.embedder = embedder
         return cls(replica)

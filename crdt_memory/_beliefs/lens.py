@@ -1,6 +1,6 @@
 """What one reader sees. Every read path goes through a `Lens`, so each rule lives once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from crdt_memory._errors import Invalid, NotFound
 from crdt_memory._store.op import NO_USER, Op, Place, tag
@@ -9,6 +9,7 @@ from crdt_memory._store.schema import Cover, Link
 from crdt_memory_integrity.names import loose
 
 from .access import STATEMENT_KINDS, Access
+from .batch import NO_BATCH, Batch
 from .fates import ENDED, HIDDEN, LIVE, PROPOSED, REPLACED, RETRACTED, Fates, When
 from .present import to_belief, to_claim
 from .records import Belief, Claim
@@ -33,12 +34,11 @@ class Lens(Access):
         at: int | None = None,
         known_at: int | None = None,
         rules: Rules | None = None,
-        drafts: Mapping[bytes, Op] = {},
-        drafts_by_place: Mapping[Place, Sequence[Op]] = {},
+        batch: Batch = NO_BATCH,
     ) -> None:
-        super().__init__(replica, space, scope, rules or current_rules(replica), drafts)
+        super().__init__(replica, space, scope, rules or current_rules(replica), batch.ops)
         self.when = When(replica.world.now(), at, known_at)
-        self.slots = Slots(self, self.when, drafts_by_place)
+        self.slots = Slots(self, self.when, batch)
         self._read: dict[tuple[SlotName, bool], Slot] = {}
         self._stale: dict[bytes, bool] = {}
 

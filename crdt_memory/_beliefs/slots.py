@@ -1,13 +1,13 @@
 """Loading all the claims on one subject and predicate, or all the notes with one key."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from crdt_memory._store.op import Op, Place, name_hash, tag
+from crdt_memory._store.op import Op, name_hash, tag
 from crdt_memory._store.schema import Cover
 from crdt_memory_integrity import names
 
 from .access import Access
+from .batch import Batch
 from .fates import LIVE, PROPOSED, Fates, When, conforms
 from .rules import UNDEFINED, Definition
 
@@ -39,12 +39,12 @@ class Slot:
 
 
 class Slots:
-    """Reads slots for one reader. `drafts` are a batch's ops that are not stored yet."""
+    """Reads slots for one reader. A writer's also see its batch."""
 
-    def __init__(self, access: Access, when: When, drafts: Mapping[Place, Sequence[Op]]) -> None:
+    def __init__(self, access: Access, when: When, batch: Batch) -> None:
         self._access = access
         self.when = when
-        self._drafts = drafts
+        self._batch = batch
 
     def name(self, subject: str, predicate: str) -> SlotName:
         rules = self._access.rules
@@ -112,7 +112,9 @@ class Slots:
             place = (tag(topic), name.column)
             for scope in access.scopes:
                 ops += access.load(where, access.space, scope, *place, cover, *narrowing)
-            ops += self._drafts.get(place, ())
+            ops += [op for op in self._batch.at(place, voice, cover) if op.scope in access.scopes]
+        if cover < Cover.BURIED:
+            ops = self._batch.unburied(ops)
         ops = [
             op
             for op in ops

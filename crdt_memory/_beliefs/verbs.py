@@ -11,9 +11,10 @@ from crdt_memory._store.arguments import Time
 from crdt_memory_integrity.ops import STATED_MARKERS
 
 from . import explain
+from .batch import Batch
 from .fates import RETRACTED
 from .records import DERIVED_MARKERS, Belief, Claim, Explanation
-from .viewpoint import Batch, Viewpoint
+from .viewpoint import Viewpoint
 from .writing import ClaimOptions, write_claim, write_mark, write_question
 
 _CLAIM_OPTIONS = ClaimOptions.__optional_keys__

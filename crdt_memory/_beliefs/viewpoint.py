@@ -8,12 +8,9 @@ from typing import Any
 
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._store import arguments
-from crdt_memory._store.draft import Draft
 from crdt_memory._store.op import (
     NO_USER,
     Op,
-    Place,
-    covers,
     name_hash,
     place_of,
     scope_of,
@@ -22,32 +19,14 @@ from crdt_memory._store.op import (
 )
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
+from crdt_memory_integrity.limits import SHOWN_MAX
 from crdt_memory_integrity.names import SHARED
-from crdt_memory_integrity.ops import SHOWN_MAX, Body, sweeps
+from crdt_memory_integrity.ops import Body, sweeps
 
+from .batch import Batch
 from .lens import Lens
 
 _READERS_REMEMBERED = 10_000
-
-
-class Batch:
-    """Ops that have their ids and are not stored yet. Later ones in it can name earlier ones."""
-
-    def __init__(self) -> None:
-        self.drafts: list[Draft] = []
-        self.ops: dict[bytes, Op] = {}
-        self.by_place: dict[Place, list[Op]] = {}
-        self.writer: Writer | None = None
-        self.closed = False
-
-    def add(self, draft: Draft, op: Op, place: Place | None) -> None:
-        self.drafts.append(draft)
-        self.ops[op.id] = op
-        if place is not None:
-            others = self.by_place.setdefault(place, [])
-            if "replaces" in op.body and covers(op.body):  # Keeps a long run of rewrites short.
-                others[:] = [other for other in others if other.id not in op.body["replaces"]]
-            others.append(op)
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,10 +119,7 @@ class Writer:
         self.lens = self.lens_for(viewpoint.scope)
 
     def lens_for(self, scope: bytes, at: int | None = None) -> Lens:
-        space, batch = self.viewpoint.space, self._batch
-        return Lens(
-            self.replica, space, scope, at=at, drafts=batch.ops, drafts_by_place=batch.by_place
-        )
+        return Lens(self.replica, self.viewpoint.space, scope, at=at, batch=self._batch)
 
     def provenance(self, origin: str | None = None) -> Body:
         """The fields that say on whose behalf, and on whose word, an op is written."""
@@ -177,7 +153,8 @@ class Writer:
             self._granted.add(need)
         draft = replica.draft(space, body)
         op = self._op(draft.id, body)
-        self._batch.add(draft, op, place_of(replica.fleet, body))
+        voice = voice_of(replica.fleet, op.author, body)
+        self._batch.add(draft, op, place_of(replica.fleet, body), voice)
         return op
 
     def is_first(self, body: Body) -> bool:
@@ -188,14 +165,13 @@ class Writer:
             return True
         if rules.alias_groups and "subject" in body and len(rules.aliases(body["subject"])) > 1:
             return False
-        voice = None if sweeps(body) else tag(voice_of(replica.fleet, replica.key.public, body))
-        for draft in self._batch.by_place.get(place, ()):
-            if voice is None or draft.body.get("origin") == body.get("origin"):
-                return False
+        voice = None if sweeps(body) else voice_of(replica.fleet, replica.key.public, body)
+        if self._batch.holds(place, voice):
+            return False
         return not replica.db.rows(
             "SELECT 1 FROM ops WHERE space = ? AND scope = ? AND topic = ? AND predicate = ?"
             " AND voice = ifnull(?, voice) LIMIT 1",
-            *(self.viewpoint.space, scope_of(replica.fleet, body), *place, voice),
+            *(self.viewpoint.space, scope_of(replica.fleet, body), *place, voice and tag(voice)),
         )
 
     def _op(self, op_id: bytes, body: Body) -> Op:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
+from crdt_memory._beliefs.batch import Batch
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.viewpoint import Batch
 from crdt_memory._errors import CrdtMemoryError, StorageError
 from crdt_memory._store.op import NO_USER, tag
 from crdt_memory._store.replica import Replica

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from crdt_memory._beliefs.batch import Batch
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.rules import Rules
-from crdt_memory._beliefs.viewpoint import Batch
 from crdt_memory._errors import LimitExceeded
 from crdt_memory._store.log import Cursor, among
 from crdt_memory._store.op import Op, tag

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from .._beliefs.batch import Batch
 from .._beliefs.records import Claim
-from .._beliefs.viewpoint import Batch, Viewpoint, Writer
+from .._beliefs.viewpoint import Viewpoint, Writer
 from .._beliefs.writing import write_claim, write_mark
 from .._errors import Denied, Invalid, LimitExceeded
 from .._recall.notes import write_note
@@ -108,27 +109,22 @@ class Load:
             self.origins.add(row.origin)
 
     def _write_some(self, waiting: deque[Staged], repeats: Repeats) -> None:
-        """One transaction. It ends when a row replaces another of its rows: a batch forgets a
-        replaced draft, and later rows must be compared with the whole history."""
-        drafts: set[str] = set()
+        """One transaction."""
         with self._writers() as writer_for:
             while waiting:
                 staged = waiting.popleft()
                 with self._refusing(staged.row):
-                    if written := self._write(writer_for(staged.row.user, None), staged, repeats):
-                        if not drafts.isdisjoint(written.replaced):
-                            return
-                        drafts.add(written.id)
+                    self._write(writer_for(staged.row.user, None), staged, repeats)
 
-    def _write(self, writer: Writer, staged: Staged, repeats: Repeats) -> Claim | None:
+    def _write(self, writer: Writer, staged: Staged, repeats: Repeats) -> None:
         row, lens = staged.row, writer.lens
         if held := repeats.find(lens, staged):
             self._stage.keep(held)
             self.unchanged += 1
-            return None
+            return
         if row.expires_at and row.expires_at <= arguments.to_datetime(lens.when.now):
             self._warn("Records that have already expired were passed over.")
-            return None
+            return
         claim = _write_row(writer, row)
         self._stage.keep(bytes.fromhex(claim.id))
         replaced = [bytes.fromhex(old) for old in claim.replaced]
@@ -143,7 +139,6 @@ class Load:
         else:
             self.added += 1
         lens.forget()
-        return claim
 
     @contextmanager
     def _writers(self) -> Iterator[_WriterFor]:

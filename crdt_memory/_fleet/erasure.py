@@ -8,13 +8,15 @@ from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.lens import Lens, only
 from crdt_memory._beliefs.records import Claim, EraseReport
 from crdt_memory._beliefs.rules import current_rules, users_behind
+from crdt_memory._boards.verdicts import kept_deletions
 from crdt_memory._errors import Denied, Invalid
+from crdt_memory._net.peers import lacking
 from crdt_memory._store import arguments
 from crdt_memory._store.forgetting import FORGET, honour_user_erasures, write_erasure
 from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
-from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED, loose
+from crdt_memory_integrity.names import CONTROL, SHARED, loose
 
 _ERASABLE = "substr(payload, 1, 1) = x'00' AND space != '@control'"
 _MENTION_LENGTH_MIN = 4  # A claim's shorter value, such as "yes", identifies nothing.
@@ -36,8 +38,9 @@ def erase(
     user = None if user is None else arguments.name("user", user)
     with replica.db.read() if dry_run else replica.db.write():
         if claim is not None:
-            targets = [_one(replica, claim)]
-            content = targets[0].body.get("text", targets[0].body.get("value"))
+            found = _one(replica, claim)
+            targets = [] if found.status == Status.ERASED else [found]
+            content = found.body.get("text", found.body.get("value"))
             named = (
                 content if type(content) is str and len(content) >= _MENTION_LENGTH_MIN else None
             )
@@ -54,7 +57,7 @@ def erase(
                 write_erasure(replica, space, [op.id for op in ops], _dead(replica, space, ops))
             if user is not None and admin:
                 _order_forgetting(replica, user)
-        spaces = by_space.keys() - {PRIVATE} | ({CONTROL} if user is not None and admin else set())
+        spaces = by_space.keys() | ({CONTROL} if user and admin and not dry_run else set())
         unconfirmed = _unconfirmed(replica, sorted(spaces))
     return EraseReport(
         erased=tuple(op.id.hex() for op in targets),
@@ -69,7 +72,7 @@ def _one(replica: Replica, claim: Claim | str) -> Op:
     found = [
         op
         for op in Lens(replica, SHARED).matching(claim)
-        if op.status == Status.GAP
+        if op.status >= Status.ERASED
         or replica.db.row(f"SELECT 1 FROM ops WHERE n = ? AND {_ERASABLE}", op.n)
     ]
     return only(found, claim)
@@ -105,7 +108,7 @@ def _check_right(replica: Replica, by_space: dict[str, list[Op]]) -> bool:
 def _dead(replica: Replica, space: str, targets: Sequence[Op]) -> list[bytes]:
     """What the targets have replaced, and would come back without them."""
     erased = {op.id for op in targets}
-    dead: set[bytes] = set()
+    dead = kept_deletions(replica, space, targets)
     done = set()
     for op in targets:
         if "replaces" not in op.body and "supersedes" not in op.body:
@@ -161,8 +164,9 @@ def _order_forgetting(replica: Replica, user: str) -> None:
 
 
 def _unconfirmed(replica: Replica, spaces: Sequence[str]) -> tuple[str, ...]:
-    """No peer can hold an erasure that was signed in this transaction."""
-    settled = replica.settlement()
-    grants = replica.authority().grants.values()
-    holders = {grant.key for grant in grants if any(map(grant.reads, spaces))}
-    return tuple(sorted(settled.names[key] for key in holders - {replica.key.public}))
+    """Everyone who was ever sent these spaces. With nothing left to erase, those who still lag."""
+    settled, grants = replica.settlement(), replica.authority().grants.values()
+    keys = {grant.key for grant in grants if any(map(grant.reads, spaces))}
+    if not spaces:
+        keys = {key for space in replica.log.spaces() for key in lacking(replica, space)}
+    return tuple(sorted(settled.names[key] for key in keys - {replica.key.public}))

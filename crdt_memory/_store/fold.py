@@ -244,7 +244,8 @@ class Fold:
         covered = any(may_cover(new.body, new.author, op.body, op.author) for new in sources)
         self._db.rows(
             "UPDATE ops SET cover = ?, marked = EXISTS"
-            " (SELECT 1 FROM links WHERE target = ops.id AND type = ?) WHERE n = ?",
+            " (SELECT 1 FROM links CROSS JOIN ops AS mark ON mark.n = source"
+            " WHERE target = ops.id AND type = ? AND mark.space = ops.space) WHERE n = ?",
             *(cover_when_replaced(op.body) if covered else Cover.TIP, Link.MARKS, op.n),
         )
 

@@ -7,7 +7,7 @@ holds the characters and their provenance, and can be erased. Offsets count code
 from typing import Any
 
 from . import limits, shapes
-from .shapes import Check, Schema
+from .shapes import PROVENANCE, Check, Schema
 
 
 def _offset(value: Any) -> bool:
@@ -38,14 +38,8 @@ _TEXT: dict[str, Check] = {
     "edit": shapes.digest,
     "text": shapes.text,
 }
-_PROVENANCE: dict[str, Check] = {
-    "origin": lambda origin: shapes.name(origin) and not origin.startswith("agent:"),
-    "user": shapes.name,
-    "tenant": shapes.name,
-    "shown": shapes.list_of(shapes.digest, 64),
-}
 
 BOARD_SCHEMAS: dict[str, Schema] = {
     "edit": Schema(_EDIT, frozenset({"board", "length"}), permanent=True),
-    "text": Schema({**_PROVENANCE, **_TEXT}, frozenset(_TEXT)),
+    "text": Schema({**PROVENANCE, **_TEXT}, frozenset(_TEXT)),
 }

@@ -8,32 +8,19 @@ from . import limits, shapes
 from .board_ops import BOARD_SCHEMAS
 from .entry import BODY_OFFSET, ERASABLE, PERMANENT
 from .names import CONTROL
-from .shapes import Check, Schema
+from .shapes import PROVENANCE, Check, Schema
 
 Body = dict[str, Any]
 
 ROLES = ("admin", "writer", "reader")
 LAYERS = ("working", "episodic", "semantic", "procedural")
 STATED_MARKERS = ("inferred", "assumed", "ambiguous", "confirmed", "constraint")
-SHOWN_MAX = 64
 
 _ids = shapes.list_of(shapes.digest, limits.TARGETS_MAX)
 
 
-def _origin(value: Any) -> bool:
-    # An agent's own origin is its key, written by leaving the field out. None can name it.
-    return shapes.name(value) and not value.startswith("agent:")
-
-
-# On whose behalf, and on whose word, an op was written.
-_PROVENANCE: dict[str, Check] = {
-    "origin": _origin,
-    "user": shapes.name,
-    "tenant": shapes.name,
-    "shown": shapes.list_of(shapes.digest, SHOWN_MAX),
-}
 _STATEMENT: dict[str, Check] = {
-    **_PROVENANCE,
+    **PROVENANCE,
     "confidence": shapes.probability,
     "markers": shapes.list_of(shapes.one_of(*STATED_MARKERS), len(STATED_MARKERS)),
     "because": shapes.list_of(shapes.digest, limits.PREMISES_MAX),
@@ -46,7 +33,7 @@ _STATEMENT: dict[str, Check] = {
     "supersedes": _ids,
 }
 _SLOT: dict[str, Check] = {"subject": shapes.name, "predicate": shapes.name}
-_MARK = Schema({**_PROVENANCE, "targets": _ids}, frozenset({"targets"}))
+_MARK = Schema({**PROVENANCE, "targets": _ids}, frozenset({"targets"}))
 
 
 def _heads(value: Any) -> bool:
@@ -84,10 +71,10 @@ SCHEMAS: dict[str, Schema] = {
         frozenset({"text"}),
     ),
     "experience": Schema(
-        {**_PROVENANCE, "request": shapes.text, "response": shapes.text, "failed": shapes.flag},
+        {**PROVENANCE, "request": shapes.text, "response": shapes.text, "failed": shapes.flag},
         frozenset({"request", "response"}),
     ),
-    "open": Schema({**_PROVENANCE, **_SLOT, "seen": _ids}, frozenset(_SLOT)),
+    "open": Schema({**PROVENANCE, **_SLOT, "seen": _ids}, frozenset(_SLOT)),
     "retract": _MARK,
     "archive": _MARK,
     "restore": _MARK,

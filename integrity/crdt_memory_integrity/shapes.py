@@ -80,3 +80,17 @@ def json_object(value: Any) -> bool:
 def data(value: Any) -> bool:
     """Like JSON, with byte strings too."""
     return json_value(value, binary=True)
+
+
+def _origin(value: Any) -> bool:
+    # An agent's own origin is its key, written by leaving the field out. None can name it.
+    return name(value) and not value.startswith("agent:")
+
+
+# On whose behalf, and on whose word, an op was written.
+PROVENANCE: dict[str, Check] = {
+    "origin": _origin,
+    "user": name,
+    "tenant": name,
+    "shown": list_of(digest, limits.SHOWN_MAX),
+}

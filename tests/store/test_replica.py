@@ -178,3 +178,13 @@ def test_bad_directories_are_refused_by_cause(founder, spawn, tmp_path):
             Memory.open(memory.path)
     with pytest.raises(Invalid, match="closed"):
         newer.get("acme", "plan")
+
+
+def test_a_run_of_rewrites_in_a_batch_names_only_the_last(founder):
+    last = founder.believe("acme", "seats", 0)
+    with founder.batch() as batch:
+        for seats in range(1, 5):
+            claim = batch.believe("acme", "seats", seats)
+            assert claim.replaced == (last.id,)
+            last = claim
+    assert [c.status for c in founder.history("acme", "seats")] == ["replaced"] * 4 + ["live"]
