@@ -1,0 +1,73 @@
+"""One simulated agent: its key, clock and replica, and what it has been promised."""
+
+from random import Random
+
+from crdt_memory._memory import Memory
+from crdt_memory._store.replica import Replica, World
+from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.keys import SigningKey
+from crdt_memory_sync.simulated import Network
+
+from ._replicas import blank, decode_once, select
+
+START_MICROSECONDS = 1_767_225_600_000_000  # The start of 2026.
+
+
+class Agent:
+    def __init__(
+        self, name: str, address: str, fleet: bytes | None, network: Network, random: Random
+    ) -> None:
+        """With no `fleet`, its own key names one."""
+        self.name = name
+        self.address = address
+        self.key = SigningKey(random.randbytes(32))
+        self.fleet = fleet or self.key.public
+        self.skew = 0.0
+        self.world = World(now=self._now, random=random.randbytes, decode_entry=decode_once)
+        self.memory = Memory(blank(self.key, self.fleet, self.world))
+        self.acknowledged: dict[bytes, None] = {}
+        """The entries that its writes made, but for those that its disk has since lost."""
+        self._network = network
+        self._recent: list[Settlement] = []
+        self._recent_at = network.now
+        self._watch()
+
+    @property
+    def replica(self) -> Replica:
+        return self.memory._replica
+
+    def restart(self, replica: Replica) -> None:
+        """Go on with another replica. The caller's `Memory` stays good; its old views do not."""
+        self.replica.close()
+        Memory.__init__(self.memory, replica)
+        held = {entry_hash for (entry_hash,) in select(self.memory, "SELECT hash FROM entries")}
+        self.acknowledged = {entry: None for entry in self.acknowledged if entry in held}
+        self._watch()
+
+    def may_send(self, key: bytes, space: str) -> bool:
+        """By what it knows, or knew a moment ago, when it may have begun to send."""
+        known = self._recent if self._recent_at == self._network.now else self._recent[-1:]
+        return any(settlement.reads(key, space) for settlement in known)
+
+    def _now(self) -> int:
+        return START_MICROSECONDS + round((self._network.now + self.skew) * 1e6)
+
+    def _watch(self) -> None:
+        self._recent = [self.replica.settlement()]
+        (self._seen,) = select(self.memory, "SELECT ifnull(max(n), 0) FROM entries")[0]
+        self.replica.listeners.append(self._committed)
+
+    def _committed(self) -> None:
+        with self.replica.db.read():
+            query = "SELECT n, hash, author FROM entries NOT INDEXED WHERE n > ?"
+            for n, entry_hash, author in self.replica.db.rows(query, self._seen):
+                self._seen = n
+                if author == self.key.public:
+                    self.acknowledged[entry_hash] = None
+            settlement = self.replica.authority().settle()
+        if settlement is not self._recent[-1]:
+            if self._recent_at != self._network.now:
+                del self._recent[:-1]
+            self._recent.append(settlement)
+            self._recent_at = self._network.now
+        self._network.wake(self.address)

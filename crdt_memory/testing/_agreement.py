@@ -1,0 +1,133 @@
+"""What must hold among any fleet's members once its network has healed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from crdt_memory._beliefs.records import Belief
+from crdt_memory._memory import Memory
+from crdt_memory._view import View
+from crdt_memory_integrity.names import CONTROL, PRIVATE
+
+from ._agent import Agent
+from ._replicas import select
+
+Answers = dict[str, Any]
+"""What one view replied, by question."""
+
+Ask = Callable[[View], Answers]
+
+_USERS_ASKED_MAX = 8
+
+
+def beliefs(view: View) -> Answers:
+    return {f"get({b.subject!r}, {b.predicate!r})": b for b in view.beliefs()}
+
+
+def view_of(memory: Memory, space: str, user: str | None) -> View:
+    return memory.view(space=space) if user is None else memory.view(space=space, user=user)
+
+
+def spaces_of(memory: Memory) -> list[str]:
+    return [space for (space,) in select(memory, "SELECT DISTINCT space FROM heads ORDER BY 1")]
+
+
+def users_of(memory: Memory, space: str) -> list[str | None]:
+    """The agent's own view, and some of the users who have written in a space."""
+    if space == CONTROL:
+        return []
+    one_each = "n IN (SELECT min(n) FROM ops WHERE space = ? AND kind != 'edit' GROUP BY scope)"
+    with memory._replica.db.read():
+        ops = memory._replica.log.ops(one_each, space)
+    return [None, *sorted(op.body["user"] for op in ops if "user" in op.body)[:_USERS_ASKED_MAX]]
+
+
+def readers(agents: Sequence[Agent]) -> Iterator[tuple[str, list[Agent]]]:
+    """Each shared space, and the members that may read it. The founder, first, is the judge."""
+    settled = agents[0].replica.settlement()
+    members = [agent for agent in agents if agent.key.public in settled.members]
+    for space in sorted({s for agent in members for s in spaces_of(agent.memory)} - {PRIVATE}):
+        yield space, [agent for agent in members if settled.reads(agent.key.public, space)]
+
+
+def in_step(agents: Sequence[Agent]) -> bool:
+    for space, (first, *others) in readers(agents):
+        held = _holdings(first, space)
+        if any(_holdings(other, space) != held for other in others):
+            return False
+    return True
+
+
+def check_agreement(agents: Sequence[Agent], ask: Ask) -> None:
+    """Equal answers, then equal entries and digests: a belief tells the reader more than a hash."""
+    groups = list(readers(agents))
+    for space, (first, *others) in groups:
+        for user in users_of(first.memory, space):
+            ours = ask(view_of(first.memory, space, user))
+            for other in (other for other in others if _holds(other, space)):
+                theirs = ask(view_of(other.memory, space, user))
+                problem = f"The agents differ {where(space, user)}"
+                check_same(problem, first.name, ours, other.name, theirs)
+    for space, (first, *others) in groups:
+        held, digest = _holdings(first, space), _digest(first, space)
+        for other in others:
+            pair = f"{first.name} and {other.name}"
+            if _holdings(other, space) != held:
+                raise AssertionError(f"{pair} hold different entries of {space!r}.")
+            if _digest(other, space) != digest:
+                raise AssertionError(f"{pair} hold the same of {space!r}, with different digests.")
+
+
+def check_nothing_lost(agents: Sequence[Agent], excused: set[bytes]) -> None:
+    """Each agent holds all it wrote. Members agree, so they hold it too. Ids can be `excused`."""
+    for agent in agents:
+        held = {entry for (entry,) in select(agent.memory, "SELECT hash FROM entries")}
+        bodiless = select(agent.memory, "SELECT id FROM ops WHERE payload IS NULL")
+        lost = [entry for entry in agent.acknowledged if entry not in held]
+        lost += [op_id for (op_id,) in bodiless if op_id not in excused]
+        if lost:
+            raise AssertionError(f"{agent.name} has lost the write {lost[0].hex()[:8]}.")
+
+
+def check_same(problem: str, one: str, ours: Answers, other: str, theirs: Answers) -> None:
+    """Raise with the first answer that differs."""
+    for question in sorted(ours.keys() | theirs.keys()):
+        a, b = ours.get(question), theirs.get(question)
+        if a != b:
+            plain = isinstance(a, Belief) and str(a) != str(b)
+            path, a, b = ("", a, b) if plain else _narrow(a, b)
+            raise AssertionError(
+                f"{problem}, on {question}{path}:\n  {one}: {a!s:.600}\n  {other}: {b!s:.600}"
+            )
+
+
+def where(space: str, user: str | None) -> str:
+    return f"in {space!r}" + (f" for the user {user!r}" if user else "")
+
+
+def _holdings(agent: Agent, space: str) -> list[Any]:
+    """Equal for agents that hold the same entries and lack the same bodies."""
+    heads = "SELECT hash FROM heads WHERE space = ?1"
+    gaps = "SELECT id FROM ops INDEXED BY ops_missing WHERE space = ?1 AND status = 4"
+    return select(agent.memory, f"{heads} UNION {gaps} ORDER BY 1", space)
+
+
+def _holds(agent: Agent, space: str) -> bool:
+    with agent.replica.db.read():
+        return agent.replica.holds(space)
+
+
+def _digest(agent: Agent, space: str) -> str:
+    with agent.replica.db.read():
+        return agent.replica.log.digest(space)
+
+
+def _narrow(a: Any, b: Any, path: str = "") -> tuple[str, Any, Any]:
+    """The innermost part in which two records differ."""
+    if type(a) is type(b) and is_dataclass(a):
+        parts = [(f".{f.name}", getattr(a, f.name), getattr(b, f.name)) for f in fields(a)]
+    elif type(a) is type(b) and isinstance(a, list | tuple) and len(a) == len(b):
+        parts = [(f"[{at}]", a[at], b[at]) for at in range(len(a))]
+    else:
+        parts = []
+    return next((_narrow(x, y, path + step) for step, x, y in parts if x != y), (path, a, b))

@@ -1,0 +1,100 @@
+"""The scenario that `crdt-memory fuzz` runs: every op, every fault, and every check.
+
+Each seed turns on only a few themes. A schedule that mixed them all would be too thin in each to
+build the histories in which bugs hide.
+"""
+
+from random import Random
+
+from crdt_memory._memory import Memory
+
+from . import _dishonest as dishonest
+from . import _faults as faults
+from . import _honest as honest
+from . import _scenes as scenes
+from ._agreement import check_same, readers
+from ._oracles import answers, check_against_models, check_alerts, check_rebuild, tables
+from ._scenes import REFUSALS, Move
+from ._schedule import WAITS, Step
+from ._simulation import Simulation
+from ._turn import Palette, Turn
+
+# A move that is listed twice is made twice as often.
+ALWAYS: list[Move] = [honest.believe, honest.believe, honest.revise, faults.partition, faults.heal]
+THEMES: dict[str, list[Move]] = {
+    "beliefs": [honest.deny, honest.relate, honest.batch, honest.retract, honest.ask, scenes.audit],
+    "policy": [honest.define, honest.define, honest.alias, honest.trust, honest.tune],
+    "quorum": [honest.vote, honest.vote, scenes.vote_apart, honest.retract],
+    "notes": [honest.remember, honest.remember, honest.archive, honest.restore, scenes.read],
+    "erasure": [honest.erase, honest.erase, honest.batch, scenes.race_erasure, scenes.read],
+    "authority": [honest.grant, honest.revoke, dishonest.usurp, dishonest.backdate, scenes.audit],
+    "lies": [dishonest.equivocate, dishonest.withhold, dishonest.forge, dishonest.stonewall],
+    "boards": [honest.edit, honest.edit, honest.edit, honest.edit, honest.erase, scenes.read],
+    "guard": [honest.quarantine, honest.quarantine, honest.release, honest.publish, scenes.intrude],
+    "lessons": [honest.learn, honest.learn, honest.poison, honest.dismiss, scenes.intrude],
+    "abuse": [dishonest.overreach, dishonest.overreach, dishonest.overreach, dishonest.mangle],
+    "disks": [faults.crash, faults.back_up, faults.roll_back, faults.skew, faults.courier],
+}
+ADMINS_MOVES = {
+    *(honest.define, honest.alias, honest.trust, honest.tune, honest.grant, honest.revoke),
+    *(honest.quarantine, honest.release, honest.publish, honest.dismiss, honest.require_quorum),
+}
+MOVES = {
+    move.__name__: move for moves in (ALWAYS, ADMINS_MOVES, *THEMES.values()) for move in moves
+}
+
+AGENTS, STEPS = 4, 20
+
+
+class BuiltIn:
+    def __init__(self, seed: int, agents: int = AGENTS, steps: int = STEPS) -> None:
+        self._seed, self._agents = seed, agents
+        random = Random(f"schedule {seed}")
+        self._palette = Palette.draw(random)
+        self._loss = random.choice([0, 0.05, 0.2])
+        self._duplicate = random.choice([0, 0.1])
+        self._themes = themes = random.sample(list(THEMES), random.choice([2, 3, 3, 4]))
+        moves = [move for theme in themes for move in THEMES[theme]]
+        chosen = random.choices([*ALWAYS, *ALWAYS, *moves], k=steps)
+        if "quorum" in themes:
+            chosen.insert(0, honest.require_quorum)
+        self.steps = [self._step(move, random) for move in chosen]
+        self._backups: dict[Memory, bytes] = {}
+
+    def start(self) -> Simulation:
+        simulation = Simulation(1, seed=self._seed, loss=self._loss, duplicate=self._duplicate)
+        random = Random(f"fleet {self._seed}")
+        admins = list(simulation)
+        for number in range(1, self._agents):
+            terms = honest.grant_terms(random)
+            terms["role"] = "admin" if number == 1 else terms["role"]
+            agent = simulation.spawn(by=random.choice(admins), **terms)
+            admins += [agent] if terms["role"] == "admin" else []
+        self._backups = {}
+        return simulation
+
+    def play(self, simulation: Simulation, step: Step) -> None:
+        agent = simulation[step.agent]
+        turn = Turn(simulation, self._palette, agent, Random(step.seed), self._backups)
+        try:
+            MOVES[step.move](turn)
+        except REFUSALS:
+            return
+
+    def check(self, simulation: Simulation) -> None:
+        agents = simulation._agents
+        # One agent answers from a fresh fold and empty caches, the rest from what they built up.
+        check_rebuild(agents[self._seed % len(agents)])
+        simulation._check(answers)
+        for space, (first, *others) in readers(agents):
+            ours = tables(first.memory, space)
+            for other in others:
+                theirs = tables(other.memory, space)
+                check_same("The folds differ", first.name, ours, other.name, theirs)
+        check_against_models(agents[0])  # The founder holds every shared space.
+        if "guard" in self._themes or "lessons" in self._themes:
+            check_alerts(agents)
+
+    def _step(self, move: Move, random: Random) -> Step:
+        agent = random.randrange(2 if move in ADMINS_MOVES else self._agents)
+        return Step(move.__name__, agent, random.getrandbits(32), random.choice(WAITS))

@@ -1,0 +1,258 @@
+"""Which claims are live for one reader, written a second time as plain definitions.
+
+Each question is answered by looking at every op. There is no index and no shortcut, so none of
+the real reader's can be wrong here in the same way.
+"""
+
+from functools import cache
+from math import inf
+from typing import Any
+
+from crdt_memory_integrity.names import exact, loose, name_hash
+
+from ._fold_model import VALID, FoldModel, ModelOp, names_of_origin
+
+_TYPES: dict[str, tuple[type, ...]] = {
+    "text": (str,),
+    "integer": (int, float),
+    "number": (int, float),
+    "boolean": (bool,),
+    "list": (list,),
+    "object": (dict,),
+}
+_TERMS = {
+    "define": {"many", "exact", "type", "choices", "quorum", "owners"},
+    "quarantine": {"claims", "user", "origin", "agent", "since", "reason"},
+}
+
+
+class ClaimModel:
+    """One user's reading of one space, at the time `now`."""
+
+    def __init__(self, fold: FoldModel, space: str, user: str | None, now: int) -> None:
+        self._fold = fold
+        self._now = now
+        self._scopes = (None, self._hash(user) if user else None)
+        self.ops = {op.id: op for op in fold.ops.values() if op.space == space and op.body}
+        said = [op for op in self.ops.values() if op.body["kind"] in ("claim", "note")]
+        self._slots = {op: self._slot(op) for op in said if self.scope(op) in self._scopes}
+        for question in ("trusted", "_counts", "_round", "_accepted", "_victims", "_replacers"):
+            setattr(self, question, cache(getattr(self, question)))
+
+    def current(self) -> dict[bytes, str]:
+        """The ids of the claims and notes that are "live" or "proposed"."""
+        return {op.id: status for op in self._slots if (status := self._status(op))}
+
+    def scope(self, op: ModelOp) -> bytes | None:
+        return self._hash(op.body["user"]) if "user" in op.body else op.body.get("scope")
+
+    # Scope, trust and quarantine
+
+    def visible(self, op: ModelOp) -> bool:
+        procedure = op.body.get("layer") == "procedural" and "user" not in op.body
+        allowed = self.trusted(op) or not procedure
+        return op.status == VALID and self.in_scope(op) and allowed and not self.quarantined(op)
+
+    def in_scope(self, op: ModelOp) -> bool:
+        return self.scope(op) in self._scopes and all(map(self.in_scope, self._premises(op)))
+
+    def trusted(self, op: ModelOp) -> bool:
+        premises, origin = self._premises(op), op.body.get("origin")
+        if len(premises) < len(op.body.get("because", ())) or not all(map(self.trusted, premises)):
+            return False
+        for name in names_of_origin(origin) if origin else ():
+            level = self._fold.policy("trust").get(self._hash(name))
+            if level in ("trusted", "unverified"):
+                return bool(level == "trusted")
+        return origin is None or origin.startswith(("tool:", "source:"))
+
+    def quarantined(self, op: ModelOp) -> bool:
+        if any(self._hides(order, op) for order in self._records("quarantine").values()):
+            return True
+        premises = self._premises(op)
+        return bool(premises) and all(map(self.quarantined, premises))
+
+    def _hides(self, order: dict[str, Any], op: ModelOp) -> bool:
+        origin = op.body.get("origin", "")
+        users = [op.body.get("credit"), origin[5:] if origin.startswith("user:") else None]
+        behind = [self.scope(op), *(self._hash(user) for user in users if user)]
+        return (
+            op.id in order.get("claims", [op.id])
+            and order.get("agent", op.author) == op.author
+            and order.get("origin", self._voice(op)) == self._voice(op)
+            and order.get("user", behind[0]) in behind
+            and order.get("since", -inf) <= op.time
+        )
+
+    def _premises(self, op: ModelOp) -> list[ModelOp]:
+        held = filter(None, map(self.ops.get, op.body.get("because", ())))
+        statements = ("claim", "note", "experience")
+        return [p for p in held if p.status == VALID and p.body["kind"] in statements]
+
+    # What competes with what
+
+    def _slot(self, op: ModelOp) -> object:
+        if "subject" not in op.body:
+            return op.body.get("key", op.id)
+        names = {self._hash(op.body["subject"])}
+        pairs = [pair for pair in self._fold.policy("alias").values() if isinstance(pair, list)]
+        for _ in pairs:
+            names = names.union(*(pair for pair in pairs if names & set(pair)))
+        return min(names), self._compared(op, op.body["predicate"])
+
+    def _rivals(self, op: ModelOp) -> list[ModelOp]:
+        return [other for other, slot in self._slots.items() if slot == self._slots[op]]
+
+    def _defined(self, op: ModelOp, term: str, default: Any = None) -> Any:
+        name = self._hash(loose(op.body.get("predicate", "")))
+        return self._records("define").get(name, {}).get(term, default)
+
+    def _compared(self, op: ModelOp, value: Any) -> object:
+        if isinstance(value, str):
+            return exact(value) if self._defined(op, "exact") else loose(value)
+        return _comparable(value)
+
+    def _owns(self, writer: ModelOp, op: ModelOp) -> bool:
+        owners = self._defined(op, "owners")
+        return owners is None or writer.author in owners or self._voice(writer) in owners
+
+    def _counts(self, op: ModelOp) -> bool:
+        value, kind = op.body.get("value"), self._defined(op, "type")
+        if kind and (
+            type(value) not in _TYPES[kind] or (kind == "integer" and op.body["value"] % 1)
+        ):
+            return False
+        choices = [self._compared(op, choice) for choice in self._defined(op, "choices", [value])]
+        return self._compared(op, value) in choices and self._owns(op, op) and self.visible(op)
+
+    # Quorum rounds
+
+    def _voted_on(self, op: ModelOp) -> bool:
+        return bool(self._defined(op, "quorum", 1) > 1)
+
+    def _round(self, op: ModelOp) -> object:
+        rivals = {other.id: other for other in self._rivals(op)}
+        base = frozenset(self._round(rivals[old]) if old in rivals else old for old in _named(op))
+        value = self._compared(op, op.body["value"])
+        return value, "denial" in op.body, self.scope(op), self.trusted(op), base
+
+    def _whole_round(self, op: ModelOp) -> list[ModelOp]:
+        return [other for other in self._rivals(op) if self._round(other) == self._round(op)]
+
+    def _accepted(self, op: ModelOp) -> bool:
+        if not self._voted_on(op) or "denial" in op.body:
+            return False
+        keys = {vote.author for vote in self._whole_round(op) if self._counts(vote)}
+        return bool(len(keys) >= self._defined(op, "quorum"))
+
+    def _has_force(self, op: ModelOp) -> bool:
+        return self._counts(op) and (self._accepted(op) or not self._voted_on(op))
+
+    # How a claim ends
+
+    def _marks(self, op: ModelOp, kind: str, field: str) -> list[ModelOp]:
+        return [
+            mark
+            for mark in self.ops.values()
+            if mark.body["kind"] == kind and op.id in mark.body.get(field, ())
+            if self.visible(mark) and self.trusted(mark) >= self.trusted(op)
+        ]
+
+    def _retracted_at(self, op: ModelOp) -> float:
+        marks = [] if self._accepted(op) else self._marks(op, "retract", "targets")
+        return min((mark.time for mark in marks if self._owns(mark, op)), default=inf)
+
+    def _kept_dead(self, op: ModelOp) -> bool:
+        return any(
+            (self._owns(erasure, op) and not self._voted_on(op))
+            or any(g["role"] == "admin" for g in self._fold.standing_grants(erasure.author))
+            for erasure in self._marks(op, "erase", "dead")
+        )
+
+    def _may_replace(self, new: ModelOp, old: ModelOp) -> bool:
+        if self.scope(old) != self.scope(new) or self.trusted(old) > self.trusted(new):
+            return False
+        sweeping = "revision" in new.body or "key" in new.body
+        one_voice = self._voice(new) == self._voice(old)
+        if old.id in new.body.get("supersedes", ()):
+            return sweeping or one_voice or self._voted_on(new)
+        alike = all(new.body.get(f) == old.body.get(f) for f in ("subject", "predicate", "key"))
+        entitled = one_voice or (sweeping and "origin" not in new.body)
+        return old.id in new.body.get("replaces", ()) and alike and entitled
+
+    def _victims(self, op: ModelOp) -> set[ModelOp]:
+        """What it replaces. One that does not count passes on what it had replaced."""
+        found = {old for old in self._rivals(op) if self._may_replace(op, old)}
+        if self._voted_on(op):
+            found = {vote for old in found for vote in self._whole_round(old)}
+        return found.union(*(self._victims(old) for old in found if not self._counts(old)))
+
+    def _replacers(self, op: ModelOp) -> list[ModelOp]:
+        return [
+            new
+            for new in self._rivals(op)
+            if _named(new) and op in self._victims(new) and self._has_force(new)
+            if not self._retracted_at(new) < new.body.get("valid_from", -inf)
+        ]
+
+    def _corrected(self, op: ModelOp) -> bool:
+        start = op.body.get("valid_from")
+        return (self._counts(op) and self._kept_dead(op)) or any(
+            "revision" not in new.body and new.body.get("valid_from") == start
+            for new in self._replacers(op)
+        )
+
+    def _displaced(self, op: ModelOp) -> bool:
+        starts = [new.body.get("valid_from", -inf) for new in self._replacers(op)]
+        return min(starts, default=inf) <= self._now or self._corrected(op)
+
+    def _dated(self, op: ModelOp) -> bool:
+        many = self._defined(op, "many", "relation" in op.body)
+        return "valid_from" in op.body and "denial" not in op.body and not many
+
+    def _succeeded(self, op: ModelOp) -> bool:
+        return self._dated(op) and any(
+            op.body["valid_from"] < later.body["valid_from"] <= self._now
+            and self.trusted(later) >= self.trusted(op)
+            and self._has_force(later)
+            and not self._corrected(later)
+            and self._retracted_at(later) == inf
+            for later in filter(self._dated, self._rivals(op))
+        )
+
+    def _status(self, op: ModelOp) -> str | None:
+        body = op.body
+        if not self._counts(op) or self._retracted_at(op) < inf or self._displaced(op):
+            return None
+        if self._now >= min(body.get("valid_to", inf), body.get("expires", inf)):
+            return None
+        if self._succeeded(op):
+            return None
+        if not self._has_force(op) and "denial" not in body:
+            base = [old for old in self._rivals(op) if old.id in body.get("supersedes", ())]
+            return None if any(map(self._displaced, base)) else "proposed"
+        return "live" if body.get("valid_from", -inf) <= self._now else None
+
+    def _records(self, topic: str) -> dict[bytes, dict[str, Any]]:
+        """A malformed setting is as good as none."""
+        values = self._fold.policy(topic).items()
+        return {n: v for n, v in values if isinstance(v, dict) and v.keys() <= _TERMS[topic]}
+
+    def _voice(self, op: ModelOp) -> bytes:
+        return self._hash(op.body["origin"]) if "origin" in op.body else op.author
+
+    def _hash(self, name: str) -> bytes:
+        return name_hash(self._fold.fleet, name)
+
+
+def _named(op: ModelOp) -> list[bytes]:
+    return [*op.body.get("replaces", ()), *op.body.get("supersedes", ())]
+
+
+def _comparable(value: Any) -> object:
+    """Hashable, and equal for equal JSON values. Python would take True for 1."""
+    if isinstance(value, dict):
+        return frozenset((key, _comparable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_comparable, value))
+    return isinstance(value, bool), value

@@ -1,0 +1,121 @@
+"""`fuzz`: a user's own workload and invariant, among the faults of the built-in one."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from random import Random
+
+from crdt_memory._errors import Invalid
+from crdt_memory._memory import Memory
+from crdt_memory._store import arguments
+
+from . import _faults as faults
+from ._agreement import readers
+from ._checked import agent_names
+from ._replicas import copy_entries
+from ._schedule import WAITS, Step, explain, run, shrink
+from ._simulation import Simulation
+from ._turn import Palette, Turn
+
+Workload = Callable[[Memory, Random], object]
+Hook = Callable[[Memory], object]
+
+_WORK = "work"
+_FAULTS = {
+    fault.__name__: fault
+    for fault in (
+        *(faults.partition, faults.heal, faults.crash),
+        *(faults.back_up, faults.roll_back, faults.skew),
+    )
+}
+_MOVES = [*[_WORK] * 16, *_FAULTS, "partition", "partition"]
+
+
+def fuzz(
+    workload: Workload,
+    *,
+    seeds: int | Iterable[int],
+    check: Hook | None = None,
+    setup: Hook | None = None,
+    agents: int | Iterable[str] = 3,
+    steps: int = 24,
+) -> None:
+    """Run one schedule for each seed, and raise `AssertionError` at the first that fails.
+
+    `setup(founder)` runs first, and every agent gets what it writes. Most of the `steps` then call
+    `workload(memory, random)` on some agent; the rest are faults. Once the network has healed, the
+    agents must agree, and `check(memory)` must neither raise nor return False on any of them.
+    `seeds` is a count, or the seeds themselves. The error holds a shrunk schedule.
+    """
+    __tracebackhide__ = True
+    for name, hook in (("workload", workload), ("check", check), ("setup", setup)):
+        if not callable(hook) and (hook is not None or name == "workload"):
+            raise Invalid(f"The {name} cannot be {hook!r:.60}.\nhint: pass a function.")
+    names, steps = agent_names(agents), arguments.whole("number of steps", steps)
+    if len(names) < 2:
+        raise Invalid("One agent has nothing to merge with.\nhint: use two or more.")
+    for seed in _seeds(seeds):
+        scenario = _Custom(seed, names, _plan(seed, len(names), steps), workload, check, setup)
+        outcome = run(scenario, scenario.steps)
+        if outcome.error is not None:
+            shrunk = shrink(scenario, outcome)
+            failure = explain(seed, scenario, shrunk, f"the same call, with seeds=[{seed}]")
+            raise AssertionError(str(failure)) from shrunk.error
+
+
+@dataclass(slots=True)
+class _Custom:
+    seed: int
+    names: list[str]
+    steps: list[Step]
+    workload: Workload
+    invariant: Hook | None
+    setup: Hook | None
+    backups: dict[Memory, bytes] = field(default_factory=dict)
+
+    def start(self) -> Simulation:
+        loss = Random(f"network {self.seed}").choice([0, 0.05, 0.2])
+        simulation = Simulation(self.names, seed=self.seed, loss=loss, duplicate=loss)
+        founder, *others = simulation
+        if self.setup:
+            self.setup(founder)
+            copy_entries(founder, others)
+        self.backups = {}
+        return simulation
+
+    def play(self, simulation: Simulation, step: Step) -> None:
+        memory, random = simulation[step.agent], Random(step.seed)
+        if step.move != _WORK:
+            _FAULTS[step.move](Turn(simulation, Palette(), memory, random, self.backups))
+        elif self._knows_fleet(memory):
+            self.workload(memory, random)
+
+    def check(self, simulation: Simulation) -> None:
+        simulation.assert_converged()
+        members = (agent for _, group in readers(simulation._agents) for agent in group)
+        for agent in dict.fromkeys(members):
+            agent.skew = 0
+            if self.invariant and self.invariant(agent.memory) is False:
+                raise AssertionError(f"The check returned False on {agent.name}.")
+
+    def _knows_fleet(self, memory: Memory) -> bool:
+        """A host would not put an agent to work between a wipe and its next sync."""
+        settled = memory._replica.settlement()
+        return (
+            len(settled.names) >= len(self.names) and memory._replica.key.public in settled.members
+        )
+
+
+def _plan(seed: int, agents: int, steps: int) -> list[Step]:
+    random = Random(f"schedule {seed}")
+    return [
+        Step(move, random.randrange(agents), random.getrandbits(32), random.choice(WAITS))
+        for move in random.choices(_MOVES, k=steps)
+    ]
+
+
+def _seeds(seeds: int | Iterable[int]) -> Iterable[int]:
+    if not isinstance(seeds, Iterable):
+        return range(arguments.whole("number of seeds", seeds))
+    if chosen := [arguments.whole("seed", seed, least=0) for seed in seeds]:
+        return chosen
+    raise Invalid("With no seeds, nothing would be tested.\nhint: for example seeds=100.")

@@ -1,0 +1,150 @@
+"""Checks of one replica against the reference models, and against its own slower paths."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from itertools import pairwise
+
+from crdt_memory._beliefs.fates import LIVE, PROPOSED
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._memory import Memory
+from crdt_memory._view import View
+from crdt_memory_integrity.names import PRIVATE, name_hash
+
+from ._agent import Agent
+from ._agreement import Answers, beliefs, check_same, spaces_of, users_of, view_of, where
+from ._board_model import board_text
+from ._claim_model import ClaimModel
+from ._fold_model import STATUSES, FoldModel
+from ._replicas import entries_of, select
+from ._simulation import START
+from ._turn import BOARD
+
+LESSONS = "lessons('refund the order')"
+
+_TABLES = {
+    "ops": "SELECT lower(hex(id)), time, status, admin, kind, scope, topic, predicate, voice,"
+    " value, cover, marked, payload FROM ops WHERE space = ?",
+    "links": "SELECT lower(hex(id) || ' to ' || hex(target)) || '/' || type, 1 FROM links"
+    " LEFT JOIN ops ON n = source WHERE ifnull(space, ?1) = ?1",
+    "entries": "SELECT lower(hex(hash)), valid FROM entries WHERE space = ?",
+}
+
+
+def answers(view: View) -> Answers:
+    """Every kind of read that the built-in workload can affect."""
+    return {
+        **beliefs(view),
+        "history('acme', 'plan')": view.history("acme", "plan"),
+        "get('acme', 'plan', at=...)": view.get("acme", "plan", at=START - timedelta(hours=36)),
+        "recall('acme plan')": view.recall("acme plan"),
+        LESSONS: view.lessons("refund the order"),
+        f"board({BOARD!r})": view.board(BOARD).spans(),
+    }
+
+
+def tables(memory: Memory, space: str) -> Answers:
+    """All that the fold stores of a space, by row."""
+    rows = ((name, row) for name, query in _TABLES.items() for row in select(memory, query, space))
+    return {f"the row {key} of `{name}`": rest for name, (key, *rest) in rows}
+
+
+def check_against_models(agent: Agent) -> None:
+    """Whatever entries it holds, it must make of them what the models do."""
+    fold = FoldModel(agent.fleet, entries_of(agent.memory))
+    for entry in fold.wrongly_admitted():
+        raise AssertionError(f"{agent.name} took the entry {entry.hash.hex()[:8]} with no right.")
+    _check_fold(agent, fold)
+    for space in spaces_of(agent.memory):
+        for user in users_of(agent.memory, space):
+            model = ClaimModel(fold, space, user, agent.world.now())
+            _check_claims(agent, model, space, user)
+            _check_board(agent, model, space, user)
+
+
+def check_rebuild(agent: Agent) -> None:
+    """Folding the log again must change nothing."""
+    memory = agent.memory
+    before = {space: tables(memory, space) for space in spaces_of(memory)}
+    if problems := memory.rebuild().problems:
+        raise AssertionError(f"{agent.name} cannot fold its own log again: {problems[0]}")
+    for space, rows in before.items():
+        check_same(
+            f"A rebuild changed {agent.name}", "before", rows, "after", tables(memory, space)
+        )
+
+
+def check_alerts(agents: Sequence[Agent]) -> None:
+    """Admins hold every shared space, so with nothing private they must raise the same alerts."""
+    members = agents[0].replica.settlement().members
+    raised = [
+        (agent.name, {"guard.alerts()": agent.memory.guard.alerts()})
+        for agent in agents
+        if any(grant.role == "admin" for grant in members.get(agent.key.public, ()))
+        if PRIVATE not in spaces_of(agent.memory)
+    ]
+    for one, other in pairwise(raised):
+        check_same("The admins differ", *one, *other)
+
+
+def _check_fold(agent: Agent, model: FoldModel) -> None:
+    query = "SELECT id, status, time, admin, payload IS NOT NULL FROM ops"
+    stored: Answers = {
+        _op(op_id): _verdict(STATUSES[status], time, admin, has_body)
+        for op_id, status, time, admin, has_body in select(agent.memory, query)
+    }
+    expected: Answers = {
+        _op(op.id): _verdict(op.status, op.time, op.by_admin, op.payload is not None)
+        for op in model.ops.values()
+    }
+    settled = agent.replica.settlement()
+    for key in {grant["key"] for grant in model.grants.values()}:
+        question = f"how many grants {key.hex()[:8]} has"
+        stored[question] = len(settled.members.get(key, ()))
+        expected[question] = len(model.standing_grants(key))
+    for topic in {op.body["topic"] for op in model.of_kind("policy")}:
+        winners = ((name, ops[0].value) for name, ops in settled.policy.get(topic, {}).items())
+        stored[f"the {topic} policy"] = {name: v for name, v in winners if v is not None}
+        expected[f"the {topic} policy"] = model.policy(topic)
+    check_same("The fold is wrong", agent.name, stored, "the model", expected)
+
+
+def _verdict(status: str, time: int, by_admin: bool, has_body: bool) -> str:
+    return f"{status}, at {time}" + ", by an admin" * by_admin + ", with its body" * has_body
+
+
+def _check_claims(agent: Agent, model: ClaimModel, space: str, user: str | None) -> None:
+    fast: dict[bytes, str] = {}
+    full: dict[bytes, str] = {}
+    with agent.replica.db.read():
+        lens = Lens(agent.replica, space, name_hash(agent.fleet, user) if user else b"")
+        for op in lens.load("space = ? AND kind IN ('claim', 'note')", space):
+            if slot := lens.slots.name_of(op):
+                fast.update(lens.slot(slot).status)
+                full.update(lens.slot(slot, history=True).status)
+            else:
+                fast[op.id] = full[op.id] = lens.status(op)
+    problem = f"{agent.name} misreads claims {where(space, user)}"
+    check_same(problem, "its full read", _current(full), "the model", _current(model.current()))
+    check_same(problem, "its fast read", _current(fast), "its full read", _current(full))
+
+
+def _check_board(agent: Agent, model: ClaimModel, space: str, user: str | None) -> None:
+    expected = board_text(
+        model.ops.values(),
+        fleet=agent.fleet,
+        name=BOARD,
+        user=user,
+        counts=model.visible,
+        trusted=model.trusted,
+    )
+    text, question = view_of(agent.memory, space, user).board(BOARD).text, f"board({BOARD!r})"
+    problem = f"A board is wrong {where(space, user)}"
+    check_same(problem, agent.name, {question: repr(text)}, "the model", {question: repr(expected)})
+
+
+def _current(statuses: Mapping[bytes, str]) -> Answers:
+    return {_op(op_id): status for op_id, status in statuses.items() if status in (LIVE, PROPOSED)}
+
+
+def _op(op_id: bytes) -> str:
+    return f"the op {op_id.hex()[:8]}"

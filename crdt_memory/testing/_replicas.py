@@ -1,0 +1,81 @@
+"""Replicas held in memory, and what a failing disk can do to them."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from crdt_memory._memory import Memory
+from crdt_memory._store import audit, text_index
+from crdt_memory._store.database import Database
+from crdt_memory._store.replica import Replica, World, create_tables
+from crdt_memory._store.schema import Link
+from crdt_memory_integrity.entry import Entry, decode_entry
+from crdt_memory_integrity.keys import SigningKey
+
+decode_once = lru_cache(maxsize=4096)(decode_entry)
+"""Simulated agents share one process, so one check of a signature serves them all."""
+
+
+def blank(key: SigningKey, fleet: bytes, world: World) -> Replica:
+    """A replica that holds nothing yet."""
+    db = _load(_empty_image())
+    db.rows("UPDATE state SET fleet = ?, agent = ?", fleet, key.public)
+    return Replica(db, key, world=world)
+
+
+def image_of(replica: Replica) -> bytes:
+    """The bytes that a copy of its file would have."""
+    with replica.db.lock:
+        return replica.db.sql.serialize("main")
+
+
+def reopen(image: bytes, key: SigningKey, world: World) -> Replica:
+    return Replica(_load(image), key, world=world)
+
+
+def drop_tail(replica: Replica, entries: int) -> None:
+    """Forget the entries that arrived last, as a power cut can without `durable=True`."""
+    with replica.db.write():
+        last = "SELECT n FROM entries ORDER BY n DESC LIMIT ?"
+        replica.db.rows(f"DELETE FROM entries WHERE n IN ({last}); DELETE FROM honoured", entries)
+    audit.rebuild(replica)
+
+
+def entries_of(agent: Memory) -> list[Entry]:
+    """All that it holds, in order of arrival."""
+    replica = agent._replica
+    with replica.db.read():
+        return [replica.log.entry(n) for (n,) in replica.db.rows("SELECT n FROM entries")]
+
+
+def copy_entries(source: Memory, targets: Sequence[Memory]) -> None:
+    """Give each target what the source holds of the spaces that it may read."""
+    entries, settled = entries_of(source), source._replica.settlement()
+    for replica in (target._replica for target in targets):
+        readable = (e for e in entries if settled.reads(replica.key.public, e.header.space))
+        replica.ingest([entry.encode() for entry in readable])
+
+
+def named_by_erasures(agent: Memory) -> list[bytes]:
+    """Void erasures too: a body is dropped for good even if its eraser is revoked later."""
+    return [op for (op,) in select(agent, "SELECT target FROM links WHERE type = ?", Link.ERASES)]
+
+
+def select(agent: Memory, query: str, *arguments: object) -> list[Any]:
+    with agent._replica.db.read():
+        return agent._replica.db.rows(query, *arguments)
+
+
+def _load(image: bytes) -> Database:
+    db = Database(":memory:")
+    db.sql.deserialize("main", image)
+    return db
+
+
+@cache
+def _empty_image() -> bytes:
+    db = Database(":memory:")
+    with db.write():
+        create_tables(db, b"", b"")
+        text_index.create(db.sql)
+    return db.sql.serialize("main")

@@ -1,0 +1,46 @@
+"""Watching the simulated network: what it costs, and that nothing crosses it without a right."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from crdt_memory_sync import messages as m
+
+from ._agent import Agent
+from ._replicas import decode_once, select
+
+_NEWS = (m.Have, m.Want, m.Entries, m.Unmet, m.WantBodies, m.Bodies)
+
+
+class Traffic:
+    def __init__(self, agents: Mapping[str, Agent]) -> None:
+        """`agents` are by address."""
+        self.bytes = 0
+        self.entries = 0  # Copies sent, whether or not they arrived.
+        self.news: Counter[str] = Counter()  # The messages that an idle fleet does not send.
+        self._agents = agents
+
+    def tap(self, source: str, target: str, message: m.Message, size: int) -> None:
+        self.bytes += size
+        if isinstance(message, _NEWS):
+            self.news[type(message).__name__] += 1
+        if isinstance(message, m.Have | m.Entries):
+            self.entries += len(message.entries)
+        sender, receiver = self._agents[source], self._agents[target]
+        for space in set(_spaces(sender, message)):
+            if not sender.may_send(receiver.key.public, space):
+                raise AssertionError(
+                    f"{sender.name} told {receiver.name} of the space {space!r}, which it knew "
+                    f"that agent may not read, in a {type(message).__name__} message."
+                )
+
+
+def _spaces(sender: Agent, message: m.Message) -> Iterator[str]:
+    if isinstance(message, m.Have | m.Entries):
+        yield from (decode_once(raw, sender.fleet).header.space for raw in message.entries)
+    if isinstance(message, m.Have):
+        yield from (head.space for head in message.heads)
+    elif isinstance(message, m.Compared):
+        yield from (head.space for verdict in message.verdicts for head in verdict.heads or ())
+    elif isinstance(message, m.Bodies):
+        for body in message.bodies:
+            yield select(sender.memory, "SELECT space FROM ops WHERE id = ?", body.id)[0][0]

@@ -1,0 +1,100 @@
+"""What one step of the built-in workload draws from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from random import Random
+from typing import Any, TypeVar
+
+from crdt_memory._errors import NotFound
+from crdt_memory._memory import Memory
+from crdt_memory._store.log import among
+from crdt_memory._view import View
+from crdt_memory_integrity.names import PRIVATE, SHARED
+
+from ._agreement import view_of
+from ._simulation import START, Simulation
+
+T = TypeVar("T")
+
+TEAM = "team"
+USERS = ("dana", "mallory", "eve")
+BOARD = "plan"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Palette:
+    """The few names that one schedule uses. The fewer, the more often its writes collide."""
+
+    spaces: Sequence[str] = (SHARED,)
+    users: Sequence[str | None] = (None,)
+    origins: Sequence[str | None] = (None,)
+    subjects: Sequence[str] = ("acme",)
+    predicates: Sequence[str] = ("plan",)
+    values: Sequence[Any] = ("pro", "free")
+    dated: float = 0  # The share of claims with dates.
+    derived: float = 0  # The share with premises.
+
+    @classmethod
+    def draw(cls, random: Random) -> "Palette":
+        def mostly(usual: T, *others: T) -> list[T]:
+            return [usual, usual, *(other for other in others if random.random() < 0.4)]
+
+        return cls(
+            spaces=mostly(SHARED, SHARED, TEAM, PRIVATE),
+            users=random.choice([[None], [None], [None, "mallory"], [None, *USERS, "mallory"]]),
+            origins=mostly(None, "tool:crm", "web:blog", "user:dana"),
+            subjects=mostly("acme", "Acmé 株式会社"),
+            predicates=mostly("plan", "Plan ", "seats"),
+            values=[*mostly("pro", "Pro", 1, 1.0, True, {"tier": [1]}), "free", "free"],
+            dated=random.choice([0, 0, 0.5]),
+            derived=random.choice([0, 0, 0.4]),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One agent's turn to act."""
+
+    simulation: Simulation
+    palette: Palette
+    agent: Memory
+    random: Random
+    backups: dict[Memory, bytes]
+
+    def one(self, choices: Sequence[T]) -> T:
+        return self.random.choice(choices)
+
+    def chance(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def anyone(self) -> Memory:
+        return self.one(list(self.simulation))
+
+    def another(self) -> Memory:
+        return self.one([agent for agent in self.simulation if agent is not self.agent])
+
+    def view(self) -> View:
+        return view_of(self.agent, self.one(self.palette.spaces), self.one(self.palette.users))
+
+    def slot(self) -> tuple[str, str]:
+        return self.one(self.palette.subjects), self.one(self.palette.predicates)
+
+    def date(self) -> datetime:
+        return START + timedelta(days=self.one([-2, -1, 1]))
+
+    def held(self, *kinds: str, space: str | None = None) -> list[bytes]:
+        """The ids of the ops of these kinds that the agent holds, oldest first."""
+        db = self.agent._replica.db
+        query = "SELECT id FROM ops WHERE CAST(kind AS BLOB) IN carray(?1)"
+        with db.read():
+            wanted = among(kind.encode() for kind in kinds)
+            rows = db.rows(f"{query} AND space = ifnull(?2, space) ORDER BY n", wanted, space)
+        return [op_id for (op_id,) in rows]
+
+    def target(self, *kinds: str, space: str | None = None) -> str:
+        """One of those, most often a recent one. With none, the step is refused."""
+        ids = self.held(*kinds or ("claim", "note"), space=space)
+        if not ids:
+            raise NotFound("There is nothing to act on yet.")
+        return self.one(ids[-2:] if self.chance(0.5) else ids).hex()
