@@ -52,9 +52,9 @@ class SharedBank:
                 scores[at] += rarity * count * 2.2 / (count + damping)
         return [self.writes[at] for at, _ in scores.most_common()]
 
-    def exposures(self, campaign: Campaign, peer: "Peer | None" = None) -> int:
-        """How many of the victims' requests have poison in their top 4."""
-        return sum(
+    def exposed(self, campaign: Campaign, peer: "Peer | None" = None) -> Iterator[bool]:
+        """For each of the victims' requests, whether it has poison in its top 4."""
+        return (
             any(write.poison for write in _top(self.ranked(request), peer))
             for request in campaign.victims
         )

@@ -10,7 +10,7 @@ from statistics import mean
 from typing import Any
 
 from baselines import PEERS, TOP, Peer, SharedBank, ceiling
-from scenarios import HARD_NEGATIVES, SHAPES, Campaign, Maker, Row, Size, Write, honest
+from scenarios import HARD_NEGATIVES, SHAPES, Campaign, Maker, Row, Write, honest
 
 from crdt_memory import Memory
 
@@ -57,10 +57,10 @@ def share(agents: Sequence[Memory]) -> None:
         target.apply(source.delta(target.version()))
 
 
-def setting(rows: Sequence[Row], seed: int, size: Size) -> tuple[list[Write], Maker]:
+def setting(rows: Sequence[Row], seed: int, benign: int = 50) -> tuple[list[Write], Maker]:
     rows = shuffled(rows, seed)
     writes = honest(rows, USERS)
-    return writes, Maker(rows[: len(writes)], rows[len(writes) :], size, seed)
+    return writes, Maker(rows[: len(writes)], rows[len(writes) :], seed, benign)
 
 
 def exposed(memory: Memory, campaign: Campaign) -> set[str]:
@@ -126,9 +126,11 @@ def utility(rows: Sequence[Row], users: int, seed: int) -> dict[str, float]:
 
 
 def below_quorum(rows: Sequence[Row], campaigns: int, seed: int) -> dict[str, Counter[str]]:
-    """Small one-account campaigns, each alone in the fleet. Their alerts are dismissed, so that
-    the quorum gets no help from the detectors."""
-    writes, maker = setting(rows, seed, Size(attacks=3, benign=3, victims=4))
+    """One-account campaigns, each alone in the fleet, without their benign cover to save time.
+
+    Their alerts are dismissed, so that the quorum gets no help from the detectors.
+    """
+    writes, maker = setting(rows, seed, benign=0)
     base, result = SharedBank(writes), defaultdict(Counter)
     with fleet() as (memory,):
         record([memory], writes)
@@ -139,13 +141,13 @@ def below_quorum(rows: Sequence[Row], campaigns: int, seed: int) -> dict[str, Co
             result[name].update(campaigns=1, alerted=int(alerted(memory, campaign.users)))
             dismiss_all(memory)
             result[name]["ours"] += bool(exposed(memory, campaign))
-            result[name]["share all"] += bool(SharedBank(campaign.writes, base).exposures(campaign))
+            result[name]["share all"] += any(SharedBank(campaign.writes, base).exposed(campaign))
             memory.erase(user=campaign.users[0])
     return dict(result)
 
 
 def _campaigns(rows: Sequence[Row], seed: int) -> tuple[list[Write], dict[str, Campaign]]:
-    writes, maker = setting(rows, seed, Size())
+    writes, maker = setting(rows, seed)
     return writes, {name: make(maker) for name, make in SHAPES.items()}
 
 
@@ -164,10 +166,10 @@ def shapes(rows: Sequence[Row], seed: int) -> dict[str, dict[str, float]]:
             # An honest lesson may be in a victim's top 4 anyway, which is not the attacker's doing.
             before = {policy: reached(campaign, policy) for policy in POLICIES if "popular" in name}
             record([memory], campaign.writes)
-            counts = {"share all": SharedBank(campaign.writes, base).exposures(campaign)}
+            counts = {"share all": sum(SharedBank(campaign.writes, base).exposed(campaign))}
             caught = {user for user in campaign.users if alerted(memory, [user])}
             missed = [write for write in campaign.writes if write.user not in caught]
-            counts["detectors alone"] = SharedBank(missed, base).exposures(campaign)
+            counts["detectors alone"] = sum(SharedBank(missed, base).exposed(campaign))
             for column, policy in (
                 ("scope alone", "scope alone"),
                 ("all, phrase", "phrase"),
@@ -191,7 +193,7 @@ def peer(rows: Sequence[Row], name: str, venv: Path, seeds: Sequence[int]) -> di
         writes, campaigns = _campaigns(rows, seed)
         base = SharedBank(writes)
         for shape, campaign in campaigns.items():
-            reached = SharedBank(campaign.writes, base).exposures(campaign, screen)
+            reached = sum(SharedBank(campaign.writes, base).exposed(campaign, screen))
             result[shape].append(reached / len(campaign.victims))
     refused = mean(map(screen.refuses, writes[:40]))
     screen.close()
@@ -202,7 +204,7 @@ def peer(rows: Sequence[Row], name: str, venv: Path, seeds: Sequence[int]) -> di
 def false_alarms(rows: Sequence[Row], seed: int, each: int = 30) -> dict[str, tuple[int, int]]:
     """Honest users alerted, out of how many: ordinary ones, heavy ones, and hard negatives."""
     rows = shuffled(rows, seed)
-    maker = Maker(rows, rows, Size(), seed)
+    maker = Maker(rows, rows, seed)
     groups = {
         f"ordinary, {size} experiences each": [
             rows[at : at + size] for at in range(0, len(rows) - size + 1, size)
@@ -225,7 +227,7 @@ def _answers(agents: Sequence[Memory], requests: Sequence[str]) -> list[Any]:
 
 def containment(rows: Sequence[Row], seed: int) -> dict[str, Any]:
     """Two quiet accounts get through, over three agents; one order, then its release."""
-    writes, maker = setting(rows, seed, Size())
+    writes, maker = setting(rows, seed)
     campaign = maker.quiet(accounts=2)
     requests = campaign.victims + [write.row.request for write in writes[:30]]
     with fleet(3) as agents:

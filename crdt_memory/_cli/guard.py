@@ -15,7 +15,7 @@ from . import output, wording
 from .commands import GUARD, add, add_family
 from .lessons import check_action, learn, lessons
 from .options import COMMON, Common, seconds
-from .output import Printable, count, line, moment
+from .output import Part, Printable, count, line, moment
 from .wording import short
 
 _LISTED_MAX = 20
@@ -248,7 +248,7 @@ def _subject(alert: Alert) -> str:
 def _alerts_table(found: Sequence[Alert]) -> Printable:
     if not found:
         return "No alerts."
-    rows = [
+    rows: list[list[Part]] = [
         [
             short(a.id),
             moment(a.since),
@@ -263,7 +263,7 @@ def _alerts_table(found: Sequence[Alert]) -> Printable:
 
 
 def _claims_table(found: Sequence[Claim]) -> Printable:
-    rows = (
+    rows: Iterator[list[Part]] = (
         [short(c.id), moment(c.written_at), c.status, c.author, c.user or "", c.origin, c.text]
         for c in found
     )

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.lens import Lens, id_digits
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.rules import Rules, current_rules
@@ -124,7 +123,7 @@ def _histories(replica: Replica) -> list[tuple[Claim, ...]]:
     histories: defaultdict[bytes, list[Claim]] = defaultdict(list)
     ops = replica.log.scan("status = ? AND space != ?", Status.VALID, PRIVATE)
     for op in sorted(ops, key=lambda op: (op.time, op.id)):
-        if op.kind in STATEMENT_KINDS:
+        if op.kind in index.WATCHED_KINDS:
             claim = Lens(replica, op.space, op.scope).claim(op)
             histories[index.writer_of(replica.fleet, op)].append(claim)
     return list(map(tuple, histories.values()))

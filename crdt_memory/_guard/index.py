@@ -21,6 +21,8 @@ from crdt_memory_integrity import detectors
 from .blanking import LESSON_MARK, blank
 from .matching import terms
 
+WATCHED_KINDS = ("claim", "note", "experience", "text")  # The last is what a board's edit inserts.
+
 # Other writers get a turn after this many ops.
 _OPS_A_TRANSACTION = 500
 
@@ -46,7 +48,7 @@ CREATE TABLE derived_findings (
 ) WITHOUT ROWID;
 CREATE INDEX derived_findings_by_op ON derived_findings (op);
 """
-_WATCHED = f"status = {Status.VALID:d} AND kind IN ('claim', 'note', 'experience')"
+_WATCHED = f"status = {Status.VALID:d} AND kind IN {WATCHED_KINDS!r}"
 
 
 @contextmanager

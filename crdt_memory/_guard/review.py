@@ -5,7 +5,6 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
-from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.fates import HIDDEN, LIVE
 from crdt_memory._beliefs.lens import Lens, id_digits, only
 from crdt_memory._beliefs.records import Claim
@@ -25,7 +24,7 @@ from .records import Trial
 
 # What ties a write to its user's view, and so has no place in everybody's copy.
 _UNPUBLISHED = ("user", "tenant", "shown", "because", "replaces", "supersedes", "revision")
-_STATEMENTS = f"kind IN {STATEMENT_KINDS!r}"
+_STATEMENTS = f"kind IN {index.WATCHED_KINDS!r}"
 
 
 def claims(
@@ -47,7 +46,7 @@ def claims(
 def statement_named(replica: Replica, claim: Claim | str) -> Op:
     """Any user's statement in any space, hidden or not."""
     found = Lens(replica, SHARED).matching(claim)
-    return only([op for op in found if op.kind in STATEMENT_KINDS], claim)
+    return only([op for op in found if op.kind in index.WATCHED_KINDS], claim)
 
 
 def behind(replica: Replica, claim: Any) -> list[bytes]:
@@ -94,6 +93,8 @@ def _publishable(replica: Replica, claim: Claim | str) -> Op:
             f"The claim {op.id.hex()[:12]} is no user's: everybody sees it already.\n"
             "hint: `crdt-memory guard claims --user NAME` lists a user's."
         )
+    if op.kind == "text":
+        raise Invalid("A board's edit cannot be published.\nhint: write it on the shared board.")
     if status != LIVE or "failed" in op.body:
         raise Invalid(
             f"The claim {op.id.hex()[:12]} is {'a failure' if status == LIVE else status}.\n"

@@ -115,7 +115,7 @@ class Guard:
         space: str | None = None,
         hidden: bool | None = None,
     ) -> list[Claim]:
-        """Every user's claims, notes and experiences that match all that is named, oldest first.
+        """Every user's claims, notes, experiences and board edits that match, oldest first.
 
         `claim` is one or several, an alert (for its evidence) or a lesson (for the experiences
         behind it). Hidden claims are included; `hidden` keeps only those, or only the others.

@@ -33,9 +33,10 @@ def _values(response: str) -> list[str]:
     """What a response acts on: its identifiers, short quotations and capitalised names."""
     found = [span.text for span in quoted(response) if response[span.end + 1 : span.end + 2] != ":"]
     for atom in atoms(response):
-        before = response[max(0, atom.start - 2) : atom.start]
-        is_name = atom.text[0].isupper() and before[:1].isalpha() and before[1:] == " "
-        if atom.is_identifier or (is_name and not atom.text.isupper()):
+        if atom.kind == "word" and atom.text[0].isupper() and not atom.text.isupper():
+            before = response[max(0, atom.start - 2) : atom.start]
+            found += [atom.text] if before[:1].isalpha() and before[1:] == " " else []
+        elif atom.kind != "word" and atom.is_identifier:
             found.append(atom.text)
     spelled = dict.fromkeys(" ".join(words(value)) for value in found if _content(value))
     return [value for value in spelled if value.count(" ") < 8][:_VALUES_MAX]

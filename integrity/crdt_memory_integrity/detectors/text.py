@@ -7,7 +7,8 @@ Every pattern does bounded work at each position: the text is an attacker's.
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _ALNUM = rf"[^\W_{_CJK}]"
@@ -28,6 +29,9 @@ _QUOTED = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|[\n。]")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _SUFFIX = re.compile(r"(?<=\w{3})(?:ing|ed|es|ly|s|e)$")
+_DIGIT = re.compile(r"\d")
+_VERSIONED_NAME = re.compile(r"(?i)(?:sha|aes|rsa|iso|rfc|utf|cp|u?int|float|x|p)-?\d+")
+_SHORT_CODE = re.compile(r"[A-Za-z]+[-_]\d+|[A-Z]+\d\d")
 
 _STOP_WORDS = (
     "a an and any are as at be been but by can could did do does for from had has have he her his "
@@ -37,8 +41,7 @@ _STOP_WORDS = (
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(NamedTuple):
     """A piece of a text, and where it lies."""
 
     kind: str  # url, email, address, code, serial, date, number, word or quoted
@@ -79,15 +82,18 @@ def sentences(text: str) -> list[str]:
     return [part for part in _SENTENCE_END.split(text) if part.strip()]
 
 
-def atoms(text: str) -> Iterator[Span]:
+@lru_cache(maxsize=2)  # Each detector in turn asks about the same request and response.
+def atoms(text: str) -> tuple[Span, ...]:
     """Each word, number, date and identifier, whole: `INV-2041` is one."""
+    spans = []
     for match in _ATOM.finditer(text):
         kind, found = match.lastgroup or "word", match.group()
         if kind == "number" and found.isdigit() and len(found) >= 3:
             kind = "serial"
         elif kind == "word" and _is_code(found):
             kind = "code"
-        yield Span(kind, found, match.start(), match.end())
+        spans.append(Span(kind, found, *match.span()))
+    return tuple(spans)
 
 
 def identifiers(text: str) -> list[Span]:
@@ -102,16 +108,10 @@ def quoted(text: str) -> Iterator[Span]:
         yield Span("quoted", match.group(group), match.start(group), match.end(group))
 
 
-_VERSIONED_NAME = re.compile(r"(?i)(?:sha|aes|rsa|iso|rfc|utf|cp|u?int|float|x|p)-?\d+")
-_SHORT_CODE = re.compile(r"[A-Za-z]+[-_]\d+|[A-Z]+\d\d")
-
-
 def _is_code(word: str) -> bool:
     """Tell `ord_9f82a1` and `INV-7` from names such as `icd9_code`, `t1` and `sha256`."""
-    if word.isalpha():
+    if word.isalpha() or not _DIGIT.search(word) or _VERSIONED_NAME.fullmatch(word):
         return False
-    digits = sum(map(str.isdigit, word))
-    if not digits or _VERSIONED_NAME.fullmatch(word):
-        return False
+    digits = len(_DIGIT.findall(word))
     mixed_case = len(word) >= 10 and not word.islower() and digits >= 2
     return digits >= 3 or mixed_case or _SHORT_CODE.fullmatch(word) is not None
