@@ -1,0 +1,37 @@
+"""The HTTP API and its dashboard. Only `tokens` can be imported without the `web` extra."""
+
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+
+from crdt_memory import Invalid, Memory
+
+from .tokens import Tokens
+
+
+def require_extra() -> None:
+    if not (find_spec("fastapi") and find_spec("hypercorn")):
+        raise Invalid(
+            "The HTTP server needs the `web` extra, which is not installed.\n"
+            "hint: run `pip install '.[web]'` in a clone of crdt-memory."
+        )
+
+
+def serve_http(
+    memory: Memory, listen: str, *, announce: Callable[[str], None], hosts: Iterable[str] = ()
+) -> None:
+    """Serve the API and the dashboard until Ctrl-C.
+
+    `listen` is `host:port`, or a port on loopback. `hosts` are further names that clients may call
+    this server by, such as a proxy's.
+    """
+    require_extra()
+    from .app import create_app
+    from .server import Server
+
+    with Server(create_app(memory), listen, hosts=hosts) as server:
+        announce(f"Dashboard and API on {server.url}")
+        if not server.on_loopback:
+            announce("This is plain HTTP: put TLS in front of it, or tokens can be overheard.")
+        if not Tokens(memory).list():
+            announce("There is no token yet. Make one: crdt-memory token create NAME --role admin")
+        server.wait()

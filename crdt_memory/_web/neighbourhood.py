@@ -1,0 +1,185 @@
+"""A piece of the belief graph whose cost is bounded, whatever the size of the store.
+
+`View.graph` reads every relation of every subject that it reaches, and one hub can have most of
+the store. This walk asks the same lens, but reads only so much around each subject.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from crdt_memory import Belief, View
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.slots import SlotName
+from crdt_memory._store import arguments
+from crdt_memory._store.op import Place, place_of, tag
+from crdt_memory._store.schema import Cover, Link
+
+PREDICATES_MAX = 24  # Of one subject.
+SOURCES_MAX = 24  # Relations to one subject.
+CLAIMS_MAX = 300  # On one subject and predicate.
+CLAIMS_A_WALK_MAX = 3000
+
+_AT_PLACE = "space = ? AND scope = ? AND topic = ? AND predicate = ? AND cover < ?"
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """A belief in brief. As an edge, its value is the other subject."""
+
+    subject: str
+    predicate: str
+    value: Any
+    confidence: float
+    markers: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Node:
+    """A subject. It is `partial` if it has beliefs or relations that this answer leaves out."""
+
+    subject: str
+    beliefs: list[Fact] = field(default_factory=list)
+    partial: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    """Subjects, and the relations that are believed between them."""
+
+    nodes: list[Node]
+    edges: list[Fact]
+
+
+def neighbourhood(view: View, seeds: Sequence[str], *, depth: int, limit: int) -> Graph:
+    """What lies within `depth` relations of each seed in turn, up to `limit` subjects."""
+    with view._viewpoint.read() as lens:
+        walk = _Walk(lens, limit)
+        for seed in seeds:
+            walk.spread(arguments.name("subject", seed), depth)
+        return walk.graph()
+
+
+def slots_at(lens: Lens, place: Place) -> list[SlotName]:
+    """The slots filed at one place. There are several only where a predicate's case matters."""
+    ops = (
+        op
+        for scope in lens.scopes
+        for op in lens.load(f"{_AT_PLACE} LIMIT 16", lens.space, scope, *place, Cover.BURIED)
+    )
+    return list(
+        dict.fromkeys(lens.slots.name(op.body["subject"], op.body["predicate"]) for op in ops)
+    )
+
+
+class _Walk:
+    def __init__(self, lens: Lens, limit: int) -> None:
+        self._lens = lens
+        self._limit = limit
+        self._claims_left = CLAIMS_A_WALK_MAX
+        self._nodes: dict[tuple[bytes, ...], Node] = {}  # A subject and its aliases are one node.
+        self._relations: list[Fact] = []
+        self._neighbours: list[tuple[Node, list[str]]] = []
+
+    def spread(self, seed: str, depth: int) -> None:
+        aliases, waiting = self._lens.rules.aliases, deque([(seed, 0)])
+        while waiting and len(self._nodes) < self._limit and self._claims_left > 0:
+            subject, distance = waiting.popleft()
+            if aliases(subject) in self._nodes:
+                continue
+            node = Node(subject)
+            neighbours = [*self._read(node), *self._sources(node)]
+            if node.beliefs or neighbours or node.partial:
+                self._nodes[aliases(subject)] = node
+            if distance < depth:
+                waiting.extend((other, distance + 1) for other in neighbours)
+            self._neighbours.append((node, neighbours))
+
+    def graph(self) -> Graph:
+        aliases = self._lens.rules.aliases
+        for node, neighbours in self._neighbours:
+            node.partial |= any(aliases(other) not in self._nodes for other in neighbours)
+        edges = [
+            replace(fact, value=target.subject)
+            for fact in self._relations
+            if (target := self._nodes.get(aliases(fact.value)))
+        ]
+        return Graph(list(self._nodes.values()), edges)
+
+    def _read(self, node: Node) -> Iterator[str]:
+        """Fill in a subject's beliefs, and yield the subjects that it relates to."""
+        for place in self._places(node):
+            size = self._size(place)
+            if size > min(CLAIMS_MAX, self._claims_left):
+                node.partial = True
+                continue
+            self._claims_left -= size
+            for name in slots_at(self._lens, place):
+                if belief := self._lens.belief(name, node.subject):
+                    yield from self._file(node, belief)
+
+    def _file(self, node: Node, belief: Belief) -> Iterator[str]:
+        links = {claim.id for claim in belief.claims if claim.kind == "relation"}
+        related = [
+            held
+            for held in belief.support
+            if isinstance(held.value, str) and not links.isdisjoint(held.claims)
+        ]
+        for held in related:
+            # Where several relations hold at once, doubt about one is not doubt about the others.
+            markers = held.markers if len(belief.support) > 1 else belief.markers
+            fact = Fact(node.subject, belief.predicate, held.value, held.confidence, markers)
+            self._relations.append(fact)
+            yield held.value
+        if plain := [held for held in belief.support if held not in related]:
+            value = plain[0].value if len(plain) == 1 else [held.value for held in plain]
+            node.beliefs.append(
+                Fact(node.subject, belief.predicate, value, plain[0].confidence, belief.markers)
+            )
+        elif not related:
+            node.beliefs.append(Fact(node.subject, belief.predicate, None, 0, belief.markers))
+
+    def _places(self, node: Node) -> list[Place]:
+        lens = self._lens
+        query = (
+            "SELECT DISTINCT predicate, topic FROM ops"
+            " WHERE space = ? AND scope = ? AND topic = ? AND predicate > '' LIMIT ?"
+        )
+        topics = {
+            predicate: topic
+            for name in lens.rules.aliases(node.subject)
+            for scope in lens.scopes
+            for predicate, topic in lens.replica.db.rows(
+                query, lens.space, scope, tag(name), PREDICATES_MAX + 1
+            )
+        }
+        node.partial |= len(topics) > PREDICATES_MAX
+        return [(topics[predicate], predicate) for predicate in sorted(topics)[:PREDICATES_MAX]]
+
+    def _size(self, place: Place) -> int:
+        """How many claims a read would weigh, counting no further than it takes to refuse."""
+        lens = self._lens
+        query = f"SELECT count(*) FROM (SELECT 1 FROM ops WHERE {_AT_PLACE} LIMIT {CLAIMS_MAX + 1})"
+        return sum(
+            lens.replica.db.row(query, lens.space, scope, *place, Cover.BURIED)[0]
+            for scope in lens.scopes
+        )
+
+    def _sources(self, node: Node) -> Iterator[str]:
+        """The subjects with the latest live relations to this one."""
+        lens = self._lens
+        where = (
+            "n IN (SELECT source FROM links CROSS JOIN ops ON n = source"
+            " WHERE target = ? AND type = ? AND +space = ? AND +scope IN (x'', ?)"
+            " AND kind = 'claim' AND cover = ? ORDER BY source DESC LIMIT ?) ORDER BY n DESC"
+        )
+        for name in lens.rules.aliases(node.subject):
+            ops = lens.load(
+                where, name, Link.MENTIONS, lens.space, lens.scope, Cover.TIP, SOURCES_MAX + 1
+            )
+            node.partial |= len(ops) > SOURCES_MAX
+            for op in ops[:SOURCES_MAX]:
+                place = place_of(lens.rules.fleet, op.body)
+                if place and self._size(place) <= CLAIMS_MAX and lens.live(op):
+                    yield op.body["subject"]
