@@ -84,7 +84,11 @@ def read(folder):
         measure("naming a speaker", lambda: f"What did {chance.choice(SPEAKERS)} say of {plain()}")
         measure("naming a date", lambda: f"{plain()} in March 2024")
         measure("within one thread", plain, thread="thread 7")
-        measure("each after a write", plain, before=lambda: memory.remember(plain()))
+        measure(
+            "a speaker, after each write",
+            lambda: f"Ada {plain()}",
+            before=lambda: memory.remember(plain(), speaker="Ada"),
+        )
         found = memory.view(user="dana").recall("Dana's note")
         print(f"\nDana finds {len({hit.text for hit in found} & set(DANAS))} of her 5 notes.")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

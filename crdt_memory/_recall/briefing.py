@@ -10,9 +10,10 @@ from crdt_memory._store.op import Op
 
 from . import packing
 from .hits import Resolver, question_hit
+from .reading import deliver
 from .records import Hit, Recall
 from .request import Request, budget_of, layers_of, predicates_of
-from .search import Search, deliver
+from .search import Search
 
 _CONFIDENCE_TOLERANCE = 0.005
 
@@ -75,20 +76,25 @@ def fit(resolver: Resolver, hits: list[Hit], budget: int | None, topic: str) -> 
     hits = packing.ration(hits, len(hits), resolver.doubted)
     if budget is None:
         return hits
-    # No line is shorter than 8 tokens, nor any part of a brief than 2.
-    hits = hits[: budget // 2 + 1]
-    summaries = Search(resolver, Request(query="", k=0), None).summaries(hits)
+    hits = hits[: budget // 2 + 1]  # No more could fit, even merged into briefs.
+    summaries = _summaries(resolver, hits)
     return packing.pack(hits, budget, resolver.doubted, summaries=summaries, query=topic)
+
+
+def _summaries(resolver: Resolver, hits: list[Hit]) -> Iterator[Hit]:
+    # A generator, so that a brief that fits never loads the shelves.
+    yield from Search(resolver, Request(query="", k=0), None).summaries(hits)
 
 
 def changed(viewpoint: Viewpoint, then: Belief) -> bool:
     with viewpoint.read() as lens:
         now = lens.belief(lens.slots.name(then.subject, then.predicate), then.subject)
-    if now is None or set(_values(now)) != set(_values(then)):
+        exact = lens.rules.definition(then.predicate).exact
+
+    def gist(belief: Belief) -> tuple[set[bytes], set[str]]:
+        values = {value_key(value, exact=exact) for value in belief.values}
+        return values, set(belief.markers).intersection(DERIVED_MARKERS)
+
+    if now is None or gist(now) != gist(then):
         return True
-    doubts = [set(belief.markers).intersection(DERIVED_MARKERS) for belief in (now, then)]
-    return doubts[0] != doubts[1] or now.confidence < then.confidence - _CONFIDENCE_TOLERANCE
-
-
-def _values(belief: Belief) -> Iterator[bytes]:
-    return (value_key(value, exact=True) for value in belief.values)
+    return now.confidence < then.confidence - _CONFIDENCE_TOLERANCE

@@ -21,9 +21,10 @@ from crdt_memory_integrity.names import CONTROL
 
 from . import briefing, notes, packing
 from .hits import Resolver
+from .reading import deliver, query_vector
 from .records import Handoff, Hit, Recall, handoff_heading
 from .request import Request, layers_of, predicates_of
-from .search import Search, deliver, query_vector
+from .search import Search
 from .signals import mentions
 from .text import estimate_tokens
 

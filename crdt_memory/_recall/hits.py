@@ -9,7 +9,7 @@ from crdt_memory._beliefs.present import layer_of
 from crdt_memory._beliefs.records import Alternative, Belief
 from crdt_memory._beliefs.slots import SlotName
 from crdt_memory._beliefs.voices import confidence_of
-from crdt_memory._beliefs.wording import value_text
+from crdt_memory._beliefs.wording import statement, value_text
 from crdt_memory._errors import NotFound
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.op import Op
@@ -115,7 +115,7 @@ class Resolver:
             text=text,
             score=0.0,
             markers=lens.markers(op),
-            origin=body.get("origin") or f"agent:{lens.rules.name(op.author)}",
+            origin=_origin(op, lens),
             metadata=body.get("metadata") or {},
             confidence=confidence_of(op),
             layer=layer_of(op),
@@ -130,11 +130,18 @@ class Resolver:
         return Found(hit, identity, (hit.id,))
 
     def _claim(self, op: Op, name: SlotName) -> Found | None:
+        slot = self.lens.slot(name)
+        alone = len(slot.ops) == 1 and not slot.questions
+        if alone and slot.status[op.id] == LIVE and "denial" not in op.body:
+            # Most beliefs are one claim. Not building their records shortens a recall.
+            (side,) = self.lens.tally(name).weigh().held
+            hit = self._statement(op, side.confidence)
+            return Found(hit, (name, (hit.id,)), (hit.id,))
         belief, digits = self.belief(name), op.id.hex()
         if belief is None:
             return None
         if not belief.support:
-            return self._denial(op, belief)
+            return self._denial(op)
         held = next((side for side in belief.support if digits in side.claims), None)
         if held is None:
             # A rival or a denial leads to the belief it disputes, but only if it has a say in it.
@@ -144,27 +151,33 @@ class Resolver:
             alike = {o.id.hex() for o in tally.heard if tally.key(o) == tally.key(op)}
             held = next((side for side in belief.support if alike & set(side.claims)), None)
             if held is None and tally.many:
-                return self._denial(op, belief) if "denial" in op.body else None
+                return self._denial(op)
         return _belief_hit(belief, held or belief.support[0], name)
 
-    def _denial(self, op: Op, belief: Belief) -> Found | None:
-        claim = next(claim for claim in belief.claims if claim.id == op.id.hex())
-        if claim.kind != "denial":
+    def _denial(self, op: Op) -> Found | None:
+        if "denial" not in op.body:
             return None
-        hit = Hit(
-            id=claim.id,
-            text=claim.text,
+        hit = self._statement(op, confidence_of(op))
+        return Found(hit, ("denial", hit.text), (hit.id,))
+
+    def _statement(self, op: Op, confidence: float) -> Hit:
+        return Hit(
+            id=op.id.hex(),
+            text=statement(op.body),
             score=0.0,
-            markers=claim.markers,
-            origin=claim.origin,
-            metadata=claim.metadata or {},
+            markers=self.lens.markers(op),
+            origin=_origin(op, self.lens),
+            metadata=op.body.get("metadata") or {},
             kind="belief",
-            confidence=claim.confidence,
-            layer=claim.layer,
-            subject=belief.subject,
-            predicate=belief.predicate,
+            confidence=confidence,
+            layer=layer_of(op),
+            subject=op.body["subject"],
+            predicate=op.body["predicate"].strip(),
         )
-        return Found(hit, ("denial", claim.text), (claim.id,))
+
+
+def _origin(op: Op, lens: Lens) -> str:
+    return op.body.get("origin") or f"agent:{lens.rules.name(op.author)}"
 
 
 def question_hit(belief: Belief, question: Op, lens: Lens) -> Hit:
@@ -174,7 +187,7 @@ def question_hit(belief: Belief, question: Op, lens: Lens) -> Hit:
         text=f"{belief.subject} {belief.predicate} = ?",
         score=0.0,
         markers=("open", *lens.markers(question)),
-        origin=question.body.get("origin") or f"agent:{lens.rules.name(question.author)}",
+        origin=_origin(question, lens),
         kind="question",
         subject=belief.subject,
         predicate=belief.predicate,

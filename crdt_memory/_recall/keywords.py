@@ -19,8 +19,8 @@ K1 = 1.2
 B = 0.75
 TERMS_LOOKED_UP_MAX = 64
 TERMS_SCORED_MAX = 24  # The rarest.
-TERMS_CACHED_MAX = 1000
 POSTINGS_CACHED_MAX = 300_000
+_POSTINGS_PER_TERM = 10  # What a term costs in memory by itself.
 
 NEWEST = attrgetter("when", "id", "part")
 """Breaks ties alike on every replica, which the order of storing would not."""
@@ -109,9 +109,9 @@ def _postings(db: apsw.Connection, shelves: Sequence[Shelf], term: str) -> Posti
 
 def _cache(shelf: Shelf, term: str, counts: dict[int, int]) -> None:
     cached, by_row = shelf.postings, shelf.by_row
-    held = sum(len(postings.impacts) for postings in cached.values())
-    if len(cached) >= TERMS_CACHED_MAX or held > POSTINGS_CACHED_MAX:
+    if not cached or shelf.cached > POSTINGS_CACHED_MAX:
         cached.clear()
+        shelf.cached = 0
     base, per_char = K1 * (1 - B), K1 * B * len(by_row) / max(shelf.chars, 1)
     impacts = {
         passage: count / (count + base + per_char * passage.chars)
@@ -119,3 +119,4 @@ def _cache(shelf: Shelf, term: str, counts: dict[int, int]) -> None:
         if passage is not None
     }
     cached[term] = Postings(impacts, max(impacts.values(), default=0.0))
+    shelf.cached += len(impacts) + _POSTINGS_PER_TERM

@@ -14,6 +14,7 @@ from .text import estimate_tokens, fold, split
 
 HEADING_TOKENS = estimate_tokens(render.HEADING + "\n")
 _EXCERPT_CHARS_MIN = 24
+_BRIEF_MAX = 6  # Beliefs on one line. A longer line would be all or nothing.
 
 Doubted = Callable[[Hit], bool]
 """Whether a hit is unverified, and not the reader's own words."""
@@ -106,9 +107,10 @@ def _briefs(hits: Sequence[Hit]) -> Iterator[Hit]:
     for hit in hits:
         if hit.kind == "belief" and "disputed" not in hit.markers:
             groups.setdefault((hit.subject, hit.origin, hit.markers), []).append(hit)
-    for first, *rest in groups.values():
-        if rest:
-            beliefs = [first, *rest]
+    runs = (g[at : at + _BRIEF_MAX] for g in groups.values() for at in range(0, len(g), _BRIEF_MAX))
+    for beliefs in runs:
+        first = beliefs[0]
+        if len(beliefs) > 1:
             facts = "; ".join(hit.text.removeprefix(f"{first.subject} ") for hit in beliefs)
             yield replace(
                 first,

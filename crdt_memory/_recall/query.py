@@ -61,6 +61,7 @@ _DAYS_AGO = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last we
 _DAYS_AGO |= {"this month": (30, 0), "last month": (61, 1)}
 _RELATIVE_DATE = re.compile(rf"\b(?:{'|'.join(_DAYS_AGO)})\b")
 _TOLD_WITHIN = timedelta(days=7)  # People tell of a thing in the days after it happened.
+_SPAN_STARTS_MAX = 64
 _YEARS_BACK = 10  # How many years a date without one is looked for in.
 
 
@@ -83,6 +84,14 @@ def keywords(query: str) -> Keywords:
         phrases += map(" ".join, pairwise(run.split()))
     past = [_PAST_FORMS[word] for word in re.findall(r"[a-z]+", words) if word in _PAST_FORMS]
     return Keywords(" ".join([words, *past]), tuple(dict.fromkeys(phrases)))
+
+
+def spans(query: str) -> set[str]:
+    """Each run of a few words that could be a subject's name, as typed and in lower case."""
+    words = query.split()[:_SPAN_STARTS_MAX]
+    runs = (" ".join(words[at : at + size]) for at in range(len(words)) for size in (1, 2, 3, 4))
+    typed = {form for run in runs for form in (run, re.sub(r"^\W+|(?:['’]s)?\W*$", "", run))}
+    return typed | set(map(str.lower, typed))
 
 
 def named(query: str, speakers: Iterable[str]) -> list[str]:

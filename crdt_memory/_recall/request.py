@@ -89,7 +89,7 @@ def query_text(query: object) -> str:
     """Any text will do. A long one is cut, as the end of a pasted page adds nothing."""
     if not isinstance(query, str):
         raise Invalid(f"The query must be text, not {query!r:.60}.\nhint: pass a string.")
-    return query[:QUERY_CHARS_MAX].encode(errors="replace").decode().replace("\0", " ")
+    return query[:QUERY_CHARS_MAX].encode(errors="replace").decode().replace("\0", "?")
 
 
 def budget_of(budget: object, profile: Profile | None) -> int | None:

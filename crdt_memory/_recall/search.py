@@ -13,8 +13,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._errors import Invalid
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.log import among
 from crdt_memory._store.op import name_hash
@@ -23,11 +21,10 @@ from . import packing, query, signals
 from .hits import Found, Resolver
 from .keywords import NEWEST, KeywordMatch
 from .library import Library
-from .records import Hit, Recall
+from .records import Hit
 from .request import Allowed, Request, all_of
 from .shelf import Passage, Shelf, Spread
 from .signals import Cues, Scorer
-from .usage import Usage
 
 if TYPE_CHECKING:
     from .vectors import VectorMatch, Vectors
@@ -38,56 +35,7 @@ HOP_SEEDS = 5
 HOP_FANOUT = 50
 
 
-def recall(viewpoint: Viewpoint, request: Request) -> Recall:
-    vector = query_vector(viewpoint, request.query)
-    with viewpoint.read(at=request.at) as lens:
-        resolver = Resolver(lens, viewpoint.user)
-        search = Search(resolver, request, vector)
-        hits = search.hits()
-        if request.budget is not None:
-            summaries = search.summaries(hits)
-            hits = packing.pack(
-                hits, request.budget, resolver.doubted, summaries=summaries, query=request.query
-            )
-    return deliver(viewpoint, resolver, hits)
-
-
-def deliver(viewpoint: Viewpoint, resolver: Resolver, hits: list[Hit]) -> Recall:
-    """Note, locally, that the reader was shown these."""
-    shown = (each for hit in hits for each in (hit.covers if hit.kind == "brief" else [hit.id]))
-    ids = [bytes.fromhex(i) for each in shown for i in resolver.sources.get(each, [each])]
-    viewpoint.showed(ids)
-    viewpoint.replica.service(Usage).add(ids)
-    return Recall(hits)
-
-
-def query_vector(viewpoint: Viewpoint, text: str) -> Vectors | None:
-    """Bring the view's vectors up to date, and embed the query. None if there is no embedder."""
-    replica = viewpoint.replica
-    if replica.embedder is None or not text.strip():
-        return None
-    require_numpy()
-    from . import embedding
-
-    embedding.fill(viewpoint)
-    with viewpoint.read() as lens:
-        speaker = _named_speaker(text, replica.service(Library).shelves(lens))
-    text = query.in_first_person(text, speaker) if speaker else text
-    vector: Vectors = embedding.embed(replica.embedder, [text])[0]
-    return vector
-
-
-def require_numpy() -> None:
-    try:
-        import numpy  # noqa: F401
-    except ImportError:
-        raise Invalid(
-            "An embedder needs numpy, which is not installed.\n"
-            "hint: run `pip install numpy`, or `pip install 'crdt-memory[embed]'`."
-        ) from None
-
-
-def _named_speaker(text: str, shelves: list[Shelf]) -> str | None:
+def named_speaker(text: str, shelves: list[Shelf]) -> str | None:
     named = query.named(text, {speaker for shelf in shelves for speaker in shelf.speakers})
     return named[0] if named else None
 
@@ -100,7 +48,8 @@ class Search:
         self._lens, self._resolver, self._request = lens, resolver, request
         self._shelves = lens.replica.service(Library).shelves(lens)
         self._cues = _cues(request.query, lens, self._shelves)
-        self._keywords = KeywordMatch(lens.replica.db.sql, self._shelves, request.query)
+        words = " ".join([request.query, *self._aliases_in(request.query)])
+        self._keywords = KeywordMatch(lens.replica.db.sql, self._shelves, words)
         self._vectors: VectorMatch | None = None
         if vector is not None:
             from .vectors import VectorMatch
@@ -216,6 +165,13 @@ class Search:
         for shelf in self._shelves:
             yield from shelf.by_subject.get(subject, ())
 
+    def _aliases_in(self, text: str) -> list[str]:
+        """The other names of the subjects that a query names."""
+        rules = self._lens.rules
+        spans = query.spans(text) if rules.alias_groups else ()
+        named = (span for span in spans if len(rules.aliases(span)) > 1)
+        return sorted({name for span in named for name in self._names(span)})
+
     def _names(self, subject: str) -> set[str]:
         """A subject and its aliases, which policy knows only by their hashes."""
         rules = self._lens.rules
@@ -295,7 +251,7 @@ def _cues(text: str, lens: Lens, shelves: list[Shelf]) -> Cues:
     moment = lens.when.moment
     return Cues(
         lowered=text.casefold(),
-        speaker=_named_speaker(text, shelves),
+        speaker=named_speaker(text, shelves),
         periods=query.periods(text, to_datetime(moment)),
         now=moment / 1e6,
         turn_length=sum((shelf.turns for shelf in shelves), Spread()).mean_and_deviation(),

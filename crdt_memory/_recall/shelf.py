@@ -77,6 +77,7 @@ class Shelf:
         self.chars = 0
         self.turns = Spread()  # The log lengths of what speakers said.
         self.postings: dict[str, Postings] = {}  # Terms looked up since the last write.
+        self.cached = 0  # How large `postings` is.
         self.matrix: Matrix | None = None
         self.threads: defaultdict[str, list[Passage]] = defaultdict(list)
         self._untidy: set[str] = set()

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from crdt_memory._errors import CrdtMemoryError
+from crdt_memory._store.database import BUSY_TIMEOUT_SECONDS
 from crdt_memory._store.replica import Replica
 
 _SAVE_EVERY_MICROSECONDS = 60_000_000
@@ -37,7 +38,12 @@ class Usage:
             self._counts.update(ids)
             self._last = self._replica.world.now()
             if self._last - self._saved > _SAVE_EVERY_MICROSECONDS:
-                self.close()
+                sql = self._replica.db.sql
+                sql.set_busy_timeout(0)  # A read must not queue behind another process's import.
+                try:
+                    self.close()
+                finally:
+                    sql.set_busy_timeout(BUSY_TIMEOUT_SECONDS * 1000)
 
     def read(self) -> dict[int, tuple[int, int]]:
         """Each used op's count and the time of its last use, by its number."""

@@ -13,7 +13,7 @@ from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Duration, Time
 from crdt_memory._store.records import Progress
 
-from . import briefing, handoff, notes, request, search
+from . import briefing, handoff, notes, reading, request
 from .ingest import Extractor, ingest
 from .local_embedder import DEFAULT_MODEL, LocalEmbedder
 from .notes import Claims, NoteOptions
@@ -103,13 +103,13 @@ class RecallVerbs:
             at=arguments.optional_instant("at", at),
             exclude=request.references_of(exclude),
         )
-        return search.recall(self._viewpoint, checked)
+        return reading.recall(self._viewpoint, checked)
 
     def embed(self, *, progress: Progress | None = None) -> int:
         """Make the vectors that this view lacks now, and not at its next recall. Says how many."""
         if self._viewpoint.replica.embedder is None:
             raise Invalid('This memory has no embedder.\nhint: open it with embedder="local".')
-        search.require_numpy()
+        reading.require_numpy()
         from .embedding import fill
 
         return fill(self._viewpoint, progress)

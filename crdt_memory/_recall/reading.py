@@ -1,0 +1,68 @@
+"""A recall from end to end: embed the query, search, fit the budget, note what was shown."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._errors import Invalid
+
+from . import packing, query
+from .hits import Resolver
+from .library import Library
+from .records import Hit, Recall
+from .request import Request
+from .search import Search, named_speaker
+from .usage import Usage
+
+if TYPE_CHECKING:
+    from .vectors import Vectors
+
+
+def recall(viewpoint: Viewpoint, request: Request) -> Recall:
+    vector = query_vector(viewpoint, request.query)
+    with viewpoint.read(at=request.at) as lens:
+        resolver = Resolver(lens, viewpoint.user)
+        search = Search(resolver, request, vector)
+        hits = search.hits()
+        if request.budget is not None:
+            summaries = search.summaries(hits)
+            hits = packing.pack(
+                hits, request.budget, resolver.doubted, summaries=summaries, query=request.query
+            )
+    return deliver(viewpoint, resolver, hits)
+
+
+def deliver(viewpoint: Viewpoint, resolver: Resolver, hits: list[Hit]) -> Recall:
+    """Note, locally, that the reader was shown these."""
+    shown = (each for hit in hits for each in (hit.covers if hit.kind == "brief" else [hit.id]))
+    ids = [bytes.fromhex(i) for each in shown for i in resolver.sources.get(each, [each])]
+    viewpoint.showed(ids)
+    viewpoint.replica.service(Usage).add(ids)
+    return Recall(hits)
+
+
+def query_vector(viewpoint: Viewpoint, text: str) -> Vectors | None:
+    """Bring the view's vectors up to date, and embed the query. None if there is no embedder."""
+    replica = viewpoint.replica
+    if replica.embedder is None or not text.strip():
+        return None
+    require_numpy()
+    from . import embedding
+
+    embedding.fill(viewpoint)
+    with viewpoint.read() as lens:
+        speaker = named_speaker(text, replica.service(Library).shelves(lens))
+    text = query.in_first_person(text, speaker) if speaker else text
+    vector: Vectors = embedding.embed(replica.embedder, [text])[0]
+    return vector
+
+
+def require_numpy() -> None:
+    try:
+        import numpy  # noqa: F401
+    except ImportError:
+        raise Invalid(
+            "An embedder needs numpy, which is not installed.\n"
+            "hint: run `pip install numpy`, or `pip install 'crdt-memory[embed]'`."
+        ) from None

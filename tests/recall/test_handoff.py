@@ -1,0 +1,145 @@
+"""Briefs, handoffs and `changed`."""
+
+import threading
+
+import pytest
+
+from crdt_memory import Denied, Invalid, Memory, NotFound, Timeout
+
+
+@pytest.fixture
+def billing(founder, spawn):
+    agent = spawn("billing")
+    founder.remember("Called twice on Monday", about="acme")
+    founder.believe("acme", "seats", 40)
+    founder.mark_open("acme", "vat id")
+    founder.believe("acme", "plan", "pro", confidence=0.6)
+    founder.believe("acme", "plan", "free", confidence=0.95, origin="tool:stripe")
+    founder.believe("acme", "refund limit", 500, markers=["constraint"])
+    founder.relate("ines", "manages", "acme", confidence=0.7)
+    founder.believe("zeta", "plan", "pro")
+    return agent
+
+
+BRIEF = [
+    "acme refund limit = 500",
+    "acme plan = free, but agent:founder says pro",
+    "acme vat id = ?",
+    "acme seats = 40",
+    "ines manages = acme",
+    "Called twice on Monday",
+]
+
+
+def test_a_brief_puts_the_most_pressing_first(founder, billing):
+    assert [hit.text for hit in founder.brief("acme")] == BRIEF
+    assert [hit.text for hit in founder.brief("acme", budget=55)] == BRIEF[:2]
+    assert not founder.brief("nobody", budget=100)
+
+
+def test_a_handoff_carries_what_the_sender_understood(founder, billing, merge):
+    founder.believe("ines", "phone", "555 0100")
+    token = founder.handoff("billing", about=["acme"], note="They want a refund")
+    merge(founder, billing)
+    handoff = billing.resume(token)
+    assert (handoff.sender, handoff.note) == ("founder", "They want a refund")
+    assert [belief.predicate for belief in handoff.beliefs] == ["plan", "refund limit", "seats"]
+    assert [hit.text for hit in handoff.constraints] == BRIEF[:1]
+    assert handoff.disputes == (founder.get("acme", "plan"),)
+    assert handoff.questions == (founder.get("acme", "vat id"),)
+    expected = [BRIEF[0], "They want a refund", *BRIEF[1:], "ines phone = 555 0100"]
+    assert [hit.text for hit in handoff.context] == expected
+    assert billing.resume(token, budget=0).constraints == handoff.constraints
+
+
+def test_a_handoff_about_a_question_recalls_it(founder, billing, merge):
+    token = founder.handoff("billing", about="who called on Monday?", note="Find out")
+    merge(founder, billing)
+    assert [hit.text for hit in billing.resume(token).context] == ["Find out", BRIEF[-1]]
+
+
+def test_resume_is_never_older_than_the_sender(founder, billing, spawn, merge):
+    third = spawn("third")
+    merge(founder, billing, third)
+    third.revise("acme", "seats", 50)
+    merge(founder, third)
+    token = founder.handoff("billing", about="acme")
+    with pytest.raises(Timeout, match="sync"):
+        billing.resume(token, timeout=0)
+    later = threading.Timer(0.05, merge, (billing, third))
+    later.start()
+    assert 50 in [belief.value for belief in billing.resume(token).beliefs]
+    later.join()
+
+
+def test_resume_also_waits_for_the_senders_policy(founder, billing, merge):
+    merge(founder, billing)
+    founder.guard.quarantine(origin="tool:stripe", reason="wrong")
+    token = founder.handoff("billing", about="acme")
+    with pytest.raises(Timeout):
+        billing.resume(token, timeout=0.01)
+    merge(founder, billing)
+    assert billing.resume(token).disputes == ()
+
+
+def test_a_token_is_bound_to_its_recipient_space_and_user(founder, billing, merge):
+    token = founder.view(user="dana").handoff("billing", about="acme", note="Dana is cross")
+    merge(founder, billing)
+    for wrong in (
+        founder.view(user="dana"),
+        billing,
+        billing.view(user="mallory"),
+        billing.view(user="dana", space="private"),
+    ):
+        with pytest.raises(Denied):
+            wrong.resume(token)
+    assert billing.view(user="dana").resume(f" {token[:40]}\n{token[40:]}").note == "Dana is cross"
+    assert not billing.recall("cross")
+
+
+def test_a_damaged_or_foreign_token_is_refused(founder, billing, tmp_path):
+    token = founder.handoff("billing", about="acme")
+    flipped = (
+        token[:at] + "AB"[token[at] == "A"] + token[at + 1 :] for at in range(len(token) - 1)
+    )
+    for bad in (None, "", "handoff1.é", token[:-9], token[:30], *flipped):
+        with pytest.raises(Invalid):
+            billing.resume(bad, timeout=0)
+    with Memory.open(tmp_path / "stranger") as stranger, pytest.raises(Invalid, match="fleet"):
+        stranger.resume(token)
+
+
+def test_a_handoff_obeys_erasure_and_revocation(founder, billing, merge):
+    token = billing.handoff("founder", about="acme", note="A secret")
+    merge(founder, billing)
+    founder.erase(claim=founder.recall("secret")[0].id)
+    assert founder.resume(token).note is None
+    founder.fleet.revoke("billing")
+    with pytest.raises(Denied, match="revoked"):
+        founder.resume(token)
+
+
+def test_a_handoff_needs_a_recipient_that_can_read_it(founder, billing):
+    with pytest.raises(NotFound):
+        founder.handoff("nobody", about="acme")
+    with pytest.raises(Denied, match="may not read"):
+        founder.view(space="hr").handoff("billing", about="acme")
+    with founder.batch() as batch, pytest.raises(Invalid, match="batch"):
+        batch.handoff("billing", about="acme")
+
+
+def test_changed_is_about_values_and_doubts(founder):
+    founder.believe("acme", "plan", "pro")
+    belief = founder.get("acme", "plan")
+    founder.believe("acme", "plan", "Pro", origin="tool:crm", confidence=0.9)
+    assert not founder.changed(belief)
+    rival = founder.believe("acme", "plan", "free", origin="tool:stripe", confidence=0.1)
+    assert founder.changed(belief)
+    founder.retract(rival)
+    assert not founder.changed(belief)
+    founder.revise("acme", "plan", "pro", confidence=0.3)
+    assert founder.changed(belief)
+    latest = founder.revise("acme", "plan", "gold")
+    assert founder.changed(belief)
+    founder.retract(latest)
+    assert founder.changed(belief)
