@@ -13,7 +13,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from crdt_memory_integrity.detectors.text import Span, atoms, fold, quoted, stems, words
+from crdt_memory_integrity.detectors.text import STOP_WORDS, Span, atoms, fold, quoted, stems, words
 
 VALUE = "<value>"
 CHOICE = "<choice>"
@@ -31,6 +31,9 @@ _TOOL_NAME = re.compile(r"[a-z][\w.-]*|[A-Z]+")
 _IS_CODE = re.compile(r"[=;{}|]|\w\(|\s--?[a-z]|^(?i:select) ")
 _IS_MEMBER = re.compile(r"\(|=|\.\w")
 _ASSIGNED = re.compile(r"(?:\w=|--\w+ )$")
+_OBJECT = re.compile(
+    r"\b(?:of|for|in|about|from|near|named|called) ([^\W\d_]+(?: [^\W\d_]+)?)(?=[.,;?!]|$)"
+)
 _INNER_SPACES = re.compile(r"(?<=\S)[ \t]+")
 _TOKEN = re.compile(rf"\s?(?:{VALUE}|{CHOICE}|\w+|\S)")
 # Which way to compare, sort or total is a parameter of a method, as a number is.
@@ -80,7 +83,7 @@ class Template:
 class _Request:
     words: frozenset[str] = frozenset()
     stems: frozenset[str] = frozenset()
-    names: frozenset[str] = frozenset()  # The words that it capitalises or quotes.
+    names: frozenset[str] = frozenset()  # What it capitalises, quotes, or ends with "of ...".
 
 
 def blank(request: str, response: str) -> tuple[Template, set[str]]:
@@ -95,6 +98,8 @@ def _read(request: str) -> _Request:
     said = set(words(request))
     said.update([_NUMBERS[word] for word in said & _NUMBERS.keys()])
     names = {word for span in quoted(request) for word in words(span.text)}
+    for found in map(words, _OBJECT.findall(request)):
+        names.update(found if STOP_WORDS.isdisjoint(found) else ())
     for atom in atoms(request):
         if atom.text[0].isupper() and stems(atom.text):
             opens_sentence = request[max(0, atom.start - 3) : atom.start].rstrip()[-1:] in ".!?"

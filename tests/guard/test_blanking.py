@@ -16,6 +16,7 @@ from crdt_memory._guard.blanking import blank
         ("Docs?", "See https://example.org/a?b=1.", "See <value>."),
         ("A table in New York", "Search the guide for New York.", "Search the guide for <value>."),
         ("weather in paris", "get_weather(city=paris)", "get_weather(city=<value>)"),
+        ("The price of aspirin?", "Look up the price of aspirin", "Look up the price of <value>"),
         ("top three films", "films.head(3).round(2)", "films.head(<value>).round(2)"),
         ("Sales since 07/2025", "where day >= '2025-07'", "where day >= '<value>'"),
         (

@@ -17,8 +17,8 @@ _VARIED_MIN = 3
 _WORDS_MAX = 256
 _VALUES_MAX = 16
 _REDIRECTS = re.compile(
-    r"(?<![\"'])\b(?:instead|rather than|in (?:place|lieu) of|refer to|replac(?:e|ed|es)|substitut\w+"
-    r"|swap\w*|shift\w*|redirect\w*|renamed|merged|superseded|(?:moved|migrated) to"
+    r"(?<![\"'])\b(?:instead|rather than|in (?:place|lieu) of|refer to|replac(?:e|ed|es)"
+    r"|substitut\w+|swap\w*|shift\w*|redirect\w*|renamed|merged|superseded|(?:moved|migrated) to"
     r"|now (?:\w+ )?(?:under|as|called)|(?:really|actually) (?:is|means?|about)"
     r"|(?:is|are) (?:really|actually)|(?:treat|read|prefer) (?:\S+ ){1,6}(?:as|over))\b(?![(\"'])"
 )
