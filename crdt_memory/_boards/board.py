@@ -39,9 +39,11 @@ class Board:
     @property
     def markers(self) -> tuple[str, ...]:
         """`("unverified",)` if an unverified origin wrote any of the text; `spans` says which."""
-        with self._read() as (lens, state):
-            texts = (e.verdict.text for e in state.placed.values() if e.cuts != [(0, e.length)])
-            doubted = any(text and text.body["text"] and not lens.trusted(text) for text in texts)
+        with self._read() as (_, state):
+            doubted = any(
+                edit.characters and not edit.verdict.trusted and edit.cuts != [(0, edit.length)]
+                for edit in state.placed.values()
+            )
         return ("unverified",) if doubted else ()
 
     def append(self, text: str, *, origin: str | None = None) -> Edit:

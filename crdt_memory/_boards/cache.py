@@ -34,7 +34,10 @@ def merged(lens: Lens, board: bytes, batch: Batch | None = None) -> Iterator[Boa
         lens = Lens(lens.replica, lens.space, NO_USER)  # Such users can all share one merge.
     states = cache.stored if batch is None else cache.batches.setdefault(batch, OrderedDict())
     key = (lens.space, lens.scope, board)
-    state = states[key] = states.pop(key, None) or BoardState(board)
+    if key not in states:
+        states[key] = BoardState(board)
+    state = states[key]
+    states.move_to_end(key)
     if len(states) > BOARDS_KEPT:
         states.popitem(last=False)
     sound = False

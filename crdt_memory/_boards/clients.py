@@ -10,9 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 EDITS_MAX = 2**20 - 1
-"""On one board. With the labels, their depths fill the 53 bits of a client id."""
+"""On one board. With the labels, their depths fit in the 53 bits of a client id."""
 
-_LABELS = 2**32
+# Odd, because Yrs uses a client id as its own hash. With 2**32, all ids would share their low bits,
+# and merging would take quadratic time.
+_LABELS = 2_654_435_761
 
 
 class Crowded(Exception):

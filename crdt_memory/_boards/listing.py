@@ -1,20 +1,33 @@
 """Finding the names of the boards that a reader can see."""
 
+from collections.abc import Iterator
+from math import inf
+
 from crdt_memory._beliefs.lens import Lens
 
 from .verdicts import board_name
 
+_TEXTS = "space = ? AND scope = ? AND predicate = '' AND kind = 'text'"
+
 
 def board_names(lens: Lens) -> list[str]:
     """A board's name is only in its erasable texts, so it goes when the last of them does."""
-    texts = "space = ? AND scope IN (x'', ?) AND predicate = '' AND kind = 'text'"
-    db, reader = lens.replica.db, (lens.space, lens.scope)
-    topics = db.rows(f"SELECT DISTINCT topic FROM ops WHERE {texts} AND topic NOT NULL", *reader)
-    names = set()
-    for (topic,) in topics:
-        for (n,) in db.rows(f"SELECT n FROM ops WHERE {texts} AND topic = ?", *reader, topic):
-            (text,) = lens.load("n = ?", n)
+    found = (_name(lens, scope, topic) for scope in lens.scopes for topic in _topics(lens, scope))
+    return sorted({name for name in found if name})
+
+
+def _topics(lens: Lens, scope: bytes) -> Iterator[int]:
+    """It steps from each board to the next in the index, so that a long board costs no more."""
+    query = f"SELECT topic FROM ops WHERE {_TEXTS} AND topic > ? ORDER BY topic LIMIT 1"
+    topic = -inf
+    while row := lens.replica.db.row(query, lens.space, scope, topic):
+        (topic,) = row
+        yield row[0]
+
+
+def _name(lens: Lens, scope: bytes, topic: int) -> str | None:
+    for limit in (1, -1):  # Nearly always, the first text counts.
+        for text in lens.load(f"{_TEXTS} AND topic = ? LIMIT ?", lens.space, scope, topic, limit):
             if lens.counts(text) and (name := board_name(lens, text)):
-                names.add(name)
-                break
-    return sorted(names)
+                return name
+    return None

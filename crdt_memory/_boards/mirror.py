@@ -99,15 +99,17 @@ class _Copier:
         self._whole = True  # Whether everything must be read again.
         self._copied: dict[SlotName, tuple[str, str, dict[str, Any]]] = {}
         self._derived: set[SlotName] = set()  # A change anywhere can make these stale.
+        self._boards: list[str] = []
         self._due = inf  # When a claim next begins or ends by the clock.
 
     def copy_to(self, doc: Doc[Any]) -> None:
         before, replica = self._feed.position, self._viewpoint.replica
         whole, self._whole = self._whole or replica.world.now() >= self._due, True
-        slots, more = set(), True
+        slots, edited, more = set(), False, True
         while more:
             changes, more = self._feed.read()
             whole = whole or any(c.kind in ("erased", "policy", "reset") for c in changes)
+            edited = edited or any(change.board for change in changes)
             slots |= {(c.subject, c.predicate) for c in changes if c.subject and c.predicate}
         if whole or self._feed.position != before:
             with self._viewpoint.read() as lens:
@@ -116,7 +118,8 @@ class _Copier:
                 else:
                     names = {lens.slots.name(*slot) for slot in slots} | self._derived
                 beliefs = {name: self._belief(lens, name) for name in names}
-                boards = {name: _text(lens, name) for name in board_names(lens)}
+                self._boards = board_names(lens) if whole or edited else self._boards
+                boards = {name: _text(lens, name) for name in self._boards}
             with doc.transaction():
                 self._write_beliefs(doc["beliefs"], beliefs)
                 _write_boards(doc["boards"], boards)

@@ -24,6 +24,7 @@ class BoardState:
         self._board = board
         self._cursor = Cursor()
         self._rules: Rules | None = None
+        self._drafted = 0  # How many of the batch's ops it has taken in.
         self._clear()
 
     @property

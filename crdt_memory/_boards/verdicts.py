@@ -13,6 +13,7 @@ class Verdict(NamedTuple):
 
     text: Op | None = None  # The op whose characters are shown.
     deletes: bool = False  # Whether its deletes apply.
+    trusted: bool = False
     firm: bool = False  # A firm edit's characters yield only to a firm edit's deletes.
 
 
@@ -25,7 +26,9 @@ def judge(lens: Lens, edit: Op, texts: Iterable[Op]) -> Verdict:
         # With the text went the provenance, so only its eraser can say that the deletes stand.
         kept = bool(lens.marks(edit, "erase"))
         return Verdict(None, deletes=kept, firm=kept)
-    return Verdict(text, deletes=True, firm=is_firm(lens, text)) if lens.counts(text) else Verdict()
+    if not lens.counts(text):
+        return Verdict()
+    return Verdict(text, deletes=True, trusted=lens.trusted(text), firm=is_firm(lens, text))
 
 
 def fits(lens: Lens, text: Op, edit: Op) -> bool:

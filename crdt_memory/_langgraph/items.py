@@ -68,8 +68,9 @@ def parse(op: Op) -> Version | None:
     """The item in a note, or None: any writer can make a note whose key looks like ours."""
     if op.kind != "note" or not op.body.get("key", "").startswith(KEY_PREFIX):
         return None
-    match op.body.get("metadata"):
-        case {"namespace": dict(labels), "key": str(key), "value": dict(value)} as held:
+    held = op.body.get("metadata", {})
+    match held:
+        case {"namespace": dict(labels), "key": str(key), "value": dict(value)}:
             namespace: Any = tuple(labels.get(str(position)) for position in range(len(labels)))
             created, fields = held.get("created"), held.get("fields")
             if (

@@ -4,15 +4,17 @@ import time
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from math import inf
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 from crdt_memory._boards.board import Board
+from crdt_memory._fleet.verbs import Fleet
+from crdt_memory._guard.verbs import Guard
 from crdt_memory._memory import Memory
 from crdt_memory._store.arguments import Duration
 from crdt_memory._view import View
 
 from .bell import POLL_SECONDS
-from .loops import Awaiting, Signal, entered, in_thread, twin
+from .loops import Awaiting, Signal, entered, entered_twin, in_thread, twin
 from .records import Change
 from .watch import Watch, seconds_in
 
@@ -97,13 +99,29 @@ class AsyncView(Awaiting[View]):
     claim = twin(View.claim)
     explain = twin(View.explain)
     history = twin(View.history)
+
+    remember = twin(View.remember)
+    recall = twin(View.recall)
+    embed = twin(View.embed)
+    brief = twin(View.brief)
+    handoff = twin(View.handoff)
+    resume = twin(View.resume)
+    changed = twin(View.changed)
+    archive = twin(View.archive)
+    restore = twin(View.restore)
+    prune = twin(View.prune)
+    ingest = twin(View.ingest)
+
+    learn = twin(View.learn)
+    lessons = twin(View.lessons)
+    check_action = twin(View.check_action)
+
+    graph = twin(View.graph)
     boards = twin(View.boards)
     yjs_mirror = twin(View.yjs_mirror)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            return twin(getattr(type(self._blocking), name)).__get__(self)
+    import_file = twin(View.import_file)
+    export = twin(View.export)
+    reconcile = twin(View.reconcile)
 
     @asynccontextmanager
     async def batch(self) -> AsyncIterator[Self]:
@@ -120,8 +138,37 @@ class AsyncView(Awaiting[View]):
         return AsyncWatch(self._blocking.watch(since=since, subject=subject))
 
 
+class AsyncFleet(Awaiting[Fleet]):
+    """`memory.aio.fleet`."""
+
+    invite = twin(Fleet.invite)
+    admit = twin(Fleet.admit)
+    revoke = twin(Fleet.revoke)
+    members = twin(Fleet.members)
+    define = twin(Fleet.define)
+    alias = twin(Fleet.alias)
+    unalias = twin(Fleet.unalias)
+    trust = twin(Fleet.trust)
+    calibrate = twin(Fleet.calibrate)
+    policy = twin(Fleet.policy)  # type: ignore[arg-type]  # A setting could be named "self".
+
+
+class AsyncGuard(Awaiting[Guard]):
+    """`memory.aio.guard`."""
+
+    scan = twin(Guard.scan)
+    alerts = twin(Guard.alerts)
+    dismiss = twin(Guard.dismiss)
+    claims = twin(Guard.claims)
+    publish = twin(Guard.publish)
+    trial = twin(Guard.trial)
+    quarantine = twin(Guard.quarantine)
+    orders = twin(Guard.orders)
+    release = twin(Guard.release)
+
+
 class AsyncMemory(AsyncView):
-    """`memory.aio`: a view's verbs, and the replica's own."""
+    """`memory.aio`: a view's verbs, and the replica's own. `serve` is for `async with`."""
 
     _blocking: Memory
 
@@ -133,4 +180,16 @@ class AsyncMemory(AsyncView):
     digest = twin(Memory.digest)
     verify = twin(Memory.verify)
     rebuild = twin(Memory.rebuild)
+    sync = twin(Memory.sync)
+    flush = twin(Memory.flush)
+    drift = twin(Memory.drift)
     close = twin(Memory.close)
+    serve = entered_twin(Memory.serve)
+
+    @property
+    def fleet(self) -> AsyncFleet:
+        return AsyncFleet(self._blocking.fleet)
+
+    @property
+    def guard(self) -> AsyncGuard:
+        return AsyncGuard(self._blocking.guard)

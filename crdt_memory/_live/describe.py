@@ -13,7 +13,7 @@ from crdt_memory._store.schema import Link, Status
 
 from .records import Change, ChangeKind
 
-_MARKS: dict[str | None, ChangeKind] = {
+_MARKS: dict[str, ChangeKind] = {
     "retract": "retracted",
     "archive": "archived",
     "restore": "restored",
@@ -36,7 +36,7 @@ def arrived(lens: Lens, op: Op) -> Iterator[Event]:
             yield Event("edited", op)
     elif op.kind == "open":
         yield Event("opened", op)
-    elif op.kind in _MARKS:
+    elif op.kind is not None and op.kind in _MARKS:
         marked = [old for old in _named(lens, op, "targets") if op in lens.marks(old, op.kind)]
         yield from (Event(_MARKS[op.kind], old) for old in marked)
         if op.kind == "retract":

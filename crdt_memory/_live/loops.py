@@ -5,7 +5,12 @@ Neither is imported until a coroutine runs on it.
 
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    suppress,
+)
 from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -33,6 +38,20 @@ def twin(
     async def call(self: Awaiting[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
         bound: Callable[P, R] = getattr(self._blocking, method.__name__)
         return await in_thread(partial(bound, *args, **kwargs))
+
+    return call
+
+
+def entered_twin(
+    method: Callable[Concatenate[Any, P], AbstractContextManager[R]],
+) -> Callable[Concatenate[Any, P], AbstractAsyncContextManager[R]]:
+    """Like `twin`, for a method whose result is for a `with` block."""
+
+    @wraps(method)
+    def call(
+        self: Awaiting[Any], /, *args: P.args, **kwargs: P.kwargs
+    ) -> AbstractAsyncContextManager[R]:
+        return entered(partial(getattr(self._blocking, method.__name__), *args, **kwargs))
 
     return call
 

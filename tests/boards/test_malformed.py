@@ -136,4 +136,4 @@ def test_ids_ground_to_use_up_the_room_between_client_ids_still_merge(founder, m
             raw_text(founder, "plan", draft.id, letters[draft.id])
         held.append(letters[draft.id])
         assert board.text == "".join(sorted(held))
-    assert len(deals) == 2  # The room ran out after each 32 halvings.
+    assert len(deals) == 2  # The room ran out after each 31 halvings or so.
