@@ -22,16 +22,25 @@ from ._turn import Palette, Turn
 # A move that is listed twice is made twice as often.
 ALWAYS: list[Move] = [honest.believe, honest.believe, honest.revise, faults.partition, faults.heal]
 THEMES: dict[str, list[Move]] = {
-    "beliefs": [honest.deny, honest.relate, honest.batch, honest.retract, honest.ask, scenes.audit],
+    "beliefs": [
+        *(honest.deny, honest.relate, honest.batch, honest.retract, honest.ask),
+        *(scenes.race_claims, scenes.audit),
+    ],
     "policy": [honest.define, honest.define, honest.alias, honest.trust, honest.tune],
-    "quorum": [honest.vote, honest.vote, scenes.vote_apart, honest.retract],
+    "quorum": [honest.vote, honest.vote, honest.retract, scenes.vote_apart, scenes.vote_apart],
     "notes": [honest.remember, honest.remember, honest.archive, honest.restore, scenes.read],
+    "boards": [
+        *(honest.edit, honest.edit, honest.edit, honest.edit, honest.edit, honest.erase),
+        *(dishonest.scribble, scenes.race_edits, scenes.read),
+    ],
     "erasure": [honest.erase, honest.erase, honest.batch, scenes.race_erasure, scenes.read],
-    "authority": [honest.grant, honest.revoke, dishonest.usurp, dishonest.backdate, scenes.audit],
-    "lies": [dishonest.equivocate, dishonest.withhold, dishonest.forge, dishonest.stonewall],
-    "boards": [honest.edit, honest.edit, honest.edit, honest.edit, honest.erase, scenes.read],
+    "authority": [
+        *(honest.grant, honest.grant, honest.revoke, dishonest.usurp, dishonest.backdate),
+        *(scenes.race_orders, scenes.race_claims, scenes.audit),
+    ],
     "guard": [honest.quarantine, honest.quarantine, honest.release, honest.publish, scenes.intrude],
     "lessons": [honest.learn, honest.learn, honest.poison, honest.dismiss, scenes.intrude],
+    "lies": [dishonest.equivocate, dishonest.withhold, dishonest.forge, dishonest.stonewall],
     "abuse": [dishonest.overreach, dishonest.overreach, dishonest.overreach, dishonest.mangle],
     "disks": [faults.crash, faults.back_up, faults.roll_back, faults.skew, faults.courier],
 }
@@ -56,9 +65,10 @@ class BuiltIn:
         self._themes = themes = random.sample(list(THEMES), random.choice([2, 3, 3, 4]))
         moves = [move for theme in themes for move in THEMES[theme]]
         chosen = random.choices([*ALWAYS, *ALWAYS, *moves], k=steps)
-        if "quorum" in themes:
-            chosen.insert(0, honest.require_quorum)
         self.steps = [self._step(move, random) for move in chosen]
+        self.steps[0] = self._step(honest.batch, random)  # So that there is something to act on.
+        if "quorum" in themes:
+            self.steps.insert(0, Step(honest.require_quorum.__name__, 0, 0, wait=0.3))
         self._backups: dict[Memory, bytes] = {}
 
     def start(self) -> Simulation:

@@ -7,13 +7,21 @@ import msgpack
 
 from crdt_memory._errors import NotFound
 from crdt_memory._memory import Memory
-from crdt_memory_integrity.entry import ERASABLE, PERMANENT, SALT_BYTES, Entry, sign_entry
+from crdt_memory_integrity.entry import (
+    ERASABLE,
+    PERMANENT,
+    SALT_BYTES,
+    Entry,
+    commit,
+    op_ids,
+    sign_entry,
+)
 from crdt_memory_integrity.keys import SigningKey
-from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
+from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED, name_hash
 from crdt_memory_integrity.ops import SCHEMAS, Body, encode_payload
 
 from ._replicas import entries_of
-from ._turn import TEAM, Turn
+from ._turn import BOARD, TEAM, Turn
 
 _JUNK: tuple[Any, ...] = (None, -1, 2**63, 1e308, float("nan"), "", b"\0", [], [[b""]], {"a": 1})
 
@@ -68,6 +76,24 @@ def overreach(turn: Turn) -> None:
     ]
     space = turn.one([SHARED, SHARED, SHARED, TEAM])
     _hand(turn.anyone(), _sign(turn, space, [_payload(turn, turn.one(bodies))]))
+
+
+def scribble(turn: Turn) -> None:
+    """A board edit that hangs on, and deletes from, any place, whether or not that exists."""
+    others = [bytes.fromhex(turn.target("edit")) for _ in range(3)]
+    board, offset = name_hash(turn.agent._replica.fleet, BOARD), turn.random.randrange(3)
+    places = {
+        "after": [others[0], offset],
+        "before": others[1],
+        "deletes": [[others[2], offset, 2]],
+    }
+    edit = {"kind": "edit", "board": board, "length": turn.one([2, 2, 2, 0, 3])}
+    edit.update((field, place) for field, place in places.items() if turn.chance(0.6))
+    payload = _payload(turn, edit)
+    (edit_id,) = op_ids(turn.agent._replica.key.public, SHARED, [commit(payload)])
+    text = {"kind": "text", "board": board, "name": BOARD, "edit": edit_id, "text": "𝒳z"}
+    payloads = [payload, _payload(turn, {**text, **_provenance(turn)})]
+    _hand(turn.anyone(), _sign(turn, SHARED, payloads))
 
 
 def usurp(turn: Turn) -> None:

@@ -74,7 +74,10 @@ def archive(turn: Turn) -> None:
 
 def restore(turn: Turn) -> None:
     view = turn.view()
-    view.restore(turn.target(space=view.space))
+    with turn.agent._replica.db.read():
+        archive = turn.agent._replica.log.op(bytes.fromhex(turn.target("archive")))
+    assert archive is not None
+    view.restore([claim.hex() for claim in archive.body["targets"]])
 
 
 def learn(turn: Turn) -> None:
@@ -170,7 +173,7 @@ def tune(turn: Turn) -> None:
 
 def quarantine(turn: Turn) -> None:
     targets: list[dict[str, Any]] = [
-        {"claim": turn.target("claim", "note", "experience")} if turn.held("claim") else {},
+        {"claim": turn.target("claim", "note", "experience", "text")},
         {"user": turn.one(USERS)},
         {"origin": turn.one(["tool:crm", "web:blog"])},
         {"agent": turn.another().key},
@@ -185,6 +188,8 @@ def release(turn: Turn) -> None:
 
 
 def publish(turn: Turn) -> None:
+    if turn.chance(0.7):
+        _state(turn, turn.agent.view(user=turn.one(USERS)), "believe")
     turn.agent.guard.publish(turn.target("claim", "note", "experience"))
 
 

@@ -23,12 +23,22 @@ _SUSPECT = "mallory"
 
 
 def race_erasure(turn: Turn) -> None:
-    """An agent erases while the founder, cut off from it, revokes it."""
-    founder = next(iter(turn.simulation))
-    turn.simulation.partition([founder])
-    with suppress(*REFUSALS):
-        _honest.erase(turn)
-    founder.fleet.revoke(turn.agent.key)
+    _race_revocation(turn, [_honest.erase])
+
+
+def race_claims(turn: Turn) -> None:
+    _race_revocation(
+        turn, [_honest.vote, _honest.revise, turn.one([_honest.retract, _honest.deny])]
+    )
+
+
+def race_edits(turn: Turn) -> None:
+    _race_revocation(turn, [_honest.edit, _honest.edit])
+
+
+def race_orders(turn: Turn) -> None:
+    orders = [_honest.grant, _honest.revoke, _honest.define, _honest.quarantine]
+    _race_revocation(turn, turn.random.sample(orders, 2))
 
 
 def vote_apart(turn: Turn) -> None:
@@ -63,6 +73,18 @@ def intrude(turn: Turn) -> None:
         del before[LESSONS], after[LESSONS]
     problem = f"The writes of {_SUSPECT} changed what {reader or 'the agent itself'} reads"
     check_same(problem, "before", before, "after", after)
+
+
+def _race_revocation(turn: Turn, moves: list[Move]) -> None:
+    """An agent acts, and the others may build on that, while the founder, cut off, revokes it."""
+    founder = turn.simulation[0]
+    if turn.agent is founder:
+        turn = replace(turn, agent=turn.another())
+    turn.simulation.partition([founder])
+    for move in moves:
+        with suppress(*REFUSALS):
+            move(turn)
+    founder.fleet.revoke(turn.agent.key)
 
 
 def _teach(turn: Turn) -> None:

@@ -1,0 +1,198 @@
+"""Plants bugs, one at a time, and shows that the fuzzer finds each.
+
+    python -m tests.fuzzing.planted [--show] [NAME ...]
+
+Each bug swaps one function of the product for a plausible mistake, in this process only.
+"""
+
+import argparse
+import sys
+import time
+from contextlib import contextmanager
+from unittest.mock import patch
+
+from crdt_memory._beliefs import access, rounds, rules, slots
+from crdt_memory._net.log import ReplicaLog
+from crdt_memory._store import fold
+from crdt_memory._store.schema import Status
+from crdt_memory.testing._builtin import BuiltIn
+from crdt_memory.testing._replicas import decode_once
+from crdt_memory.testing._schedule import explain, run, shrink
+from crdt_memory_integrity import authority, keys
+from crdt_memory_sync import announce, compare, gaps, link, state
+
+SEEDS_MAX = 1000
+BUGS = {}
+
+
+def bug(owner, attribute):
+    """The function gets the real one first, then its arguments."""
+
+    def register(function):
+        BUGS[function.__name__] = (owner, attribute, function)
+        return function
+
+    return register
+
+
+# The fold
+
+
+@bug(fold.Fold, "_presume")
+def entries_after_a_revocation_count(real, self, header):
+    return True
+
+
+@bug(fold.Fold, "settle")
+def a_revocation_voids_nothing_already_held(real, self):
+    pass
+
+
+@bug(fold.Fold, "_put")
+def a_replacement_that_arrives_first_is_missed(real, self, rows, bodies, *, incoming):
+    real(self, rows, bodies, incoming=set())
+
+
+@bug(fold.Fold, "_carriers")
+def a_repeated_op_is_judged_by_its_first_entry(real, self, n):
+    return real(self, n)[:1]
+
+
+@bug(fold.Fold, "_is_erased")
+def an_erasure_outlives_its_revocation(real, self, op):
+    return op.status == Status.ERASED or real(self, op)
+
+
+@bug(fold, "erases")
+def any_writer_can_erase(real, db, op_id, space, author):
+    authors = db.rows("SELECT DISTINCT author FROM heads")
+    return any(real(db, op_id, space, anyone) for (anyone,) in authors)
+
+
+@bug(fold, "may_cover")
+def any_claim_can_bury_any_other(real, *arguments):
+    return True
+
+
+@bug(authority, "_settle_policy")
+def a_deeper_admins_policy_can_win(real, ops):
+    return real([(setting._replace(depth=0), body) for setting, body in ops])
+
+
+@bug(keys, "verify")
+def signatures_are_not_checked(real, *arguments):
+    return True
+
+
+# Reading
+
+
+@bug(slots, "conforms")
+def the_fast_read_believes_a_void_tip(real, *arguments):
+    return True
+
+
+@bug(rounds.Rounds, "whole")
+def a_round_is_superseded_only_in_part(real, self, op):
+    return [op]
+
+
+@bug(access.Access, "_own_standing")
+def one_users_retraction_reaches_all(real, self, op):
+    standing = real(self, op)
+    return standing._replace(in_scope=standing.in_scope or op.kind == "retract")
+
+
+@bug(rules.Rules, "setting")
+def one_user_is_a_quorum(real, self, name):
+    return 1 if name == "lesson_quorum" else real(self, name)
+
+
+@bug(access.Access, "counts")
+def a_void_edit_stays_on_its_board(real, self, op):
+    return real(self, op) or (op.kind in ("edit", "text") and op.status == Status.VOID)
+
+
+# The protocol
+
+
+@bug(compare, "_reconcile")
+def a_lost_announcement_is_never_repaired(real, *arguments):
+    pass
+
+
+@bug(ReplicaLog, "_heads")
+def only_one_branch_of_a_fork_is_offered(real, self, chain):
+    return tuple(sorted(real(self, chain))[-1:])
+
+
+@bug(gaps, "consider")
+def missing_bodies_are_never_fetched(real, *arguments):
+    pass
+
+
+@bug(link.Link, "shares")
+def a_space_goes_to_any_member(real, self, space):
+    return space != "private"
+
+
+@bug(state.State, "readable")
+def a_narrowed_member_keeps_its_spaces(real, self, key):
+    return self.__dict__.setdefault(f"first grants of {key.hex()}", real(self, key))
+
+
+@bug(announce, "on_heads")
+def announcements_are_echoed(real, state, link, heads):
+    real(state, link, heads)
+    announce.tell(state, link, [head for head in heads if head in state.heads.of(head.chain)][:1])
+
+
+@contextmanager
+def planted(name):
+    owner, attribute, function = BUGS[name]
+    real = getattr(owner, attribute)
+    try:
+        with patch.object(owner, attribute, lambda *a, **k: function(real, *a, **k)):
+            yield
+    finally:
+        decode_once.cache_clear()  # It may remember a forgery as good.
+
+
+def hunt(name, seeds=range(SEEDS_MAX)):
+    """The first seed that fails with the bug and passes without it, and how it failed."""
+    for seed in seeds:
+        scenario = BuiltIn(seed)
+        with planted(name):
+            outcome = run(scenario, scenario.steps)
+        if isinstance(outcome.error, AssertionError) and not run(scenario, scenario.steps).error:
+            return seed, scenario, outcome
+        if outcome.error:
+            raise RuntimeError(f"seed {seed} fails for another reason") from outcome.error
+    return None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the default is every bug")
+    parser.add_argument("--show", action="store_true", help="shrink and print each failure")
+    options = parser.parse_args()
+    if unknown := set(options.names) - BUGS.keys():
+        parser.error(f"there is no bug {min(unknown)}; the bugs are: {', '.join(BUGS)}")
+    missed, started = [], time.process_time()
+    for name in options.names or BUGS:
+        if (found := hunt(name)) is None:
+            missed.append(name)
+            print(f"{name:46} MISSED in {SEEDS_MAX} schedules", flush=True)
+            continue
+        seed, scenario, outcome = found
+        print(f"{name:46} seed {seed:3}  {str(outcome.error).splitlines()[0]:.60}", flush=True)
+        if options.show:
+            with planted(name):
+                print(explain(seed, scenario, shrink(scenario, outcome), "this command"), "\n")
+    total, seconds = len(options.names or BUGS), time.process_time() - started
+    print(f"Found {total - len(missed)} of {total}, in {seconds:.0f} CPU seconds.")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
