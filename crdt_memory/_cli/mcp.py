@@ -1,0 +1,169 @@
+"""The command that serves a memory to MCP clients."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields, replace
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from crdt_memory import Invalid, Memory
+from crdt_memory._mcp import clients, running
+
+from . import output
+from .commands import SYNC, add
+from .options import SCOPE, Scope, attended
+from .recall import Embedder
+from .stopping import until_stopped
+
+Address = Annotated[str | None, Parameter(metavar="HOST:PORT")]
+Name = Annotated[str | None, Parameter(metavar="NAME")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Hosting:
+    """How the server runs. `--print-config` passes each of these on.
+
+    Args:
+        read_only: Offer no tool that writes.
+        origin: Write everything under this origin. One like chat:desktop is unverified.
+        listen: Where other agents can call this one. Else a free port on loopback.
+        peer: An agent to gossip with, besides those met before. Repeat it for several.
+        advertise: The address that other agents should call, if it is not the one listened on.
+        relay: A NATS server through which to reach other agents.
+        invite: Join this fleet on the first start. Later starts just open the replica.
+        name: The name of a new agent. Else its directory's.
+    """
+
+    read_only: bool = False
+    origin: Name = None
+    embedder: Embedder = None
+    listen: Address = None
+    peer: Annotated[tuple[str, ...], Parameter(metavar="HOST:PORT")] = ()
+    advertise: Address = None
+    relay: Annotated[str | None, Parameter(metavar="URL")] = None
+    invite: Annotated[str | None, Parameter(metavar="LINE", env_var="CRDT_MEMORY_INVITE")] = None
+    name: Name = None
+
+
+PLAIN = Hosting()
+
+
+def register(app: App) -> None:
+    add(app, SYNC, mcp)
+
+
+def mcp(
+    *,
+    print_config: Annotated[clients.Client | None, Parameter(metavar="CLIENT")] = None,
+    http: Annotated[str | None, Parameter(metavar="[HOST:]PORT")] = None,
+    http_host: Annotated[tuple[str, ...], Parameter(metavar="NAME")] = (),
+    hosting: Hosting = PLAIN,
+    scope: Scope = SCOPE,
+) -> None:
+    """Serve this memory to MCP clients, and gossip meanwhile.
+
+    It speaks on standard input and output, unless --http is given. It needs the mcp extra.
+
+    Args:
+        print_config: Do not serve, but print how a client starts the server with these options.
+        http: Serve streamable HTTP at /mcp. Each caller's token sets its role, space and user.
+        http_host: A further name that HTTP clients call this server by, such as a proxy's.
+
+    Examples:
+        crdt-memory mcp --print-config claude-desktop
+        crdt-memory mcp --user dana --read-only
+        crdt-memory mcp --http 8765 --peer billing.internal:7400
+    """
+    _check_options(print_config, http, http_host, scope)
+    running.require_extra()
+    if print_config is not None:
+        found = clients.configuration(print_config, _arguments(hosting, scope))
+        if not scope.json:
+            output.note(found.where)
+        scope.show(found, output.lines(found.text))
+        return
+    with until_stopped(), _opened(hosting, scope) as memory:
+        _serve(memory, http, http_host, hosting, scope)
+
+
+def _check_options(
+    client: str | None, http: str | None, http_host: tuple[str, ...], scope: Scope
+) -> None:
+    if http is None and http_host:
+        raise Invalid("--http-host needs --http.\nhint: add --http PORT, or leave it out.")
+    if http is not None and (scope.user, scope.space) != (SCOPE.user, SCOPE.space):
+        raise Invalid(
+            "Over HTTP, each caller's token sets the space and the user.\n"
+            "hint: give --space and --user to `crdt-memory token create`."
+        )
+    if http is not None and client is not None:
+        raise Invalid(
+            "--print-config is for a client that starts the server itself.\n"
+            "hint: leave out --http, or give the client the URL that --http prints and a token."
+        )
+
+
+def _arguments(hosting: Hosting, scope: Scope) -> list[str]:
+    """These options again, for a process with another working directory and environment."""
+    kind, _, model = (hosting.embedder or "").partition(":")
+    if model and os.path.isdir(folder := os.path.abspath(os.path.expanduser(model))):
+        hosting = replace(hosting, embedder=f"{kind}:{folder}")
+    space = None if scope.space == SCOPE.space else scope.space
+    options = {"dir": str(scope.expanded_path), "space": space, "user": scope.user}
+    options |= {f.name.replace("_", "-"): getattr(hosting, f.name) for f in fields(hosting)}
+    arguments = []
+    for option, given in options.items():
+        for value in given if isinstance(given, tuple) else [given]:
+            if value is True:
+                arguments.append(f"--{option}")
+            elif isinstance(value, str):
+                arguments.append(f"--{option}={value}")
+    return arguments
+
+
+@contextmanager
+def _opened(hosting: Hosting, scope: Scope) -> Iterator[Memory]:
+    name, embedder = hosting.name, hosting.embedder or None
+    if hosting.invite is None:
+        # An empty memory that cannot be written to would only hide a mistyped path.
+        with scope.memory(create=not hosting.read_only, name=name, embedder=embedder) as memory:
+            yield memory
+    else:
+        with Memory.join(
+            scope.path, hosting.invite, name=name, relay=hosting.relay, embedder=embedder
+        ) as memory:
+            yield memory
+
+
+def _serve(
+    memory: Memory, http: str | None, http_host: tuple[str, ...], hosting: Hosting, scope: Scope
+) -> None:
+    view, note = scope.view_of(memory, origin=hosting.origin), output.note
+    with ExitStack() as stack:
+        stack.enter_context(
+            running.gossiping(
+                memory,
+                hosting.listen,
+                hosting.peer,
+                relay=hosting.relay,
+                advertise=hosting.advertise,
+                note=note,
+            )
+        )
+        stack.enter_context(running.warming_up(memory, view, note))
+        stack.enter_context(until_stopped())  # Innermost, so that the last writes still go out.
+        if http is not None:
+            from crdt_memory._mcp.http import serve_http
+
+            origin, read_only = hosting.origin, hosting.read_only
+            serve_http(memory, http, hosts=http_host, origin=origin, read_only=read_only, note=note)
+        else:
+            from crdt_memory._mcp.seat import Seat
+            from crdt_memory._mcp.stdio import serve_stdio
+
+            if attended():
+                note("Waiting for an MCP client on standard input. --print-config sets one up.")
+            serve_stdio(Seat(memory, view, writable=not hosting.read_only))

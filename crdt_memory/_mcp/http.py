@@ -1,0 +1,90 @@
+"""Serving many clients over streamable HTTP, behind the JSON API's gate and with its tokens."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import cast
+
+import trio
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from crdt_memory import CrdtMemoryError, Invalid, Memory
+from crdt_memory._web.errors import Unauthorized, refusal
+from crdt_memory._web.server import Server
+from crdt_memory._web.tokens import Tokens
+
+from .seat import Seat
+from .server import Context, build_server
+
+PATH = "/mcp"
+
+
+def serve_http(
+    memory: Memory,
+    listen: str,
+    *,
+    hosts: Iterable[str],
+    origin: str | None,
+    read_only: bool,
+    note: Callable[[str], None],
+) -> None:
+    """Serve until Ctrl-C. `Server` checks each request's Host, Origin and size."""
+    endpoint = _Endpoint(memory, origin, read_only)
+    app = Starlette(routes=[Route(PATH, endpoint)], lifespan=endpoint.lifespan)
+    with Server(app, listen, hosts=hosts) as server:
+        note(f"MCP on {server.url}{PATH}")
+        if not server.on_loopback:
+            note("This is plain HTTP: put TLS in front of it, or tokens can be overheard.")
+        if not Tokens(memory).list():
+            note("There is no token yet. Make one: crdt-memory token create NAME --role writer")
+        server.wait()
+
+
+class _Endpoint:
+    """It keeps no sessions, so none can outlive its token or be taken over with another."""
+
+    def __init__(self, memory: Memory, origin: str | None, read_only: bool) -> None:
+        self._memory = memory
+        self._origin = origin
+        self._read_only = read_only
+        self._protocol = StreamableHTTPSessionManager(
+            build_server(_seat_of), stateless=True, json_response=True
+        )
+
+    @asynccontextmanager
+    async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        async with self._protocol.run():
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            seat = await trio.to_thread.run_sync(self._admit, Request(scope))
+        except CrdtMemoryError as error:
+            return await refusal(error)(scope, receive, send)
+        return await self._protocol.handle_request({**scope, "seat": seat}, receive, send)
+
+    def _admit(self, request: Request) -> Seat:
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        token = Tokens(self._memory).find(secret.strip()) if scheme.lower() == "bearer" else None
+        if token is None:
+            raise Unauthorized(
+                "The request's token is missing, unknown here, revoked or expired.\n"
+                "hint: make one on this replica with `crdt-memory token create`, and send it as "
+                "`Authorization: Bearer TOKEN`."
+            )
+        if request.query_params:  # Were `?user=dana` ignored, Dana's writes would be everyone's.
+            raise Invalid("This URL takes no parameters.\nhint: the token sets the space and user.")
+        if token.user is None:
+            view = self._memory.view(space=token.space, origin=self._origin)
+        else:
+            view = self._memory.view(
+                space=token.space, user=token.user, tenant=token.tenant, origin=self._origin
+            )
+        return Seat(self._memory, view, writable=token.role != "reader" and not self._read_only)
+
+
+def _seat_of(context: Context) -> Seat:
+    return cast(Seat, cast(Request, context.request).scope["seat"])

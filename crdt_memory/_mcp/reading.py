@@ -1,0 +1,192 @@
+"""The tools that only read. Their docstrings are written for the model."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Literal
+
+from pydantic import Field
+
+from crdt_memory import Claim, Evidence, Invalid, NotFound, View
+
+from .results import (
+    ITEMS_MAX,
+    Beliefs,
+    Boards,
+    Explained,
+    Held,
+    Item,
+    Memories,
+    Resumed,
+    Stretch,
+    beyond,
+)
+from .seat import Seat
+from .tool import Names, Tool
+
+Layer = Literal["working", "episodic", "semantic", "procedural"]
+
+_NAMES_MAX = 200
+_PAGE_CHARACTERS = 8000
+
+
+class Recall(Tool):
+    """Search the memory that you share with other agents, best match first. Use it before you
+    answer or act on anything that may have come up before. Each result has an id, an origin, and
+    markers such as disputed or unverified."""
+
+    tool_name = "recall"
+
+    query: str = ""
+    """Keywords or a question. Leave it out for the latest memories."""
+    about: Names | None = None
+    """Only memories about these subjects."""
+    layer: Layer | None = None
+    """Only the task at hand, events, facts, or how-tos."""
+    at: str | None = None
+    """What held at this time, in ISO 8601."""
+    k: int = Field(10, ge=1, le=100)
+    """The most results to return."""
+    budget: int = Field(2000, ge=50, le=20_000)
+    """Roughly the most tokens to return."""
+
+    def run(self, seat: Seat) -> Memories:
+        hits = seat.view.recall(
+            self.query,
+            k=self.k,
+            budget=self.budget,
+            layer=self.layer,
+            about=self.about or None,
+            at=self.at,
+        )
+        return Memories(memories=[Item.of_hit(hit) for hit in hits])
+
+
+class Get(Tool):
+    """Look up what is believed about a subject whose exact name you know: each value with its
+    confidence and origins, and rival values if agents disagree. To search, use recall."""
+
+    tool_name = "get"
+
+    subject: str
+    """Such as "acme". Case matters."""
+    predicate: str | None = None
+    """Such as "plan". Leave it out for all of the subject's."""
+    at: str | None = None
+    """What was true at this time, in ISO 8601. Needs a predicate."""
+
+    def run(self, seat: Seat) -> Beliefs:
+        view = seat.view
+        if self.predicate is not None:
+            if belief := view.get(self.subject, self.predicate, at=self.at):
+                return Beliefs(beliefs=[Held.of(belief)])
+            return Beliefs(beliefs=[], other_predicates=self._predicates(view)[:_NAMES_MAX])
+        if self.at is not None:
+            raise Invalid("`at` needs a predicate.\nhint: name one, or use recall with `about`.")
+        predicates = self._predicates(view)
+        # `get`, unlike `beliefs`, records what the model was shown.
+        found = (view.get(self.subject, predicate) for predicate in predicates[:ITEMS_MAX])
+        return Beliefs(
+            beliefs=[Held.of(belief) for belief in found if belief],
+            other_predicates=predicates[ITEMS_MAX:_NAMES_MAX],
+        )
+
+    def _predicates(self, view: View) -> list[str]:
+        return [belief.predicate for belief in view.beliefs(subject=self.subject)]
+
+
+class Explain(Tool):
+    """Show why something is believed: who said what, when, on what evidence and premises, and
+    what was claimed earlier. Use it before you rely on a disputed, unverified or stale memory.
+    Give either an id, or a subject and a predicate."""
+
+    tool_name = "explain"
+
+    id: str | None = None
+    """A memory's id. A long note comes back whole."""
+    subject: str | None = None
+    predicate: str | None = None
+
+    def run(self, seat: Seat) -> Explained:
+        match self.id, self.subject, self.predicate:
+            case str(claim), None, None:
+                return _explained(None, seat.view.explain(seat.view.claim(claim)).evidence, [])
+            case None, str(subject), str(predicate):
+                return _explain_belief(seat.view, subject, predicate)
+        raise Invalid(
+            "That names neither one memory nor one belief.\n"
+            "hint: give only `id`, or both `subject` and `predicate`."
+        )
+
+
+class ReadBoard(Tool):
+    """Read a board: a text, such as a plan or a checklist, that agents edit together. It comes in
+    stretches, each with its origin; joined, they are the exact text."""
+
+    tool_name = "read_board"
+
+    name: str | None = None
+    """Leave it out to list the boards."""
+    offset: int = Field(0, ge=0)
+    """Where to start, to go on reading a long board or list."""
+
+    def run(self, seat: Seat) -> Boards:
+        start = self.offset
+        if self.name is None:
+            names, end = seat.view.boards(), start + _NAMES_MAX
+            return Boards(boards=names[start:end], next_offset=end if end < len(names) else None)
+        spans, end = seat.view.board(self.name).spans(), start + _PAGE_CHARACTERS
+        stretches = []
+        for (origin, markers), run in groupby(spans, lambda s: (s.edit.origin, s.edit.markers)):
+            parts = (s.text[max(start - s.start, 0) : max(end - s.start, 0)] for s in run)
+            if text := "".join(parts):
+                stretches.append(Stretch(text=text, origin=origin, markers=list(markers)))
+        more = end < sum(len(span.text) for span in spans)
+        return Boards(stretches=stretches, next_offset=end if more else None)
+
+
+class Resume(Tool):
+    """Take over work from another agent, given the token from its handoff. Waits up to 10 seconds
+    for all that the sender knew to arrive, then returns its note and what is known."""
+
+    tool_name = "resume"
+
+    token: str
+    """The whole token. It starts with "handoff1."."""
+
+    def run(self, seat: Seat) -> Resumed:
+        handoff = seat.view.resume(self.token)
+        # Every constraint is shown, even one that the budget left out of the context.
+        hits = {hit.ref: hit for hit in (*handoff.constraints, *handoff.context)}
+        return Resumed(sender=handoff.sender, memories=[Item.of_hit(h) for h in hits.values()])
+
+
+def _explain_belief(view: View, subject: str, predicate: str) -> Explained:
+    belief, history = view.get(subject, predicate), view.history(subject, predicate)
+    if belief is None and not history:
+        raise NotFound(
+            f"Nothing was ever claimed about {subject!r:.80} and {predicate!r:.80}.\n"
+            "hint: `get` with only the subject lists its predicates, and `recall` searches."
+        )
+    evidence = view.explain(belief).evidence if belief else ()
+    current = {node.claim.id for node in evidence}
+    earlier = [claim for claim in reversed(history) if claim.id not in current]
+    return _explained(Held.of(belief) if belief else None, evidence, earlier)
+
+
+def _explained(
+    belief: Held | None, evidence: tuple[Evidence, ...], earlier: list[Claim]
+) -> Explained:
+    premises = list(dict.fromkeys(_premises(evidence)))
+    return Explained(
+        belief=belief,
+        evidence=[Item.of_claim(node.claim, node.weight) for node in evidence[:ITEMS_MAX]],
+        premises=[Item.of_claim(claim) for claim in premises[:ITEMS_MAX]],
+        earlier=[Item.of_claim(claim) for claim in earlier[:ITEMS_MAX]],
+        omitted=beyond(evidence) + beyond(premises) + beyond(earlier),
+    )
+
+
+def _premises(nodes: Iterable[Evidence]) -> Iterator[Claim]:
+    for node in nodes:
+        yield from (premise.claim for premise in node.premises)
+        yield from _premises(node.premises)

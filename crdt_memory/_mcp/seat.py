@@ -1,0 +1,57 @@
+"""What the host decided for a model, and the two arguments with which a model could get past it."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from crdt_memory import Claim, Denied, Invalid, Memory, View
+from crdt_memory._beliefs.rules import current_rules
+
+# A list of what may be cited, so that no spelling of `user:`, `tool:` or `source:` gets through.
+_CITATION = re.compile(r"(web|doc|email):\S(.*\S)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Seat:
+    """The view that a model's calls go to, and whether it may write."""
+
+    memory: Memory
+    view: View
+    writable: bool
+
+    def origin(self, cited: str | None) -> str | None:
+        """The origin to write under. A citation can lower a statement's trust, never raise it."""
+        if cited is None:
+            return None
+        origin = _origin_of(cited.strip())
+        replica = self.memory._replica
+        with replica.db.read():
+            trusted = current_rules(replica).trusts(origin)
+        if trusted:
+            raise Denied(
+                f"The fleet trusts {origin!r:.80}, so only the host program may speak for it.\n"
+                "hint: leave `origin` out, and put the link in `evidence`."
+            )
+        return origin
+
+    def premises(self, ids: list[str]) -> list[Claim]:
+        """Only what this view sees: a claim takes the user of its premises."""
+        return [self.view.claim(premise) for premise in ids]
+
+
+def _origin_of(cited: str) -> str:
+    """A site is one origin whichever page is cited, so it has one voice and one quarantine."""
+    if cited.lower().startswith(("web:", "http://", "https://")):
+        address = cited[4:].strip() if cited.lower().startswith("web:") else cited
+        try:
+            host = urlsplit(address if "://" in address else f"//{address}").hostname
+        except ValueError:
+            host = None
+        cited = f"web:{host.rstrip('.')}" if host else cited
+    if not _CITATION.fullmatch(cited):
+        raise Invalid(
+            f"{cited!r:.80} cannot be cited as an origin.\n"
+            "hint: use a URL, web:HOST, doc:NAME or email:SENDER. For what you or the user "
+            "said, or a tool returned, leave `origin` out."
+        )
+    return cited

@@ -1,0 +1,219 @@
+"""The tools that write. Their docstrings are written for the model."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, WithJsonSchema
+
+from crdt_memory import Claim, View
+
+from .reading import Layer
+from .results import Held, Retracted, Stored, Token, short
+from .seat import Seat
+from .tool import Names, Tool
+
+# `confirmed` is left out: a model may cast doubt on a statement, and not vouch for it.
+Marker = Literal["inferred", "assumed", "ambiguous", "constraint"]
+Origin = Annotated[
+    str | None,
+    Field(
+        description="Set it if this comes from outside content: a URL, web:HOST, doc:NAME or "
+        "email:SENDER. It is then marked unverified."
+    ),
+]
+JsonValue = Annotated[
+    Any,  # Some clients refuse an argument that has no type.
+    WithJsonSchema(
+        {
+            "anyOf": [
+                *({"type": kind} for kind in ("string", "number", "boolean", "object")),
+                {"type": "array", "items": {}},
+            ]
+        }
+    ),
+]
+
+
+class _Statement(Tool):
+    """What notes and claims can both say about themselves."""
+
+    writes = True
+
+    confidence: float = Field(0.8, ge=0, le=1)
+    origin: Origin = None
+    evidence: str | None = None
+    """A quote or link that supports it."""
+    because: Names = Field([])
+    """Ids of the memories that you derived it from."""
+    markers: list[Marker] = Field([])
+    """Use constraint for a rule that must be kept, the others for doubt."""
+    ttl: float | None = Field(None, gt=0)
+    """Seconds until it expires."""
+
+    def options(self, seat: Seat) -> dict[str, Any]:
+        return {
+            "confidence": self.confidence,
+            "origin": seat.origin(self.origin),
+            "evidence": self.evidence,
+            "because": seat.premises(self.because),
+            "markers": self.markers,
+            "ttl": self.ttl,
+        }
+
+
+class Remember(_Statement):
+    """Keep a note in free text, for later conversations and for other agents: an event, a
+    preference, a decision, a how-to. Make it understandable by itself. For one attribute of a
+    named thing, believe is better, since it notices conflicts."""
+
+    tool_name = "remember"
+
+    text: str
+    about: Names = Field([])
+    """The subjects that it concerns."""
+    key: str | None = None
+    """A name for the note. It replaces the last note with this key."""
+    layer: Layer = "episodic"
+    """The task at hand (expires in an hour), an event, a lasting fact, or a how-to."""
+
+    def run(self, seat: Seat) -> Stored:
+        note = seat.view.remember(
+            self.text, about=self.about, key=self.key, layer=self.layer, **self.options(seat)
+        )
+        return _stored(seat.view, note)
+
+
+class _Claim(_Statement):
+    subject: str
+    """The thing, such as "acme". Reuse the names in memory: case matters."""
+    predicate: str
+    """The attribute or relation, such as "plan"."""
+    valid_from: str | None = None
+    """When it became true, in ISO 8601."""
+    valid_to: str | None = None
+    """When it stops being true."""
+
+    def options(self, seat: Seat) -> dict[str, Any]:
+        return {**super().options(seat), "valid_from": self.valid_from, "valid_to": self.valid_to}
+
+
+class Believe(_Claim):
+    """Record that a subject's predicate has a value, such as acme, plan, "pro". It replaces your
+    own earlier value. If others claim another, both are kept and the belief is disputed. Returns
+    the belief as it now stands. If the fact itself has changed, use revise."""
+
+    tool_name = "believe"
+
+    value: JsonValue
+
+    def run(self, seat: Seat) -> Stored:
+        claim = seat.view.believe(self.subject, self.predicate, self.value, **self.options(seat))
+        return _stored(seat.view, claim)
+
+
+class Revise(_Claim):
+    """Record that a fact has changed, such as a customer moving to another plan. The new value
+    supersedes what all agents claimed so far, except origins more trusted than yours. The old
+    values stay in the history. If you merely disagree, use believe."""
+
+    tool_name = "revise"
+    withdraws = True
+
+    value: JsonValue
+
+    def run(self, seat: Seat) -> Stored:
+        claim = seat.view.revise(self.subject, self.predicate, self.value, **self.options(seat))
+        return _stored(seat.view, claim)
+
+
+class Relate(_Claim):
+    """Link two subjects, such as dana, works_on, "apollo". Links add up: unlike believe, a second
+    one does not replace the first. Recall follows them."""
+
+    tool_name = "relate"
+
+    other: str
+    """The subject that it links to."""
+
+    def run(self, seat: Seat) -> Stored:
+        claim = seat.view.relate(self.subject, self.predicate, self.other, **self.options(seat))
+        return _stored(seat.view, claim)
+
+
+class Retract(Tool):
+    """Withdraw a note or claim that was wrong. It leaves recall and stays in the history. A
+    belief that other claims support still stands."""
+
+    tool_name = "retract"
+    writes = withdraws = True
+
+    id: str
+    """The memory's id."""
+
+    def run(self, seat: Seat) -> Retracted:
+        claim = seat.view.claim(self.id)
+        seat.view.retract(claim)
+        return Retracted(retracted=short(claim.id), belief=_belief_on(seat.view, claim))
+
+
+class EditBoard(Tool):
+    """Add lines to the end of a board, or replace a passage on it. A board is a text that agents
+    edit together, and its first edit creates it. Edits made at the same time all survive."""
+
+    tool_name = "edit_board"
+    writes = withdraws = True
+
+    name: str
+    text: str
+    """What to add, or to put in the place of `old`. Empty deletes `old`."""
+    old: str | None = None
+    """Exact text that occurs once on the board. Leave it out to add."""
+    origin: Origin = None
+
+    def run(self, seat: Seat) -> Stored:
+        board, origin = seat.view.board(self.name), seat.origin(self.origin)
+        if self.old is not None:
+            edit = board.replace(self.old, self.text, origin=origin)
+        else:
+            edit = board.append(_on_own_lines(self.text, after=board.text), origin=origin)
+        return Stored(id=short(edit.id), markers=list(edit.markers))
+
+
+class Handoff(Tool):
+    """Pass work to another agent. Returns a token that only that agent can resume, with which it
+    gets all that is known about the subjects, including what you wrote just now."""
+
+    tool_name = "handoff"
+    writes = True
+
+    to: str
+    """The agent's name."""
+    about: Names
+    """The subjects, or questions, that it needs."""
+    note: str | None = None
+    """What was done and what is left to do."""
+
+    def run(self, seat: Seat) -> Token:
+        return Token(token=seat.view.handoff(self.to, about=self.about, note=self.note))
+
+
+def _stored(view: View, claim: Claim) -> Stored:
+    return Stored(
+        id=short(claim.id),
+        markers=list(claim.markers),
+        replaced=len(claim.replaced),
+        belief=_belief_on(view, claim),
+    )
+
+
+def _belief_on(view: View, claim: Claim) -> Held | None:
+    if claim.subject is None or claim.predicate is None:
+        return None
+    belief = view.get(claim.subject, claim.predicate)
+    return Held.of(belief) if belief else None
+
+
+def _on_own_lines(text: str, *, after: str) -> str:
+    if not text:
+        return text
+    lead = "\n" if after and not after.endswith("\n") else ""
+    return lead + text.removesuffix("\n") + "\n"

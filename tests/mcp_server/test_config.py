@@ -1,0 +1,64 @@
+"""What `--print-config` prints starts the same server from anywhere."""
+
+import json
+import os
+import shlex
+import tomllib
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from crdt_memory import Memory
+from tests.cli.terminal import run
+from tests.mcp_server.hosts import READING, recalled, tools_of
+
+AWKWARD = 'Zoë\'s "old" \\U0000005C 😀 $HOME ' + "long " * 30 + "name"
+
+
+def command_in(client, text):
+    match client:
+        case "claude-desktop" | "cursor":
+            entry = json.loads(text)["mcpServers"]["crdt-memory"]
+        case "vscode":
+            entry = json.loads(text)["servers"]["crdt-memory"]
+            assert entry["type"] == "stdio"
+        case "codex":
+            entry = tomllib.loads(text)["mcp_servers"]["crdt-memory"]
+        case "claude-code":
+            words = shlex.split(text)
+            assert words[:7] == ["claude", "mcp", "add", "--scope", "user", "crdt-memory", "--"]
+            return words[7:]
+    return [entry["command"], *entry["args"]]
+
+
+@pytest.mark.parametrize("client", ["claude-desktop", "claude-code", "cursor", "vscode", "codex"])
+def test_each_format_carries_the_options_with_absolute_paths(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model").mkdir()
+    flags = "--user=-dana --peer a:1 --peer b:2 --embedder local:model --read-only"
+    printed = run(f"mcp --print-config {client} {flags} --dir", AWKWARD).out
+    program, *args = command_in(client, printed)
+    assert os.path.isabs(program) and os.access(program, os.X_OK)
+    assert args[args.index("mcp") + 1 :] == [
+        f"--dir={tmp_path / AWKWARD}",
+        "--user=-dana",
+        "--read-only",
+        f"--embedder=local:{tmp_path / 'model'}",
+        "--peer=a:1",
+        "--peer=b:2",
+    ]
+    assert not (tmp_path / AWKWARD).exists()
+
+
+async def test_it_starts_in_a_project_that_shadows_our_imports(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Memory.open(AWKWARD) as memory:
+        memory.view(space="ops", user="dana").remember("On call this week")
+    printed = run("mcp --print-config cursor --read-only --space ops --user dana --dir", AWKWARD)
+    program, *args = command_in("cursor", printed.out)
+    (project := tmp_path / "project").mkdir()
+    (project / "mcp.py").write_text("raise SystemExit('the wrong module')")
+    started = StdioServerParameters(command=program, args=args, cwd=project, env={"PATH": ""})
+    async with Client(started) as client:
+        assert await tools_of(client) == READING
+        assert await recalled(client) == ["On call this week"]
