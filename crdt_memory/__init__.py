@@ -18,7 +18,7 @@ from ._fleet.records import Member, RevokeReport
 from ._fleet.verbs import Fleet
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
-from ._live.aio import AsyncBoard, AsyncMemory, AsyncView, AsyncWatch
+from ._live.aio import AsyncBoard, AsyncFleet, AsyncGuard, AsyncMemory, AsyncView, AsyncWatch
 from ._live.records import Change
 from ._live.watch import Watch
 from ._memory import Memory
@@ -37,6 +37,8 @@ __all__ = [
     "Alternative",
     "ApplyReport",
     "AsyncBoard",
+    "AsyncFleet",
+    "AsyncGuard",
     "AsyncMemory",
     "AsyncView",
     "AsyncWatch",
