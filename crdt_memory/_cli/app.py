@@ -2,16 +2,52 @@
 
 import inspect
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 
 from cyclopts import App, Parameter
 
 from crdt_memory import __version__
 
+from . import (
+    beliefs,
+    boards,
+    demo,
+    doctor,
+    files,
+    fleet,
+    fuzz,
+    graph,
+    guard,
+    log,
+    mcp,
+    network,
+    policy,
+    reading,
+    recall,
+    start,
+    watch,
+    web,
+)
+
+# In the order that their commands are listed.
 _AREAS = (
-    "demo start doctor beliefs reading recall boards graph watch files"
-    " network fleet policy guard log mcp web fuzz"
+    demo,
+    start,
+    doctor,
+    beliefs,
+    reading,
+    recall,
+    boards,
+    graph,
+    watch,
+    files,
+    network,
+    fleet,
+    policy,
+    guard,
+    log,
+    mcp,
+    web,
+    fuzz,
 )
 
 _EPILOGUE = """\
@@ -34,9 +70,8 @@ def build_app() -> App:
         default_parameter=Parameter(negative=(), show_default=_default_shown),
         suppress_keyboard_interrupt=False,
     )
-    for area in _AREAS.split():
-        if find_spec(f"{__package__}.{area}"):
-            import_module(f"{__package__}.{area}").register(app)
+    for area in _AREAS:
+        area.register(app)
     return app
 
 

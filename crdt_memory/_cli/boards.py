@@ -2,8 +2,7 @@
 
 from cyclopts import App
 
-from crdt_memory import Invalid
-from crdt_memory._boards.records import Edit
+from crdt_memory import Edit, Invalid
 
 from . import output, wording
 from .commands import WRITE, add_family

@@ -111,6 +111,7 @@ def _replica(path: Path) -> Iterator[Finding]:
         with Memory.open(path, create=False) as memory:
             yield from _log(memory)
             yield from _fleet(memory)
+            yield from _peers(memory)
     except CrdtMemoryError as error:
         cause, _, hint = str(error).partition("\nhint: ")
         yield Finding("store", "problem", cause, hint or None)
@@ -163,3 +164,17 @@ def _fleet(memory: Memory) -> Iterator[Finding]:
         yield Finding("fleet", "problem", f"{memory.name} is revoked or was never admitted", advice)
     else:
         yield Finding("fleet", "ok", f"{me.name} ({me.role}), of {count(len(current), 'member')}")
+
+
+def _peers(memory: Memory) -> Iterator[Finding]:
+    peers = memory.drift()
+    if not peers:
+        how = "This is the only copy that it knows of. `crdt-memory serve` or `sync` finds others."
+        yield Finding("peers", "note", "it has met none", how)
+        return
+    connected = sum(peer.connected for peer in peers)
+    yield Finding("peers", "ok", f"{len(peers):,} known, {connected:,} connected")
+    for peer in peers:
+        if peer.error:
+            where = "`crdt-memory drift` shows how far apart you are."
+            yield Finding("peer", "warning", f"{peer.name}: {peer.error.detail}", where)

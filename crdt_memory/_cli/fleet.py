@@ -75,9 +75,10 @@ def spawn(
 
 def invite(
     *,
+    name: str | None = None,
     address: str | None = None,
     uses: int = 1,
-    ttl: str = "1h",
+    ttl: str = "1d",
     terms: Terms = WRITER,
     common: Common = COMMON,
 ) -> None:
@@ -86,17 +87,20 @@ def invite(
     This agent must be serving when the invite is used. Whoever has the line can use it.
 
     Args:
+        name: What the fleet will call the newcomer. Else it chooses.
         address: The HOST:PORT at which the newcomer reaches this agent. Else where it serves.
         uses: How many agents it admits.
         ttl: How long it lasts, such as 30m or 7d.
 
     Examples:
         crdt-memory invite
-        crdt-memory invite --address desk.example.org:7420 --uses 5 --ttl 1d
+        crdt-memory invite --address desk.example.org:7400 --uses 5 --ttl 2h
     """
     lasts = seconds("--ttl", ttl)
     with common.memory(create=True) as memory:
-        line = memory.fleet.invite(address=address, uses=uses, ttl=lasts, **terms.keywords())
+        line = memory.fleet.invite(
+            name=name, address=address, uses=uses, ttl=lasts, **terms.keywords()
+        )
     common.show({"invite": line}, line)
 
 
@@ -131,8 +135,10 @@ def join(
     else:
         raise Invalid("Joining takes an invite or --delta.\nhint: an admin runs `invite` for one.")
     wait = seconds("--timeout", timeout)
-    with output.progress("Joining"):
-        memory = Memory.join(common.path, way_in, name=name, relay=relay, timeout=wait)
+    with output.progress("Joining") as progress:
+        memory = Memory.join(
+            common.path, way_in, name=name, relay=relay, timeout=wait, progress=progress
+        )
     with memory:
         _show_membership(memory, common)
 

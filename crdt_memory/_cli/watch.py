@@ -6,8 +6,7 @@ from itertools import chain
 from cyclopts import App
 from rich.text import Text
 
-from crdt_memory._live.records import Change
-from crdt_memory._live.watch import Watch
+from crdt_memory import Change, Watch
 
 from . import output, wording
 from .commands import READ, add

@@ -1,0 +1,92 @@
+"""The command that runs the demos."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from crdt_memory import Invalid
+
+from . import output
+from .commands import START, add
+from .options import COMMON, Common
+
+_AGENTS_MAX = 32
+
+
+def register(app: App) -> None:
+    add(app, START, demo)
+
+
+def demo(
+    story: Literal["desk", "poisoning"] = "desk",
+    /,
+    *,
+    claims: str | None = None,
+    truth: str | None = None,
+    agents: Annotated[int | None, Parameter(show_default="3")] = None,
+    quick: bool = False,
+    common: Common = COMMON,
+) -> None:
+    """Watch agents in separate processes disagree, crash and converge.
+
+    It needs no network or model, and exits with 1 if the replicas differ. It never touches your
+    own replica: its agents live in a temporary folder, or in an empty one named by --dir.
+
+    Args:
+        story: A support desk, or an attack on shared memory and its defence.
+        claims: Instead, deal out this file's sources. Columns: subject, predicate, value, source.
+        truth: Score the result against this file. Columns: subject, predicate, value.
+        agents: How many processes share the file.
+        quick: Do not pause between lines.
+
+    Examples:
+        crdt-memory demo
+        crdt-memory demo poisoning
+        crdt-memory demo --claims claims.csv --truth truth.csv --agents 5
+    """
+    _check(story, claims, truth, agents)
+    console = output.console(stderr=common.json)
+    result: dict[str, Any]
+    if story == "poisoning":
+        from crdt_memory._demo import poisoning
+
+        result = {"ok": poisoning.run(console)}
+    else:
+        from crdt_memory._demo import claims as dealt
+        from crdt_memory._demo import desk
+
+        with _folder(common) as folder:
+            if claims is None:
+                result = desk.run(console, folder, paced=console.is_terminal and not quick)
+            else:
+                result = dealt.run(console, folder, claims, truth, agents or 3)
+        if common.dir is not None:
+            output.note(f"The agents' replicas are in {folder}")
+    common.show(result, [])
+    if not result["ok"]:
+        raise output.Failed
+
+
+def _check(story: str, claims: str | None, truth: str | None, agents: int | None) -> None:
+    if claims is None and (truth is not None or agents is not None):
+        raise Invalid("--truth and --agents go with --claims.\nhint: name the file of claims.")
+    if claims is not None and story != "desk":
+        raise Invalid(f"The {story} demo reads no file.\nhint: leave out {story}, or --claims.")
+    if agents is not None and not 2 <= agents <= _AGENTS_MAX:
+        raise Invalid(f"--agents cannot be {agents}.\nhint: use from 2 to {_AGENTS_MAX}.")
+
+
+@contextmanager
+def _folder(common: Common) -> Iterator[Path]:
+    if common.dir is None:
+        with tempfile.TemporaryDirectory(prefix="crdt-memory-demo-") as folder:
+            yield Path(folder)
+        return
+    kept = common.expanded_path
+    if kept.exists() and any(kept.iterdir()):
+        raise Invalid(f"{kept} is not empty.\nhint: give the demo a new folder, or no --dir.")
+    yield kept

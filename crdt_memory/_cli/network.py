@@ -1,0 +1,164 @@
+"""Commands that exchange entries with other agents."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from typing import Annotated, NoReturn
+
+from cyclopts import App, Parameter
+from rich.text import Text
+
+from crdt_memory import Drift, Memory
+
+from . import output
+from .commands import SYNC, add
+from .log import refusals
+from .options import COMMON, Common, seconds
+from .output import count, line
+from .stopping import until_stopped
+
+_REPORT_EVERY_SECONDS = 0.5
+
+
+def register(app: App) -> None:
+    add(app, SYNC, serve, sync, flush, drift)
+
+
+def serve(
+    listen: str | None = None,
+    *,
+    peer: Annotated[list[str] | None, Parameter(alias="--peers")] = None,
+    relay: str | None = None,
+    advertise: str | None = None,
+    common: Common = COMMON,
+) -> None:
+    """Gossip with the fleet, until Ctrl-C.
+
+    It prints its address, then each peer that comes or goes. Other commands and programs can use
+    the replica meanwhile, and what they write is gossiped at once.
+
+    Args:
+        listen: HOST:PORT. Else a free port that only this machine can reach.
+        peer: A HOST:PORT to call, beside the peers it has met before. Repeat for more.
+        relay: A NATS server that stores and forwards sealed entries, as nats://HOST:PORT.
+        advertise: The HOST:PORT that others should call, if that is not where it listens.
+
+    Examples:
+        crdt-memory serve 0.0.0.0:7400
+        crdt-memory serve --peer desk.example.org:7400
+    """
+    with (
+        until_stopped(),
+        common.memory(create=True) as memory,
+        memory.serve(listen, peers=peer or (), relay=relay, advertise=advertise) as server,
+    ):
+        _report(
+            common,
+            {"event": "serving", "name": memory.name, "address": server.address},
+            line(f"{memory.name} is serving on ", (server.address, "bold")),
+        )
+        _report_peers(memory, common)
+
+
+def sync(peer: str, /, *, timeout: str = "30s", common: Common = COMMON) -> None:
+    """Exchange entries with one agent, both ways, once.
+
+    Args:
+        peer: The HOST:PORT where it serves, or its directory on this machine.
+        timeout: Give up when nothing has moved for this long.
+
+    Examples:
+        crdt-memory sync desk.example.org:7400
+        crdt-memory sync fleet/billing --dir fleet/intake
+    """
+    wait = seconds("--timeout", timeout)
+    with ExitStack() as stack:
+        memory = stack.enter_context(common.memory())
+        other: Memory | str = peer
+        if os.path.isdir(os.path.expanduser(peer)) or ("/" in peer and "://" not in peer):
+            other = stack.enter_context(Memory.open(peer, create=False))
+        with output.progress("Syncing") as progress:
+            report = memory.sync(other, timeout=wait, progress=progress)
+    moved = f"took {count(report.taken, 'entry', 'entries')}, sent {report.sent:,}"
+    common.show(
+        report, [f"Synced with {report.peer}: {moved}.", refusals("refused", report.refused)]
+    )
+
+
+def flush(*, peers: int = 1, timeout: str = "10s", common: Common = COMMON) -> None:
+    """Wait until other agents hold all that this one has written.
+
+    Some process must be serving this replica.
+
+    Args:
+        peers: How many must confirm.
+        timeout: Give up after this long, with exit status 1.
+
+    Examples:
+        crdt-memory flush --peers 2
+    """
+    wait = seconds("--timeout", timeout)
+    with common.memory() as memory, output.progress("Waiting for peers"):
+        names = memory.flush(peers=peers, timeout=wait)
+    words = f"Confirmed by {', '.join(names)}." if names else "There is nothing to confirm."
+    common.show({"confirmed": names}, words)
+
+
+def drift(*, common: Common = COMMON) -> None:
+    """Show how far each peer is ahead or behind, in entries, and when it was last heard.
+
+    Examples:
+        crdt-memory drift
+    """
+    with common.memory() as memory:
+        peers = memory.drift()
+    common.show(peers, _drift_table(peers) if peers else "This replica has met no peer yet.")
+
+
+def _report(common: Common, event: dict[str, object], words: Text) -> None:
+    if common.json:
+        output.print_json(event, one_line=True)
+    else:
+        output.say(words)
+
+
+def _report_peers(memory: Memory, common: Common) -> NoReturn:
+    """Say what changes about each peer. One that is absent from the start is no news."""
+    said: dict[str, str] = {}
+    while True:
+        for peer in memory.drift():
+            words, style = _standing(peer)
+            if said.get(peer.key or peer.name, "not connected") != words:
+                said[peer.key or peer.name] = words
+                now = (output.moment(datetime.now(UTC)), "dim")
+                event = {"event": "peer", **output.as_dict(peer)}
+                _report(common, event, line(now, f" {peer.name}: ", (words, style)))
+        time.sleep(_REPORT_EVERY_SECONDS)
+
+
+def _standing(peer: Drift) -> tuple[str, str]:
+    state = "connected" if peer.connected else "not connected"
+    if peer.error:
+        return f"{state} ({peer.error.detail})", "yellow"
+    return state, "green" if peer.connected else "dim"
+
+
+def _drift_table(peers: list[Drift]) -> Iterator[Text]:
+    def number(value: int | None) -> str:
+        return "?" if value is None else f"{value:,}"
+
+    return output.table(
+        ["peer", "address", "ahead", "behind", "refused", "last heard", "state"],
+        (
+            [
+                (peer.name, "bold"),
+                peer.address or "-",
+                *map(number, (peer.ahead, peer.behind, peer.refused)),
+                output.moment(peer.last_heard) if peer.last_heard else "never",
+                _standing(peer),
+            ]
+            for peer in peers
+        ),
+    )

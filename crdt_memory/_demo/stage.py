@@ -1,0 +1,87 @@
+"""How the demos look: numbered scenes, a colour for each agent, and a check after each claim."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import cycle
+
+from rich.console import Console
+from rich.text import Text
+
+from crdt_memory._cli.output import Part, line
+
+from .agents import Agent
+
+_COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
+_LINE_PAUSE_SECONDS = 0.2
+_SCENE_PAUSE_SECONDS = 0.6
+
+
+class Stage:
+    """Prints a story, and keeps the outcome of each check in it."""
+
+    def __init__(self, console: Console, names: Sequence[str], *, paced: bool = False) -> None:
+        self.checks: list[dict[str, object]] = []
+        self._console = console
+        self._colours = dict(zip(names, cycle(_COLOURS), strict=False))
+        self._width = max(map(len, names))
+        self._paced = paced
+        self._scenes = 0
+
+    @property
+    def ok(self) -> bool:
+        return all(check["ok"] for check in self.checks)
+
+    def title(self, title: str, subtitle: str) -> None:
+        self._console.print(line((title, "bold")))
+        self._console.print(line((subtitle, "dim")))
+
+    def scene(self, title: str) -> None:
+        self._pause(_SCENE_PAUSE_SECONDS)
+        self._scenes += 1
+        self._console.print()
+        self._console.print(line((f"{self._scenes}. ", "dim"), (title, "bold")))
+
+    def say(self, who: Agent | None, *parts: Part) -> None:
+        name = line((who.name, self._colours[who.name])) if who else Text()
+        self._row(name, self._width, line(*parts))
+
+    def check(self, passed: bool, claim: str) -> None:
+        self.checks.append({"claim": claim, "ok": passed})
+        mark, style = ("✓", "green") if passed else ("✗", "bold red")
+        self._row(line((mark, style)), 1, line((claim if passed else f"FAILED: {claim}", style)))
+
+    def table(self, rows: Iterator[Text]) -> None:
+        for row in rows:
+            self._console.print(line("   ", row), soft_wrap=True)
+
+    def close(self, *parts: Part) -> None:
+        self._console.print()
+        self._console.print(line(*parts))
+
+    @contextmanager
+    def waiting(self, what: str) -> Iterator[None]:
+        """Spin, on a terminal, until the block ends."""
+        if not self._console.is_terminal:
+            yield
+            return
+        with self._console.status(line((what, "dim")), refresh_per_second=8):
+            yield
+
+    def _row(self, label: Text, width: int, text: Text) -> None:
+        """A long line wraps beside its label."""
+        self._pause(_LINE_PAUSE_SECONDS)
+        label.pad_right(width + 1 + (width > 1) - len(label))
+        room = self._console.width - len(label) - 3 if self._console.is_terminal else 10_000
+        for piece in text.wrap(self._console, max(room, 20)):
+            piece.rstrip()
+            self._console.print(line("   ", label, piece), soft_wrap=True)
+            label = Text(" " * len(label))
+
+    def _pause(self, seconds: float) -> None:
+        if self._paced:
+            time.sleep(seconds)
+
+
+def elapsed(seconds: float) -> str:
+    return f"{max(seconds * 1000, 1):.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
