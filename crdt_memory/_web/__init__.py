@@ -12,7 +12,7 @@ def require_extra() -> None:
     if not (find_spec("fastapi") and find_spec("hypercorn")):
         raise Invalid(
             "The HTTP server needs the `web` extra, which is not installed.\n"
-            "hint: run `pip install '.[web]'` in a clone of crdt-memory."
+            "hint: run `pip install 'crdt-memory[web]'`."
         )
 
 
