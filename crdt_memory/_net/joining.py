@@ -5,6 +5,7 @@ from pathlib import Path
 
 from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._store import directory
+from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.refusal import Refused
 from crdt_memory_sync.invite import Invite, decode_invite
@@ -16,7 +17,9 @@ from .once import sync_over_network
 _UNFINISHED = "local_joining"
 
 
-def join(path: Path, line: object, name: str, durable: bool, timeout: float) -> Replica:
+def join(
+    path: Path, line: object, name: str, durable: bool, timeout: float, progress: Progress | None
+) -> Replica:
     invite = _parse(line)
     new = not directory.holds_replica(path)
     replica = Replica.open(path, fleet=invite.fleet, durable=durable)
@@ -27,7 +30,9 @@ def join(path: Path, line: object, name: str, durable: bool, timeout: float) -> 
                 return replica
             db.rows(f"CREATE TABLE IF NOT EXISTS {_UNFINISHED} (unused)")
         redeem = Redeem(invite.secret, name)
-        sync_over_network(replica, invite.address, timeout, key=invite.issuer, invite=redeem)
+        sync_over_network(
+            replica, invite.address, timeout, progress, key=invite.issuer, invite=redeem
+        )
         with db.write():
             db.rows(f"DROP TABLE IF EXISTS {_UNFINISHED}")
         return replica

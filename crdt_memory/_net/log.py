@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from crdt_memory._errors import StorageError
 from crdt_memory._store.log import among
 from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.entry import COMMITMENT_BYTES, ERASABLE, Entry
+from crdt_memory_integrity.limits import ENTRY_BYTES_MAX
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Refused
 from crdt_memory_sync.log import Chain, Changes, Head, Page, Problem, Spaces, Standing
-from crdt_memory_sync.messages import LANDMARKS_MAX
+from crdt_memory_sync.messages import LANDMARKS_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX
 from crdt_memory_sync.state import logger
 
 from . import invites, peers
 from .paths import Paths
 
-_PUSH_ENTRIES_MAX = 64
-_PUSH_BYTES_MAX = 64 * 1024
 _MARK = (
     "SELECT generation, (SELECT ifnull(max(n), 0) FROM entries),"
     " (SELECT ifnull(max(n), 0) FROM changes) FROM state"
@@ -91,7 +92,7 @@ class ReplicaLog:
                 except StorageError as error:
                     logger.error("%s", error)
                     break
-                entries.append(entry.encode())
+                entries.append(_within_limit(entry))
                 size -= len(entries[-1])
                 if (size <= 0 or len(entries) == count) and entry.hash != target:
                     return Page(entries, entry.hash)
@@ -149,12 +150,12 @@ class ReplicaLog:
         rows = self._db.rows(
             "SELECT n, space, length(commitments) FROM entries NOT INDEXED"
             " WHERE n > ? AND author = ? AND space != ? LIMIT ?",
-            *(last, self.key, PRIVATE, _PUSH_ENTRIES_MAX + 1),
+            *(last, self.key, PRIVATE, PUSH_ENTRIES_MAX + 1),
         )
-        if len(rows) > _PUSH_ENTRIES_MAX or sum(row[2] for row in rows) > _PUSH_BYTES_MAX // 4:
+        if len(rows) > PUSH_ENTRIES_MAX or sum(row[2] for row in rows) > PUSH_BYTES_MAX // 4:
             return {}
         own: dict[str, tuple[bytes, ...]] = {}
-        room = _PUSH_BYTES_MAX
+        room = PUSH_BYTES_MAX
         for n, space, _ in rows:
             try:
                 raw = self._replica.log.entry(n).encode()
@@ -194,3 +195,15 @@ class ReplicaLog:
                 held.add(entry.hash)
                 known.update(entry.op_ids())
         return unseen
+
+
+def _within_limit(entry: Entry) -> bytes:
+    """An entry that came with gaps can outgrow the limit as they fill. Then it goes on with gaps."""
+    raw = entry.encode()
+    if len(raw) <= ENTRY_BYTES_MAX:
+        return raw
+    payloads = [
+        None if one and one[:1] == ERASABLE and len(one) > COMMITMENT_BYTES else one
+        for one in entry.payloads
+    ]
+    return replace(entry, payloads=payloads).encode()

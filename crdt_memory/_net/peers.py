@@ -19,7 +19,7 @@ _SCHEMA = """
 CREATE TABLE IF NOT EXISTS local_peers (
     peer PRIMARY KEY,  -- A key, or as text an address at which no member has answered.
     address TEXT,
-    connected INTEGER NOT NULL DEFAULT 0,  -- When a link was last seen to be open, or 0.
+    connected INTEGER,  -- When a link was last seen to be open, or 0.
     heard INTEGER,
     ahead INTEGER,
     behind INTEGER,
@@ -156,10 +156,10 @@ def _record_link(db: Database, it: Standing, address: str | None, now: int, as_o
     db.rows("DELETE FROM local_peers WHERE peer = ?", address)
     db.rows(
         "INSERT INTO local_peers VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO"
-        " UPDATE SET address = ifnull(?2, address), connected = ?3, heard = ?4,"
-        " ahead = ifnull(?5, ahead), behind = ifnull(?6, behind),"
+        " UPDATE SET address = ifnull(?2, address), connected = ifnull(?3, connected),"
+        " heard = ?4, ahead = ifnull(?5, ahead), behind = ifnull(?6, behind),"
         " as_of = iif(?6 IS NULL, as_of, ?7), reason = ?8, detail = ?9, refused = refused + ?10",
-        *(it.key, address, now if it.connected else 0, heard, it.ahead, it.behind, as_of),
+        *(it.key, address, it.connected and now, heard, it.ahead, it.behind, as_of),
         *(*(it.problem or (None, None)), it.refused),
     )
 

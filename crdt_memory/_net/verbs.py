@@ -136,12 +136,19 @@ class InviteVerbs:
 
 
 def join_by_invite(
-    path: Path, invite: str, *, name: str, relay: str | None, durable: bool, timeout: float
+    path: Path,
+    invite: str,
+    *,
+    name: str,
+    relay: str | None,
+    durable: bool,
+    timeout: float,
+    progress: Progress | None = None,
 ) -> Replica:
     from . import joining
 
     _check_relay(relay)
-    return joining.join(path, invite, name, durable, _seconds(timeout))
+    return joining.join(path, invite, name, durable, _seconds(timeout), progress)
 
 
 def _seconds(timeout: arguments.Duration) -> float:

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 
 from .link import Link, Offer
 from .log import Chain, Changes, Head
-from .messages import HEADS_MAX, Have
+from .messages import HEADS_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX, Have
 from .state import State
 
 OFFERS_MAX = 4096
 OFFERS_PER_CHAIN_MAX = 64
+_NEWS_SECONDS = 0.01
+_BURST = 8
 
 
 def spread(state: State, changes: Changes) -> None:
@@ -21,11 +23,10 @@ def spread(state: State, changes: Changes) -> None:
     news: list[Head] = []
     for chain, heads in changes.heads.items():
         before = state.heads.of(chain)
+        fresh = [head for head in heads if head not in state.heads]
         state.heads.replace(chain, heads)
-        known = set(before)
-        fresh = [head for head in heads if head not in known]
         news += fresh
-        followed = sorted(known.difference(heads))
+        followed = [head for head in before if head not in state.heads]
         offered = [entry_hash for link in links for entry_hash in link.offers.get(chain, ())]
         held = state.log.held(offered) if offered else set()
         for link in links:
@@ -33,10 +34,18 @@ def spread(state: State, changes: Changes) -> None:
                 _advance(link, followed, fresh)
                 _settle_offers(state, link, chain, held)
     for link in links:
-        shared = [head for head in news if link.shares(head.space)]
-        own = [raw for space, raws in changes.own.items() if link.shares(space) for raw in raws]
-        link.sent += len(own)
-        tell(state, link, shared, own)
+        _queue(state, link, news, changes.own)
+        if link.news and link.news_at <= state.now:
+            send_news(state, link)
+
+
+def send_news(state: State, link: Link) -> None:
+    """The first few announcements leave at once. In a flood they gather, and leave in batches."""
+    heads = [head for head in link.news if head in state.heads and link.shares(head.space)]
+    tell(state, link, heads, link.pushes)
+    link.sent += len(link.pushes)
+    link.news, link.pushes = [], []
+    link.news_at = max(link.news_at, state.now - _BURST * _NEWS_SECONDS) + _NEWS_SECONDS
 
 
 def tell(state: State, link: Link, heads: Sequence[Head], entries: Sequence[bytes] = ()) -> None:
@@ -48,7 +57,7 @@ def tell(state: State, link: Link, heads: Sequence[Head], entries: Sequence[byte
 def on_heads(state: State, link: Link, heads: Sequence[Head]) -> None:
     """The peer holds these. Ask for any that this replica does not."""
     heads = [head for head in heads if link.shares(head.space)]
-    unsure = [head.hash for head in heads if head not in state.heads.of(head.chain)]
+    unsure = [head.hash for head in heads if head not in state.heads]
     lacking = set(unsure) - state.log.held(unsure) if unsure else set()
     for head in heads:
         if head.hash in lacking:
@@ -61,21 +70,19 @@ def on_heads(state: State, link: Link, heads: Sequence[Head]) -> None:
 def confirm(state: State, link: Link, head: Head) -> None:
     """Both sides hold this entry."""
     mine = state.heads.of(head.chain)
-    lacked = [one for one in mine if one in link.lacks]
-    if not lacked:
-        return
-    state.drifted = True
     if head in link.lacks:
         del link.lacks[head]
-        lacked.remove(head)
-    elif len(mine) == 1:
+    elif len(mine) == 1 and mine[0] in link.lacks:
         link.lacks[mine[0]] = max(1, mine[0].position - head.position)
-    if not lacked:
+    else:
+        return
+    state.drifted = True
+    whole = not any(one in link.lacks for one in reversed(mine))
+    if whole:
         link.rejected.pop(head.chain, None)
-    if head.author == state.key and (len(mine) == 1 or not lacked):
+    if head.author == state.key and (whole or len(mine) == 1):
         # On a forked chain no one entry stands for the rest, so it counts only as a whole.
-        held = mine if len(mine) > 1 else (head,)
-        link.confirmed[head.space] = tuple(one.hash for one in held)
+        link.confirmed[head.space] = tuple(one.hash for one in (mine if whole else (head,)))
 
 
 def assume_nothing(state: State, link: Link) -> None:
@@ -83,6 +90,7 @@ def assume_nothing(state: State, link: Link) -> None:
     link.spaces = state.shared_with(link.key)
     link.lacks = {head: head.position + 1 for head in state.heads.within(link.spaces).heads("")}
     link.offers, link.offer_count, link.confirmed, link.rejected = {}, 0, {}, {}
+    link.pushes = []
 
 
 def entries_offered(state: State, link: Link) -> int:
@@ -99,6 +107,18 @@ def withdraw_offers(link: Link, chain: Chain, hashes: Sequence[bytes]) -> None:
         link.offer_count -= offers.pop(entry_hash, None) is not None
     if not offers:
         link.offers.pop(chain, None)
+
+
+def _queue(state: State, link: Link, news: list[Head], own: dict[str, tuple[bytes, ...]]) -> None:
+    waiting = [head for head in link.news if head in state.heads]
+    link.news = waiting + [head for head in news if link.shares(head.space)]
+    for space, entries in own.items():
+        # A peer that is falling behind is left to ask, at its own pace.
+        behind = sum(link.lacks.get(head, 0) for head in state.heads.of((space, state.key)))
+        if link.shares(space) and behind <= PUSH_ENTRIES_MAX:
+            link.pushes += entries
+    if len(link.pushes) > PUSH_ENTRIES_MAX or sum(map(len, link.pushes)) > PUSH_BYTES_MAX:
+        link.pushes = []
 
 
 def _advance(link: Link, followed: list[Head], fresh: list[Head]) -> None:
@@ -121,9 +141,9 @@ def _settle_offers(state: State, link: Link, chain: Chain, held: set[bytes]) -> 
 
 def _estimate(state: State, link: Link, theirs: Head) -> None:
     """A peer that is further along a chain probably holds this replica's head, but may not."""
-    for head in state.heads.of(theirs.chain):
-        if head in link.lacks and head.position < theirs.position:
-            link.lacks[head] = 0
+    mine = state.heads.of(theirs.chain)
+    if len(mine) == 1 and mine[0] in link.lacks and mine[0].position < theirs.position:
+        link.lacks[mine[0]] = 0
 
 
 def _note_offer(state: State, link: Link, head: Head) -> None:
@@ -135,7 +155,9 @@ def _note_offer(state: State, link: Link, head: Head) -> None:
     if len(offers) >= OFFERS_PER_CHAIN_MAX:
         least = min(offers.values(), key=lambda offer: (-offer.tries, offer.head.position))
         withdraw_offers(link, head.chain, [least.head.hash])
-        link.unfinished = True
+        link.unfinished |= (
+            least.head.position >= head.position or len(state.heads.of(head.chain)) > 1
+        )
     if link.offer_count >= OFFERS_MAX:
         link.unfinished = True
         return

@@ -71,6 +71,8 @@ class Errand:
             self._goal, self._compared = None, link.comparison.finished
             if enough and not link.unfinished:
                 self.finished = True
+                if self._progress:
+                    self._progress(link.taken + link.sent, link.taken + link.sent)
                 return self.gossip.stop(now)
             link.unfinished = False
             compare.restart(state, link)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from math import inf
 from random import Random
 
+from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Refused
 
 from . import announce, compare, fetch, frames, gaps, greeting
@@ -134,7 +135,7 @@ class Gossip:
                 if not state.is_member(link.key):
                     greeting.turn_away(state, link)
                 elif changes.complete or link.spaces != state.shared_with(link.key):
-                    link.spaces = frozenset()
+                    link.spaces, link.pushes = frozenset({CONTROL}), []
                     afresh.append(link)
         if changes.complete:
             state.heads = Heads()
@@ -150,6 +151,8 @@ class Gossip:
             elif now >= link.hello_at:
                 greeting.say_hello(state, link)
             if link.open and not link.closed:
+                if link.news and now >= link.news_at:
+                    announce.send_news(state, link)
                 if now >= link.comparison.due:
                     compare.ask(state, link)
                 if now >= link.share_at:
@@ -164,7 +167,8 @@ class Gossip:
         due = min(self._overlay.plan_at, self._recorder.due())
         for link in self.state.links.values():
             fetch_at = link.request.deadline if link.request else link.fetch_at
-            timers = (link.hello_at, link.comparison.due, link.share_at, fetch_at)
+            news_at = link.news_at if link.news else inf
+            timers = (link.hello_at, link.comparison.due, link.share_at, fetch_at, news_at)
             due = min(due, self._gives_up_at(link), *timers)
         return due
 

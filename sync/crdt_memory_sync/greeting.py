@@ -33,7 +33,8 @@ def check_hello(state: State, link: Link, hello: Hello) -> bool:
     elif hello.instance == state.instance and link.key == state.key:
         state.close(link, "self", "the address is this agent's own")
     elif hello.invite and link.dialled is None and not state.is_member(link.key):
-        if problem := state.log.redeem(hello.invite.secret, link.key, hello.invite.name):
+        problem = state.log.redeem(hello.invite.secret, link.key, hello.invite.name)
+        if problem is not None:
             state.close(link, *problem)
     return not link.closed
 

@@ -37,8 +37,12 @@ class Heads:
 
     def __init__(self) -> None:
         self._chains: dict[Chain, tuple[Head, ...]] = {}
+        self._all: set[Head] = set()
         self._ranges: dict[Spaces, Ranges] = {}
         self._tags: dict[Chain, str] = {}
+
+    def __contains__(self, head: Head) -> bool:
+        return head in self._all
 
     def of(self, chain: Chain) -> tuple[Head, ...]:
         return self._chains.get(chain, ())
@@ -53,6 +57,8 @@ class Heads:
     def replace(self, chain: Chain, heads: tuple[Head, ...]) -> None:
         if chain not in self._tags:
             self._tags[chain] = sha256(chain[1] + chain[0].encode()).hexdigest()[:16]
+        self._all.difference_update(self.of(chain))
+        self._all.update(heads)
         self._chains[chain] = heads
         self._ranges.clear()
 

@@ -83,6 +83,10 @@ class Link:
     rejected: dict[Chain, Problem] = field(default_factory=dict)
     """This replica's chains that the peer could not store."""
 
+    news: list[Head] = field(default_factory=list)  # Not yet announced.
+    pushes: list[bytes] = field(default_factory=list)  # This agent's entries, to go with them.
+    news_at: float = -inf
+
     offers: dict[Chain, dict[bytes, Offer]] = field(default_factory=dict)
     offer_count: int = 0
     request: Request | None = None

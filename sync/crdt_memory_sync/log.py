@@ -56,7 +56,7 @@ class Standing(NamedTuple):
 
     key: bytes | None  # None if nobody has answered at the address yet.
     address: str | None
-    connected: bool = False
+    connected: bool | None = None  # None for a single sync, which says nothing of other links.
     silence: float | None = None  # Seconds since it was heard, or None if this attempt failed.
     ahead: int | None = None  # Entries that it has and this replica lacks. None if not compared.
     behind: int | None = None

@@ -8,6 +8,8 @@ FRAME_BYTES_MAX = 1024 * 1024 - 1
 # A page closes once it reaches this size, so even a last entry of 512 KiB fits in the frame.
 PAGE_BYTES = 400 * 1024
 PAGE_ENTRIES_MAX = 1024
+PUSH_BYTES_MAX = 64 * 1024
+PUSH_ENTRIES_MAX = 64
 HEADS_MAX = 512
 WANTS_MAX = 256
 LANDMARKS_MAX = 64

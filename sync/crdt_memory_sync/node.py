@@ -49,7 +49,7 @@ class Node:
         self._gossip = gossip
         self._listener = listener
         self._errand = errand
-        self._server_context = listener and tls.server_context(key)
+        self._server_context = None if listener is None else tls.server_context(key)
         self._caller_context = tls.caller_context()
         self._connections: dict[int, Connection] = {}
         self._handshakes: list[Connection] = []

@@ -14,7 +14,7 @@ from crdt_memory_integrity.names import CONTROL
 from .addresses import as_seen_from_here
 from .link import Link
 from .messages import ADDRESSES_MAX, Contact, Peers
-from .state import Dial, State
+from .state import ROUTINE, Dial, State
 
 _PLACES_PER_KEY_MAX = 3
 _SPACES_CONSIDERED_MAX = 16
@@ -31,7 +31,8 @@ class Place:
     seed: bool = False  # The user named it, so it is never forgotten, whoever answers there.
     pinned: bool = False  # Called even when there are enough links.
     instance: bytes | None = None
-    failures: int = 0
+    failures: int = 0  # Calls in a row that opened no link.
+    wait: float = 0
     retry_at: float = -inf
 
 
@@ -43,7 +44,7 @@ class Overlay:
         self._rotate_at: float | None = None
         self.plan_at = -inf
         for key, address in known:
-            self._learn(key, address, first_hand=False)
+            self._learn(key, address)
 
     def plan(self) -> None:
         state, settings = self._state, self._state.settings
@@ -72,7 +73,7 @@ class Overlay:
     def opened(self, link: Link) -> None:
         assert link.hello is not None
         if link.address is not None:
-            place = self._learn(link.key, link.address, first_hand=True)
+            place = self._learn(link.key, link.address, proven=link.dialled is not None, own=True)
             if place is not None:
                 place.instance, place.failures = link.hello.instance, 0
         self.share(link)
@@ -80,24 +81,34 @@ class Overlay:
 
     def ended(self, link: Link) -> None:
         assert link.ending is not None
+        self.replan()
+        place = self._places.get(link.dialled or link.address or "")
+        if place is None or (link.dialled is None and not (link.open and place.key == link.key)):
+            return  # What a caller claims about an address must not count against it.
         reason = link.ending.reason
-        state, place = self._state, self._places.get(link.dialled or link.address or "")
-        self.plan_at = state.now if link.open else min(self.plan_at, state.now + _PLAN_SECONDS)
-        if place is None:
-            return
+        if reason == "wrong-key" and not place.seed:
+            self._forget(place)
+        elif reason == "self" and link.key == self._state.key:
+            place.retry_at = inf
+        else:
+            self._back_off(place, link, reason)
+
+    def _back_off(self, place: Place, link: Link, reason: str) -> None:
+        state, settings = self._state, self._state.settings
         if reason == "duplicate" and link.hello is not None:
             place.instance = link.hello.instance
-        # A link that fails as soon as it opens must not be redialled in a tight loop either.
-        lasted = link.open and state.now - link.since > state.settings.compare_seconds
-        place.failures = 0 if lasted else place.failures + 1
-        wait = _FIRST_BACKOFF_SECONDS * 2 ** min(place.failures, 16)
-        if reason in ("self", "revoked", "foreign-fleet", "wrong-key"):
-            wait = inf
-        elif reason == "busy":
-            place.pinned, wait = False, max(wait, state.settings.reply_seconds)
+        place.failures += not link.open and reason not in ROUTINE
+        # A link that ends as soon as it opens must not be redialled in a tight loop either.
+        lasted = link.open and state.now - link.since > settings.compare_seconds
+        doubled = 0 if lasted else 2 * place.wait
         # A seed is the user's own word that someone belongs there, so it is tried more often.
-        longest = state.settings.backoff_seconds_max / (6 if place.pinned and wait < inf else 1)
-        place.retry_at = inf if reason == "self" else state.jitter(min(wait, longest))
+        longest = settings.compare_seconds if place.pinned else settings.backoff_seconds_max
+        place.wait = min(max(doubled, _FIRST_BACKOFF_SECONDS), longest)
+        if reason in ("revoked", "foreign-fleet"):
+            place.wait = settings.backoff_seconds_max
+        elif reason == "busy":
+            place.pinned, place.wait = False, max(place.wait, settings.reply_seconds)
+        place.retry_at = state.jitter(place.wait)
         self.plan_at = min(self.plan_at, place.retry_at)
 
     def share(self, link: Link) -> None:
@@ -119,31 +130,37 @@ class Overlay:
     def on_peers(self, link: Link, peers: Peers) -> None:
         for key, given in peers.contacts:
             address = as_seen_from_here(given, link.host)
-            known = address is None or address in self._places
-            if address and not known and key != self._state.key and self._state.is_member(key):
-                self._learn(key, address, first_hand=False)
+            new = address not in self._places and key != self._state.key
+            if address and new and self._state.is_member(key) and self._learn(key, address):
                 self.replan()
 
-    def _learn(self, key: bytes, address: str, *, first_hand: bool) -> Place | None:
+    def _learn(
+        self, key: bytes, address: str, *, own: bool = False, proven: bool = False
+    ) -> Place | None:
+        """An address is hearsay, its owner's `own` word, or `proven` by a call that it answered."""
         place = self._places.get(address) or Place(address)
         if place.key == key:
             return place
-        if address == self._state.address or (place.key is not None and not first_hand):
+        taken = place.key is not None and not (proven or (own and place.failures))
+        if taken or address == self._state.address:
             return None
-        theirs = self._by_key.setdefault(key, [])
-        spare = [one for one in theirs if not one.seed]
+        spare = [one for one in self._by_key.get(key, ()) if not one.seed]
         if len(spare) >= _PLACES_PER_KEY_MAX and not place.seed:
             worst = max(spare, key=lambda one: one.failures)
-            if not (first_hand or worst.failures):
+            if not (own or worst.failures):
                 return None
-            theirs.remove(worst)
-            del self._places[worst.address]
+            self._forget(worst)
         if place.key is not None:
-            self._by_key[place.key].remove(place)
+            self._forget(place)
         place.key = key
-        theirs.append(place)
+        self._by_key.setdefault(key, []).append(place)
         self._places[address] = place
         return place
+
+    def _forget(self, place: Place) -> None:
+        assert place.key is not None
+        self._by_key[place.key].remove(place)
+        del self._places[place.address]
 
     def _members(self) -> list[Place]:
         members = self._state.settlement.members

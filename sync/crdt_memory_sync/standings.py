@@ -43,7 +43,9 @@ class Recorder:
         state = self._state
         if state.now < self.due():
             return
-        standings = self._ended + [self._standing(link) for link in state.open_links()]
+        # A key may have several links, a dead one among them. The last heard has the last word.
+        links = sorted(state.open_links(), key=lambda link: link.heard)
+        standings = self._ended + [self._standing(link) for link in links]
         self._last, self._ended, state.drifted = state.now, [], False
         if standings:
             state.log.record(standings)
@@ -58,7 +60,7 @@ class Recorder:
         return Standing(
             key,
             link.address,
-            connected=not link.closed,
+            connected=None if state.address is None else not link.closed,
             silence=state.now - link.heard,
             ahead=entries_offered(state, link) if compared else None,
             behind=sum(link.lacks.values()) if compared else None,

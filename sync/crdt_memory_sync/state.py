@@ -27,7 +27,7 @@ class Settings:
     dials_max: int = 16
     callers_max: int = 128
     strangers_max: int = 64
-    links_per_key_max: int = 8
+    links_per_key_max: int = 16
     reply_seconds: float = 2
     compare_seconds: float = 5
     greeting_seconds: float = 10
