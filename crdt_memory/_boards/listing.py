@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from crdt_memory._beliefs.lens import Lens
+from crdt_memory._store.op import tag
 
 from .verdicts import board_name
 
@@ -14,6 +15,11 @@ def board_names(lens: Lens) -> list[str]:
     """A board's name is only in its erasable texts, so it goes when the last of them does."""
     found = (_name(lens, scope, topic) for scope in lens.scopes for topic in _topics(lens, scope))
     return sorted({name for name in found if name})
+
+
+def name_of(lens: Lens, board: bytes) -> str | None:
+    """The name behind a hash, if the reader can see any text of that board."""
+    return next(filter(None, (_name(lens, scope, tag(board)) for scope in lens.scopes)), None)
 
 
 def _topics(lens: Lens, scope: bytes) -> Iterator[int]:

@@ -7,6 +7,7 @@ from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.fates import HIDDEN
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.values import value_key
+from crdt_memory._boards.listing import name_of
 from crdt_memory._boards.verdicts import board_name
 from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.schema import Link, Status
@@ -26,14 +27,15 @@ class Event(NamedTuple):
 
     kind: ChangeKind
     op: Op | None = None
+    board: str | None = None
 
 
 def arrived(lens: Lens, op: Op) -> Iterator[Event]:
     if not lens.counts(op):
         return
     if op.kind == "text":
-        if board_name(lens, op):
-            yield Event("edited", op)
+        if name := board_name(lens, op):
+            yield Event("edited", op, name)
     elif op.kind == "open":
         yield Event("opened", op)
     elif op.kind is not None and op.kind in _MARKS:
@@ -44,6 +46,18 @@ def arrived(lens: Lens, op: Op) -> Iterator[Event]:
     elif _visible(lens, op):
         yield Event("written", op)
         yield from _staled(lens, [old for old in _replaced(lens, op) if _said(old) != _said(op)])
+
+
+def wordless(lens: Lens, ops: list[Op]) -> dict[int, Event]:
+    """By op number, one event for each board that got edits whose text is not to be seen.
+
+    Such an edit still changes the board: others that were waiting for it can now be placed.
+    """
+    texts = [op for op in ops if op.kind == "text" and lens.counts(op)]
+    worded = {text.body["edit"] for text in texts}
+    last = {op.body["board"]: op.n for op in ops if op.kind == "edit" and op.id not in worded}
+    names = {n: name_of(lens, board) for board, n in last.items()}
+    return {n: Event("edited", board=name) for n, name in names.items() if name}
 
 
 def changed(lens: Lens, op: Op, was: int, scope: bytes) -> Iterator[Event]:
@@ -61,7 +75,7 @@ def changed(lens: Lens, op: Op, was: int, scope: bytes) -> Iterator[Event]:
 def concerns(lens: Lens, event: Event, subject: str) -> bool:
     """Whether an event is about a subject or an alias of it, or cannot say what it is about."""
     if event.op is None or event.kind == "erased":
-        return True
+        return event.board is None
     body, aliases = event.op.body, lens.rules.aliases(subject)
     related = body.get("value") if "relation" in body else None
     names = (body.get("subject"), related, *body.get("about", ()))
@@ -69,16 +83,16 @@ def concerns(lens: Lens, event: Event, subject: str) -> bool:
 
 
 def to_change(lens: Lens, event: Event, cursor: str) -> Change:
-    kind, op = event
+    kind, op, board = event
     if op is None:
-        return Change(kind=kind, cursor=cursor)
+        return Change(kind=kind, cursor=cursor, board=board)
     return Change(
         kind=kind,
         cursor=cursor,
         id=op.id.hex(),
         subject=op.body.get("subject"),
         predicate=op.body.get("predicate"),
-        board=board_name(lens, op) if kind == "edited" else None,
+        board=board,
         claim=lens.claim(op) if kind in _WITH_CLAIM else None,
     )
 
@@ -88,8 +102,8 @@ def _voided(lens: Lens, op: Op) -> Iterator[Event]:
     if not standing.in_scope or standing.quarantined:
         return
     if op.kind == "text":
-        if board_name(lens, op):
-            yield Event("edited", op)
+        if name := board_name(lens, op):
+            yield Event("edited", op, name)
     elif op.kind in _MARKS:
         yield from (Event("restored", old) for old in _named(lens, op, "targets"))
     elif op.kind in ("claim", "note", "open") or _own_experience(lens, op):

@@ -72,9 +72,14 @@ class Feed:
         at = self.position
         where = "n > ? AND +space = ? AND +scope IN (x'', ?) ORDER BY n LIMIT ?"
         ops = lens.load(where, at.op, lens.space, lens.scope, PAGE_OPS)
+        full = len(ops) == PAGE_OPS
+        if full and ops[-1].kind == "edit":
+            ops.pop()  # It belongs on the next page, with its text.
+        wordless = describe.wordless(lens, ops)
         for op in ops:
-            yield at._replace(op=op.n), list(describe.arrived(lens, op))
-        if len(ops) < PAGE_OPS:
+            events = [wordless[op.n]] if op.n in wordless else list(describe.arrived(lens, op))
+            yield at._replace(op=op.n), events
+        if not full:
             yield at._replace(op=last), []
 
     def _stamp(

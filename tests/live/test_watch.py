@@ -182,6 +182,27 @@ def test_a_premise_that_was_said_again_and_then_revised_shows_as_stale(founder):
     assert [(c.kind, c.id) for c in drain(watch)] == [("stale", resting.id)]
 
 
+def test_an_erased_edit_that_lets_another_be_placed_shows(founder, spawn, merge):
+    billing, late = spawn("billing"), spawn("late")
+    secret = founder.board("plan").append("swordfish")
+    merge(founder, billing)
+    billing.board("plan").append("!")
+    founder.erase(claim=secret.id)
+    late.apply(billing.delta(founder.version()))
+    watch = late.watch()
+    assert late.board("plan").text == ""
+    late.apply(founder.delta())
+    assert late.board("plan").text == "!"
+    assert [(c.kind, c.board, c.id) for c in drain(watch)] == [("edited", "plan", None)]
+
+
+def test_an_edit_shows_once_wherever_a_page_ends(founder, monkeypatch):
+    monkeypatch.setattr(feed, "PAGE_OPS", 3)
+    watch = founder.watch()
+    edits = [founder.board("plan").append(letter) for letter in "abcd"]
+    assert [change.id for change in drain(watch)] == [edit.id for edit in edits]
+
+
 def test_a_blocked_watch_sees_another_process(founder):
     watch = founder.watch()
     code = "import sys, crdt_memory as m; m.Memory.open(sys.argv[1]).believe('acme', 'plan', 'pro')"
