@@ -12,7 +12,7 @@ from crdt_memory import Invalid, OpenAIExtractor, Recall
 from . import output
 from .commands import RECALL, add
 from .options import SCOPE, Scope, pairs, read_bytes, seconds, typed_value
-from .output import Printable, count, line
+from .output import Part, Printable, count, line
 from .wording import claim_line, confidence, markers, short
 
 API_KEY_VARIABLE = "CRDT_MEMORY_API_KEY"
@@ -302,8 +302,8 @@ def _listing(hits: Recall, why: bool) -> Iterator[Printable]:
         id, style = short(hit.id)
         ref = id if hit.part is None else f"{id}:{hit.part}"
         said = f"{hit.speaker}: {hit.text}" if hit.speaker else hit.text
-        facts = [] if hit.confidence is None else [confidence(hit.confidence), ", "]
-        flags = [", ", markers(hit.markers)] if hit.markers else []
+        facts: list[Part] = [] if hit.confidence is None else [confidence(hit.confidence), ", "]
+        flags: list[Part] = [", ", markers(hit.markers)] if hit.markers else []
         yield line((ref, style), f" {said} (", *facts, hit.origin, *flags, ")")
         if why:
             signals = ", ".join(f"{signal} {value:+.2f}" for signal, value in hit.why.items())

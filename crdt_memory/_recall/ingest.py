@@ -85,7 +85,8 @@ def _write(writer: Writer, item: Any, note: Claim, given: NoteOptions) -> Claim:
     if not isinstance(item, Mapping) or any(item.get(field) is None for field in _REQUIRED):
         raise Invalid("A claim needs a subject, a predicate and a value.")
     stated: Any = {field: item[field] for field in _OPTIONAL if item.get(field) is not None}
-    options: ClaimOptions = {"because": [note], "markers": ["inferred"], **stated}
+    options: ClaimOptions = {"because": [note], "markers": ["inferred"]}
+    options.update(stated)
     options["origin"], options["ttl"] = given.get("origin"), given.get("ttl")
     if note.layer == "working":
         options["layer"] = "working"

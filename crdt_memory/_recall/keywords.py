@@ -13,13 +13,14 @@ from crdt_memory._store import text_index
 
 from .query import keywords
 from .request import Allowed
-from .shelf import Passage, Postings, Shelf
+from .shelf import Passage, Postings, Shelf, Terms
 
 K1 = 1.2
 B = 0.75
 TERMS_LOOKED_UP_MAX = 64
 TERMS_SCORED_MAX = 24  # The rarest.
 POSTINGS_CACHED_MAX = 300_000
+_FRESHEN_MAX = 100
 _POSTINGS_PER_TERM = 10  # What a term costs in memory by itself.
 
 NEWEST = attrgetter("when", "id", "part")
@@ -37,6 +38,8 @@ class KeywordMatch:
 
     def __init__(self, db: apsw.Connection, shelves: Sequence[Shelf], query: str) -> None:
         total = sum(len(shelf.by_row) for shelf in shelves)
+        for shelf in shelves:
+            _freshen(db, shelf)
         terms = []
         for term in _terms(db, query):
             impacts, most = _postings(db, shelves, term)
@@ -95,28 +98,47 @@ def _terms(db: apsw.Connection, query: str) -> list[str]:
 
 
 def _postings(db: apsw.Connection, shelves: Sequence[Shelf], term: str) -> Postings:
-    if unread := [shelf for shelf in shelves if term not in shelf.postings]:
+    if unread := [shelf for shelf in shelves if term not in shelf.terms.postings]:
         look_up = text_index.phrase_counts if term[0] == " " else text_index.word_counts
         counts = look_up(db, term)
         for shelf in unread:
-            _cache(shelf, term, counts)
-    found = [shelf.postings[term] for shelf in shelves]
+            held = zip(map(shelf.by_row.get, counts), counts.values(), strict=True)
+            _post(shelf.terms, term, held)
+    found = [shelf.terms.postings[term] for shelf in shelves]
     found = [postings for postings in found if postings.impacts] or found[:1]
     if len(found) == 1:
         return found[0]
     return Postings(found[0].impacts | found[1].impacts, max(found[0].most, found[1].most))
 
 
-def _cache(shelf: Shelf, term: str, counts: dict[int, int]) -> None:
-    cached, by_row = shelf.postings, shelf.by_row
-    if not cached or shelf.cached > POSTINGS_CACHED_MAX:
-        cached.clear()
-        shelf.cached = 0
-    base, per_char = K1 * (1 - B), K1 * B * len(by_row) / max(shelf.chars, 1)
+def _freshen(db: apsw.Connection, shelf: Shelf) -> None:
+    """Add the last few writes to the cached terms, or else start the cache again."""
+    terms, arrived = shelf.terms, len(shelf.arrivals)
+    # The mean length moves in steps, so that one more note does not change every impact.
+    mean_chars = 1.1 ** round(math.log(max(shelf.chars, 1) / max(len(shelf.by_row), 1), 1.1))
+    stale = terms.mean_chars != mean_chars or arrived - terms.arrivals > _FRESHEN_MAX
+    if stale or terms.size > POSTINGS_CACHED_MAX:
+        shelf.terms = Terms(mean_chars, arrived)
+        return
+    for passage in filter(None, shelf.arrivals[terms.arrivals :]):
+        for stem, count in text_index.stem_counts(db, passage.row).items():
+            if stem in terms.postings:
+                _post(terms, stem, [(passage, count)])
+    if terms.arrivals != arrived:
+        terms.postings = {term: held for term, held in terms.postings.items() if term[0] != " "}
+        terms.arrivals = arrived
+
+
+def _post(terms: Terms, term: str, counts: Iterable[tuple[Passage | None, int]]) -> None:
+    base, per_char = K1 * (1 - B), K1 * B / terms.mean_chars
     impacts = {
         passage: count / (count + base + per_char * passage.chars)
-        for passage, count in zip(map(by_row.get, counts), counts.values(), strict=True)
+        for passage, count in counts
         if passage is not None
     }
-    cached[term] = Postings(impacts, max(impacts.values(), default=0.0))
-    shelf.cached += len(impacts) + _POSTINGS_PER_TERM
+    terms.size += len(impacts) + _POSTINGS_PER_TERM
+    most = max(impacts.values(), default=0.0)
+    if earlier := terms.postings.get(term):
+        earlier.impacts.update(impacts)
+        impacts, most = earlier.impacts, max(most, earlier.most)
+    terms.postings[term] = Postings(impacts, most)

@@ -55,8 +55,13 @@ def write_note(writer: Writer, text: str, options: NoteOptions) -> Claim:
 
 def find_all(lens: Lens, claims: Claims) -> list[Op]:
     given = [claims] if isinstance(claims, Claim | Hit) else arguments.several("claims", claims)
-    named = (each.covers if getattr(each, "kind", "") == "brief" else [each] for each in given)
-    return list(dict.fromkeys(lens.find(claim) for claims in named for claim in claims))
+    named: list[Claim | str] = []
+    for each in given:
+        if isinstance(each, Hit):
+            named += each.covers if each.kind == "brief" else [each.id]
+        else:
+            named.append(each)
+    return list(dict.fromkeys(map(lens.find, named)))
 
 
 def archive(writer: Writer, ops: Sequence[Op]) -> None:

@@ -237,7 +237,8 @@ class Search:
     def _resolve(self, passage: Passage) -> Found | None:
         if passage not in self._resolved:
             op = self._lens.op(passage.id)
-            found = self._resolved[passage] = op and self._resolver.resolve(op, passage.part)
+            found = self._resolver.resolve(op, passage.part) if op else None
+            self._resolved[passage] = found
             if found is None:
                 self._struck.add(passage)
         return self._resolved[passage]

@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from sys import intern
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -63,6 +63,16 @@ class Postings(NamedTuple):
     most: float
 
 
+@dataclass(slots=True)
+class Terms:
+    """The terms that have been looked up on a shelf."""
+
+    mean_chars: float = 0.0  # The passage length that the impacts assume.
+    arrivals: int = 0  # How many of the shelf's arrivals they cover.
+    size: int = 0
+    postings: dict[str, Postings] = field(default_factory=dict)
+
+
 class Shelf:
     """The passages of one scope of one space."""
 
@@ -76,8 +86,7 @@ class Shelf:
         self.speakers: dict[str, int] = {}
         self.chars = 0
         self.turns = Spread()  # The log lengths of what speakers said.
-        self.postings: dict[str, Postings] = {}  # Terms looked up since the last write.
-        self.cached = 0  # How large `postings` is.
+        self.terms = Terms()
         self.matrix: Matrix | None = None
         self.threads: defaultdict[str, list[Passage]] = defaultdict(list)
         self._untidy: set[str] = set()
@@ -94,14 +103,13 @@ class Shelf:
         if op.kind == "note" and len(parts) == 1:
             for premise in op.body.get("because", ()):
                 self.summaries[premise].append(parts[0].row)
-        self.postings.clear()
 
     def remove(self, n: int) -> None:
         """Drop an erased op, if it is here. Call `tidy` after the last."""
         row = n * PASSAGES_MAX
         while passage := self.by_row.pop(row, None):
             self._unfile(passage)
-            self.postings.clear()
+            self.terms = Terms()
             row += 1
 
     def tidy(self) -> None:

@@ -61,7 +61,9 @@ class VectorMatch:
 
     def __init__(self, shelves: Sequence[Shelf], query: Vectors) -> None:
         self._parts = [(shelf, shelf.matrix.cosines(query)) for shelf in shelves if shelf.matrix]
-        cosines = np.concatenate([cosines for _, cosines in self._parts] or [np.zeros(1)])
+        cosines = np.concatenate(
+            [cosines for _, cosines in self._parts] or [np.zeros(1, np.float32)]
+        )
         # Models differ in what "unrelated" scores, so the farthest passage sets the zero, unless
         # there are too few passages for that to mean anything.
         floor = float(np.fmin.reduce(cosines)) if len(cosines) >= _FLOOR_FROM else 0.0

@@ -80,6 +80,13 @@ def stems(db: apsw.Connection, folded: str) -> list[str]:
     return found
 
 
+def stem_counts(db: apsw.Connection, row: int) -> Counter[str]:
+    """How often one row holds each of its stems."""
+    return Counter(
+        stems(db, db.execute("SELECT text FROM words WHERE rowid = ?", (row,)).get or "")
+    )
+
+
 def word_counts(db: apsw.Connection, stem: str) -> Counter[int]:
     """How often each row, of any space or user, holds the stem."""
     return Counter(_rows(db, "SELECT group_concat(doc) FROM word_places WHERE term = ?", stem))

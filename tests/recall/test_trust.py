@@ -46,6 +46,18 @@ def test_replicas_answer_alike_whatever_order_entries_came_in(founder, spawn, me
         assert founder.recall(query) == other.recall(query)
 
 
+def test_a_warm_cache_answers_as_a_cold_one_does(tmp_path, embedder):
+    with Memory.open(tmp_path, embedder=embedder()) as warm:
+        chatter(warm, 40, 0)
+        for step in range(1, 9):
+            warm.recall("acme-refund late")
+            chatter(warm, 2, step)
+            if step % 3 == 0:
+                warm.erase(claim=warm.recall("late")[0].id)
+            with Memory.open(tmp_path, embedder=embedder()) as cold:
+                assert warm.recall("acme-refund late") == cold.recall("acme-refund late")
+
+
 def test_a_user_with_five_notes_finds_all_five(founder):
     with founder.view(user="crowd").batch() as batch:
         for number in range(500):
