@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import zip_longest
 
 import apsw
@@ -131,7 +132,9 @@ def _salvage(replica: Replica, source: Log, n: int, problems: list[Refusal]) -> 
         except StorageError:
             problems.append(Refusal(_DAMAGED, f"entry number {n} does not match its hashes"))
             stored = source.entry(n, salvage=True)
-        return replica.world.decode_entry(stored.encode(), replica.fleet)
+        # Its bodies have been checked against its commitments, and these now are too.
+        checked = replica.world.decode_entry(stored.encode_within_limit(), replica.fleet)
+        return replace(checked, payloads=stored.payloads)
     except Refused as refused:
         problems.append(Refusal(refused.reason.value, f"entry number {n}: {refused.detail}"))
     except (StorageError, TypeError, IndexError, UnicodeDecodeError, apsw.CorruptError):

@@ -104,7 +104,7 @@ def encode_delta(replica: Replica, since: Version, spaces: Sequence[str]) -> byt
     parts = [_DELTA]
     with replica.db.read():
         for n in missing_entries(replica, since, spaces):
-            raw = replica.log.entry(n).encode()
+            raw = replica.log.entry(n).encode_within_limit()
             parts += [len(raw).to_bytes(_LENGTH_BYTES), raw]
     body = b"".join(parts)
     return body + sha256(body).digest()

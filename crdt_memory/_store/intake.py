@@ -123,7 +123,7 @@ def _without_erased(db: Database, entry: Entry) -> bytes:
         None if payload and not payload[0] and erases(db, op_id, space, author) else payload
         for op_id, payload in zip(entry.op_ids(), entry.payloads, strict=True)
     ]
-    return (entry if space == CONTROL else replace(entry, payloads=payloads)).encode()
+    return (entry if space == CONTROL else replace(entry, payloads=payloads)).encode_within_limit()
 
 
 def _reread(raw: bytes) -> Entry | None:

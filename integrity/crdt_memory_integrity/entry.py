@@ -5,7 +5,7 @@ the chain still verifies. Hashes are always of the bytes as signed.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -62,6 +62,17 @@ class Entry:
         pairs = zip(self.payloads, self.commitments, strict=True)
         ops = [[commitment] if payload is None else payload for payload, commitment in pairs]
         return _pack([self.header_bytes, self.signature, ops])
+
+    def encode_within_limit(self) -> bytes:
+        """An entry can outgrow the limit as its gaps fill. Then it travels on with gaps."""
+        raw = self.encode()
+        return raw if len(raw) <= limits.ENTRY_BYTES_MAX else self.stripped().encode()
+
+    def stripped(self) -> "Entry":
+        """As it would be with every op erased that can be."""
+        if self.header.space == CONTROL:
+            return self
+        return replace(self, payloads=[one if one and one[0] else None for one in self.payloads])
 
 
 def commit(payload: bytes) -> bytes:
@@ -133,7 +144,7 @@ def decode_entry(raw: bytes, fleet: bytes | None) -> Entry:
     commitments, payloads = _decode_ops(ops, header.space)
     if _hash_ops(commitments) != header.ops_hash:
         raise Refused(Reason.ALTERED_OPS, "the ops are not those that their author signed")
-    return Entry(
+    entry = Entry(
         header=header,
         header_bytes=header_bytes,
         hash=hash_header(header_bytes),
@@ -141,6 +152,11 @@ def decode_entry(raw: bytes, fleet: bytes | None) -> Entry:
         commitments=commitments,
         payloads=payloads,
     )
+    # A commitment can be longer than the payload it stands for, and erasure must strand no entry.
+    near_limit = len(raw) + len(ops) * COMMITMENT_BYTES > limits.ENTRY_BYTES_MAX
+    if near_limit and len(entry.stripped().encode()) > limits.ENTRY_BYTES_MAX:
+        raise _too_large("the entry would be over the limit of 512 KiB once its ops were erased")
+    return entry
 
 
 def decode_header(raw: bytes) -> Header:

@@ -171,3 +171,21 @@ def test_an_op_in_two_entries_counts_once(founder):
         assert founder.apply(as_delta(forge(founder, [twice, twice]))).taken == 1
     assert len(founder.get("acme", "plan").claims) == 1
     assert founder.verify()
+
+
+def test_an_entry_that_outgrew_the_limit_as_its_gaps_filled_blocks_nothing(founder, spawn):
+    billing = spawn("billing")
+    bodies = [payload({"kind": "future", "pad": "x" * 250_000}) for _ in range(3)]
+    entry = forge(founder, bodies)
+    founder.apply(as_delta(entry.stripped()))
+    founder._replica.fill("shared", zip(entry.op_ids(), bodies, strict=True))
+    founder.believe("acme", "plan", "pro")
+    assert founder.verify() and founder.rebuild()
+    assert billing.apply(founder.delta()) and billing.get("acme", "plan")
+
+
+def test_an_entry_that_erasure_would_push_over_the_limit_is_refused(founder):
+    permanent = [payload("x" * 250_000, b"\1")] * 2
+    entry = forge(founder, [*permanent, *(payload(0) for _ in range(998))])
+    assert len(entry.encode()) <= 512 * 1024
+    assert reasons(founder.apply(as_delta(entry))) == ["too-large"]
