@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from crdt_memory import CrdtMemoryError, StorageError
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
 from .access import Caller, Monitor
@@ -71,8 +72,11 @@ class CountRequests:
 def health(request: Request) -> Health:
     """Whether the replica can be read. It needs no token."""
     replica = request.app.state.memory._replica
-    with replica.db.read():
-        replica.log.cursor()
+    try:
+        with replica.db.read():
+            replica.log.cursor()
+    except CrdtMemoryError:  # Its message names a path, and anybody can ask this.
+        raise StorageError("The replica cannot be read.\nhint: run `crdt-memory doctor`.") from None
     return Health(ok=True)
 
 

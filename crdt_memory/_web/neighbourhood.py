@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from crdt_memory import Belief, View
+from crdt_memory import Alternative, Belief, View
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.slots import SlotName
 from crdt_memory._store import arguments
@@ -79,6 +79,7 @@ class _Walk:
         self._limit = limit
         self._claims_left = CLAIMS_A_WALK_MAX
         self._nodes: dict[tuple[bytes, ...], Node] = {}  # A subject and its aliases are one node.
+        self._beliefs: dict[Place, list[Belief]] = {}
         self._relations: list[Fact] = []
         self._neighbours: list[tuple[Node, list[str]]] = []
 
@@ -110,35 +111,30 @@ class _Walk:
     def _read(self, node: Node) -> Iterator[str]:
         """Fill in a subject's beliefs, and yield the subjects that it relates to."""
         for place in self._places(node):
+            for belief in self._beliefs_at(place, node):
+                related = _related(belief)
+                for held in related:
+                    # Where several relations hold, doubt about one is not doubt about the others.
+                    markers = held.markers if len(belief.support) > 1 else belief.markers
+                    self._relations.append(
+                        Fact(node.subject, belief.predicate, held.value, held.confidence, markers)
+                    )
+                    yield held.value
+                plain = [held for held in belief.support if held not in related]
+                if plain or not related:
+                    node.beliefs.append(_in_brief(node.subject, belief, plain))
+
+    def _beliefs_at(self, place: Place, wanted_by: Node) -> list[Belief]:
+        """None of them, if they would take too long to weigh."""
+        if place not in self._beliefs:
             size = self._size(place)
             if size > min(CLAIMS_MAX, self._claims_left):
-                node.partial = True
-                continue
+                wanted_by.partial = True
+                return []
             self._claims_left -= size
-            for name in slots_at(self._lens, place):
-                if belief := self._lens.belief(name, node.subject):
-                    yield from self._file(node, belief)
-
-    def _file(self, node: Node, belief: Belief) -> Iterator[str]:
-        links = {claim.id for claim in belief.claims if claim.kind == "relation"}
-        related = [
-            held
-            for held in belief.support
-            if isinstance(held.value, str) and not links.isdisjoint(held.claims)
-        ]
-        for held in related:
-            # Where several relations hold at once, doubt about one is not doubt about the others.
-            markers = held.markers if len(belief.support) > 1 else belief.markers
-            fact = Fact(node.subject, belief.predicate, held.value, held.confidence, markers)
-            self._relations.append(fact)
-            yield held.value
-        if plain := [held for held in belief.support if held not in related]:
-            value = plain[0].value if len(plain) == 1 else [held.value for held in plain]
-            node.beliefs.append(
-                Fact(node.subject, belief.predicate, value, plain[0].confidence, belief.markers)
-            )
-        elif not related:
-            node.beliefs.append(Fact(node.subject, belief.predicate, None, 0, belief.markers))
+            found = map(self._lens.belief, slots_at(self._lens, place))
+            self._beliefs[place] = [belief for belief in found if belief]
+        return self._beliefs[place]
 
     def _places(self, node: Node) -> list[Place]:
         lens = self._lens
@@ -167,7 +163,7 @@ class _Walk:
         )
 
     def _sources(self, node: Node) -> Iterator[str]:
-        """The subjects with the latest live relations to this one."""
+        """The subjects with the latest believed relations to this one."""
         lens = self._lens
         where = (
             "n IN (SELECT source FROM links CROSS JOIN ops ON n = source"
@@ -179,7 +175,25 @@ class _Walk:
                 where, name, Link.MENTIONS, lens.space, lens.scope, Cover.TIP, SOURCES_MAX + 1
             )
             node.partial |= len(ops) > SOURCES_MAX
-            for op in ops[:SOURCES_MAX]:
-                place = place_of(lens.rules.fleet, op.body)
-                if place and self._size(place) <= CLAIMS_MAX and lens.live(op):
-                    yield op.body["subject"]
+            places = (place_of(lens.rules.fleet, op.body) for op in ops[:SOURCES_MAX])
+            for place in dict.fromkeys(filter(None, places)):
+                for belief in self._beliefs_at(place, node):
+                    if any(name in lens.rules.aliases(held.value) for held in _related(belief)):
+                        yield belief.subject
+
+
+def _related(belief: Belief) -> list[Alternative]:
+    """Those of a belief's values that are other subjects."""
+    links = {claim.id for claim in belief.claims if claim.kind == "relation"}
+    return [
+        held
+        for held in belief.support
+        if isinstance(held.value, str) and not links.isdisjoint(held.claims)
+    ]
+
+
+def _in_brief(subject: str, belief: Belief, plain: list[Alternative]) -> Fact:
+    values = [held.value for held in plain]
+    value = values[0] if len(values) == 1 else values or None
+    confidence = plain[0].confidence if plain else 0.0
+    return Fact(subject, belief.predicate, value, confidence, belief.markers)

@@ -20,7 +20,7 @@ async function signIn(token) {
   }
   keepToken(token);
   byId("sign-in").hidden = true;
-  byId("token").value = "";
+  byId("token").value = byId("sign-in-problem").textContent = "";
 }
 
 byId("sign-in").onsubmit = (event) => {
