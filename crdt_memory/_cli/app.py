@@ -27,6 +27,7 @@ from . import (
     watch,
     web,
 )
+from .commands import ABOUT
 
 # In the order that their commands are listed.
 _AREAS = (
@@ -70,6 +71,7 @@ def build_app() -> App:
         default_parameter=Parameter(negative=(), show_default=_default_shown),
         suppress_keyboard_interrupt=False,
     )
+    app["--help"].group = app["--version"].group = ABOUT
     for area in _AREAS:
         area.register(app)
     return app

@@ -1,5 +1,7 @@
 """Commands for the texts that agents edit together."""
 
+from collections.abc import Iterable
+
 from cyclopts import App
 
 from crdt_memory import Edit, Invalid
@@ -102,7 +104,7 @@ def history(name: str, /, *, scope: Scope = SCOPE) -> None:
     """
     with scope.view() as view:
         edits = view.board(name).history()
-    rows = (
+    rows: Iterable[list[output.Part]] = (
         [wording.short(e.id), output.moment(e.written_at), e.origin, f"{e.deleted:,}", e.text]
         for e in edits
     )

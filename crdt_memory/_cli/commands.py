@@ -16,6 +16,7 @@ SYNC = Group("Sync and serve", sort_key=5)
 FLEET = Group("Fleet and policy", sort_key=6)
 GUARD = Group("Guard", sort_key=7)
 UPKEEP = Group("Upkeep", sort_key=8)
+ABOUT = Group("About", sort_key=9)
 
 Command = Callable[..., None]
 

@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from crdt_memory import Invalid
 
@@ -27,7 +27,9 @@ def demo(
     *,
     claims: str | None = None,
     truth: str | None = None,
-    agents: Annotated[int | None, Parameter(show_default="3")] = None,
+    agents: int | None = None,
+    web: bool = False,
+    port: int = 0,
     quick: bool = False,
     common: Common = COMMON,
 ) -> None:
@@ -40,18 +42,27 @@ def demo(
         story: A support desk, or an attack on shared memory and its defence.
         claims: Instead, deal out this file's sources. Columns: subject, predicate, value, source.
         truth: Score the result against this file. Columns: subject, predicate, value.
-        agents: How many processes share the file.
+        agents: How many processes share the file; else 3.
+        web: Instead, serve a dashboard on which you cut and heal the links yourself.
+        port: The dashboard's port on loopback. 0 is any free one.
         quick: Do not pause between lines.
 
     Examples:
         crdt-memory demo
         crdt-memory demo poisoning
+        crdt-memory demo --web
         crdt-memory demo --claims claims.csv --truth truth.csv --agents 5
     """
-    _check(story, claims, truth, agents)
+    _check_choice(story, claims, web, common)
+    _check_options(claims, truth, agents, web, port)
     console = output.console(stderr=common.json)
     result: dict[str, Any]
-    if story == "poisoning":
+    if web:
+        from crdt_memory._demo import web as dashboard
+
+        dashboard.run(console, port)
+        result = {"ok": True}
+    elif story == "poisoning":
         from crdt_memory._demo import poisoning
 
         result = {"ok": poisoning.run(console)}
@@ -71,11 +82,21 @@ def demo(
         raise output.Failed
 
 
-def _check(story: str, claims: str | None, truth: str | None, agents: int | None) -> None:
+def _check_choice(story: str, claims: str | None, web: bool, common: Common) -> None:
+    poisoning = story == "poisoning"
+    if poisoning + web + (claims is not None) > 1:
+        raise Invalid("That names two demos.\nhint: choose poisoning, --web or --claims.")
+    if (poisoning or web) and common.dir is not None:
+        raise Invalid("This demo keeps no replicas.\nhint: leave out --dir.")
+
+
+def _check_options(
+    claims: str | None, truth: str | None, agents: int | None, web: bool, port: int
+) -> None:
     if claims is None and (truth is not None or agents is not None):
         raise Invalid("--truth and --agents go with --claims.\nhint: name the file of claims.")
-    if claims is not None and story != "desk":
-        raise Invalid(f"The {story} demo reads no file.\nhint: leave out {story}, or --claims.")
+    if port and not web:
+        raise Invalid("--port goes with --web.\nhint: add --web, or leave it out.")
     if agents is not None and not 2 <= agents <= _AGENTS_MAX:
         raise Invalid(f"--agents cannot be {agents}.\nhint: use from 2 to {_AGENTS_MAX}.")
 

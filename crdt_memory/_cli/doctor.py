@@ -74,7 +74,7 @@ def doctor(*, common: Common = COMMON) -> None:
     common.show(diagnosis, [_describe(finding) for finding in diagnosis.findings])
 
 
-def _describe(finding: Finding) -> output.Printable:
+def _describe(finding: Finding) -> Iterator[output.Printable]:
     yield line(_MARKS[finding.verdict], (f" {finding.check:<9}", "bold"), finding.detail)
     if finding.fix:
         yield line(" " * 11, (finding.fix, "cyan"))

@@ -16,7 +16,7 @@ from crdt_memory._store import arguments
 from . import wording
 from .commands import READ, add
 from .options import SCOPE, Scope
-from .output import line
+from .output import Part, line
 
 if TYPE_CHECKING:
     from networkx import MultiDiGraph
@@ -148,5 +148,5 @@ def _link_line(link: Link, *, forwards: bool) -> Text:
 
 
 def _standing(facts: dict[str, Any]) -> Text:
-    marked = [" ", wording.markers(facts["markers"])] if facts["markers"] else []
+    marked: list[Part] = [" ", wording.markers(facts["markers"])] if facts["markers"] else []
     return line(" (", wording.confidence(facts["confidence"]), ")", *marked)

@@ -1,16 +1,18 @@
 """Commands that exchange entries with other agents."""
 
 import os
-import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from typing import Annotated, NoReturn
+from threading import Event
+from typing import Annotated
 
 from cyclopts import App, Parameter
 from rich.text import Text
 
-from crdt_memory import Drift, Memory
+from crdt_memory import Drift, Invalid, Memory
+from crdt_memory._web import require_extra, serve_http
 
 from . import output
 from .commands import SYNC, add
@@ -19,6 +21,7 @@ from .options import COMMON, Common, seconds
 from .output import count, line
 from .stopping import until_stopped
 
+_HTTP_PORT = "8400"
 _REPORT_EVERY_SECONDS = 0.5
 
 
@@ -32,6 +35,10 @@ def serve(
     peer: Annotated[list[str] | None, Parameter(alias="--peers")] = None,
     relay: str | None = None,
     advertise: str | None = None,
+    http: Annotated[
+        list[str] | None, Parameter(consume_multiple=(0, 1), metavar="[HOST:]PORT")
+    ] = None,
+    http_host: list[str] | None = None,
     common: Common = COMMON,
 ) -> None:
     """Gossip with the fleet, until Ctrl-C.
@@ -44,11 +51,18 @@ def serve(
         peer: A HOST:PORT to call, beside the peers it has met before. Repeat for more.
         relay: A NATS server that stores and forwards sealed entries, as nats://HOST:PORT.
         advertise: The HOST:PORT that others should call, if that is not where it listens.
+        http: Also serve the JSON API and the dashboard; with no address, on loopback's port 8400.
+        http_host: A further name that HTTP clients call this server by, such as a proxy's.
 
     Examples:
         crdt-memory serve 0.0.0.0:7400
         crdt-memory serve --peer desk.example.org:7400
+        crdt-memory serve --http
     """
+    if http is not None:
+        require_extra()
+    elif http_host:
+        raise Invalid("--http-host needs --http.\nhint: add --http, or leave it out.")
     with (
         until_stopped(),
         common.memory(create=True) as memory,
@@ -59,7 +73,10 @@ def serve(
             {"event": "serving", "name": memory.name, "address": server.address},
             line(f"{memory.name} is serving on ", (server.address, "bold")),
         )
-        _report_peers(memory, common)
+        if http is None:
+            _report_peers(memory, common, Event())
+        else:
+            _serve_http(memory, common, http[-1] if http else _HTTP_PORT, http_host or [])
 
 
 def sync(peer: str, /, *, timeout: str = "30s", common: Common = COMMON) -> None:
@@ -124,10 +141,23 @@ def _report(common: Common, event: dict[str, object], words: Text) -> None:
         output.say(words)
 
 
-def _report_peers(memory: Memory, common: Common) -> NoReturn:
+def _serve_http(memory: Memory, common: Common, listen: str, hosts: list[str]) -> None:
+    def announce(words: str) -> None:
+        _report(common, {"event": "http", "message": words}, line(words))
+
+    stop = Event()
+    with ThreadPoolExecutor(1) as background:
+        background.submit(_report_peers, memory, common, stop)
+        try:
+            serve_http(memory, listen, announce=announce, hosts=hosts)
+        finally:
+            stop.set()
+
+
+def _report_peers(memory: Memory, common: Common, stop: Event) -> None:
     """Say what changes about each peer. One that is absent from the start is no news."""
     said: dict[str, str] = {}
-    while True:
+    while not stop.wait(_REPORT_EVERY_SECONDS):
         for peer in memory.drift():
             words, style = _standing(peer)
             if said.get(peer.key or peer.name, "not connected") != words:
@@ -135,7 +165,6 @@ def _report_peers(memory: Memory, common: Common) -> NoReturn:
                 now = (output.moment(datetime.now(UTC)), "dim")
                 event = {"event": "peer", **output.as_dict(peer)}
                 _report(common, event, line(now, f" {peer.name}: ", (words, style)))
-        time.sleep(_REPORT_EVERY_SECONDS)
 
 
 def _standing(peer: Drift) -> tuple[str, str]:

@@ -99,7 +99,9 @@ def print_json(result: object, *, one_line: bool = False) -> None:
     text = json.dumps(
         result, default=_json_form, ensure_ascii=not in_utf8, indent=None if one_line else 2
     )
-    print("\n".join(map(_escaped_for_json, text.split("\n"))), flush=True)
+    # One write, so that threads cannot mix their lines.
+    sys.stdout.write("".join(_escaped_for_json(part) + "\n" for part in text.split("\n")))
+    sys.stdout.flush()
 
 
 def as_dict(record: Any) -> dict[str, Any]:

@@ -157,7 +157,7 @@ def calibrate(
     if not report.origins:
         common.show(report, "Nothing to learn from: no two origins answer the same question.")
         return
-    rows = [
+    rows: list[list[output.Part]] = [
         [r.origin, wording.confidence(r.reliability), f"{r.questions:,}", r.copies or ""]
         for r in report.origins[:_ORIGINS_SHOWN]
     ]

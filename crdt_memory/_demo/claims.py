@@ -1,11 +1,13 @@
 """The demo on a real file: its sources are dealt out among agents, who gossip until they agree."""
 
+import os
 import time
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
+from crdt_memory import Invalid
 from crdt_memory._cli.output import Part, count, size, table
 
 from . import dealing
@@ -22,7 +24,7 @@ def run(
     console: Console, folder: Path, claims: str, truth_file: str | None, agents: int
 ) -> dict[str, Any]:
     """Run the fleet with replicas in `folder`, and return what was measured."""
-    start = time.monotonic()
+    start, claims = time.monotonic(), _shareable(claims)
     names = [f"agent-{number}" for number in range(1, agents + 1)]
     stage = Stage(console, names)
     with stage.waiting("Reading the claims"):
@@ -46,6 +48,14 @@ def run(
     seconds = time.monotonic() - start
     stage.close(f"Done in {elapsed(seconds)}.")
     return {"ok": stage.ok, "claims": total, "sources": sources, **result, "seconds": seconds}
+
+
+def _shareable(path: str) -> str:
+    """Every agent reads the file for itself, so it needs a name that means the same to all."""
+    path = os.path.expanduser(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise Invalid(f"{path} is not an ordinary file.\nhint: save the claims to one first.")
+    return os.path.realpath(path)
 
 
 def _write(stage: Stage, fleet: list[Agent], claims: str, survey: Survey, patience: float) -> None:

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from crdt_memory import Belief, Claim
 from crdt_memory._cli import wording
-from crdt_memory._cli.output import count, lines
+from crdt_memory._cli.output import count
 
 from .agents import Agent, digests, everywhere, fleet_of, wait_for, wait_for_agreement
 from .stage import Stage, elapsed
@@ -103,9 +103,11 @@ class _Desk:
         self.billing.connect([self.intake, self.repairs])
         seconds = wait_for_agreement(self.agents)
         beliefs = self._read_everywhere("plan")
-        _, *tree = lines(self.repairs.memory.explain(CUSTOMER, "plan").render())
-        for branch in tree:
-            self.stage.say(None, (branch, "dim"))
+        self.stage.say(self.repairs, "asks why:")
+        for reason in self.repairs.memory.explain(CUSTOMER, "plan").evidence:
+            claim = reason.claim
+            said = f"{claim.value}, weight {reason.weight:.2f}, from {claim.author}"
+            self.stage.quote(f"{said}: {claim.evidence}")
         self.stage.check(
             all(belief == beliefs[0] and "disputed" in belief.markers for belief in beliefs),
             f"After {elapsed(seconds)}, all three hold the same disputed belief.",
@@ -143,8 +145,7 @@ class _Desk:
         self.stage.say(self.intake, "sends a token that only repairs can use")
         context = self.repairs.memory.resume(token).render()
         self.stage.say(self.repairs, "resumes, with this for its prompt:")
-        for text in lines(context):
-            self.stage.say(None, ("│ ", "dim"), text)
+        self.stage.quote(context)
         self.stage.check(
             all(word in context for word in ("disputed", "14:00", "serial_number")),
             "The dispute, the constraint and the open question all came along.",
@@ -188,5 +189,6 @@ class _Desk:
     def _read_everywhere(self, predicate: str) -> list[Belief]:
         beliefs = [self._belief(agent, predicate) for agent in self.agents]
         for agent, belief in zip(self.agents, beliefs, strict=True):
-            self.stage.say(agent, wording.belief_line(belief))
+            statement, _, _ = str(belief).partition(": ")  # Who said what is shown once, after.
+            self.stage.say(agent, "reads  ", wording.belief_line(belief)[: len(statement)])
         return beliefs

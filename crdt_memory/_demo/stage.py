@@ -8,13 +8,14 @@ from itertools import cycle
 from rich.console import Console
 from rich.text import Text
 
-from crdt_memory._cli.output import Part, line
+from crdt_memory._cli.output import Part, line, lines
 
 from .agents import Agent
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
 _LINE_PAUSE_SECONDS = 0.2
 _SCENE_PAUSE_SECONDS = 0.6
+_PACED_SECONDS_MAX = 18  # A slow machine has kept its viewer waiting enough.
 
 
 class Stage:
@@ -25,7 +26,7 @@ class Stage:
         self._console = console
         self._colours = dict(zip(names, cycle(_COLOURS), strict=False))
         self._width = max(map(len, names))
-        self._paced = paced
+        self._paced_until = time.monotonic() + (_PACED_SECONDS_MAX if paced else 0)
         self._scenes = 0
 
     @property
@@ -44,12 +45,19 @@ class Stage:
 
     def say(self, who: Agent | None, *parts: Part) -> None:
         name = line((who.name, self._colours[who.name])) if who else Text()
-        self._row(name, self._width, line(*parts))
+        name.pad_right(self._width + 2 - len(name))
+        self._row(name, line(*parts))
+
+    def quote(self, text: str) -> None:
+        """Several lines that somebody else wrote, behind a rule."""
+        for part in lines(text):
+            margin = line(" " * (self._width + 2), ("│ ", "dim"))
+            self._row(margin, line(part), hanging=line(margin, "  "))
 
     def check(self, passed: bool, claim: str) -> None:
         self.checks.append({"claim": claim, "ok": passed})
         mark, style = ("✓", "green") if passed else ("✗", "bold red")
-        self._row(line((mark, style)), 1, line((claim if passed else f"FAILED: {claim}", style)))
+        self._row(line((mark, style), " "), line((claim if passed else f"FAILED: {claim}", style)))
 
     def table(self, rows: Iterator[Text]) -> None:
         for row in rows:
@@ -68,18 +76,18 @@ class Stage:
         with self._console.status(line((what, "dim")), refresh_per_second=8):
             yield
 
-    def _row(self, label: Text, width: int, text: Text) -> None:
+    def _row(self, label: Text, text: Text, hanging: Text | None = None) -> None:
         """A long line wraps beside its label."""
         self._pause(_LINE_PAUSE_SECONDS)
-        label.pad_right(width + 1 + (width > 1) - len(label))
-        room = self._console.width - len(label) - 3 if self._console.is_terminal else 10_000
+        hanging = hanging or Text(" " * len(label))
+        room = self._console.width - len(hanging) - 3 if self._console.is_terminal else 10_000
         for piece in text.wrap(self._console, max(room, 20)):
             piece.rstrip()
             self._console.print(line("   ", label, piece), soft_wrap=True)
-            label = Text(" " * len(label))
+            label = hanging
 
     def _pause(self, seconds: float) -> None:
-        if self._paced:
+        if time.monotonic() < self._paced_until:
             time.sleep(seconds)
 
 

@@ -1,5 +1,6 @@
 """The demos and the examples, run for real."""
 
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -16,7 +17,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def test_the_desk_ends_with_three_replicas_that_agree(tmp_path):
     ran = run("demo --json --dir", tmp_path / "kept")
     assert [check["ok"] for check in ran.json["checks"]] == [True] * 8
-    assert "disputed: tool:ledger says free, intake says gold" in ran.err
+    assert len(re.findall(r"larkspur plan = free \(0\.\d\d\), disputed", ran.err)) == 3
     for name, digest in ran.json["digests"].items():
         assert run("digest --dir", tmp_path / "kept" / name).out.strip() == digest
     assert not (tmp_path / "default-replica").exists()
@@ -65,8 +66,9 @@ def test_a_file_of_claims_is_dealt_out_and_scored(tmp_path):
     [
         ("--truth truth.csv", "go with --claims"),
         ("--claims claims.csv --agents 1", "from 2 to"),
-        ("poisoning --claims claims.csv", "reads no file"),
+        ("poisoning --claims claims.csv", "names two demos"),
         ("--claims missing.csv", "missing.csv"),
+        ("--claims .", "not an ordinary file"),
         ("--claims truth.csv", "line 2: the demo needs a source"),
         ("--claims claims.csv --truth truth.csv", "answers no question"),
     ],

@@ -3,7 +3,8 @@
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import pytest
 
@@ -61,6 +62,16 @@ def test_joining_and_gossiping_while_servers_hold_the_replicas():
                 billing 127.0.0.1:… 0 0 0 …Z connected
             """)
     assert "1 known" in run("doctor").out
+
+
+def test_http_is_served_beside_gossip():
+    pytest.importorskip("fastapi")
+    with serving("--http", "0") as next_event:
+        assert next_event()["event"] == "serving"
+        host, port = next_event()["message"].split("://")[1].split(":")
+        with closing(HTTPConnection(host, int(port), timeout=30)) as connection:
+            connection.request("GET", "/")
+            assert b"<html" in connection.getresponse().read()
 
 
 def test_syncing_two_directories():
