@@ -1,14 +1,14 @@
 """The command that serves a memory to MCP clients."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from crdt_memory import Invalid, Memory
+from crdt_memory import Invalid, Memory, View
 from crdt_memory._mcp import clients, running
 
 from . import output
@@ -86,7 +86,21 @@ def mcp(
         scope.show(found, output.lines(found.text))
         return
     with until_stopped(), _opened(hosting, scope) as memory:
-        _serve(memory, http, http_host, hosting, scope)
+        view = scope.view_of(memory, origin=hosting.origin)
+        serve = _transport(memory, view, http, http_host, hosting)
+        with (
+            running.gossiping(
+                memory,
+                hosting.listen,
+                hosting.peer,
+                relay=hosting.relay,
+                advertise=hosting.advertise,
+                note=output.note,
+            ),
+            running.warming_up(memory, view, output.note),
+            until_stopped(),  # Again, so that the last writes still go out.
+        ):
+            serve()
 
 
 def _check_options(
@@ -112,7 +126,11 @@ def _arguments(hosting: Hosting, scope: Scope) -> list[str]:
     if model and os.path.isdir(folder := os.path.abspath(os.path.expanduser(model))):
         hosting = replace(hosting, embedder=f"{kind}:{folder}")
     space = None if scope.space == SCOPE.space else scope.space
-    options = {"dir": str(scope.expanded_path), "space": space, "user": scope.user}
+    options: dict[str, object] = {
+        "dir": str(scope.expanded_path),
+        "space": space,
+        "user": scope.user,
+    }
     options |= {f.name.replace("_", "-"): getattr(hosting, f.name) for f in fields(hosting)}
     arguments = []
     for option, given in options.items():
@@ -138,32 +156,20 @@ def _opened(hosting: Hosting, scope: Scope) -> Iterator[Memory]:
             yield memory
 
 
-def _serve(
-    memory: Memory, http: str | None, http_host: tuple[str, ...], hosting: Hosting, scope: Scope
-) -> None:
-    view, note = scope.view_of(memory, origin=hosting.origin), output.note
-    with ExitStack() as stack:
-        stack.enter_context(
-            running.gossiping(
-                memory,
-                hosting.listen,
-                hosting.peer,
-                relay=hosting.relay,
-                advertise=hosting.advertise,
-                note=note,
-            )
+def _transport(
+    memory: Memory, view: View, http: str | None, hosts: tuple[str, ...], hosting: Hosting
+) -> Callable[[], None]:
+    """Import the SDK, and return what serves. With threads running, the import would be slower."""
+    if http is not None:
+        from crdt_memory._mcp.http import serve_http
+
+        origin, read_only = hosting.origin, hosting.read_only
+        return lambda: serve_http(
+            memory, http, hosts=hosts, origin=origin, read_only=read_only, note=output.note
         )
-        stack.enter_context(running.warming_up(memory, view, note))
-        stack.enter_context(until_stopped())  # Innermost, so that the last writes still go out.
-        if http is not None:
-            from crdt_memory._mcp.http import serve_http
+    from crdt_memory._mcp.seat import Seat
+    from crdt_memory._mcp.stdio import serve_stdio
 
-            origin, read_only = hosting.origin, hosting.read_only
-            serve_http(memory, http, hosts=http_host, origin=origin, read_only=read_only, note=note)
-        else:
-            from crdt_memory._mcp.seat import Seat
-            from crdt_memory._mcp.stdio import serve_stdio
-
-            if attended():
-                note("Waiting for an MCP client on standard input. --print-config sets one up.")
-            serve_stdio(Seat(memory, view, writable=not hosting.read_only))
+    if attended():
+        output.note("Waiting for an MCP client on standard input. --print-config sets one up.")
+    return lambda: serve_stdio(Seat(memory, view, writable=not hosting.read_only))

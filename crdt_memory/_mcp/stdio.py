@@ -2,13 +2,18 @@
 
 import signal
 import sys
+from collections.abc import AsyncIterable, Awaitable, Callable
 
 import anyio
 import trio
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp_types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
 from .seat import Seat
 from .server import build_server
+
+_LAST_REPLIES_SECONDS = 5
 
 
 class _Input(anyio.AsyncFile[str]):
@@ -18,12 +23,40 @@ class _Input(anyio.AsyncFile[str]):
         return await trio.to_thread.run_sync(self.wrapped.readline, abandon_on_cancel=True)
 
 
+class _Relay:
+    """Holds back the end of input, on which the SDK would drop the calls still in flight."""
+
+    def __init__(self) -> None:
+        self._to_server, self.requests = anyio.create_memory_object_stream[
+            SessionMessage | Exception
+        ]()
+        self.replies, self._from_server = anyio.create_memory_object_stream[SessionMessage]()
+        self._unanswered: set[object] = set()
+
+    async def pass_requests(self, incoming: AsyncIterable[SessionMessage | Exception]) -> None:
+        with self._to_server:
+            async for item in incoming:
+                if isinstance(item, SessionMessage) and isinstance(item.message, JSONRPCRequest):
+                    self._unanswered.add(item.message.id)
+                await self._to_server.send(item)
+            with trio.move_on_after(_LAST_REPLIES_SECONDS):  # A cancelled call gets no reply.
+                while self._unanswered:
+                    await trio.sleep(0.01)
+
+    async def pass_replies(self, send: Callable[[SessionMessage], Awaitable[None]]) -> None:
+        with self._from_server:
+            async for item in self._from_server:
+                await send(item)
+                if isinstance(item.message, JSONRPCResponse | JSONRPCError):
+                    self._unanswered.discard(item.message.id)
+
+
 def serve_stdio(seat: Seat) -> None:
     """Return when the client hangs up, or on Ctrl-C or SIGTERM."""
     try:
         trio.run(_serve, seat)
-    except* BrokenPipeError:
-        pass
+    except* (BrokenPipeError, anyio.BrokenResourceError):
+        pass  # The client has stopped reading.
 
 
 async def _serve(seat: Seat) -> None:
@@ -33,8 +66,11 @@ async def _serve(seat: Seat) -> None:
     async with trio.open_nursery() as nursery:
         await nursery.start(_cancel_on_signal, nursery.cancel_scope)
         # While this is open, stray prints, even a C library's, go to standard error.
-        async with stdio_server(_Input(lines)) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        async with stdio_server(_Input(lines)) as (incoming, outgoing), outgoing:
+            relay, options = _Relay(), server.create_initialization_options()
+            nursery.start_soon(relay.pass_requests, incoming)
+            nursery.start_soon(server.run, relay.requests, relay.replies, options)
+            await relay.pass_replies(outgoing.send)
         nursery.cancel_scope.cancel()
 
 

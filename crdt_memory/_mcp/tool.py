@@ -41,6 +41,10 @@ class Tool(BaseModel):
         """Check a call's arguments. Models write null for an optional one that they do not use."""
         optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
         given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
+        for name, value in given.items():  # In JSON Schema, 5.0 is an integer.
+            field = cls.model_fields.get(name)
+            if field and field.annotation is int and type(value) is float and value.is_integer():
+                given[name] = int(value)
         try:
             return cls.model_validate(given)
         except ValidationError as error:

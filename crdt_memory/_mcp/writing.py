@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, WithJsonSchema
 
-from crdt_memory import Claim, View
+from crdt_memory import Claim, Invalid, View
 
 from .reading import Layer
 from .results import Held, Retracted, Stored, Token, short
@@ -186,7 +186,7 @@ class Handoff(Tool):
     writes = True
 
     to: str
-    """The agent's name."""
+    """The agent's name: "billing" for the origin agent:billing."""
     about: Names
     """The subjects, or questions, that it needs."""
     note: str | None = None
@@ -214,6 +214,6 @@ def _belief_on(view: View, claim: Claim) -> Held | None:
 
 def _on_own_lines(text: str, *, after: str) -> str:
     if not text:
-        return text
+        raise Invalid("There is no text to add.\nhint: to delete a passage, give it as `old`.")
     lead = "\n" if after and not after.endswith("\n") else ""
     return lead + text.removesuffix("\n") + "\n"

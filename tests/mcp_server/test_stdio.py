@@ -96,6 +96,21 @@ def test_only_protocol_is_printed_and_a_stuck_model_delays_no_reply(tmp_path):
         assert memory.recall("")[0].text == "Zoë 😀"
 
 
+def test_calls_in_flight_when_the_input_ends_are_answered(founder):
+    messages = [
+        {"id": 0, "method": "initialize", "params": HELLO},
+        {"method": "notifications/initialized"},
+    ]
+    for n in range(1, 21):
+        note = {"name": "remember", "arguments": {"text": f"Parcel {n}"}}
+        messages.append({"id": n, "method": "tools/call", "params": note})
+    lines = "".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages)
+    ran = subprocess.run(command(founder.path), input=lines, capture_output=True, text=True)
+    replies = [json.loads(line) for line in ran.stdout.splitlines()]
+    assert ran.returncode == 0 and {r["id"] for r in replies if "result" in r} == set(range(21))
+    assert len(founder.recall("parcel", k=50)) == 20
+
+
 @pytest.mark.parametrize(
     ("flags", "said"),
     [

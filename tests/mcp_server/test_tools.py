@@ -112,7 +112,7 @@ async def test_results_stay_small(founder):
         assert (len(listed["beliefs"]), len(listed["other_predicates"])) == (25, 36)
         assert listed["beliefs"][0]["omitted"] == 35
         assert "35 more" in await text_of(client, "explain", subject="acme", predicate="customer")
-        assert 0 < len(await recalled(client, "word", k=50, budget=300)) < 8
+        assert 0 < len(await recalled(client, "word", k=50.0, budget=300)) < 8
 
 
 async def test_stored_text_cannot_leave_its_line(founder):
@@ -179,6 +179,8 @@ async def test_a_long_board_comes_in_pages(founder):
         ("explain", {"id": "0123456789ab", "subject": "acme"}, "give only `id`"),
         ("retract", {"id": "the last one"}, "There is no claim"),
         ("handoff", {"to": "nobody", "about": "acme", "note": "x"}, "nobody"),
+        ("edit_board", {"name": "plan", "text": ""}, "no text to add"),
+        ("recall", {"k": 2.5}, "`k`: Input should be a valid integer"),
         ("resume", {"token": "x"}, "not a handoff token"),
         ("quarantine", {"user": "dana"}, "There is no tool 'quarantine'"),
     ],
