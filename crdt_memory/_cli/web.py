@@ -13,7 +13,13 @@ from .options import COMMON, SCOPE, Common, Scope, seconds
 
 def register(app: App) -> None:
     add_family(
-        app, SYNC, "token", "Make and revoke tokens for serve --http.", create, list_, revoke
+        app,
+        SYNC,
+        "token",
+        "Make and revoke tokens for serve --http and mcp --http.",
+        create,
+        list_,
+        revoke,
     )
 
 

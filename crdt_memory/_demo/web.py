@@ -97,8 +97,8 @@ def demo_app(desk: dict[str, Seat], secret: str) -> "FastAPI":
     """Each replica's real API under /replicas/NAME, and the demo's controls under /demo."""
     from fastapi import APIRouter, Depends, FastAPI, Request
 
-    from crdt_memory._web.app import add_pages, create_app
-    from crdt_memory._web.errors import Unauthorized, explain_errors
+    from crdt_memory._web.app import add_pages, create_app, explain_errors
+    from crdt_memory._web.errors import Unauthorized
 
     def check(request: Request) -> None:
         given = request.headers.get("authorization", "")

@@ -1,4 +1,7 @@
-"""The HTTP API and its dashboard. Only `tokens` can be imported without the `web` extra."""
+"""The HTTP API and its dashboard.
+
+`tokens` needs no extra. `errors`, `gate` and `server` need no FastAPI: the MCP server uses them too.
+"""
 
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec

@@ -2,13 +2,16 @@
 
 from importlib.resources import files
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 
-from crdt_memory import Memory, NotFound, __version__
+from crdt_memory import CrdtMemoryError, Invalid, Memory, NotFound, __version__
 
 from . import changes, guarding, memories, monitoring
-from .errors import Failure, explain_errors
+from .errors import Failure, refusal
 
+_SEE_SCHEMA = "/openapi.json describes every route."
 _STATIC = files(__package__) / "static"
 # Named here because Windows takes a file's type from a registry that is often wrong.
 _TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -54,3 +57,22 @@ def add_pages(app: FastAPI, *, script: str) -> None:
         if name not in assets:
             raise NotFound("There is no such file.\nhint: the dashboard is at /.")
         return Response(assets[name][0], media_type=assets[name][1])
+
+
+def explain_errors(app: FastAPI) -> None:
+    @app.exception_handler(CrdtMemoryError)
+    async def ours(_: Request, error: CrdtMemoryError) -> Response:
+        return refusal(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Response:
+        faults = [f"{'.'.join(map(str, e['loc'])):.80}: {e['msg']}" for e in error.errors()[:5]]
+        hint = f"send a body as application/json. {_SEE_SCHEMA}"
+        return refusal(Invalid(f"{'; '.join(faults)}.\nhint: {hint}"))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: Request, error: HTTPException) -> Response:
+        kind = NotFound if error.status_code == 404 else Invalid
+        return refusal(
+            kind(f"{error.detail}.\nhint: {_SEE_SCHEMA}"), error.status_code, error.headers
+        )

@@ -4,13 +4,9 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
+from starlette.responses import Response
 
 from crdt_memory import CrdtMemoryError, Denied, Invalid, LimitExceeded, NotFound
-
-_SEE_SCHEMA = "/openapi.json describes every route."
 
 
 class Unauthorized(CrdtMemoryError):
@@ -49,22 +45,3 @@ def refusal(
     message, _, hint = str(error).partition("\nhint: ")
     body = json.dumps(asdict(Failure(type(error).__name__, message, hint)))
     return Response(body, status, headers, media_type="application/json")
-
-
-def explain_errors(app: FastAPI) -> None:
-    @app.exception_handler(CrdtMemoryError)
-    async def ours(_: Request, error: CrdtMemoryError) -> Response:
-        return refusal(error)
-
-    @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> Response:
-        faults = [f"{'.'.join(map(str, e['loc'])):.80}: {e['msg']}" for e in error.errors()[:5]]
-        hint = f"send a body as application/json. {_SEE_SCHEMA}"
-        return refusal(Invalid(f"{'; '.join(faults)}.\nhint: {hint}"))
-
-    @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> Response:
-        kind = NotFound if error.status_code == 404 else Invalid
-        return refusal(
-            kind(f"{error.detail}.\nhint: {_SEE_SCHEMA}"), error.status_code, error.headers
-        )
