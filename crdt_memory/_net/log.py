@@ -198,7 +198,7 @@ class ReplicaLog:
 
 
 def _within_limit(entry: Entry) -> bytes:
-    """An entry that came with gaps can outgrow the limit as they fill. Then it goes on with gaps."""
+    """An entry that came with gaps can outgrow the limit as they fill. It goes on with gaps."""
     raw = entry.encode()
     if len(raw) <= ENTRY_BYTES_MAX:
         return raw

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from .link import Link, Offer
 from .log import Chain, Changes, Head
-from .messages import HEADS_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX, Have
+from .messages import HEADS_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX, Have, Message
 from .state import State
 
 OFFERS_MAX = 4096
@@ -52,6 +52,17 @@ def tell(state: State, link: Link, heads: Sequence[Head], entries: Sequence[byte
     for at in range(0, len(heads), HEADS_MAX):
         state.send(link, Have(tuple(heads[at : at + HEADS_MAX]), () if at else tuple(entries)))
         state.drifted = True
+
+
+def merged(messages: Sequence[Message]) -> list[Message]:
+    """The same messages, with announcements in a row made one."""
+    found: list[Message] = []
+    for message in messages:
+        if found and isinstance(last := found[-1], Have) and isinstance(message, Have):
+            found[-1] = Have(last.heads + message.heads, last.entries + message.entries)
+        else:
+            found.append(message)
+    return found
 
 
 def on_heads(state: State, link: Link, heads: Sequence[Head]) -> None:

@@ -1,12 +1,14 @@
-"""Frames on one TLS stream, each after its length in four bytes, with a bounded outbox."""
+"""Frames on one TLS stream, each after its length in four bytes, with bounded queues."""
 
 from collections import deque
 from contextlib import suppress
 
 import trio
 
+from crdt_memory_integrity.refusal import Refused
+
 from . import frames
-from .messages import Bye, Have, Message
+from .messages import FRAME_BYTES_MAX, Bye, Have, Message
 
 Stream = trio.SSLStream[trio.SocketStream]
 
@@ -15,6 +17,7 @@ LINGER_SECONDS = 2
 
 _LENGTH_BYTES = 4
 _CHUNK_BYTES = 64 * 1024
+_INBOX_BYTES_MAX = _LENGTH_BYTES + FRAME_BYTES_MAX
 _STALL_SECONDS = 30
 # Past the first size, announcements are dropped: comparisons make up for them. Past the second,
 # nothing more is read from the peer, so it can ask for nothing more.
@@ -31,8 +34,8 @@ class Connection:
         self._inbox = bytearray()
         self._outbox: deque[bytes] = deque()
         self._outbox_bytes = 0
-        self._queued = trio.Event()
-        self._drained = trio.Event()
+        self._ended = False
+        self._changed = trio.Event()
 
     def send(self, message: Message) -> None:
         if isinstance(message, Have) and self._outbox_bytes > _ANNOUNCE_BYTES_MAX:
@@ -43,7 +46,7 @@ class Connection:
         frame = frames.encode(message)
         self._outbox.append(len(frame).to_bytes(_LENGTH_BYTES) + frame)
         self._outbox_bytes += _LENGTH_BYTES + len(frame)
-        self._queued.set()
+        self._notify()
 
     def close(self, linger: float = LINGER_SECONDS) -> None:
         """Send what is queued, then wait briefly for the peer to hang up.
@@ -51,31 +54,46 @@ class Connection:
         Closing a socket with unread data resets it, which could destroy the goodbye.
         """
         self.closing = True
-        self.scope.deadline = min(self.scope.deadline, trio.current_time() + linger)
-        self._queued.set()
+        self._linger(linger)
+        self._notify()
 
-    async def read(self, stream: Stream, size: int) -> bytes:
+    async def read_opening(self, stream: Stream, size: int) -> bytes:
+        """The bytes that come before the first frame."""
         while len(self._inbox) < size:
             if not (chunk := await stream.receive_some(_CHUNK_BYTES)):
                 raise EOFError
             self._inbox += chunk
-        data = bytes(self._inbox[:size])
-        del self._inbox[:size]
-        return data
+        return self._take(size)
 
-    async def read_frame(self, stream: Stream) -> bytes:
-        """Raises `Refused` at an oversized length, before any of the frame is buffered."""
-        while self._outbox_bytes > _OUTBOX_BYTES_MAX:
-            self._drained = trio.Event()
-            await self._drained.wait()
-        size = int.from_bytes(await self.read(stream, _LENGTH_BYTES))
-        frames.check_size(size)
-        return await self.read(stream, size)
-
-    async def discard_input(self, stream: Stream) -> None:
+    async def read_ahead(self, stream: Stream) -> None:
+        """Keep the inbox filled until the peer hangs up. Once closing, discard what comes."""
         with suppress(*BROKEN):
-            while await stream.receive_some(_CHUNK_BYTES):
-                pass
+            while chunk := await stream.receive_some(_CHUNK_BYTES):
+                self._inbox += b"" if self.closing else chunk
+                self._notify()
+                while len(self._inbox) >= _INBOX_BYTES_MAX and not self.closing:
+                    await self._changed.wait()
+        self._ended = True
+        self._notify()
+
+    async def next_frames(self) -> list[bytes]:
+        """One frame, or a run of small announcements. Empty once the peer has hung up.
+
+        Announcements are taken together so that a busy node catches up on them, rather than fall
+        ever further behind. Raises `Refused` at an oversized length.
+        """
+        while True:
+            if self._outbox_bytes <= _OUTBOX_BYTES_MAX and (size := self._next_size()) is not None:
+                break
+            if self._ended:
+                return []
+            await self._changed.wait()
+        run, room = [self._take(size)[_LENGTH_BYTES:]], _CHUNK_BYTES - size
+        with suppress(Refused):  # It is raised again when that frame's turn comes.
+            while frames.is_have(run[-1]) and (size := self._next_size()) and size <= room:
+                run.append(self._take(size)[_LENGTH_BYTES:])
+                room -= size
+        return run
 
     async def write_frames(self, stream: Stream) -> None:
         try:
@@ -83,11 +101,10 @@ class Connection:
                 if self._outbox:
                     await self._write_some(stream)
                 else:
-                    self._queued = trio.Event()
-                    await self._queued.wait()
+                    await self._changed.wait()
             await stream.transport_stream.send_eof()
         except (*BROKEN, trio.TooSlowError):
-            self.close()  # The reader still gets a moment: the peer may have said why it left.
+            self._linger(LINGER_SECONDS)  # The peer may have said why it left.
 
     async def _write_some(self, stream: Stream) -> None:
         data = bytearray()
@@ -97,4 +114,25 @@ class Connection:
             with trio.fail_after(_STALL_SECONDS):
                 await stream.send_all(data[at : at + _CHUNK_BYTES])
         self._outbox_bytes -= len(data)
-        self._drained.set()
+        self._notify()
+
+    def _next_size(self) -> int | None:
+        """How much of the inbox the next frame takes up, if all of it has arrived."""
+        if len(self._inbox) < _LENGTH_BYTES:
+            return None
+        size = int.from_bytes(self._inbox[:_LENGTH_BYTES])
+        frames.check_size(size)
+        return _LENGTH_BYTES + size if len(self._inbox) >= _LENGTH_BYTES + size else None
+
+    def _take(self, size: int) -> bytes:
+        data = bytes(self._inbox[:size])
+        del self._inbox[:size]
+        self._notify()
+        return data
+
+    def _linger(self, seconds: float) -> None:
+        self.scope.deadline = min(self.scope.deadline, trio.current_time() + seconds)
+
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed = trio.Event()

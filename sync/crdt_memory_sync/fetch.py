@@ -1,7 +1,7 @@
 """Getting the entries that peers have offered, and serving theirs.
 
-Each chain is asked of one peer at a time, so entries arrive once. A peer that is slow, or that
-offers and withholds, loses its turn to another, and soon cannot keep others waiting at all.
+Each chain is asked of one peer at a time, so entries arrive once. But a peer keeps its claim on
+a chain only while it delivers: one that is slow, or offers and withholds, soon has a rival.
 """
 
 from collections.abc import Sequence
@@ -24,10 +24,15 @@ from .messages import (
 )
 from .state import State
 
-_STRIKES_MAX = 2
+_CLAIM_SECONDS = 0.5
+_DELIVERING_CLAIM_SECONDS = 3
 _BRANCHES_MAX = 16
 _TRIES_BEFORE_COMPLAINT = 3
 _PAGE_PATIENCE = 4  # A full page may take this many times longer than a short reply.
+# About ten times what checking costs, so that useless entries get a tenth of a node's time.
+_REST_SECONDS_PER_ENTRY = 0.002
+_REST_SECONDS_PER_BYTE = 2e-7
+_REST_FORGIVEN_SECONDS = 1
 _WITHHELD = Problem("withheld", "entries were offered, and not delivered in a usable form")
 
 
@@ -40,16 +45,15 @@ def plan(state: State) -> None:
     if not ready:
         return
     claimed = {
-        offer.head.chain
+        offer.head.chain: link.request.claimed_until
         for link in state.links.values()
-        if link.request and link.request.exclusive
+        if link.request and link.request.claimed_until > state.now
         for offer in link.request.offers
     }
     for link in sorted(ready, key=lambda one: one.strikes):
         if offers := _choose(state, link, claimed):
             _request(state, link, offers)
-            if link.strikes < _STRIKES_MAX:
-                claimed.update(offer.head.chain for offer in offers)
+            claimed.update((offer.head.chain, state.now + _CLAIM_SECONDS) for offer in offers)
 
 
 def on_want(state: State, link: Link, want: Want) -> None:
@@ -79,6 +83,9 @@ def ask_for_more(state: State, link: Link, page: Entries) -> bool:
         return False
     if len(page.entries) < PAGE_ENTRIES_MAX and sum(map(len, page.entries)) < PAGE_BYTES:
         return False  # A trickle must not keep a request alive.
+    if not request.delivering and _has_rival(state, link, request):
+        link.request, link.fetch_at = None, state.now
+        return False
     request.wishes = request.wishes[page.done :]
     if page.resume is not None:
         target, have = request.wishes[0]
@@ -94,6 +101,12 @@ def store(state: State, link: Link, entries: Sequence[bytes]) -> int:
     taken, problems = state.log.ingest(entries) if entries else (0, [])
     link.taken += taken
     link.refused += len(problems)
+    if taken < len(entries):
+        cost = (
+            len(entries) * _REST_SECONDS_PER_ENTRY + sum(map(len, entries)) * _REST_SECONDS_PER_BYTE
+        )
+        owed = max(state.rest_until.get(link.key, -inf), state.now - _REST_FORGIVEN_SECONDS)
+        state.rest_until[link.key] = owed + cost * (1 - taken / len(entries))
     if problems:
         state.note(link, sendable(problems[0]))
         if link.request:
@@ -107,9 +120,10 @@ def after_page(state: State, link: Link, page: Entries, taken: int) -> None:
     if request is None:
         return
     if request.number != page.request:
-        if not taken and page.entries and request.exclusive:
-            request.exclusive = False  # It may be honest, but others need not wait for it.
-            wake_others(state)
+        if page.entries:
+            request.delivering = 2 * taken > len(page.entries)
+        if page.entries and request.delivering:
+            request.claimed_until = state.now + _DELIVERING_CLAIM_SECONDS
         return
     unmet = list(filter(link.awaits, request.offers))
     _retire(state, link, met=not unmet)
@@ -138,13 +152,14 @@ def wake_others(state: State) -> None:
             link.fetch_at = state.now
 
 
-def _choose(state: State, link: Link, claimed: set[Chain]) -> list[Offer]:
+def _choose(state: State, link: Link, claimed: dict[Chain, float]) -> list[Offer]:
     """The highest offers of each free chain: an entry brings all that came before it."""
     chosen: list[Offer] = []
     link.fetch_at = inf
     # Grants go first, or the entries that rest on them would have to wait.
     for chain in sorted(link.offers, key=lambda chain: chain[0] != CONTROL):
         if chain in claimed:
+            link.fetch_at = min(link.fetch_at, claimed[chain])
             continue
         offers = sorted(link.offers[chain].values(), key=lambda offer: -offer.head.position)
         link.fetch_at = min(link.fetch_at, *(offer.retry_at for offer in offers))
@@ -167,13 +182,25 @@ def _request(state: State, link: Link, offers: list[Offer]) -> None:
         have[head.chain].insert(0, head.hash)  # A later branch need not repeat this one's trunk.
         entries += max(1, head.position - state.heads.top(head.chain))
     patience = _patience(state, link) * min(1 + entries / 100, _PAGE_PATIENCE)
-    exclusive = link.strikes < _STRIKES_MAX
-    link.request = Request(state.serial(), offers, wishes, state.now + patience, exclusive)
+    claim = state.now + _CLAIM_SECONDS
+    link.request = Request(state.serial(), offers, wishes, state.now + patience, claim)
     state.send(link, Want(link.request.number, tuple(wishes)))
 
 
+def _has_rival(state: State, link: Link, request: Request) -> bool:
+    """Whether another peer, asked for some of the same chains, is already delivering."""
+    chains = {offer.head.chain for offer in request.offers}
+    rivals = [one.request for one in state.links.values() if one is not link and one.request]
+    return any(
+        offer.head.chain in chains
+        for rival in rivals
+        if rival.delivering and rival.claimed_until > state.now
+        for offer in rival.offers
+    )
+
+
 def _patience(state: State, link: Link) -> float:
-    """Once a peer keeps nobody waiting, it may take longer: its line may just be slow."""
+    """A peer that was late gets longer next time: its line may just be slow."""
     return state.settings.reply_seconds * max(1, min(link.strikes, 5))
 
 

@@ -113,6 +113,11 @@ def decode(frame: bytes) -> m.Message:
     return message
 
 
+def is_have(frame: bytes) -> bool:
+    """A glance, which checks nothing."""
+    return frame[1:2] == bytes([_NUMBERS[m.Have]])
+
+
 def check_size(frame_bytes: int) -> None:
     if frame_bytes > m.FRAME_BYTES_MAX:
         detail = f"a frame of {frame_bytes:,} bytes is not under the limit of 1 MiB"

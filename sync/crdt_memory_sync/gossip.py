@@ -5,7 +5,7 @@ and the simulator run the very same code. It relies on its driver for two things
 been proven, and `tick` is called at `wake_at` and after any write to the log.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from random import Random
 
@@ -70,12 +70,21 @@ class Gossip:
         return link.number, self._step(now, lambda: greeting.make_room(self.state, link))
 
     def receive(self, link: int, frame: bytes, now: float) -> list[Action]:
-        return self._on_link(link, now, lambda found: self._receive(found, frame))
+        return self.receive_all(link, [frame], now)
+
+    def receive_all(self, link: int, run: Sequence[bytes], now: float) -> list[Action]:
+        """Several frames in one step. Announcements in a row are stored in one transaction."""
+        return self._on_link(link, now, lambda found: self._receive(found, run))
 
     def disconnected(self, link: int, now: float, problem: Problem = _HUNG_UP) -> list[Action]:
         """A connection broke, or a `Dial` failed."""
         problem = frames.sendable(problem)
         return self._on_link(link, now, lambda found: self.state.drop(found, problem))
+
+    def rest_until(self, link: int) -> float:
+        """A driver should read nothing from this link till then: its peer has wasted time."""
+        found = self.state.links.get(link)
+        return self.state.rest_until.get(found.key, -inf) if found else -inf
 
     def record(self, now: float) -> list[Action]:
         """Bring the log's record of how peers stand up to date, without the usual delay."""
@@ -190,15 +199,18 @@ class Gossip:
             link.key, link.host, link.connected = key, host, True
             greeting.say_hello(self.state, link)
 
-    def _receive(self, link: Link, frame: bytes) -> None:
-        state = self.state
-        if not link.connected:
-            return
+    def _receive(self, link: Link, run: Sequence[bytes]) -> None:
         try:
-            message = frames.decode(frame)
+            messages = announce.merged([frames.decode(frame) for frame in run])
         except Refused as refused:
-            state.close(link, refused.reason.value, refused.detail)
+            self.state.close(link, refused.reason.value, refused.detail)
             return
+        for message in messages:
+            if link.connected and not link.closed:
+                self._dispatch(link, message)
+
+    def _dispatch(self, link: Link, message: m.Message) -> None:
+        state = self.state
         link.heard = state.now
         if isinstance(message, m.Bye):
             state.drop(link, Problem(*message))

@@ -28,7 +28,8 @@ class Request:
     offers: list[Offer]
     wishes: list[Wish]  # Those that are still to be answered.
     deadline: float
-    exclusive: bool  # While it is, no other peer is asked for the same chains.
+    claimed_until: float  # Till then no other peer is asked for the same chains.
+    delivering: bool = False  # Its last page was mostly new.
     problem: Problem | None = None
 
 

@@ -2,7 +2,7 @@
 
 Steps of the protocol touch the store and may block, so they run on a worker thread, one at a
 time. Each connection has at most one step waiting, and they take turns: a peer that floods gets
-no more turns than one that does not.
+no more turns than one that does not, and sits out for a while if its entries were of no use.
 """
 
 import socket
@@ -157,7 +157,7 @@ class Node:
                 key, host = tls.server_key(stream.getpeercert(True)), _host(transport)
                 await self._step(lambda now: self._gossip.connected(link, key, now, host))
                 if not connection.closing:  # Nothing at all is said to the wrong key.
-                    challenge = await connection.read(stream, tls.CHALLENGE_BYTES)
+                    challenge = await connection.read_opening(stream, tls.CHALLENGE_BYTES)
                     await stream.send_all(tls.respond(self._key, key, challenge))
                     await self._converse(link, stream, connection)
         except Refused as refused:
@@ -211,14 +211,14 @@ class Node:
             with trio.move_on_after(self._gossip.state.settings.greeting_seconds):
                 challenge = tls.challenge()
                 await stream.send_all(challenge)
-                response = await connection.read(stream, tls.RESPONSE_BYTES)
+                response = await connection.read_opening(stream, tls.RESPONSE_BYTES)
                 return tls.caller_key(self._key.public, challenge, response)
         except Refused as refused:
             logger.info("refused a caller: %s", refused)
             connection.send(Bye(refused.reason.value, refused.detail))
             connection.close()
             await connection.write_frames(stream)
-            await connection.discard_input(stream)
+            await connection.read_ahead(stream)
         finally:
             if connection in self._handshakes:
                 self._handshakes.remove(connection)
@@ -227,21 +227,22 @@ class Node:
     async def _converse(self, link: int, stream: Stream, connection: Connection) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(connection.write_frames, stream)
-            await self._read_frames(link, stream, connection)
-            nursery.cancel_scope.cancel()
+            nursery.start_soon(connection.read_ahead, stream)
+            try:
+                await self._take_frames(link, connection)
+            except Refused as refused:
+                problem = Problem(refused.reason.value, refused.detail)
+                connection.send(Bye(*problem))
+                await self._hang_up(link, connection, problem)
+            else:
+                nursery.cancel_scope.cancel()
 
-    async def _read_frames(self, link: int, stream: Stream, connection: Connection) -> None:
-        try:
-            while link in self._connections:
-                frame = await connection.read_frame(stream)
-                await self._step(partial(self._gossip.receive, link, frame))
-        except Refused as refused:
-            problem = Problem(refused.reason.value, refused.detail)
-            connection.send(Bye(*problem))
-            await self._hang_up(link, connection, problem)
-        except BROKEN:
-            return
-        await connection.discard_input(stream)
+    async def _take_frames(self, link: int, connection: Connection) -> None:
+        while run := await connection.next_frames():
+            while (rest := self._gossip.rest_until(link) - time.monotonic()) > 0:
+                await trio.sleep(rest)
+            if link in self._connections:
+                await self._step(partial(self._gossip.receive_all, link, run))
 
     async def _hang_up(self, link: int, connection: Connection, problem: Problem) -> None:
         connection.close()

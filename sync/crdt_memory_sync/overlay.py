@@ -20,6 +20,7 @@ _PLACES_PER_KEY_MAX = 3
 _SPACES_CONSIDERED_MAX = 16
 _FIRST_BACKOFF_SECONDS = 0.1
 _PLAN_SECONDS = 0.25
+_SHARE_SECONDS_MAX = 300
 
 
 @dataclass(slots=True, eq=False)
@@ -114,7 +115,9 @@ class Overlay:
     def share(self, link: Link) -> None:
         """Send a sample of addresses, first some that can serve each of the peer's spaces."""
         state = self._state
-        link.share_at = state.jitter(state.settings.rotate_seconds)
+        # Often while a link is young, since one message may be lost; then ever more rarely.
+        age = state.now - link.since + state.settings.reply_seconds
+        link.share_at = state.jitter(min(2 * age, _SHARE_SECONDS_MAX))
         places = [p for p in self._members() if not p.failures and p.key != link.key]
         state.random.shuffle(places)
         if len(places) > ADDRESSES_MAX:

@@ -76,6 +76,7 @@ class State:
         self.ended: list[Link] = []  # Closed during this step.
         self.actions: list[Action] = []
         self.drifted = False  # Some peer's standing has changed since it was recorded.
+        self.rest_until: dict[bytes, float] = {}  # By member, so that redialling clears no debt.
         self._serial = 0
         self._gaps: dict[Spaces, bytes] = {}
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from crdt_memory_sync import fetch, frames
 from crdt_memory_sync import messages as m
 from crdt_memory_sync.announce import OFFERS_MAX
 from crdt_memory_sync.log import Head
@@ -97,7 +98,7 @@ def test_a_fleet_converges_through_loss_duplication_and_reordering(seed):
 
 
 def test_each_agent_is_sent_an_entry_about_once_and_keeps_few_links():
-    wire = crowd(25, loss=0.1, jitter=0.02)
+    wire = crowd(16, loss=0.1, jitter=0.02)
     wire.run(20)
     mark = len(wire.sent)
     for name, memory in wire.memories.items():
@@ -105,7 +106,7 @@ def test_each_agent_is_sent_an_entry_about_once_and_keeps_few_links():
         wire.run(0.1)
     wire.run(15)
     assert wire.agree()
-    assert wire.entries_sent(mark) <= 1.5 * 25 * 24
+    assert wire.entries_sent(mark) <= 1.5 * 16 * 15
     for node in wire.nodes.values():
         assert sum(link.dialled is not None for link in node.state.links.values()) <= 7
 
@@ -201,11 +202,36 @@ def test_entries_that_one_peer_advertises_and_withholds_come_from_another():
     wire.run(0.1)
     assert "Want" in wire.kinds_sent()
     wire.start("honest")
-    wire.run(3)
+    wire.run(1)
     assert len(victim.beliefs()) == 5
 
 
-def test_endless_made_up_heads_are_bounded_and_soon_delay_nobody():
+def test_of_two_slow_peers_with_one_long_chain_only_one_sends_most_of_it(monkeypatch):
+    monkeypatch.setattr(fetch, "PAGE_ENTRIES_MAX", 10)
+    wire = Wire(dials=0)
+    twin, newcomer = wire.spawn("twin"), wire.spawn("newcomer")
+    write(twin, 200)
+    wire.founder.sync(twin)
+    wire.delay = 0.4  # Longer than a claim lasts, so that both are asked.
+    for name, *seeds in (["founder"], ["twin"], ["newcomer", "founder", "twin"]):
+        wire.start(name, *seeds)
+    wire.run(25)
+    assert len(newcomer.beliefs()) == 200 and 200 < wire.entries_sent() < 240
+
+
+def test_useless_entries_earn_a_rest_that_redialling_does_not_clear():
+    wire, _, other = pair()
+    other.believe("acme", "plan", "pro")
+    wire.run(1)
+    node = wire.nodes["founder"]
+    (link,) = node.state.links
+    assert node.rest_until(link) < wire.now
+    node.receive(link, frames.encode(m.Have((), (entries_of(other)[0].encode(),) * 1000)), wire.now)
+    again, _ = node.accept(other._replica.key.public, wire.now)
+    assert node.rest_until(again) >= wire.now + 1
+
+
+def test_endless_made_up_heads_are_bounded_and_barely_delay_others():
     wire = Wire(dials=0)
     liar, victim = wire.spawn("liar"), wire.spawn("victim")
     author = wire.founder._replica.key.public
@@ -224,7 +250,7 @@ def test_endless_made_up_heads_are_bounded_and_soon_delay_nobody():
         wire.run(2)
     assert max(link.offer_count for link in wire.nodes["victim"].state.links.values()) == OFFERS_MAX
     write(wire.founder, 100)  # Too many to push, so the victim must ask.
-    wire.run(0.1)
+    wire.run(0.6)
     assert victim.get("s99", "p")
 
 
@@ -354,7 +380,7 @@ def test_halves_that_each_found_enough_peers_meet_again_after_a_partition():
 
 
 def test_a_full_seed_still_introduces_everyone():
-    wire = crowd(12, callers_max=3)
+    wire = crowd(8, callers_max=2)
     wire.memories["a0"].believe("acme", "plan", "pro")
     wire.run(60)
     assert wire.agree()

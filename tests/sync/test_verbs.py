@@ -112,9 +112,11 @@ def test_an_error_in_the_progress_callback_reaches_the_caller(founder, spawn, re
 
 
 def test_only_members_of_one_fleet_can_sync(founder, spawn, reach, tmp_path):
-    with Memory.open(tmp_path / "foreigner") as foreigner:
-        with pytest.raises(Denied, match="different fleets"):
-            founder.sync(reach(foreigner))
+    with (
+        Memory.open(tmp_path / "foreigner") as foreigner,
+        pytest.raises(Denied, match="different fleets"),
+    ):
+        founder.sync(reach(foreigner))
     other = spawn("other")
     founder.fleet.revoke("other")
     for caller, server in ((founder, other), (other, founder)):

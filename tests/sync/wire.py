@@ -32,7 +32,7 @@ class Wire:
         self.random = Random(seed)
         self.loss, self.duplicate, self.jitter = loss, duplicate, jitter
         self.settings = Settings(**settings)
-        self.now = 0.0
+        self.now, self.delay = 0.0, 0.01
         self.memories, self.nodes, self.sent = {}, {}, []
         self.meddle = lambda sender, receiver, message: message  # None drops it.
         self.reachable = lambda sender, receiver: True
@@ -97,7 +97,7 @@ class Wire:
         heapq.heappush(self._events, (time, next(self._order), name, node, event))
 
     def _soon(self, name, node, event):
-        self._at(self.now + 0.01 + self.random.random() * self.jitter, name, node, event)
+        self._at(self.now + self.delay + self.random.random() * self.jitter, name, node, event)
 
     def _perform(self, name, node, actions):
         for action in actions:
@@ -141,7 +141,7 @@ class Wire:
 
     def _close(self, sender, name, node, link):
         if self.reachable(sender, name):
-            late = self.now + 0.02 + self.jitter
+            late = self.now + 2 * self.delay + self.jitter
             self._at(late, name, node, lambda: node.disconnected(link, self.now))
 
 
