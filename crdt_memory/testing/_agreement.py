@@ -7,10 +7,11 @@ from typing import Any
 from crdt_memory._beliefs.records import Belief
 from crdt_memory._memory import Memory
 from crdt_memory._view import View
+from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
 from ._agent import Agent
-from ._replicas import select
+from ._replicas import entries_of, select
 
 Answers = dict[str, Any]
 """What one view replied, by question."""
@@ -42,12 +43,17 @@ def users_of(memory: Memory, space: str) -> list[str | None]:
     return [None, *sorted(op.body["user"] for op in ops if "user" in op.body)[:_USERS_ASKED_MAX]]
 
 
-def readers(agents: Sequence[Agent]) -> Iterator[tuple[str, list[Agent]]]:
-    """Each shared space, and the members that may read it. The founder, first, is the judge."""
+def members(agents: Sequence[Agent]) -> list[Agent]:
+    """As the founder, who comes first and cannot be revoked, sees them."""
     settled = agents[0].replica.settlement()
-    members = [agent for agent in agents if agent.key.public in settled.members]
-    for space in sorted({s for agent in members for s in spaces_of(agent.memory)} - {PRIVATE}):
-        yield space, [agent for agent in members if settled.reads(agent.key.public, space)]
+    return [agent for agent in agents if agent.key.public in settled.members]
+
+
+def readers(agents: Sequence[Agent]) -> Iterator[tuple[str, list[Agent]]]:
+    """Each shared space, and the members that may read it."""
+    settled, current = agents[0].replica.settlement(), members(agents)
+    for space in sorted({s for agent in current for s in spaces_of(agent.memory)} - {PRIVATE}):
+        yield space, [agent for agent in current if settled.reads(agent.key.public, space)]
 
 
 def in_step(agents: Sequence[Agent]) -> bool:
@@ -55,11 +61,13 @@ def in_step(agents: Sequence[Agent]) -> bool:
         held = _holdings(first, space)
         if any(_holdings(other, space) != held for other in others):
             return False
-    return True
+    return not _overlooked(agents)
 
 
 def check_agreement(agents: Sequence[Agent], ask: Ask) -> None:
     """Equal answers, then equal entries and digests: a belief tells the reader more than a hash."""
+    for agent in _overlooked(agents):
+        raise AssertionError(f"{agent.name} is a member, and {agents[0].name} has not heard of it.")
     groups = list(readers(agents))
     for space, (first, *others) in groups:
         for user in users_of(first.memory, space):
@@ -103,6 +111,25 @@ def check_same(problem: str, one: str, ours: Answers, other: str, theirs: Answer
 
 def where(space: str, user: str | None) -> str:
     return f"in {space!r}" + (f" for the user {user!r}" if user else "")
+
+
+def _overlooked(agents: Sequence[Agent]) -> list[Agent]:
+    """Those that can prove a grant which the founder lacks, and which nobody has revoked.
+
+    Without this, a founder that had lost its replica would agree with itself at once.
+    """
+    known = agents[0].replica.settlement().names
+    unheard = [agent for agent in agents if agent.key.public not in known]
+    pooled = Authority(agents[0].fleet)
+    for entry in (entry for agent in agents if unheard for entry in entries_of(agent.memory)):
+        if entry.header.space == CONTROL:
+            pooled.add(entry)
+    return [
+        agent
+        for agent in unheard
+        for grant in agent.replica.settlement().members.get(agent.key.public, ())[:1]
+        if grant in pooled.settle().members.get(agent.key.public, ())
+    ]
 
 
 def _holdings(agent: Agent, space: str) -> list[Any]:

@@ -42,7 +42,10 @@ THEMES: dict[str, list[Move]] = {
     "lessons": [honest.learn, honest.learn, honest.poison, honest.dismiss, scenes.intrude],
     "lies": [dishonest.equivocate, dishonest.withhold, dishonest.forge, dishonest.stonewall],
     "abuse": [dishonest.overreach, dishonest.overreach, dishonest.overreach, dishonest.mangle],
-    "disks": [faults.crash, faults.back_up, faults.roll_back, faults.skew, faults.courier],
+    "disks": [
+        *(faults.crash, faults.cut_power, faults.back_up, faults.roll_back, faults.roll_back),
+        *(faults.skew, faults.courier),
+    ],
 }
 ADMINS_MOVES = {
     *(honest.define, honest.alias, honest.trust, honest.tune, honest.grant, honest.revoke),

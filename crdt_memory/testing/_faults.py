@@ -17,7 +17,11 @@ def heal(turn: Turn) -> None:
 
 
 def crash(turn: Turn) -> None:
-    turn.simulation.crash(turn.agent, lose=turn.one([0, 0, 1, 3]), down=turn.one([0, 5]))
+    turn.simulation.crash(turn.agent, down=turn.one([0, 5]))
+
+
+def cut_power(turn: Turn) -> None:
+    turn.simulation.crash(turn.agent, lose=turn.one([1, 3]), down=turn.one([0, 5]))
 
 
 def back_up(turn: Turn) -> None:

@@ -9,7 +9,7 @@ from crdt_memory._memory import Memory
 from crdt_memory._store import arguments
 
 from . import _faults as faults
-from ._agreement import readers
+from ._agreement import members
 from ._checked import agent_names
 from ._replicas import copy_entries
 from ._schedule import WAITS, Step, explain, run, shrink
@@ -20,14 +20,16 @@ Workload = Callable[[Memory, Random], object]
 Hook = Callable[[Memory], object]
 
 _WORK = "work"
-_FAULTS = {
-    fault.__name__: fault
-    for fault in (
-        *(faults.partition, faults.heal, faults.crash),
-        *(faults.back_up, faults.roll_back, faults.skew),
-    )
-}
-_MOVES = [*[_WORK] * 16, *_FAULTS, "partition", "partition"]
+_HARMLESS = (
+    faults.partition,
+    faults.partition,
+    faults.partition,
+    faults.heal,
+    faults.skew,
+    faults.crash,
+)
+_DISK_LOSS = (faults.cut_power, faults.back_up, faults.roll_back)
+_FAULTS = {fault.__name__: fault for fault in (*_HARMLESS, *_DISK_LOSS)}
 
 
 def fuzz(
@@ -38,13 +40,15 @@ def fuzz(
     setup: Hook | None = None,
     agents: int | Iterable[str] = 3,
     steps: int = 24,
+    disk_loss: bool = True,
 ) -> None:
     """Run one schedule for each seed, and raise `AssertionError` at the first that fails.
 
     `setup(founder)` runs first, and every agent gets what it writes. Most of the `steps` then call
     `workload(memory, random)` on some agent; the rest are faults. Once the network has healed, the
     agents must agree, and `check(memory)` must neither raise nor return False on any of them.
-    `seeds` is a count, or the seeds themselves. The error holds a shrunk schedule.
+    `seeds` is a count, or the seeds themselves. The error holds a shrunk schedule. Without
+    `disk_loss`, no agent forgets what it stored: it is never wiped, restored or cut from power.
     """
     __tracebackhide__ = True
     for name, hook in (("workload", workload), ("check", check), ("setup", setup)):
@@ -54,7 +58,8 @@ def fuzz(
     if len(names) < 2:
         raise Invalid("One agent has nothing to merge with.\nhint: use two or more.")
     for seed in _seeds(seeds):
-        scenario = _Custom(seed, names, _plan(seed, len(names), steps), workload, check, setup)
+        plan = _plan(seed, len(names), steps, disk_loss)
+        scenario = _Custom(seed, names, plan, workload, check, setup)
         outcome = run(scenario, scenario.steps)
         if outcome.error is not None:
             shrunk = shrink(scenario, outcome)
@@ -91,8 +96,7 @@ class _Custom:
 
     def check(self, simulation: Simulation) -> None:
         simulation.assert_converged()
-        members = (agent for _, group in readers(simulation._agents) for agent in group)
-        for agent in dict.fromkeys(members):
+        for agent in members(simulation._agents):
             agent.skew = 0
             if self.invariant and self.invariant(agent.memory) is False:
                 raise AssertionError(f"The check returned False on {agent.name}.")
@@ -105,12 +109,14 @@ class _Custom:
         )
 
 
-def _plan(seed: int, agents: int, steps: int) -> list[Step]:
-    random = Random(f"schedule {seed}")
-    return [
-        Step(move, random.randrange(agents), random.getrandbits(32), random.choice(WAITS))
-        for move in random.choices(_MOVES, k=steps)
-    ]
+def _plan(seed: int, agents: int, steps: int, disk_loss: bool) -> list[Step]:
+    random, plan = Random(f"schedule {seed}"), []
+    mishaps = [fault.__name__ for fault in _HARMLESS + (_DISK_LOSS if disk_loss else ())]
+    for move in random.choices([_WORK] * 2 * len(mishaps) + mishaps, k=steps):
+        # The founder's disk is spared, so that the fleet and its setup always survive somewhere.
+        agent = random.randrange(int(_FAULTS.get(move) in _DISK_LOSS), agents)
+        plan.append(Step(move, agent, random.getrandbits(32), random.choice(WAITS)))
+    return plan
 
 
 def _seeds(seeds: int | Iterable[int]) -> Iterable[int]:

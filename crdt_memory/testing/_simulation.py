@@ -5,7 +5,7 @@ from datetime import datetime
 from random import Random
 from typing import Self
 
-from crdt_memory._errors import Invalid, NotFound
+from crdt_memory._errors import Invalid, NotFound, StorageError
 from crdt_memory._fleet import membership
 from crdt_memory._memory import Memory
 from crdt_memory._net.log import ReplicaLog
@@ -117,7 +117,13 @@ class Simulation:
     def restore(self, agent: Who, backup: bytes) -> None:
         """Put an old copy in place of its replica. If it writes before it syncs, it forks."""
         found = self._find(agent)
-        self._restart(found, _replicas.reopen(backup, found.key, found.world), "is restored")
+        try:
+            replica = _replicas.reopen(bytes(backup), found.key, found.world)
+        except (StorageError, TypeError):
+            raise Invalid(
+                f"That is not a backup of {found.name}.\nhint: pass what `backup` returned for it."
+            ) from None
+        self._restart(found, replica, "is restored from a backup")
 
     def wipe(self, agent: Who) -> None:
         """Lose all but an agent's key. It can write again once a peer has sent back its grant."""
