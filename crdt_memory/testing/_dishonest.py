@@ -58,7 +58,9 @@ def backdate(turn: Turn) -> None:
         raise NotFound("There is nothing to backdate yet.")
     old = turn.one(own)
     repeated = [payload for payload in old.payloads if payload and turn.chance(0.6)]
-    place = {"position": old.header.position + 1, "parent": old.hash} if turn.chance(0.5) else {}
+    place: dict[str, Any] = (
+        {"position": old.header.position + 1, "parent": old.hash} if turn.chance(0.5) else {}
+    )
     payloads = repeated or [_payload(turn, _claim(turn))]
     _hand(turn.anyone(), _sign(turn, old.header.space, payloads, time=1, **place))
 
@@ -108,7 +110,7 @@ def usurp(turn: Turn) -> None:
         {"kind": "found", "name": "a usurper"},
     ]
     for old in settings[-2:]:
-        value = turn.one([old.body.get("value"), None, 7, "x", [], {"a": 1}])
+        value: Any = turn.one([old.body.get("value"), None, 7, "x", [], {"a": 1}])
         bodies.append({**old.body, "value": value, "replaces": turn.one([[], [old.id]])})
     _hand(turn.anyone(), _sign(turn, CONTROL, [_payload(turn, turn.one(bodies))]))
 

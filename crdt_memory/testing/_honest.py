@@ -202,7 +202,10 @@ def _state(turn: Turn, view: View, verb: str) -> None:
 
 
 def _options(turn: Turn, view: View) -> dict[str, Any]:
-    options = {"origin": turn.one(turn.palette.origins), "confidence": turn.one([0.8, 0.6, 0.95])}
+    options: dict[str, Any] = {
+        "origin": turn.one(turn.palette.origins),
+        "confidence": turn.one([0.8, 0.6, 0.95]),
+    }
     if turn.chance(turn.palette.derived) and turn.held("claim", "note"):
         options["because"] = [turn.target() for _ in range(turn.one([1, 1, 2]))]
     return options
