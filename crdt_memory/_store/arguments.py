@@ -99,7 +99,7 @@ def confidence(value: object) -> float:
 
 def json_value(what: str, value: object) -> Any:
     """A copy made of plain JSON types."""
-    if type(value) is str and len(value) < limits.OP_BYTES_MAX:
+    if type(value) is str and len(value) < limits.OP_BYTES_MAX and value.isascii():
         return value
     return _copy(what, value, 0, [limits.OP_BYTES_MAX])
 
@@ -109,11 +109,15 @@ def _copy(what: str, value: Any, depth: int, room: list[int]) -> Any:
     room[0] -= len(value) + 1 if isinstance(value, str) else 1
     if room[0] < 0:
         raise LimitExceeded(f"The {what} is over the limit of 256 KiB for one op.\nhint: split it.")
-    if value is None or type(value) in (str, bool, int):
+    if value is None or type(value) is bool:
         return value
     if isinstance(value, str):
         return text(what, value)
     if isinstance(value, int):
+        if not -(2**63) <= value < 2**64:
+            raise Invalid(
+                f"An integer in the {what} does not fit in 64 bits.\nhint: store it as text."
+            )
         return int(value)
     if isinstance(value, float) and isfinite(value):
         return float(value)

@@ -200,6 +200,7 @@ def nested(depth):
     ],
 )
 def test_bad_arguments_name_the_cause_and_write_nothing(founder, arguments, error, cause):
+    founder.retract(founder.believe("acme", "plan", "free"))
     with pytest.raises(error, match=cause):
         founder.believe(**{"subject": "acme", "predicate": "plan", "value": "pro", **arguments})
     assert founder.beliefs() == []
