@@ -13,8 +13,6 @@ from crdt_memory import CrdtMemoryError, Memory, Timeout
 
 T = TypeVar("T")
 
-_ANY_PORT = "127.0.0.1:0"
-
 
 class Agent:
     """A process with a replica. `agent.memory.believe(...)` runs there."""
@@ -22,7 +20,7 @@ class Agent:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.name = path.name
-        self.address = _ANY_PORT
+        self.address = ""
         self.memory = cast(Memory, _Remote(self, ()))
         self.start()
 
@@ -39,8 +37,8 @@ class Agent:
         return self._process.pid
 
     def connect(self, peers: Sequence["Agent"] = ()) -> None:
-        """Listen, on the same port as before if there was one, and dial these peers."""
-        self.address = self.ask("connect", self.address, [peer.address for peer in peers])
+        """Dial these peers, and listen on a new port: the last one may have been taken since."""
+        self.address = self.ask("connect", [peer.address for peer in peers])
 
     def kill(self) -> None:
         """End the process at once, with no chance to tidy up."""

@@ -22,8 +22,8 @@ class Worker:
     def open(self, path: Path, invite: str | None) -> None:
         self._memory = Memory.open(path) if invite is None else Memory.join(path, invite)
 
-    def connect(self, listen: str, peers: list[str]) -> str:
-        return self._network.enter_context(self._memory.serve(listen, peers=peers)).address
+    def connect(self, peers: list[str]) -> str:
+        return self._network.enter_context(self._memory.serve(peers=peers)).address
 
     def disconnect(self) -> None:
         self._network.close()
