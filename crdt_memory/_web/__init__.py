@@ -1,6 +1,6 @@
 """The HTTP API and its dashboard.
 
-`tokens` needs no extra. `errors`, `gate` and `server` need no FastAPI: the MCP server uses them too.
+`tokens` needs no extra. `errors`, `gate` and `server` need no FastAPI, for the MCP server's sake.
 """
 
 from collections.abc import Callable, Iterable

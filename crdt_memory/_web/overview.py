@@ -35,6 +35,13 @@ class Disputes:
 
 
 class Overview:
+    """One view's. Each number that goes with a place or slot orders them by their last write."""
+
+    _recent: dict[str, None]
+    _unweighed: dict[Place, int] | None  # None until somebody asks for the disputes.
+    _disputed: dict[SlotName, int]
+    _dated: dict[Place, int]  # The clock alone can bring these into dispute.
+
     def __init__(self, view: View) -> None:
         self._view = view
         self._lock = threading.Lock()
@@ -62,14 +69,11 @@ class Overview:
 
     def _start_over(self) -> None:
         self._watch = self._view.watch()
-        self._unweighed: dict[Place, int] | None = None  # Each number orders by the last write.
-        self._disputed: dict[SlotName, int] = {}
-        self._dated: dict[Place, int] = {}  # The clock alone can bring these into dispute.
+        self._recent, self._unweighed, self._disputed, self._dated = {}, None, {}, {}
         self._latest = 0
         with self._view._viewpoint.read() as lens:
             where = "+space = ? AND +scope IN (x'', ?) AND kind = 'claim' ORDER BY n DESC LIMIT ?"
             ops = lens.load(where, lens.space, lens.scope, 4 * RECENT_MAX)
-            self._recent: dict[str, None] = {}
             for op in filter(lens.counts, reversed(ops)):
                 self._touch(op.body["subject"])
 
@@ -106,9 +110,8 @@ class Overview:
             else:
                 self._disputed.pop(name, None)
             slot = lens.slot(name)
-            if FUTURE in slot.status.values() or any(
-                "expires" in op.body or "valid_to" in op.body for op in slot.current()
-            ):
+            ending = any("expires" in op.body or "valid_to" in op.body for op in slot.current())
+            if len(slot.ops) > 1 and (ending or FUTURE in slot.status.values()):
                 self._dated[place] = age
 
     def _still_disputed(self, lens: Lens, limit: int) -> list[Belief]:
@@ -137,10 +140,12 @@ class _Overviews:
     def of(self, view: View) -> Overview:
         key = (view.space, view.user)
         with self._lock:
-            found = self._kept[key] = self._kept.pop(key, None) or Overview(view)
+            if key not in self._kept:
+                self._kept[key] = Overview(view)
+            self._kept.move_to_end(key)
             if len(self._kept) > _OVERVIEWS_MAX:
                 self._kept.popitem(last=False)
-            return found
+            return self._kept[key]
 
 
 def _dispute(lens: Lens, name: SlotName) -> Belief | None:

@@ -43,7 +43,7 @@ export class Api {
     const response = await this.#fetch("GET", path, {});
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
-    for (let chunk; !(chunk = await reader.read()).done; ) {
+    for (let chunk; !(chunk = await reader.read()).done;) {
       const blocks = (rest + chunk.value).split("\n\n");
       rest = blocks.pop();
       for (const block of blocks) {

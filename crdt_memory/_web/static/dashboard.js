@@ -22,7 +22,8 @@ export async function connect(base, token, onSignedOut) {
   active?.api.close();
   graphView ??= new GraphView((choice) => active.open(choice));
   active = new Dashboard(api, identity, onSignedOut, centre);
-  byId("search").oninput = ({ target }) => active.open(target.value.trim() ? { query: target.value } : null);
+  byId("search").oninput = ({ target }) =>
+    active.open(target.value.trim() ? { query: target.value } : null);
   document.querySelector("main").hidden = false;
   active.start(chosen);
 }
@@ -99,7 +100,9 @@ class Dashboard {
     this.activity = [change, ...this.activity.slice(0, ACTIVITY_KEPT - 1)];
     this.refresh.graph();
     this.refresh.disputes();
-    if (!this.chosen?.predicate || this.chosen.subject === change.subject) this.refresh.inspector();
+    // A search is not run again: each recall counts as a use of what it finds.
+    const { query, subject, predicate } = this.chosen ?? {};
+    if (!query && (!predicate || subject === change.subject)) this.refresh.inspector();
   }
 
   /** Peers, users' alerts and expiry change with no event in this view. */
@@ -107,8 +110,12 @@ class Dashboard {
     for (let round = 1; !this.api.closed; round++) {
       await pause(POLL_MILLISECONDS);
       if (document.hidden) continue;
-      const due = round % POLLS_A_REDRAW ? ["peers", "alerts"] : Object.keys(this.refresh);
-      for (const name of due) this.refresh[name]();
+      this.refresh.peers();
+      this.refresh.alerts();
+      if (round % POLLS_A_REDRAW) continue;
+      this.refresh.graph();
+      this.refresh.disputes();
+      if (!this.chosen?.query) this.refresh.inspector();
     }
   }
 
@@ -131,15 +138,17 @@ class Dashboard {
   signOut(reason) {
     this.api.close();
     active = null;
-    graphView.draw({ nodes: [], edges: [] }, null);
-    for (const panel of [...byId("watchlist").children, byId("inspector"), byId("trail")]) fill(panel);
+    graphView.draw({ nodes: [], edges: [] });
+    for (const panel of [...byId("watchlist").children, byId("inspector"), byId("trail")])
+      fill(panel);
     document.querySelector("main").hidden = true;
     this.onSignedOut(reason);
   }
 
   async loadGraph() {
     const { centre } = this;
-    graphView.draw(await this.api.get("v1/graph", { around: centre, limit: SUBJECTS_DRAWN }), centre);
+    const graph = await this.api.get("v1/graph", { around: centre, limit: SUBJECTS_DRAWN });
+    graphView.draw(graph, this.activity);
     const back = el("button", { onclick: () => active.recentre(null) }, "← Latest");
     const place = centre === null ? "Around the latest writes" : `Around ${text(centre, 60)}`;
     fill(byId("trail"), centre !== null && back, el("span.clip", place));
@@ -152,7 +161,8 @@ class Dashboard {
   }
 
   async loadPeers() {
-    if (this.identity.user === null) fill(byId("peers"), peersPanel(await this.api.get("v1/peers")));
+    if (this.identity.user === null)
+      fill(byId("peers"), peersPanel(await this.api.get("v1/peers")));
   }
 
   async loadAlerts() {
@@ -181,7 +191,12 @@ class Dashboard {
     if (alert) {
       const claims = await api.get(`v1/alerts/${alert.id}/claims`).catch(absentAsNull);
       if (claims === null) return open(null);
-      return alertPage({ alert, plan }, claims, isQuarantined(alert, this.orders), this.actionsOn(alert));
+      return alertPage(
+        { alert, plan },
+        claims,
+        isQuarantined(alert, this.orders),
+        this.actionsOn(alert),
+      );
     }
     if (predicate) {
       const [explanation, history] = await Promise.all([

@@ -16,14 +16,19 @@ async function show({ name, token }) {
 
 function card(replica) {
   const { name, linked, digest, plan, next } = replica;
-  const act = (action) => () => api.post(`${name}/${action}`, {}).then(draw, (e) => toast(e.message));
+  const act = (action) => () =>
+    api.post(`${name}/${action}`, {}).then(draw, (e) => toast(e.message));
   return el(
     `div.replica.${linked ? "good" : "bad.cut"}.${name === shown ? "shown" : ""}`,
     { "data-name": name },
     el(
       "div.line",
       el("i.dot"),
-      el("button.link", { onclick: () => show(replica), title: "Show its dashboard" }, el("b", name)),
+      el(
+        "button.link",
+        { onclick: () => show(replica), title: "Show its dashboard" },
+        el("b", name),
+      ),
       el("span.small.grow.clip", linked ? "gossiping" : "cut off"),
       el("code.muted", { title: "Its digest" }, digest.slice(0, 8)),
     ),
@@ -48,10 +53,18 @@ function draw(replicas) {
   const [verdict, advice] =
     versions === 1
       ? ["All three agree", "Cut a link, write on both sides of it, then heal it."]
-      : [`${versions} different memories`, "Each side still reads and writes. Heal the link to merge them."];
+      : [
+          `${versions} different memories`,
+          "Each side still reads and writes. Heal the link to merge them.",
+        ];
   fill(
     strip,
-    el(`p.${versions === 1 ? "agreed" : ""}`, { id: "verdict" }, el("strong", verdict), el("span.small", advice)),
+    el(
+      `p.${versions === 1 ? "agreed" : ""}`,
+      { id: "verdict" },
+      el("strong", verdict),
+      el("span.small", advice),
+    ),
     replicas.map(card),
   );
 }
@@ -63,7 +76,9 @@ for (;;) {
     if (shown === null) await show(replicas[0]);
     draw(replicas);
   } catch (error) {
-    toast(error.status === 401 ? "Open the whole link that the demo printed." : "The demo has stopped.");
+    toast(
+      error.status === 401 ? "Open the whole link that the demo printed." : "The demo has stopped.",
+    );
   }
   await pause(400);
 }

@@ -51,17 +51,25 @@ export const count = (n, noun, plural = `${noun}s`) =>
 export function ago(time) {
   const seconds = (Date.now() - Date.parse(time)) / 1000;
   if (seconds < -60) return new Date(time).toLocaleString();
-  for (const [unit, size] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
+  for (const [unit, size] of [
+    ["day", 86400],
+    ["hour", 3600],
+    ["minute", 60],
+  ]) {
     if (seconds >= size) return `${count(Math.floor(seconds / size), unit)} ago`;
   }
   return "just now";
 }
 
 export const chips = (words) => words.map((word) => el(`span.chip.${word}`, word));
-export const figure = (confidence) => el("span.number", { sure: confidence }, confidence.toFixed(2));
+export const figure = (confidence) =>
+  el("span.number", { sure: confidence }, confidence.toFixed(2));
 export const heading = (title, note) => el("h3", title, el("span", note));
 export const meter = (shares) =>
-  el("span.meter", shares.map((share) => el("i", { sure: share, share })));
+  el(
+    "span.meter",
+    shares.map((share) => el("i", { sure: share, share })),
+  );
 
 let toastTimer;
 

@@ -23,12 +23,13 @@ export class GraphView {
     this.open = open;
   }
 
-  draw(graph, centre) {
-    const drawn = JSON.stringify([graph, centre]);
+  /** Where not every belief fits, those that `changes` name come first, then the disputed. */
+  draw(graph, changes = []) {
+    const drawn = JSON.stringify(graph);
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
     const before = this.#marks;
-    this.#marks = marksOf(graph, centre);
+    this.#marks = marksOf(graph, new Set(changes.map((c) => keyOf(c.subject, c.predicate))));
     this.#links = linksOf(graph, this.#marks);
     const marks = [...this.#marks.values()];
     for (const mark of marks) {
@@ -85,15 +86,25 @@ export class GraphView {
   #markOf({ kind, subject, fact, label, confidence, more }) {
     if (kind === "subject") {
       return this.#button(
-        ["subject"], { subject }, confidence, text(subject),
+        ["subject"],
+        { subject },
+        confidence,
+        text(subject),
         svg("circle.halo", { r: SUBJECT_RADIUS + 8 }),
         svg("circle.body", { r: SUBJECT_RADIUS }),
-        svg("text.initial", { y: 5 }, [...label][0].toUpperCase() + (more ? "+" : "")),
+        svg("text.initial", { y: 5 }, [...label][0].toUpperCase()),
+        more && [
+          svg("circle.more", { cx: 14, cy: -13, r: 7 }),
+          svg("text.more", { x: 14, y: -9 }, "+"),
+        ],
         svg("text.name", { y: SUBJECT_RADIUS + 21 }, label),
       );
     }
     return this.#button(
-      ["belief", ...fact.markers], fact, sureOf(fact), told(fact),
+      ["belief", ...fact.markers],
+      fact,
+      sureOf(fact),
+      told(fact),
       svg("circle.halo", { r: 11 }),
       svg("circle.body", { r: 5 }),
       fact.markers.includes("disputed") && svg("circle.ring", { r: 11 }),
@@ -105,7 +116,10 @@ export class GraphView {
   #linkOf({ fact, to }) {
     if (!fact) return svg("g.tether", { sure: sureOf(to.fact) }, svg("path.wire"));
     return this.#button(
-      ["relation", ...fact.markers], fact, fact.confidence, told(fact),
+      ["relation", ...fact.markers],
+      fact,
+      fact.confidence,
+      told(fact),
       svg("path.wire"),
       svg("path.head", { d: "M0 0l-9 4v-8z" }),
       svg("text.predicate", { y: 4 }, text(fact.predicate, 18)),
@@ -125,22 +139,28 @@ function told({ subject, predicate, value, confidence, markers }) {
   return [`${said} (${confidence.toFixed(2)})`, ...markers].join(", ");
 }
 
-function marksOf({ nodes, edges }, centre) {
+function marksOf({ nodes, edges }, changed) {
   const marks = new Map();
   const add = (mark) => marks.set(mark.key, mark);
   const share = Math.min(Math.floor(BELIEFS_DRAWN / nodes.length), 8);
   for (const { subject, beliefs, partial } of nodes) {
-    const disputedFirst = (a, b) => b.markers.includes("disputed") - a.markers.includes("disputed");
-    const shown = beliefs.toSorted(disputedFirst).slice(0, subject === centre ? 10 : share);
+    const rank = (fact) =>
+      2 * changed.has(keyOf(subject, fact.predicate)) + fact.markers.includes("disputed");
+    const room = subject === nodes[0].subject ? 10 : share; // The first is the centre.
+    const shown = beliefs.toSorted((a, b) => rank(b) - rank(a)).slice(0, room);
     const own = beliefs.filter((fact) => fact.value !== null);
     const facts = own.length ? own : edges.filter((e) => [e.subject, e.value].includes(subject));
     const total = facts.reduce((sum, fact) => sum + fact.confidence, 0);
     const label = text(subject, 22);
     add({
-      kind: "subject", key: keyOf(subject), subject, label,
+      kind: "subject",
+      key: keyOf(subject),
+      subject,
+      label,
       confidence: facts.length ? total / facts.length : null,
       more: partial || shown.length < beliefs.length,
-      width: Math.max(label.length * 8.5, 50) + 12, height: 74,
+      width: Math.max(label.length * 8.5, 50) + 12,
+      height: 74,
     });
     for (const fact of shown) {
       const label = text(fact.value ?? "?", 20);
@@ -161,8 +181,10 @@ function linksOf({ edges }, marks) {
     const pair = JSON.stringify([fact.subject, fact.value].sort());
     parallel.set(pair, (parallel.get(pair) ?? -1) + 1);
     return {
-      fact, key: keyOf(fact.subject, fact.predicate),
-      from: marks.get(keyOf(fact.subject)), to: marks.get(keyOf(fact.value)),
+      fact,
+      key: keyOf(fact.subject, fact.predicate),
+      from: marks.get(keyOf(fact.subject)),
+      to: marks.get(keyOf(fact.value)),
       length: 165,
       bend: 44 * parallel.get(pair), // Two relations between one pair must not hide each other.
     };
@@ -189,7 +211,10 @@ function route({ from, to, bend, element }) {
 /** A view box that holds every mark, and magnifies a small graph only a little. */
 function boxAround(marks, width, height) {
   const span = (axis, size, least) => {
-    const edges = marks.flatMap((mark) => [mark[axis] - mark[size] / 2, mark[axis] + mark[size] / 2]);
+    const edges = marks.flatMap((mark) => [
+      mark[axis] - mark[size] / 2,
+      mark[axis] + mark[size] / 2,
+    ]);
     const [low, high] = marks.length ? [Math.min(...edges), Math.max(...edges)] : [0, 0];
     const length = Math.max(high - low + 30, least / 1.25);
     return [(low + high - length) / 2, length];

@@ -20,8 +20,13 @@ export function activityPage(changes, open) {
   const rows = changes.map(({ kind, subject, predicate, board, claim }) => {
     const what = claim?.text ?? board ?? (subject && `${subject} ${predicate}`);
     return el(
-      subject ? "button.row" : "div.row", { onclick: () => subject && open({ subject, predicate }) },
-      el("span.line", el("span.grow", text(what ?? "Any answer may have changed.", 160)), chips([kind])),
+      subject ? "button.row" : "div.row",
+      { onclick: () => subject && open({ subject, predicate }) },
+      el(
+        "span.line",
+        el("span.grow", text(what ?? "Any answer may have changed.", 160)),
+        chips([kind]),
+      ),
       claim && el("span.small", `${source(claim)} · ${ago(claim.written_at)}`),
     );
   });
@@ -34,9 +39,18 @@ export function searchPage(query, { hits }, open) {
     const subject = hit.subject ?? hit.about[0];
     const onclick = () => subject && open({ subject, predicate: hit.predicate, centre: true });
     return el(
-      subject ? "button.row" : "div.row", { onclick, "data-id": hit.id },
-      el("span.line", el("span.grow", text(hit.text)), hit.confidence !== null && figure(hit.confidence)),
-      el("span.line", el("span.small.grow.clip", `${hit.kind} · ${text(hit.origin)}`), chips(hit.markers)),
+      subject ? "button.row" : "div.row",
+      { onclick, "data-id": hit.id },
+      el(
+        "span.line",
+        el("span.grow", text(hit.text)),
+        hit.confidence !== null && figure(hit.confidence),
+      ),
+      el(
+        "span.line",
+        el("span.small.grow.clip", `${hit.kind} · ${text(hit.origin)}`),
+        chips(hit.markers),
+      ),
     );
   });
   return [
@@ -54,7 +68,9 @@ export function subjectPage(subject, { nodes, edges }, open) {
       el(
         "button.row.line",
         { onclick: () => open({ subject: fact.subject, predicate: fact.predicate }) },
-        el("span.grow", words(fact)), chips(fact.markers), figure(fact.confidence),
+        el("span.grow", words(fact)),
+        chips(fact.markers),
+        figure(fact.confidence),
       ),
     );
   const own = [...(node?.beliefs ?? []), ...edges.filter((edge) => edge.subject === subject)];
@@ -63,11 +79,12 @@ export function subjectPage(subject, { nodes, edges }, open) {
   return [
     top("Subject", open),
     el("h2", text(subject)),
-    heading("Beliefs", own.length),
+    node?.partial && el("p.small", "It has more than is shown here. Search reaches all of it."),
+    !node && el("p.muted", "Nothing is believed about it."),
+    own.length > 0 && heading("Beliefs"),
     rows(own, (fact) => [predicate(fact), text(fact.value ?? "?", 120)]),
-    incoming.length > 0 && heading("Related to it", incoming.length),
+    incoming.length > 0 && heading("Related to it"),
     rows(incoming, (fact) => [text(fact.subject), predicate(fact)]),
-    node?.partial && el("p.small.side", "It has more than is shown here. Search reaches all of it."),
   ];
 }
 
@@ -75,12 +92,17 @@ export function subjectPage(subject, { nodes, edges }, open) {
 export function beliefPage({ subject, predicate }, explanation, history, open) {
   const belief = explanation?.belief;
   const sides = belief ? [...belief.support, ...belief.alternatives] : [];
-  const values = belief?.support.slice(0, 5).map((side) => text(side.value, 120)).join(", ");
+  const values = belief?.support
+    .slice(0, 5)
+    .map((side) => text(side.value, 120))
+    .join(", ");
   return [
     top(el("button.link.clip", { onclick: () => open({ subject }) }, text(subject)), open),
     el("h2", el("span.muted", `${text(predicate)} = `), values || "?"),
     belief ? el("div.wrap", chips(belief.markers)) : el("p.muted", "Nothing is believed now."),
-    sides.slice(0, ITEMS_MAX).map((side) => share(text(side.value, 80), side.confidence, side.confidence)),
+    sides
+      .slice(0, ITEMS_MAX)
+      .map((side) => share(text(side.value, 80), side.confidence, side.confidence)),
     leftOut(sides),
     belief && share(el("span.muted", "uncertainty"), belief.uncertainty, null),
     belief && heading("Evidence", "weight"),
@@ -105,7 +127,9 @@ function evidence({ claim, weight, premises, missing }) {
     "div.row",
     el(
       "span.line",
-      isPremise ? el("span.grow", el("span.muted", "because "), text(claim.text)) : el("b.grow", said(claim)),
+      isPremise
+        ? el("span.grow", el("span.muted", "because "), text(claim.text))
+        : el("b.grow", said(claim)),
       chips([...claim.markers, ...(claim.status === "live" ? [] : [claim.status])]),
       !isPremise && figure(weight),
     ),
@@ -127,7 +151,12 @@ function past(claim) {
 }
 
 /** `plan` is the dry run's report, once the operator has asked for one. */
-export function alertPage({ alert, plan }, claims, quarantined, { open, preview, quarantine, dismiss }) {
+export function alertPage(
+  { alert, plan },
+  claims,
+  quarantined,
+  { open, preview, quarantine, dismiss },
+) {
   const suspect = text(suspectOf(alert));
   const rows = claims.map((claim) =>
     el(
@@ -137,20 +166,31 @@ export function alertPage({ alert, plan }, claims, quarantined, { open, preview,
     ),
   );
   const choices = el(
-    "div.wrap", { "data-id": alert.id },
+    "div.wrap",
+    { "data-id": alert.id },
     quarantined ? chips(["quarantined"]) : el("button.danger", { onclick: preview }, "Quarantine…"),
     el("button", { onclick: dismiss }, "Dismiss as harmless"),
   );
-  const confirmation = plan && el(
-    "div.row",
-    el("p", `This hides ${count(plan.hidden.length, "claim")} of ${suspect} here, and all that they write later, on every replica and in every space, until you release it.`),
-    el("p.small", plan.exposed.length ? `Wrote after seeing some: ${text(plan.exposed.join(", "))}` : "Nobody else wrote after seeing them."),
+  const confirmation =
+    plan &&
     el(
-      "div.wrap",
-      el("button.danger", { onclick: quarantine }, "Quarantine"),
-      el("button", { onclick: () => open({ alert }) }, "Cancel"),
-    ),
-  );
+      "div.row",
+      el(
+        "p",
+        `This hides ${count(plan.hidden.length, "claim")} of ${suspect} here, and all that they write later, on every replica and in every space, until you release it.`,
+      ),
+      el(
+        "p.small",
+        plan.exposed.length
+          ? `Wrote after seeing some: ${text(plan.exposed.join(", "))}`
+          : "Nobody else wrote after seeing them.",
+      ),
+      el(
+        "div.wrap",
+        el("button.danger", { onclick: quarantine }, "Quarantine"),
+        el("button", { onclick: () => open({ alert }) }, "Cancel"),
+      ),
+    );
   return [
     top(`Alert · ${text(alert.kind)}`, open),
     el("h2", suspect),

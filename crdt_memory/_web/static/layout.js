@@ -15,7 +15,12 @@ export function arrange(marks, links, aspect) {
   const subjects = marks.filter((mark) => mark.kind === "subject");
   if (heat === 1) {
     // The skeleton first, so that no subject gets trapped among another's beliefs.
-    relax(subjects, links.filter((link) => link.to.kind === "subject"), aspect, 1);
+    relax(
+      subjects,
+      links.filter((link) => link.to.kind === "subject"),
+      aspect,
+      1,
+    );
     for (const mark of marks) if (mark.kind !== "subject") place(mark, marks.indexOf(mark), links);
   }
   relax(marks, links, aspect, Math.min(heat, 0.5));
@@ -63,7 +68,8 @@ function stepAside(mark, from, to) {
   const [ux, uy] = [(to.x - from.x) / length, (to.y - from.y) / length];
   const [x, y] = [mark.x - from.x, mark.y + LABEL_DROP - from.y];
   const [along, aside] = [x * ux + y * uy, y * ux - x * uy];
-  const overlap = (Math.abs(uy) * mark.width + Math.abs(ux) * mark.height) / 2 + 4 - Math.abs(aside);
+  const overlap =
+    (Math.abs(uy) * mark.width + Math.abs(ux) * mark.height) / 2 + 4 - Math.abs(aside);
   if (along < 0 || along > length || overlap <= 0) return;
   const shift = 0.3 * overlap * (aside < 0 ? -1 : 1);
   mark.x -= uy * shift;

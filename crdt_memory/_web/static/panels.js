@@ -11,7 +11,8 @@ export function disputesPanel({ beliefs, total, complete }, open) {
     const sides = [...support, ...alternatives];
     const values = sides.slice(0, 3).map((side) => text(side.value, 30));
     return el(
-      "button.row", { onclick: () => open({ subject, predicate }), title: text(subject) },
+      "button.row",
+      { onclick: () => open({ subject, predicate }), title: text(subject) },
       el("span.clip", el("b", text(subject, 40)), ` ${text(predicate, 40)}`),
       el(
         "span.line",
@@ -33,26 +34,31 @@ export const suspectOf = (alert) => (alert.user === null ? alert.origin : `user 
 /** Whether an order in force names all that this alert's writer writes. */
 export const isQuarantined = (alert, orders) =>
   orders.some(({ claims, agent, since, user, origin }) => {
-    const [wantedUser, wantedOrigin] = alert.user === null ? [null, alert.origin] : [alert.user, null];
+    const [wantedUser, wantedOrigin] =
+      alert.user === null ? [null, alert.origin] : [alert.user, null];
     return !claims.length && !agent && !since && user === wantedUser && origin === wantedOrigin;
   });
 
 export function alertsPanel(alerts, orders, open) {
-  const rows = alerts.slice(-ROWS_MAX).reverse().map((alert) =>
-    el(
-      "button.row", { onclick: () => open({ alert }), "data-id": alert.id },
+  const rows = alerts
+    .slice(-ROWS_MAX)
+    .reverse()
+    .map((alert) =>
       el(
-        "span.line",
-        el("b.grow.clip", text(suspectOf(alert))),
-        el("span.chip.alarm", text(alert.kind)),
+        "button.row",
+        { onclick: () => open({ alert }), "data-id": alert.id },
+        el(
+          "span.line",
+          el("b.grow.clip", text(suspectOf(alert))),
+          el("span.chip.alarm", text(alert.kind)),
+        ),
+        el(
+          "span.small",
+          `${count(alert.claims.length, "claim")} via ${text(alert.agent)} · `,
+          isQuarantined(alert, orders) ? "quarantined" : ago(alert.since),
+        ),
       ),
-      el(
-        "span.small",
-        `${count(alert.claims.length, "claim")} via ${text(alert.agent)} · `,
-        isQuarantined(alert, orders) ? "quarantined" : ago(alert.since),
-      ),
-    ),
-  );
+    );
   return [heading("Alerts", alerts.length), list(rows, "No sign of poisoning.")];
 }
 
@@ -65,7 +71,8 @@ export function ordersPanel(orders, release) {
       order.claims.length && count(order.claims.length, "claim"),
     ];
     return el(
-      "div.row.line", { "data-id": order.id },
+      "div.row.line",
+      { "data-id": order.id },
       el(
         "div.grow",
         el("p.clip", el("b", text(terms.filter(Boolean).join(", ")))),
@@ -84,7 +91,8 @@ export function peersPanel(peers) {
     return el(
       `div.row.plain.${tone}`,
       el("span.line", el("i.dot"), el("b.grow.clip", text(peer.name)), lagOf(peer)),
-      !peer.connected && el("span.small", ["Not connected", heard, peer.error].filter(Boolean).join(" · ")),
+      !peer.connected &&
+        el("span.small", ["Not connected", heard, peer.error].filter(Boolean).join(" · ")),
     );
   });
   const connected = peers.filter((peer) => peer.connected).length;
