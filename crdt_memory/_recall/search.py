@@ -253,7 +253,7 @@ def _cues(text: str, lens: Lens, shelves: list[Shelf]) -> Cues:
     return Cues(
         lowered=text.casefold(),
         speaker=named_speaker(text, shelves),
-        periods=query.periods(text, to_datetime(moment)),
+        periods=[edge for span in query.periods(text, to_datetime(moment)) for edge in span],
         now=moment / 1e6,
         turn_length=sum((shelf.turns for shelf in shelves), Spread()).mean_and_deviation(),
     )

@@ -6,6 +6,7 @@ signals are added to that, and the sum is scaled by confidence.
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -33,17 +34,18 @@ class Cues:
 
     lowered: str
     speaker: str | None
-    periods: Sequence[tuple[float, float]]
+    periods: Sequence[float]  # The start and end of each, in rising order.
     now: float
     turn_length: tuple[float, float]  # The mean and deviation of turns' log lengths.
 
     def in_period(self, passage: Passage) -> bool:
-        return any(start <= passage.when < end for start, end in self.periods)
+        return bisect_right(self.periods, passage.when) % 2 == 1
 
     def names(self, passage: Passage) -> bool:
         if passage.speaker is not None and passage.speaker == self.speaker:
             return True
-        return any(mentions(self.lowered, subject) for subject in passage.subjects)
+        subjects = passage.subjects
+        return bool(subjects) and any(mentions(self.lowered, subject) for subject in subjects)
 
 
 def mentions(lowered: str, name: str) -> bool:
