@@ -33,7 +33,10 @@ THEMES: dict[str, list[Move]] = {
         *(honest.edit, honest.edit, honest.edit, honest.edit, honest.edit, honest.erase),
         *(dishonest.scribble, scenes.race_edits, scenes.read),
     ],
-    "erasure": [honest.erase, honest.erase, honest.batch, scenes.race_erasure, scenes.read],
+    "erasure": [
+        *(honest.erase, honest.erase, honest.erase, honest.batch),
+        *(dishonest.vandalise, scenes.race_erasure, scenes.read),
+    ],
     "authority": [
         *(honest.grant, honest.grant, honest.revoke, dishonest.usurp, dishonest.backdate),
         *(scenes.race_orders, scenes.race_claims, scenes.audit),
@@ -41,7 +44,7 @@ THEMES: dict[str, list[Move]] = {
     "guard": [honest.quarantine, honest.quarantine, honest.release, honest.publish, scenes.intrude],
     "lessons": [honest.learn, honest.learn, honest.poison, honest.dismiss, scenes.intrude],
     "lies": [dishonest.equivocate, dishonest.withhold, dishonest.forge, dishonest.stonewall],
-    "abuse": [dishonest.overreach, dishonest.overreach, dishonest.overreach, dishonest.mangle],
+    "abuse": [dishonest.overreach, dishonest.overreach, dishonest.vandalise, dishonest.mangle],
     "disks": [
         *(faults.crash, faults.cut_power, faults.back_up, faults.roll_back, faults.roll_back),
         *(faults.skew, faults.courier),

@@ -74,10 +74,17 @@ def overreach(turn: Turn) -> None:
         {**_claim(turn), field: ids, "revision": True},
         {"kind": "note", "text": "acme", "key": "billing", field: ids, **_provenance(turn)},
         {"kind": turn.one(["retract", "archive", "restore"]), "targets": ids, **_provenance(turn)},
-        {"kind": "erase", "targets": ids[:1], "dead": ids[1:]},
     ]
     space = turn.one([SHARED, SHARED, SHARED, TEAM])
     _hand(turn.anyone(), _sign(turn, space, [_payload(turn, turn.one(bodies))]))
+
+
+def vandalise(turn: Turn) -> None:
+    """An erasure of anyone's op, even a permanent one, which also says that another is dead."""
+    kinds = SCHEMAS if turn.chance(0.3) else ()
+    target, dead = (bytes.fromhex(turn.target(*kinds)) for _ in range(2))
+    erasure = _payload(turn, {"kind": "erase", "targets": [target], "dead": [dead]})
+    _hand(turn.anyone(), _sign(turn, turn.one([SHARED, SHARED, SHARED, TEAM]), [erasure]))
 
 
 def scribble(turn: Turn) -> None:
