@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from crdt_memory._errors import StorageError
 from crdt_memory._store.log import among
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.entry import COMMITMENT_BYTES, ERASABLE, Entry
-from crdt_memory_integrity.limits import ENTRY_BYTES_MAX
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Refused
 from crdt_memory_sync.log import Chain, Changes, Head, Page, Problem, Spaces, Standing
@@ -92,7 +89,7 @@ class ReplicaLog:
                 except StorageError as error:
                     logger.error("%s", error)
                     break
-                entries.append(_within_limit(entry))
+                entries.append(entry.encode_within_limit())
                 size -= len(entries[-1])
                 if (size <= 0 or len(entries) == count) and entry.hash != target:
                     return Page(entries, entry.hash)
@@ -195,15 +192,3 @@ class ReplicaLog:
                 held.add(entry.hash)
                 known.update(entry.op_ids())
         return unseen
-
-
-def _within_limit(entry: Entry) -> bytes:
-    """An entry that came with gaps can outgrow the limit as they fill. It goes on with gaps."""
-    raw = entry.encode()
-    if len(raw) <= ENTRY_BYTES_MAX:
-        return raw
-    payloads = [
-        None if one and one[:1] == ERASABLE and len(one) > COMMITMENT_BYTES else one
-        for one in entry.payloads
-    ]
-    return replace(entry, payloads=payloads).encode()

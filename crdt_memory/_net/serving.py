@@ -16,7 +16,8 @@ from . import peers, whereabouts
 from .log import ReplicaLog
 from .nodes import Nodes
 
-_WATCH_SECONDS = 0.02
+_WATCH_SECONDS_MIN = 0.01
+_WATCH_SECONDS_MAX = 0.05
 _BACKLOG = 256
 
 
@@ -50,7 +51,7 @@ def start(replica: Replica, listen: object, seeds: object, advertise: object) ->
 
 
 class Running:
-    """A node, woken by this process's writes at once and by other processes' within 20 ms."""
+    """A node, woken by this process's writes at once and by other processes' within 50 ms."""
 
     def __init__(self, replica: Replica, node: Node, address: str, *, passing: bool) -> None:
         self.address = address
@@ -80,13 +81,15 @@ class Running:
             self._nodes.running.remove(self)
 
     def _watch(self) -> None:
-        db, seen = self._replica.db, None
-        while not self._stopped.wait(_WATCH_SECONDS):
+        """Look often while another process is writing, and ever less often once it has stopped."""
+        db, seen, wait = self._replica.db, None, _WATCH_SECONDS_MIN
+        while not self._stopped.wait(wait):
+            wait = min(wait * 1.02, _WATCH_SECONDS_MAX)
             with suppress(CrdtMemoryError):  # The node meets the same error, and reports it.
                 with db.read():
                     version = db.row("PRAGMA data_version")
                 if version != seen:
-                    seen = version
+                    seen, wait = version, _WATCH_SECONDS_MIN
                     self.node.poke()
 
 

@@ -311,7 +311,7 @@ def test_an_entry_that_outgrew_the_limit_as_its_gaps_filled_still_travels():
     other.apply(as_delta(without_bodies(entry)))
     assert other._replica.fill("shared", zip(entry.op_ids(), bodies, strict=True)) == 5
     wire.run(10)
-    assert wire.agree() and founder.verify().gaps == ()
+    assert wire.agree() and founder.verify().ok
 
 
 def test_a_rebuild_under_a_running_node_changes_nothing():
