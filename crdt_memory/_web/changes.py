@@ -14,7 +14,7 @@ from crdt_memory._live.aio import AsyncWatch
 
 from .access import Caller, Reader
 from .bodies import Name
-from .errors import TooManyStreams, refusal
+from .errors import JSON_REFUSALS, TooManyStreams, refusal
 from .tokens import Token
 
 router = APIRouter(prefix="/v1", tags=["memory"])
@@ -79,7 +79,7 @@ class EventStream(Response):
                 last_sent = trio.current_time()
 
 
-@router.get("/changes", response_class=EventStream)
+@router.get("/changes", response_class=EventStream, responses=JSON_REFUSALS)
 def changes(
     request: Request,
     caller: Reader,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from starlette.responses import Response
 
@@ -34,6 +35,13 @@ class Failure:
     error: str
     message: str
     hint: str
+
+
+JSON_REFUSALS: dict[int | str, dict[str, Any]] = {
+    status: {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}}}
+    for status in ("4XX", 503)
+}
+"""For the schema of a route that answers in another format: its refusals are still JSON."""
 
 
 def refusal(

@@ -13,6 +13,7 @@ from crdt_memory import CrdtMemoryError, StorageError
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
 from .access import Caller, Monitor
+from .errors import JSON_REFUSALS
 from .guarding import alerts
 from .tokens import Token
 
@@ -106,7 +107,7 @@ def peers(caller: Monitor) -> list[Peer]:
     return found
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", response_class=PlainTextResponse, responses=JSON_REFUSALS)
 def metrics(request: Request, caller: Monitor) -> str:
     """The token's space in Prometheus's text format. Alerts are counted only for an admin."""
     lines = []

@@ -122,6 +122,9 @@ def test_a_bad_body_is_refused_with_its_cause(client, founder, body, status, cau
 
 def test_the_routes_are_the_promised_ones(client):
     paths = ok(client(None).get("/openapi.json"))["paths"]
+    for methods in paths.values():
+        for operation in methods.values():
+            assert list(operation["responses"]["4XX"]["content"]) == ["application/json"]
     assert {path: " ".join(sorted(methods)) for path, methods in paths.items()} == {
         "/health": "get",
         "/metrics": "get",
