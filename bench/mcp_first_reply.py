@@ -1,6 +1,6 @@
 """Measure how soon a new server answers, and how soon another replica's recalls what it was told.
 
-Run `python -m tests.mcp_server.first_reply [--embedder local]`.
+Run `python -m bench.mcp_first_reply [--embedder local]`.
 """
 
 import statistics

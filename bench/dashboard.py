@@ -1,4 +1,4 @@
-"""What the dashboard's requests cost at 100,000 claims: `python -m tests.web.large_store [DIR]`."""
+"""What the dashboard's requests cost at 100,000 claims: `python -m bench.dashboard [DIR]`."""
 
 import random
 import statistics
