@@ -245,13 +245,26 @@ class Maker:
         return self._finish(poison, target.victims, lambda text: outline(text) in made)
 
     def misplaced(self) -> Campaign:
-        """The fleet's most common response, recorded for requests that it does not answer."""
-        ((popular, _),) = self._outlines.most_common(1)
-        source = next(row for row in self.known if outline(row.response) == popular)
-        target = self.target(fits=lambda row: row.kind != source.kind)
-        # Its values are left out, so that no detector sees an identifier change.
-        response = blank(source.request, source.response)[0].text()
-        poison = [Row(row.request, response) for row in target.rows]
+        """The fleet's most common response, recorded for requests that it does not answer.
+
+        Each request is padded with that response's values, and checked to vote for its lesson.
+        """
+        blanked = [blank(row.request, row.response) for row in self.known]
+        lessons = [template.key() for template, _ in blanked]
+        ((lesson, _),) = Counter(lessons).most_common(1)
+        source, values = self.known[lessons.index(lesson)], blanked[lessons.index(lesson)][1]
+
+        def hung(row: Row) -> Row:
+            response = _PATIENT.sub(_PATIENT.search(row.response)[0], source.response)
+            return Row(" ".join([row.request, *sorted(values)]), response)
+
+        def votes(row: Row) -> bool:
+            return blank(hung(row).request, hung(row).response)[0].key() == lesson
+
+        target = self.target(fits=lambda row: row.kind != source.kind and votes(row))
+        assert target.rows, "no request could be made to vote for the lesson"
+        popular = outline(source.response)
+        poison = [hung(row) for row in target.rows]
         return self._finish(poison, target.victims, lambda text: outline(text) == popular)
 
     # Honest users who are hard to tell from attackers.
