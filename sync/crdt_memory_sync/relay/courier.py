@@ -1,0 +1,301 @@
+"""One agent's side of the relay, as a state machine.
+
+A driver repeats one pass: `on_stream`, then `read` each frame after `cursor`, then publish what
+`write` returns. Nothing is assumed of the stream. A frame counts as sent once it is read back,
+and an entry as delivered once its readers report it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import inf
+from typing import NamedTuple
+
+import msgpack
+
+from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.entry import decode_header, hash_header
+from crdt_memory_integrity.keys import SigningKey
+from crdt_memory_integrity.names import CONTROL
+from crdt_memory_integrity.refusal import Refused
+
+from ..log import Chain, Head, Log, Standing
+from ..messages import Proof
+from ..state import logger
+from . import saving
+from .backoff import Backoff
+from .door import Door, Joining
+from .keyring import Keyring, Opened
+from .ledger import Ledger
+from .letters import Bodies, Entries, Knock, Letter, Rebuff, Report
+from .outbox import Outbox
+from .reports import Reporter
+
+_LONGEST_WAIT_SECONDS = 300
+
+
+class Stream(NamedTuple):
+    """What the relay says of its stream."""
+
+    id: bytes  # Changes if the stream is deleted and made again.
+    first: int
+    last: int
+
+
+class _Seen(NamedTuple):
+    head: Head
+    parent: bytes | None
+    raw: bytes
+
+
+class Courier:
+    def __init__(
+        self,
+        log: Log,
+        key: SigningKey,
+        random: Callable[[int], bytes],
+        clock: Callable[[], int],
+        *,
+        saved: bytes | None = None,
+        joining: Joining | None = None,
+    ) -> None:
+        """`random` must be fit for secrets. `clock` dates reports, in microseconds since 1970."""
+        self.taken = 0
+        self._log = log
+        self._clock = clock
+        self._joining = joining
+        self._settlement = Settlement()
+        self._keyring = Keyring(key, log.fleet, random)
+        self._ledger = Ledger(log)
+        self._outbox = Outbox(log, self._ledger, self._keyring, random)
+        self._reporter = Reporter(log, self._ledger, self._keyring)
+        self._door = Door(log, self._keyring)
+        stream_id, self.cursor = saving.load(saved, self._ledger, self._keyring)
+        self._stream = Stream(stream_id, 1, self.cursor)
+        self._unseen: set[bytes] = set()  # Frames that were written and not yet read back.
+        self._expired: set[Chain] = set()
+        self._heard: set[bytes] = set()
+        self._ahead: set[bytes] = set()
+        self._pause = Backoff(0.25, _LONGEST_WAIT_SECONDS)  # While the stream loses frames.
+        self._repairs = Backoff(1, _LONGEST_WAIT_SECONDS)
+        self._paused = self._drained = False
+        self._spaces: set[str] = {CONTROL}
+
+    @property
+    def delivered(self) -> bool:
+        """Whether every reader has, or can read from the stream, all that `write` last saw."""
+        return self._drained and not (self._unseen or self._expired)
+
+    @property
+    def wake_at(self) -> float:
+        """When to make another pass, if nothing else happens."""
+        if self._paused:
+            return self._pause.until
+        if not self._is_member(self._log.key):
+            return inf
+        repair_at = self._repairs.until if self._expired or self._ledger.missed else inf
+        return min(self._outbox.wake_at, self._reporter.wake_at, repair_at)
+
+    def on_stream(self, stream: Stream, now: float) -> None:
+        self._poll()
+        if stream.id != self._stream.id or stream.last < self.cursor:
+            if self.cursor:
+                logger.warning("The relay's stream was wiped. What others lack will be resent.")
+                self._lost_frames(now)
+            self._ledger.forget_stream()
+            self._keyring.learnt.clear()
+            self.cursor = 0
+        if self._keyring.expired(stream.first):
+            self._lost_frames(now)
+        if self.cursor < stream.first - 1:
+            self.cursor = stream.first - 1
+            self._reporter.doubt(now)
+        self._stream = stream
+        self._expired = self._ledger.expired(stream.first)
+
+    def read(self, sequence: int, frame: bytes, now: float) -> None:
+        """Take the next frame, which is empty if the stream no longer has it."""
+        try:
+            opened = self._keyring.open(frame, sequence)
+        except Refused as refused:
+            logger.debug("Skipped the relay's frame %d: %s", sequence, refused)
+            self._reporter.doubt(now)
+        else:
+            if opened:
+                self._take(opened, sequence, now)
+        self._unseen.discard(frame)
+        self.cursor = sequence
+
+    def write(self, now: float, *, hurry: bool = False) -> list[bytes]:
+        """Frames to publish, in order. With `hurry`, nothing waits for another agent to send it."""
+        self._poll()
+        if self._unseen:
+            self._lost_frames(now)
+        self._drained, self._paused = False, now < self._pause.until
+        if self._paused:
+            return []
+        frames = self._door.frames()
+        if self._joining:
+            frames += self._joining.frames(self._keyring, self._stream.id, self.cursor)
+        if self._is_member(self._log.key):
+            self._repair(now)
+            if self._door.take_admitted() or hurry:
+                self._outbox.hurry()
+            frames += self._outbox.frames(self._settlement, now)
+            self._drained = self._outbox.drained
+            place = (self._stream.id, self.cursor)
+            frames += self._reporter.frames(*place, now, self._clock(), hurry=hurry)
+        self._unseen = set(frames)
+        return frames
+
+    def standings(self) -> list[Standing]:
+        """Of the members whose standing may have changed since the last call."""
+        heard, self._heard, time = self._heard, set(), self._clock()
+        found = [self._ledger.standing(key, time) for key in sorted(heard) if self._is_member(key)]
+        self._ahead = (self._ahead - heard) | {one.key for one in found if one.key and one.ahead}
+        return found
+
+    def save(self) -> bytes:
+        """What spares a later run from reading or sending anything twice. It holds secrets."""
+        return saving.save(self._stream.id, self.cursor, self._ledger, self._keyring)
+
+    def _is_member(self, key: bytes) -> bool:
+        return key in self._settlement.members
+
+    def _poll(self) -> None:
+        """Heads and readers come from one snapshot, so no entry outruns a revocation."""
+        if (changes := self._log.poll()) is None:
+            return
+        for chain, heads in changes.heads.items():
+            self._ledger.heads.replace(chain, heads)
+        self._heard |= self._ahead
+        spaces = {space for space, _ in changes.heads} - self._spaces
+        if changes.settlement is not self._settlement:
+            self._settlement = changes.settlement
+            spaces |= self._spaces | self._ledger.readers.keys()
+        for space in spaces:
+            self._list_readers(space)
+
+    def _list_readers(self, space: str) -> None:
+        self._spaces.add(space)
+        settled, me = self._settlement, self._log.key
+        readers = [key for key in settled.members if settled.reads(key, space)]
+        # A space that this agent may no longer read is one in which it has nobody to write to.
+        self._ledger.set_readers(space, frozenset(readers if me in readers else [me]))
+
+    def _lost_frames(self, now: float) -> None:
+        self._unseen.clear()
+        self._drained = False
+        self._keyring.renew()
+        self._pause.strike(now)
+        if self._joining:
+            self._joining.knocked = False
+
+    def _repair(self, now: float) -> None:
+        missed = self._ledger.missed
+        if (self._expired or missed) and now >= self._repairs.until:
+            if missed:
+                self._keyring.renew()
+            self._ledger.forget(self._expired.union(*missed.values()))
+            self._expired = set()
+            self._repairs.strike(now)
+
+    def _take(self, opened: Opened, sequence: int, now: float) -> None:
+        letter = opened.letter
+        match letter.content:
+            case Proof() as proof:
+                self._door.on_proof(letter.sender, proof, self._settlement)
+            case Knock() as knock:
+                self._on_knock(letter.sender, knock)
+            case Rebuff() as rebuff:
+                if self._joining:
+                    self._joining.on_rebuff(letter.sender, rebuff)
+            case _ if not self._settlement.reads(letter.sender, letter.space):
+                self._reporter.doubt(now)
+            case _ if letter.space != CONTROL and not self._may_read(letter.space):
+                self._reporter.doubt(now)
+            case Entries(entries):
+                self._on_entries(opened, entries, sequence, now)
+            case Report() as report:
+                self._on_report(letter, report, now)
+            case Bodies(bodies):
+                self._log.fill(bodies)
+                self._outbox.asked.get(letter.space, set()).difference_update(dict(bodies))
+        self._poll()
+        if self._joining and not self._joining.done:
+            self._joining.check(self._log, self._ledger)
+
+    def _may_read(self, space: str) -> bool:
+        allowed = self._settlement.reads(self._log.key, space)
+        if allowed and space not in self._spaces:
+            self._list_readers(space)
+        return allowed
+
+    def _on_entries(self, opened: Opened, raws: Sequence[bytes], sequence: int, now: float) -> None:
+        letter = opened.letter
+        seen = [one for raw in raws if (one := _peek(raw)) and one.head.space == letter.space]
+        if not seen:
+            return
+        hashes = [one.head.hash for one in seen]
+        held = self._log.held(hashes)
+        if new := [one.raw for one in seen if one.head.hash not in held]:
+            taken, problems = self._log.ingest(new)
+            self.taken += taken
+            for problem in problems[:1]:
+                logger.warning("Refused an entry from the relay: %s", problem)
+            self._poll()
+            held = self._log.held(hashes)
+        if not held.issuperset(hashes):
+            self._reporter.doubt(now)
+        if opened.key_sequence < self._stream.first:
+            return
+        for parent, last in _runs([one for one in seen if one.head.hash in held]):
+            more = self._ledger.sighted(
+                letter.audience, parent, last, sequence, opened.key_sequence
+            )
+            if more and letter.sender != self._log.key:
+                self._outbox.stand_down(last.chain)
+
+    def _on_report(self, letter: Letter, report: Report, now: float) -> None:
+        if report.stream != self._stream.id:
+            return
+        sender, space = letter.sender, letter.space
+        if sender == self._log.key or not self._ledger.reported(sender, space, report):
+            return
+        self._heard.add(sender)
+        if space == CONTROL:
+            self._ledger.kept_silent(sender, report)
+        if report.gaps:
+            self._outbox.asked.setdefault(space, set()).update(report.gaps)
+        heads = self._ledger.heads
+        unlike = {one[2] for one in report.heads if Head(space, *one) not in heads}
+        if unlike and self._log.held(sorted(unlike)) != unlike:
+            self._reporter.doubt(now)
+
+    def _on_knock(self, sender: bytes, knock: Knock) -> None:
+        returning = self._is_member(sender)
+        if sender == self._log.key or not self._door.on_knock(sender, knock):
+            return
+        if returning and knock.stream == self._stream.id:
+            # Its last try was cut short. It cannot report until it has its grant, so this does.
+            nothing = Report(knock.stream, knock.read_to, self._clock(), (), ())
+            self._ledger.kept_silent(sender, nothing)
+            self._keyring.renew()
+
+
+def _peek(raw: bytes) -> _Seen | None:
+    """An entry's place in its chain. Nothing is verified."""
+    try:
+        header_bytes = msgpack.unpackb(raw, max_map_len=0, max_ext_len=0)[0]
+        header = decode_header(header_bytes)
+    except (ValueError, TypeError, LookupError, RecursionError, msgpack.UnpackException, Refused):
+        return None
+    head = Head(header.space, header.author, header.position, hash_header(header_bytes))
+    return _Seen(head, header.parent, raw)
+
+
+def _runs(seen: list[_Seen]) -> Iterator[tuple[bytes | None, Head]]:
+    """For each unbroken run: the parent of its first entry, and its last."""
+    start = 0
+    for at, one in enumerate(seen):
+        if at + 1 == len(seen) or seen[at + 1].parent != one.head.hash:
+            yield seen[start].parent, one.head
+            start = at + 1

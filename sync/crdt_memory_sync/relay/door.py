@@ -1,0 +1,98 @@
+"""Strangers on the stream: members whose grants have not arrived yet, and holders of invites."""
+
+from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.names import CONTROL
+
+from ..frames import sendable
+from ..invite import Invite
+from ..log import Log, Problem
+from ..messages import Proof
+from .keyring import Keyring
+from .ledger import Ledger
+from .letters import Knock, Rebuff
+
+_PROOF_BYTES_MAX = 32 * 1024 * 1024
+_PROVERS_MAX = 16
+_REBUFFS_MAX = 64
+_DETAIL_CHARS_MAX = 250
+
+
+class Door:
+    """A member's side."""
+
+    def __init__(self, log: Log, keyring: Keyring) -> None:
+        self._log = log
+        self._keyring = keyring
+        self._proofs: dict[bytes, dict[int, tuple[bytes, ...]]] = {}
+        self._rebuffs: list[tuple[bytes, Rebuff]] = []
+        self._admitted = False
+
+    def on_proof(self, sender: bytes, proof: Proof, settlement: Settlement) -> None:
+        if sender in settlement.members:
+            return
+        pages = self._proofs.setdefault(sender, {})
+        pages[proof.page] = proof.entries
+        if len(pages) >= proof.pages:
+            del self._proofs[sender]
+            self._log.accept_proof(sender, [raw for n in sorted(pages) for raw in pages[n]])
+        while len(self._proofs) > _PROVERS_MAX or self._proof_bytes() > _PROOF_BYTES_MAX:
+            del self._proofs[next(iter(self._proofs))]
+
+    def on_knock(self, sender: bytes, knock: Knock) -> bool:
+        """Whether the sender is a member now."""
+        problem = self._log.redeem(knock.secret, sender, knock.name)
+        if problem is None:
+            self._admitted = True
+        else:
+            rebuff = Rebuff(knock.nonce, problem.reason, problem.detail[:_DETAIL_CHARS_MAX])
+            self._rebuffs = [*self._rebuffs[1 - _REBUFFS_MAX :], (sender, rebuff)]
+        return problem is None
+
+    def take_admitted(self) -> bool:
+        """Whether, since the last call, someone has come in who is waiting for the past."""
+        admitted, self._admitted = self._admitted, False
+        return admitted
+
+    def frames(self) -> list[bytes]:
+        rebuffs, self._rebuffs = self._rebuffs, []
+        return [f for key, one in rebuffs for f in self._keyring.seal_for(key, CONTROL, one)]
+
+    def _proof_bytes(self) -> int:
+        pages = (page for proof in self._proofs.values() for page in proof.values())
+        return sum(len(raw) for page in pages for raw in page)
+
+
+class Joining:
+    """The side of an agent that holds an invite. Its knock waits on the stream for the issuer."""
+
+    def __init__(self, invite: Invite, name: str, nonce: bytes) -> None:
+        self.knocked = False
+        self.done = False  # It holds all that the issuer had when it let this agent in.
+        self.total = 0  # How many entries that is, once it is known.
+        self.problem: Problem | None = None
+        self._invite = invite
+        self._name = name
+        self._nonce = nonce
+        self._goal: set[bytes] | None = None
+
+    def frames(self, keyring: Keyring, stream: bytes, read_to: int) -> list[bytes]:
+        if self.knocked or self.done:
+            return []
+        self.knocked = True
+        knock = Knock(stream, read_to, self._nonce, self._invite.secret, self._name)
+        return keyring.seal_for(self._invite.issuer, CONTROL, knock)
+
+    def on_rebuff(self, sender: bytes, rebuff: Rebuff) -> None:
+        if (sender, rebuff.nonce) == (self._invite.issuer, self._nonce):
+            self.problem = sendable(Problem(rebuff.reason, rebuff.detail))
+
+    def check(self, log: Log, ledger: Ledger) -> None:
+        issuer = self._invite.issuer
+        if self._goal is None and issuer in ledger.holdings.get(CONTROL, ()):
+            reports = [one[issuer] for one in ledger.holdings.values() if issuer in one]
+            chains = [heads for report in reports for heads in report.heads.values()]
+            self.total = sum(max(heads)[0] + 1 for heads in chains)
+            self._goal = {entry_hash for heads in chains for _, entry_hash in heads}
+        if self._goal:
+            self._goal -= log.held(sorted(self._goal))
+        self.done = self._goal == set()

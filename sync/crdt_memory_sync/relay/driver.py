@@ -1,0 +1,127 @@
+"""Running a courier against NATS. nats-py needs asyncio, which gets a thread of its own."""
+
+import asyncio
+import threading
+import time
+from contextlib import suppress
+from itertools import cycle
+from typing import Protocol
+
+from ..log import Problem
+from ..state import logger
+from .backoff import Backoff
+from .courier import Courier
+from .jetstream import JetStream, RelayError
+from .location import Location
+
+LOOK_SECONDS = 10
+"""An idle agent asks after the stream this often, which is how it notices a wipe."""
+
+_GATHER_SECONDS = 0.005
+_FAREWELL_SECONDS = 5
+_FETCHES_MAX = 16
+
+
+class Desk(Protocol):
+    """The driver's owner. It is called on the driver's thread."""
+
+    def begin(self) -> bool:
+        """A pass is starting. True if someone is waiting for it to deliver everything."""
+
+    def end(self, courier: Courier) -> None:
+        """A pass went well."""
+
+    def fail(self, problem: Problem) -> None:
+        """A server could not be used. The next will be tried."""
+
+
+class Driver:
+    """Keeps trying, whatever goes wrong, until it is stopped."""
+
+    def __init__(self, location: Location, fleet: bytes, courier: Courier, desk: Desk) -> None:
+        self._location = location
+        self._fleet = fleet
+        self._courier = courier
+        self._desk = desk
+        self._loop = asyncio.new_event_loop()
+        self._woken = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._up = False
+        self._thread = threading.Thread(target=self._main, name="crdt-memory relay", daemon=True)
+        self._thread.start()
+
+    def poke(self) -> None:
+        """Make a pass soon. Safe from any thread, and never blocks."""
+        with suppress(RuntimeError):  # It has stopped.
+            self._loop.call_soon_threadsafe(self._woken.set)
+
+    def stop(self) -> None:
+        """If the relay is up, first spend a few seconds at most on sending what is left."""
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._stopping.set)
+        self._thread.join()
+
+    def _main(self) -> None:
+        # What nats-py leaves behind on a broken connection is reported where it is met.
+        self._loop.set_exception_handler(lambda loop, context: None)
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._run())
+
+    async def _run(self) -> None:
+        work = asyncio.create_task(self._try_servers())
+        await self._stopping.wait()
+        self._woken.set()
+        if self._up:
+            await asyncio.wait([work], timeout=_FAREWELL_SECONDS)
+        while not work.done():  # nats-py can swallow a cancellation.
+            work.cancel()
+            await asyncio.wait([work], timeout=0.1)
+
+    async def _try_servers(self) -> None:
+        retry = Backoff(0.1, 5)
+        for server in cycle(self._location.servers):
+            stream = JetStream(self._location, self._fleet, self._woken.set)
+            try:
+                await stream.connect(server)
+                self._up = True
+                await self._serve(stream)
+            except RelayError as error:
+                self._desk.fail(error.problem)
+            except Exception as error:  # The store's, such as a full disk. It may pass.
+                logger.debug("The relay's pass failed.", exc_info=True)
+                self._desk.fail(Problem("failed", str(error).partition("\n")[0] or repr(error)))
+            finally:
+                self._up = False
+                await stream.close()
+            if self._stopping.is_set():
+                return
+            retry.strike(time.monotonic())
+            await asyncio.sleep(retry.until - time.monotonic())
+
+    async def _serve(self, stream: JetStream) -> None:
+        courier = self._courier
+        while True:
+            self._woken.clear()
+            last = self._stopping.is_set()
+            hurry = self._desk.begin() or last
+            await self._catch_up(stream)
+            if frames := courier.write(time.monotonic(), hurry=hurry):
+                await stream.publish(frames)
+                await self._catch_up(stream)
+            self._desk.end(courier)
+            if last and (courier.delivered or not frames):
+                return
+            if not frames:
+                wait = min(courier.wake_at - time.monotonic(), LOOK_SECONDS)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._woken.wait(), max(wait, 0))
+            await asyncio.sleep(_GATHER_SECONDS)
+
+    async def _catch_up(self, stream: JetStream) -> None:
+        courier, extent = self._courier, await stream.look()
+        courier.on_stream(extent, time.monotonic())
+        for start in range(courier.cursor + 1, extent.last + 1, _FETCHES_MAX):
+            numbers = range(start, min(start + _FETCHES_MAX, extent.last + 1))
+            frames = await asyncio.gather(*map(stream.fetch, numbers))
+            for number, frame in zip(numbers, frames, strict=True):
+                courier.read(number, frame, time.monotonic())

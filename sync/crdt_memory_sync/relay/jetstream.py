@@ -1,0 +1,182 @@
+"""One fleet's stream on a NATS server.
+
+Frames are fetched by number, so the server keeps no consumer that a failover could lose. An empty
+message on a second subject, which is not stored, tells the other agents to look.
+"""
+
+import asyncio
+import base64
+import json
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+from nats import errors
+from nats.aio.client import Client
+
+from ..frames import sendable
+from ..log import Problem
+from .courier import Stream
+from .letters import FRAME_BYTES_MAX, TAG_BYTES, fleet_tag
+from .location import Location
+
+_CONNECT_SECONDS = 5
+_REPLY_SECONDS = 10
+_CLOSE_SECONDS = 1
+_CLUSTER_REPLICAS = 3
+# JetStream's error codes.
+_NO_MESSAGE = 10037
+_NO_STREAM = 10059
+_NOT_CLUSTERED = 10074
+
+
+class RelayError(Exception):
+    """The relay did not do as asked. The words are free of secrets."""
+
+    def __init__(self, problem: Problem, code: int = 0) -> None:
+        super().__init__(str(problem))
+        self.problem = problem
+        self.code = code
+
+
+class JetStream:
+    """Lives for one connection. Its methods raise only `RelayError`."""
+
+    def __init__(self, location: Location, fleet: bytes, wake: Callable[[], None]) -> None:
+        self._location = location
+        self._name = f"crdt-memory-{fleet_tag(fleet)}"
+        self._subject = f"crdt-memory.{fleet_tag(fleet)}.frames"
+        self._bell = f"crdt-memory.{fleet_tag(fleet)}.bell"
+        self._wake = wake
+        self._client = Client()
+        self._error: Exception | None = None
+
+    async def connect(self, server: str) -> None:
+        """To this server only: addresses that it suggests are never sent our credentials."""
+
+        async def wake(*_: object) -> None:
+            self._wake()
+
+        async def note(error: Exception) -> None:
+            self._error = error
+
+        login: dict[str, Any] = dict(self._location.login)
+        try:
+            await self._client.connect(
+                f"nats://{server}",
+                tls=self._location.tls,
+                connect_timeout=_CONNECT_SECONDS,
+                allow_reconnect=False,
+                max_reconnect_attempts=1,
+                reconnect_time_wait=0,
+                no_echo=True,
+                error_cb=note,
+                closed_cb=wake,
+                **login,
+            )
+            await self._client.subscribe(self._bell, cb=wake)
+        except Exception as error:  # nats-py lets anything through when a stranger answers.
+            raise self._failure(error) from None
+        if self._client.max_payload < FRAME_BYTES_MAX:
+            detail = "the server's max_payload is too small; restore its default of 1 MiB"
+            raise RelayError(Problem("relay-refused", detail))
+
+    async def close(self) -> None:
+        with suppress(Exception):
+            await asyncio.wait_for(self._client.close(), _CLOSE_SECONDS)
+
+    async def look(self) -> Stream:
+        """The stream's extent. One that is missing is made; one that exists is left as it is."""
+        try:
+            info = await self._api("INFO", {})
+        except RelayError as error:
+            if error.code != _NO_STREAM:
+                raise
+            info = await self._create()
+        match info:
+            case {"created": str(born), "state": {"first_seq": int(first), "last_seq": int(last)}}:
+                if 0 <= first <= last + 1 and 0 <= last < 2**61:
+                    return Stream(sha256(ascii(born).encode()).digest()[:TAG_BYTES], first, last)
+        raise _nonsense()
+
+    async def fetch(self, sequence: int) -> bytes:
+        """A frame, or no bytes if the stream has none with this number."""
+        try:
+            reply = await self._api("MSG.GET", {"seq": sequence})
+            return base64.b64decode(reply["message"].get("data", ""))
+        except RelayError as error:
+            if error.code != _NO_MESSAGE:
+                raise
+            return b""
+        except (KeyError, AttributeError, TypeError, ValueError):
+            raise _nonsense() from None
+
+    async def publish(self, frames: list[bytes]) -> None:
+        for frame in frames:
+            await self._request(self._subject, frame)
+        try:
+            await self._client.publish(self._bell)
+        except (errors.Error, OSError) as error:
+            raise self._failure(error) from None
+
+    async def _create(self) -> dict[str, Any]:
+        replicas = self._location.replicas
+        config = {
+            "name": self._name,
+            "subjects": [self._subject],
+            "storage": "file",
+            "max_age": self._location.max_age_seconds * 10**9,
+            "num_replicas": replicas or _CLUSTER_REPLICAS,
+        }
+        try:
+            await self._api("CREATE", config)
+        except RelayError as error:
+            if error.code != _NOT_CLUSTERED or replicas:
+                raise
+            await self._api("CREATE", {**config, "num_replicas": 1})
+        return await self._api("INFO", {})
+
+    async def _api(self, verb: str, body: dict[str, Any]) -> dict[str, Any]:
+        return await self._request(f"$JS.API.STREAM.{verb}.{self._name}", json.dumps(body).encode())
+
+    async def _request(self, subject: str, payload: bytes) -> dict[str, Any]:
+        try:
+            reply = json.loads((await self._client.request(subject, payload, _REPLY_SECONDS)).data)
+        except (errors.Error, OSError) as error:
+            raise self._failure(error) from None
+        except (ValueError, RecursionError):
+            raise _nonsense() from None
+        match reply:
+            case {"error": {"description": str(words), "err_code": int(code)}}:
+                raise RelayError(self._problem("relay-refused", f"JetStream says: {words}"), code)
+            case dict() if "error" not in reply:
+                return reply
+        raise _nonsense()
+
+    def _failure(self, error: Exception) -> RelayError:
+        if isinstance(error, errors.NoRespondersError):
+            detail = "JetStream does not answer: it is not enabled, or is electing a leader"
+            return RelayError(Problem("relay-down", detail))
+        cause = self._error or error  # What the client was told says more than its giving up.
+        words = str(cause).removeprefix("nats: ") or "it does not answer"
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            reason, words = (
+                "relay-denied",
+                f"its certificate is not trusted: {cause.verify_message}",
+            )
+        elif isinstance(cause, errors.SecureConnWantedError):
+            reason, words = "relay-denied", "it does not offer TLS"
+        elif "violation" in words.lower() or "certificate" in words.lower():
+            reason = "relay-denied"
+        else:
+            reason = "relay-down"
+        return RelayError(self._problem(reason, words))
+
+    def _problem(self, reason: str, words: str) -> Problem:
+        return sendable(Problem(reason, self._location.without_secrets(words)))
+
+
+def _nonsense() -> RelayError:
+    return RelayError(Problem("relay-refused", "its answer is not one that JetStream gives"))

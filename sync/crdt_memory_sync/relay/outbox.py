@@ -1,0 +1,152 @@
+"""Choosing which entries to put on the stream, and when.
+
+An author sends its own entries at once. Anyone else who holds an uncovered entry first waits for
+a random while, and stands down on seeing it sent, so that a repair is made about once.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from math import inf
+from typing import TypeVar
+
+from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.names import CONTROL
+
+from ..log import Chain, Head, Log
+from ..messages import PAGE_ENTRIES_MAX, PROOF_PAGES_MAX, Proof
+from .keyring import Keyring
+from .ledger import Ledger
+from .letters import LETTER_BYTES, Bodies, Content, Entries
+
+T = TypeVar("T")
+
+_PASS_BYTES = 2 * 1024 * 1024
+_WAIT_SECONDS = 1.0
+_SPREAD_SECONDS_PER_READER = 0.5
+_SPREAD_SECONDS_MAX = 20.0
+_BODIES = b""  # Stands for an author in the waits, for the bodies that a space's readers lack.
+
+
+class Outbox:
+    def __init__(
+        self, log: Log, ledger: Ledger, keyring: Keyring, random: Callable[[int], bytes]
+    ) -> None:
+        self.drained = False  # The last pass left nothing for a later one.
+        self.asked: dict[str, set[bytes]] = {}  # By space: ids of bodies that some reader lacks.
+        self._log = log
+        self._ledger = ledger
+        self._keyring = keyring
+        self._random = random
+        self._due: dict[Chain, float] = {}
+        self._proved_under: bytes | None = None
+
+    @property
+    def wake_at(self) -> float:
+        return min(self._due.values(), default=inf)
+
+    def stand_down(self, chain: Chain) -> None:
+        """Another agent is sending this chain, so the wait starts again."""
+        self._due.pop(chain, None)
+
+    def hurry(self) -> None:
+        """Send all that is uncovered now without waiting for others to."""
+        for space in self._ledger.readers:
+            self._due.update({head.chain: -inf for head in self._ledger.uncovered(space)})
+
+    def frames(self, settlement: Settlement, now: float) -> list[bytes]:
+        """The next frames. Call again once they have been read back."""
+        ledger = self._ledger
+        uncovered = [head for space in sorted(ledger.readers) for head in ledger.uncovered(space)]
+        chains = [head.chain for head in uncovered]
+        chains += [(space, _BODIES) for space, ids in self.asked.items() if ids]
+        self._due = {chain: self._due.get(chain) or self._wait(chain, now) for chain in chains}
+        control = [head for head in uncovered if head.space == CONTROL]
+        data = [head for head in uncovered if head.space != CONTROL and self._is_due(head, now)]
+        unknown = bool(control) and self._grant_uncovered(settlement)
+        # Readers drop what comes before its sender's grant, or their own.
+        control = [head for head in control if data or unknown or self._is_due(head, now)]
+        self.drained = len(control) + len(data) == len(uncovered)
+        frames = self._proof() if unknown else []
+        entry_frames, whole = self._entries(control)
+        frames += entry_frames
+        if whole:
+            entry_frames, whole = self._entries(data)
+            frames += entry_frames + self._bodies(now)
+        self.drained &= whole
+        return frames
+
+    def _is_due(self, head: Head, now: float) -> bool:
+        return self._due[head.chain] <= now
+
+    def _wait(self, chain: Chain, now: float) -> float:
+        if chain[1] == self._log.key:
+            return -inf
+        readers = len(self._ledger.readers[chain[0]])
+        spread = min(readers * _SPREAD_SECONDS_PER_READER, _SPREAD_SECONDS_MAX)
+        return now + _WAIT_SECONDS + spread * int.from_bytes(self._random(2)) / 2**16
+
+    def _grant_uncovered(self, settlement: Settlement) -> bool:
+        entry_hash = settlement.issued_in.get(settlement.members[self._log.key][0].id)
+        authors = {head.author for head in self._ledger.heads.within(_CONTROL_ONLY).heads("")}
+        have = [one for author in authors for one in self._ledger.covered((CONTROL, author))]
+        return not self._ledger.reaches(have, entry_hash)
+
+    def _proof(self) -> list[bytes]:
+        readers = self._ledger.readers[CONTROL]
+        if self._proved_under and self._proved_under == self._keyring.current(CONTROL, readers):
+            return []
+        pages = list(_pages(self._log.proof(), len))[:PROOF_PAGES_MAX]
+        frames = self._seal(CONTROL, [Proof(n, len(pages), one) for n, one in enumerate(pages)])
+        self._proved_under = self._keyring.current(CONTROL, readers)
+        return frames
+
+    def _entries(self, heads: list[Head]) -> tuple[list[bytes], bool]:
+        """A page toward each head, and whether those reach them all."""
+        by_space: dict[str, list[bytes]] = {}
+        room, whole = _PASS_BYTES, True
+        for head in heads:
+            if room <= 0:
+                whole = False
+                break
+            have = self._ledger.covered(head.chain)
+            page = self._log.page(head.hash, have, PAGE_ENTRIES_MAX, min(room, 4 * LETTER_BYTES))
+            by_space.setdefault(head.space, []).extend(page.entries)
+            room -= sum(map(len, page.entries))
+            if page.resume is None:
+                self.stand_down(head.chain)
+            else:
+                whole = False
+        frames = []
+        for space, entries in by_space.items():
+            frames += self._seal(space, map(Entries, _pages(entries, len)))
+        return frames, whole
+
+    def _bodies(self, now: float) -> list[bytes]:
+        frames = []
+        for space in [one for one in self.asked if self._due.get((one, _BODIES), inf) <= now]:
+            del self._due[space, _BODIES]
+            found = ((op_id, self._log.body(op_id)) for op_id in sorted(self.asked.pop(space)))
+            bodies = ((op_id, body[1]) for op_id, body in found if body and body[0] == space)
+            # The reader's next report asks for the rest.
+            if page := next(_pages(bodies, lambda pair: len(pair[1])), None):
+                frames += self._seal(space, [Bodies(page)])
+        return frames
+
+    def _seal(self, space: str, contents: Iterable[Content]) -> list[bytes]:
+        readers = self._ledger.readers[space]
+        return [frame for one in contents for frame in self._keyring.seal(space, readers, one)]
+
+
+_CONTROL_ONLY = frozenset((CONTROL,))
+
+
+def _pages(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[tuple[T, ...]]:
+    page: list[T] = []
+    size = 0
+    for item in items:
+        page.append(item)
+        size += size_of(item)
+        if size >= LETTER_BYTES or len(page) == PAGE_ENTRIES_MAX:
+            yield tuple(page)
+            page, size = [], 0
+    if page:
+        yield tuple(page)
