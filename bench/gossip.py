@@ -1,6 +1,6 @@
 """Real agents gossiping over TLS: do they agree, how soon, and what does idling cost?
 
-    python bench/gossip.py [processes] [namespaces] [--agents 24] [--writes 240]
+    python bench/gossip.py [processes] [namespaces] [--agents 24] [--writes 100]
 
 `processes` runs the agents on loopback. `namespaces` gives five agents a network namespace each,
 on a bridge of their own, then drops packets and cuts the network in two with nftables. It needs
@@ -22,7 +22,7 @@ from pathlib import Path
 
 from crdt_memory import Memory
 
-WRITES_PER_SECOND = 10
+WRITES_PER_SECOND = 4  # All the agents share one machine, which must not be the bottleneck.
 IDLE_SECONDS = 15
 SETTLE_SECONDS_MAX = 120
 PORT = 7400
@@ -84,6 +84,8 @@ def start_fleet(stack, folder, places):
     seed = first.ask("address")
     rest = zip(paths[1:], places[1:], strict=True)
     agents = [first, *(Agent(stack, path, at, seed, prefix) for path, (at, prefix) in rest)]
+    for one in agents:
+        one.ask("address")  # Starting up is not settling.
     wait_until(lambda: all(one.ask("links") >= min(3, len(agents) - 1) for one in agents))
     return agents
 
@@ -111,7 +113,9 @@ def write_some(agents, count, tag):
 
 
 def report_delays(label, agents, count):
+    cpu = -sum(one.ask("cpu") for one in agents)
     written = write_some(agents, count, label.replace(" ", "-"))
+    cpu += sum(one.ask("cpu") for one in agents)
     wait_until(lambda: all(written.keys() <= one.ask("seen").keys() for one in agents))
     delays = []
     for one in agents:
@@ -123,7 +127,8 @@ def report_delays(label, agents, count):
         raise SystemExit("the digests differ")
     print(
         f"  {label}: equal digests; write to visible p50 {p50:.1f} ms, p99 {p99:.0f} ms"
-        f" ({count} writes, {len(delays):,} deliveries)",
+        f" ({count} writes, {len(delays):,} deliveries,"
+        f" {1000 * cpu / count / len(agents):.1f} ms of CPU per write and node)",
         flush=True,
     )
 
@@ -184,7 +189,7 @@ def namespaces(folder, options):
     if os.geteuid() != 0 or not (shutil.which("ip") and shutil.which("nft")):
         raise SystemExit("The namespaces need root, iproute2 and nftables.")
     print("5 network namespaces", flush=True)
-    loss, count = "numgen random mod 100 < 10", options.writes // 2
+    loss, count = "numgen random mod 100 < 10", options.writes
     with hosts(5) as found, ExitStack() as stack:
         places = [(f"{ip}:{PORT}", ("ip", "netns", "exec", name)) for name, ip in found]
         agents = start_fleet(stack, folder, places)
@@ -215,7 +220,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="{processes,namespaces}")
     parser.add_argument("--agents", type=int, default=24)
-    parser.add_argument("--writes", type=int, default=240)
+    parser.add_argument("--writes", type=int, default=100)
     parser.add_argument("--agent", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.agent:

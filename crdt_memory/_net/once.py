@@ -1,6 +1,8 @@
 """One sync with one peer, in this process or over the network."""
 
 import time
+from dataclasses import replace
+from itertools import count
 from random import Random
 
 from crdt_memory._errors import CrdtMemoryError, Denied, Invalid, LimitExceeded, Timeout
@@ -14,6 +16,7 @@ from . import whereabouts
 from .log import ReplicaLog
 from .records import SyncReport
 
+_ATTEMPTS_MAX = 3
 _NEW_INVITE = "ask an admin for a new invite."
 _TRY_AGAIN = "check that the other agent is serving at that address, then try again."
 _ERRORS: dict[str, tuple[type[CrdtMemoryError], str]] = {
@@ -56,25 +59,40 @@ def sync_over_network(
     from crdt_memory_sync.node import Node, NodeThread  # An in-process sync needs no trio.
 
     where = whereabouts.callable_address("peer, if it is not a Memory,", address)
-    errand = Errand(
-        ReplicaLog(replica),
-        _random(replica),
-        where,
-        time.monotonic(),
-        patience=timeout,
-        key=key,
-        invite=invite,
-        progress=progress,
-    )
-    node = Node(replica.key, errand.gossip, errand=errand)
-    thread = NodeThread(node)
-    try:
-        thread.wait()
-    finally:
-        thread.stop()
-    if node.error is not None:
-        raise node.error
-    return _report(errand, where)
+    taken = sent = 0
+    deadline = time.monotonic() + timeout
+    for attempt in count(1):
+        errand = Errand(
+            ReplicaLog(replica),
+            _random(replica),
+            where,
+            time.monotonic(),
+            patience=timeout,
+            key=key,
+            invite=invite,
+            progress=progress,
+        )
+        node = Node(replica.key, errand.gossip, errand=errand)
+        thread = NodeThread(node)
+        try:
+            thread.wait()
+        finally:
+            thread.stop()
+        if node.error is not None:
+            raise node.error
+        time_left = errand.link.taken > 0 or time.monotonic() < deadline
+        if attempt == _ATTEMPTS_MAX or not (time_left and _was_cut_short(errand)):
+            break
+        taken, sent = taken + errand.link.taken, sent + errand.link.sent
+    report = _report(errand, where)
+    return replace(report, taken=report.taken + taken, sent=report.sent + sent)
+
+
+def _was_cut_short(errand: Errand) -> bool:
+    """An agent answered, then hung up: an overloaded one gives up on slow greetings, for one."""
+    ending = errand.link.ending
+    passing = ending is None or ending.reason in ("hung-up", "timeout", "busy")
+    return errand.link.connected and passing and not errand.finished
 
 
 def _random(replica: Replica) -> Random:

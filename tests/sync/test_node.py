@@ -16,7 +16,7 @@ from crdt_memory import Denied, Invalid, LimitExceeded, Memory, StorageError, Ti
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.refusal import Refused
-from crdt_memory_sync import connection, tls
+from crdt_memory_sync import connection, greeting, tls
 from crdt_memory_sync import messages as m
 from crdt_memory_sync.gossip import Gossip
 from crdt_memory_sync.node import Node
@@ -293,6 +293,18 @@ def test_a_damaged_body_goes_as_a_gap_and_holds_up_nothing_behind_it(founder, sp
         founder._replica.db.rows(damage, entries_of(founder)[0].op_ids()[0])
     assert other.sync(address).taken == 3
     assert len(other.beliefs()) == 2 and len(other.verify().gaps) == 1
+
+
+def test_sync_calls_again_if_a_busy_agent_hangs_up(founder, spawn, address, monkeypatch):
+    other, make_room = spawn("other"), greeting.make_room
+    other.believe("acme", "plan", "pro")
+
+    def hang_up_once(state, link):
+        monkeypatch.setattr(greeting, "make_room", make_room)
+        state.close(link, "timeout", "too slow")
+
+    monkeypatch.setattr(greeting, "make_room", hang_up_once)
+    assert other.sync(address).sent == 1 and greeting.make_room is make_room
 
 
 def test_calling_something_that_is_no_agent(founder):
