@@ -106,7 +106,7 @@ def drift(replica: Replica) -> list[Drift]:
 
 
 def fresher_than(replica: Replica, peer: bytes, silence: float) -> bool:
-    """Whether direct gossip has later word of a peer than a report that is this many seconds old."""
+    """Whether gossip has later word of a peer than a report that is this many seconds old."""
     db, since = replica.db, replica.world.now() - round((silence - 1) * 1e6)
     query = "SELECT 1 FROM local_peers WHERE peer = ? AND heard > ? AND address NOT NULL"
     with db.read():

@@ -7,9 +7,10 @@ import pytest
 
 from crdt_memory import Memory
 from crdt_memory._net.log import ReplicaLog
+from crdt_memory_integrity.limits import TIME_MIN
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_sync.relay.keyring import Keyring
-from crdt_memory_sync.relay.letters import Entries
+from crdt_memory_sync.relay.letters import Entries, Report
 from tests.forge import as_delta, entries_of
 from tests.relay.board import Board, letters_for
 
@@ -265,9 +266,21 @@ def test_an_outsider_who_knows_the_fleet_and_its_keys_adds_nothing(board, founde
     with Memory.open(tmp_path / "outsider") as outsider:
         keyring = Keyring(outsider._replica.key, founder._replica.fleet, os.urandom)
         raws = (entries_of(billing)[0].encode(), b"", b"\x90")
-        board.frames += keyring.seal_for(ReplicaLog(founder._replica).key, "shared", Entries(raws))
+        board.frames += keyring.seal_for(founder._replica.key.public, "shared", Entries(raws))
     board.visit(founder)
     assert entries_of(founder) == []
+
+
+def test_a_members_absurd_report_breaks_nothing(board, founder, spawn):
+    liar = spawn("liar")._replica
+    heads = tuple((bytes([n]) * 32, 2**62 - 1, bytes(32)) for n in range(9))
+    report = Report(board.id, 2**61, TIME_MIN, heads, (bytes(32),))
+    keyring = Keyring(liar.key, liar.fleet, os.urandom)
+    board.frames += keyring.seal_for(founder._replica.key.public, CONTROL, report)
+    board.online(founder)
+    board.run(30)
+    ReplicaLog(founder._replica).record(board.couriers[founder].standings())
+    assert [(one.name, one.last_heard.year) for one in founder.drift()] == [("liar", 1970)]
 
 
 def test_damaged_saved_state_only_costs_a_rereading(board, fleet):

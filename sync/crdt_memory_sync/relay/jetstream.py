@@ -23,7 +23,8 @@ from .letters import FRAME_BYTES_MAX, TAG_BYTES, fleet_tag
 from .location import Location
 
 _CONNECT_SECONDS = 5
-_REPLY_SECONDS = 10
+_REPLY_SECONDS = 15  # Long enough for a window of full frames on a slow line.
+_INFO_SECONDS = 4  # A cluster without a leader does not answer at all.
 _CLOSE_SECONDS = 1
 _CLUSTER_REPLICAS = 3
 # JetStream's error codes.
@@ -115,7 +116,7 @@ class JetStream:
 
     async def publish(self, frames: list[bytes]) -> None:
         for frame in frames:
-            await self._request(self._subject, frame)
+            await self._request(self._subject, frame, _REPLY_SECONDS)
         try:
             await self._client.publish(self._bell)
         except (errors.Error, OSError) as error:
@@ -139,11 +140,13 @@ class JetStream:
         return await self._api("INFO", {})
 
     async def _api(self, verb: str, body: dict[str, Any]) -> dict[str, Any]:
-        return await self._request(f"$JS.API.STREAM.{verb}.{self._name}", json.dumps(body).encode())
+        subject = f"$JS.API.STREAM.{verb}.{self._name}"
+        seconds = _INFO_SECONDS if verb == "INFO" else _REPLY_SECONDS
+        return await self._request(subject, json.dumps(body).encode(), seconds)
 
-    async def _request(self, subject: str, payload: bytes) -> dict[str, Any]:
+    async def _request(self, subject: str, payload: bytes, seconds: float) -> dict[str, Any]:
         try:
-            reply = json.loads((await self._client.request(subject, payload, _REPLY_SECONDS)).data)
+            reply = json.loads((await self._client.request(subject, payload, seconds)).data)
         except (errors.Error, OSError) as error:
             raise self._failure(error) from None
         except (ValueError, RecursionError):

@@ -54,7 +54,7 @@ class Keyring:
 
     def seal(self, space: str, readers: frozenset[bytes], content: Content) -> list[bytes]:
         """The letter's frame, after those of a new secret if the space's readers have changed."""
-        frames = []
+        frames: list[bytes] = []
         if self.current(space, readers) is None:
             self._own[space], frames = self._new_secret(readers)
         return [*frames, self._letter_frame(self._own[space], space, content)]

@@ -161,8 +161,9 @@ class Ledger:
                 lead -= self.heads.top((space, author))
                 ahead, behind = ahead + max(lead, 0), behind + max(-lead, 0)
             holds += [entry_hash for _, entry_hash in theirs.get(self._log.key, ())]
-        silence = max(time - max(times, default=time), 0) / 1e6
-        return Standing(reader, None, None, silence, ahead, behind, tuple(holds))
+        # A report's numbers are its sender's word, and must still fit a date and a column.
+        silence = max(time - max([0, *times]), 0) / 1e6
+        return Standing(reader, None, None, silence, min(ahead, 2**62), behind, tuple(holds))
 
     def _missed(self, posted: Posted, read_to: int, theirs: Sequence[tuple[int, bytes]]) -> bool:
         passed = [mark for mark in posted.marks if mark[0] <= read_to]
