@@ -115,7 +115,7 @@ class Memory(View, LogVerbs, NetworkVerbs):
         if not directory.holds_replica(where):
             with replica.db.read():
                 replica.grant_for(CONTROL)
-        child = type(self)(Replica.open(where, fleet=replica.fleet))
+        child = type(self)(Replica.open(where, fleet=replica.fleet, durable=replica.db.durable))
         child._replica.embedder = replica.embedder
         try:
             key = child._replica.key.public
@@ -144,6 +144,8 @@ class Memory(View, LogVerbs, NetworkVerbs):
         `user=None` raises, so that a missing id cannot give the agent's own, trusted view.
         `origin` pins the origin of every write. Users of one `tenant` count once in lessons.
         """
+        if self._viewpoint.batch is not None:
+            raise Invalid("A batch is of one view.\nhint: make the view first, then its batch.")
         replica, space = self._replica, arguments.space_name(space)
         viewpoint = Viewpoint(
             replica,

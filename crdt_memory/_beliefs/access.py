@@ -62,9 +62,14 @@ class Access:
             return False
         in_scope, trusted, quarantined = self.standing(op)
         if not trusted and not op.scope and op.body.get("layer") == "procedural":
-            published = "credit" in op.body and self.rules.is_admin(op.author)
+            published = "credit" in op.body and self.by_admin(op)
             return published and in_scope and not quarantined
         return in_scope and not quarantined
+
+    def by_admin(self, op: Op) -> bool:
+        """Whether it was written under an admin's grant, though that may be revoked since."""
+        row = self.replica.db.row("SELECT admin FROM ops WHERE id = ?", op.id)
+        return bool(row[0]) if row else self.rules.is_admin(op.author)
 
     def trusted(self, op: Op) -> bool:
         return self.standing(op).trusted

@@ -57,7 +57,7 @@ def _evidence(lens: Lens, op: Op, weight: float | None, seen: set[bytes], depth:
     if op.id in seen or depth == _DEPTH_MAX:
         return Evidence(claim=lens.claim(op), weight=weight)
     seen.add(op.id)
-    premises = [premise for premise in lens.premises(op) if lens.status(premise) not in HIDDEN]
+    premises = list(filter(lens.shows, lens.premises(op)))
     found = {premise.id for premise in premises}
     return Evidence(
         claim=lens.claim(op),

@@ -90,7 +90,7 @@ class Fates:
                 owner = definition.owned_by(access.rules.fleet, mark)
                 if mark.kind == "erase":
                     unguarded = owner and definition.quorum == 1
-                    if unguarded or access.rules.is_admin(mark.author):
+                    if unguarded or access.by_admin(mark):
                         self._corrected.add(op.id)
                 elif owner and mark.time <= known_at and not self._accepted_round(op):
                     self._retracted[op.id] = min(mark.time, self._retracted.get(op.id, mark.time))

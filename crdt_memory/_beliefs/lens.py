@@ -56,12 +56,13 @@ class Lens(Access):
 
     def find(self, claim: Claim | str) -> Op:
         """The statement with this id, or start of one, if this reader may see it."""
-        found = [
-            op
-            for op in self.matching(claim)
-            if op.kind in STATEMENT_KINDS and self.status(op) not in HIDDEN
-        ]
-        return only(found, claim)
+        return only(list(filter(self.shows, self.matching(claim))), claim)
+
+    def shows(self, op: Op) -> bool:
+        """Whether this reader may see a statement. Others get an experience only as a lesson."""
+        if op.kind == "experience" and op.scope != self.scope:
+            return False
+        return op.kind in STATEMENT_KINDS and self.status(op) not in HIDDEN
 
     def matching(self, claim: Claim | str) -> list[Op]:
         """Every op held whose id starts this way, whoever may see it."""
@@ -198,6 +199,8 @@ class Lens(Access):
         """By a claim that its asker had not seen, and that is trusted as much as the question."""
         name = self.slots.name_of(question)
         assert name is not None
+        if tally.trusted and not self.trusted(question) and not question.scope:
+            return True  # Or a web page could unsettle any belief, for everybody.
         return self.status(question) != LIVE or any(
             op.id not in question.body.get("seen", ())
             and "denial" not in op.body

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from math import fsum
 
 from crdt_memory._store.op import Op, voice_of
 from crdt_memory_integrity.names import loose
@@ -129,18 +131,25 @@ class Tally:
 
     def _outweighed(self, side: Side) -> bool:
         def weight(ops: list[Op]) -> float:
-            return sum(self.weights.get(op.id, 0.0) for op in ops)
+            return fsum(self.weights.get(op.id, 0.0) for op in ops)
 
         return weight(side.denials) > weight(side.claims)
+
+    @cached_property
+    def _alike(self) -> defaultdict[tuple[bytes, bool], set[bytes]]:
+        """The ids of the claims heard, by what they say."""
+        groups = defaultdict(set)
+        for op in self.heard:
+            groups[self.key(op), "denial" in op.body].add(op.id)
+        return groups
 
     def _repeats(self, op: Op) -> bool:
         """Whether the op rests, at any remove, on a claim that is heard here and says the same."""
         if "because" not in op.body:
             return False
-        said = (self.key(op), "denial" in op.body)
-        alike = {o.id for o in self.heard if (self.key(o), "denial" in o.body) == said} - {op.id}
+        alike = self._alike[self.key(op), "denial" in op.body]
         seen: set[bytes] = set()
-        stack = [op] if alike else []
+        stack = [op] if len(alike) > 1 else []
         while stack:
             for premise in self._access.premises(stack.pop()):
                 if premise.id in alike:

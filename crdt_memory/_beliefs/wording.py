@@ -22,6 +22,13 @@ def value_text(value: Any) -> str:
     return value if type(value) is str else json.dumps(value, ensure_ascii=False)
 
 
+def side_text(value: Any, belief: Belief) -> str:
+    """Like `value_text`, but with quotes where "12" is set against 12."""
+    others = (side.value for side in (*belief.support, *belief.alternatives))
+    twin = type(value) is str and any(type(o) is not str and value_text(o) == value for o in others)
+    return json.dumps(value, ensure_ascii=False) if twin else value_text(value)
+
+
 def statement(body: Body) -> str:
     """An op's content as plain text, unescaped."""
     if "subject" in body:
@@ -34,10 +41,10 @@ def statement(body: Body) -> str:
 
 def describe_belief(belief: Belief) -> str:
     """For example: acme plan = free (0.79), disputed: billing says free, intake says pro."""
-    values = ", ".join(f"{value_text(s.value)} ({s.confidence:.2f})" for s in belief.support)
+    values = ", ".join(f"{side_text(s.value, belief)} ({s.confidence:.2f})" for s in belief.support)
     line = ", ".join([f"{belief.subject} {belief.predicate} = {values or '?'}", *belief.markers])
     if belief.alternatives or "disputed" in belief.markers:
-        sides = [_says(side) for side in (*belief.support, *belief.alternatives)]
+        sides = [_says(side, belief) for side in (*belief.support, *belief.alternatives)]
         sides += [
             f"{_speaker(claim.origin)} denies {value_text(claim.value)}"
             for claim in belief.claims
@@ -57,13 +64,13 @@ def _speaker(origin: str) -> str:
     return origin if ":" in name else name
 
 
-def _says(side: Alternative) -> str:
+def _says(side: Alternative, belief: Belief) -> str:
     speakers = [_speaker(origin) for origin in side.origins[:_VOICES_SHOWN]]
     if more := len(side.origins) - len(speakers):
         speakers.append(f"{more} more")
     verb = "says" if len(speakers) == 1 else "say"
     aside = "".join(f" ({m})" for m in side.markers if m in ("unverified", "proposed"))
-    return f"{' and '.join(speakers)} {verb} {value_text(side.value)}{aside}"
+    return f"{' and '.join(speakers)} {verb} {side_text(side.value, belief)}{aside}"
 
 
 def _branches(nodes: Sequence[Evidence], missing: Sequence[str], indent: str) -> Iterator[str]:

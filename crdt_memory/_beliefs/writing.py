@@ -213,7 +213,9 @@ def _displaced_by(lens: Lens, name: SlotName, new: Op) -> list[Op]:
         slot = lens.slots.read(name)
     else:
         many = "relation" in body if definition.many is None else definition.many
-        slot = lens.slots.read(name, voice=voice, value=value_tag(body["value"]) if many else None)
+        # Another voice's hidden revision can have buried a claim of this one that is live.
+        narrow = None if lens.rules.can_hide else voice
+        slot = lens.slots.read(name, voice=narrow, value=value_tag(body["value"]) if many else None)
     # Naming what was retracted or has expired changes no answer, and lets reads skip it.
     open_to_it = [
         op

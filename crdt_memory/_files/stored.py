@@ -24,12 +24,13 @@ def pages(viewpoint: Viewpoint, where: str, *arguments: Any) -> Iterator[list[Op
     No transaction is open while the caller has a page. The ops are of every scope and status.
     """
     # Without the +, SQLite takes the index on space and sorts all of it for every page.
-    where = f"n > ? AND +space = ? AND status = ? AND cover < ? AND {where} ORDER BY n LIMIT ?"
+    where = f"n > ? AND +space = ? AND status = ? AND cover <= ? AND {where} ORDER BY n LIMIT ?"
     last = 0
     while True:
         with viewpoint.read() as lens:
+            cover = Cover.BURIED if lens.rules.can_hide else Cover.COVERED
             page = lens.load(
-                where, last, viewpoint.space, Status.VALID, Cover.BURIED, *arguments, _PAGE_OPS
+                where, last, viewpoint.space, Status.VALID, cover, *arguments, _PAGE_OPS
             )
         if not page:
             return

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import TextIO
 
 from .._errors import Invalid, LimitExceeded, NotFound
+from .._store.directory import DATABASE_FILE, KEY_FILE, holds_replica
 
 LINE_CHARS_MAX = 16 * 1024 * 1024
 _SAMPLE_CHARS_MAX = 64 * 1024
@@ -100,6 +102,10 @@ def open_text(path: Path, encoding: str | None = None) -> TextFile:
 
 
 def _first_bytes(path: Path) -> bytes:
+    # Closing any handle on a live database would drop this process's SQLite locks.
+    real = Path(os.path.realpath(path))
+    if real.name.startswith((DATABASE_FILE, KEY_FILE)) and holds_replica(real.parent):
+        raise Invalid(f"{path} is one of a replica's own files.\nhint: `export` from it instead.")
     try:
         if not path.exists():
             raise NotFound(f"There is no file {path}.\nhint: check the path.")

@@ -15,7 +15,7 @@ from crdt_memory._store import arguments
 from crdt_memory._store.forgetting import FORGET, honour_user_erasures, write_erasure
 from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
+from crdt_memory._store.schema import Link, Status
 from crdt_memory_integrity.names import CONTROL, SHARED, loose
 
 _ERASABLE = "substr(payload, 1, 1) = x'00' AND space != '@control'"
@@ -108,7 +108,7 @@ def _check_right(replica: Replica, by_space: dict[str, list[Op]]) -> bool:
 def _dead(replica: Replica, space: str, targets: Sequence[Op]) -> list[bytes]:
     """What the targets have replaced, and would come back without them."""
     erased = {op.id for op in targets}
-    dead = kept_deletions(replica, space, targets)
+    dead = kept_deletions(replica, space, targets) | _hidden_only_by(replica, targets)
     done = set()
     for op in targets:
         if "replaces" not in op.body and "supersedes" not in op.body:
@@ -133,6 +133,24 @@ def _dead(replica: Replica, space: str, targets: Sequence[Op]) -> list[bytes]:
             if other.id in named or other.id not in without.displaced
         )
     return sorted(dead - erased)
+
+
+def _hidden_only_by(replica: Replica, targets: Sequence[Op]) -> set[bytes]:
+    """What is quarantined because it rests on the targets, and would surface without them."""
+    if not (rules := current_rules(replica)).orders:
+        return set()
+    gone, todo = {op.id for op in targets}, list(targets)
+    while todo:
+        premise = todo.pop()
+        for op in replica.log.linked(premise.id, Link.RESTS_ON, premise.space):
+            lens = Lens(replica, op.space, op.scope)
+            ordered = any(order.hides(rules.fleet, op) for order in rules.orders.values())
+            if op.id in gone or ordered or not lens.standing(op).quarantined:
+                continue
+            if gone.issuperset(each.id for each in lens.premises(op)):
+                gone.add(op.id)
+                todo.append(op)
+    return gone
 
 
 def _mentions(replica: Replica, targets: Sequence[Op], named: str | None) -> Iterator[Claim]:
@@ -160,7 +178,7 @@ def _order_forgetting(replica: Replica, user: str) -> None:
     name, origin = (name_hash(replica.fleet, text) for text in (user, f"user:{user}"))
     body = {"kind": "policy", "topic": FORGET, "name": name, "value": origin}
     replica.append(CONTROL, [replica.draft(CONTROL, body)])
-    honour_user_erasures(replica)
+    honour_user_erasures(replica, replica.log.cursor().op)
 
 
 def _unconfirmed(replica: Replica, spaces: Sequence[str]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._errors import Denied, Invalid, NotFound
 from crdt_memory._store import arguments
 from crdt_memory._store.delta import decode_version
+from crdt_memory._store.log import Head
 from crdt_memory._store.op import name_hash
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
@@ -18,6 +19,7 @@ from crdt_memory_integrity.ops import ROLES, Body
 from .records import Member, RevokeReport
 
 _KEY_PREFIX_MIN = 8
+_BRANCHES_KEPT = 256
 
 
 def grant_terms(
@@ -143,7 +145,7 @@ def _last_accepted(
     log = replica.log
     spaces = [space for space in log.spaces() if space != PRIVATE and log.heads(space, key)]
     if after is None:
-        return {space: [head.hash for head in log.heads(space, key)] for space in spaces}
+        return {space: _longest(log.heads(space, key)) for space in spaces}
     if isinstance(after, bytes):
         held = decode_version(replica, after).held
         return {space: chains[key] for space, chains in held.items() if key in chains}
@@ -151,6 +153,12 @@ def _last_accepted(
     last = log.entry(replica.db.row("SELECT entry FROM ops WHERE n = ?", op.n)[0])
     heads = {space: _written_by(replica, space, key, last.header.time) for space in spaces}
     return heads if op.space == PRIVATE else {**heads, op.space: [last.hash]}
+
+
+def _longest(heads: list[Head]) -> list[bytes]:
+    """A key must not escape revocation by forking more often than one op can list."""
+    heads.sort(key=lambda head: (-head.position, head.hash))
+    return [head.hash for head in heads[:_BRANCHES_KEPT]]
 
 
 def _written_by(replica: Replica, space: str, key: bytes, time: int) -> list[bytes]:
@@ -162,4 +170,4 @@ def _written_by(replica: Replica, space: str, key: bytes, time: int) -> list[byt
         if header.time <= time and (header.parent is None or header.parent in kept):
             kept.add(entry_hash)
             parents.add(header.parent)
-    return sorted(kept - parents)
+    return sorted(kept - parents)[:_BRANCHES_KEPT]

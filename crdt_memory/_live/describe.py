@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crdt_memory._beliefs.access import STATEMENT_KINDS
-from crdt_memory._beliefs.fates import HIDDEN
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.values import value_key
 from crdt_memory._boards.listing import name_of
@@ -111,9 +109,7 @@ def _voided(lens: Lens, op: Op) -> Iterator[Event]:
 
 
 def _visible(lens: Lens, op: Op) -> bool:
-    if op.kind == "experience":
-        return _own_experience(lens, op) and lens.counts(op)
-    return op.kind in STATEMENT_KINDS and lens.counts(op) and lens.status(op) not in HIDDEN
+    return lens.counts(op) and lens.shows(op)
 
 
 def _own_experience(lens: Lens, op: Op) -> bool:

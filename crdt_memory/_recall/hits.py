@@ -9,7 +9,7 @@ from crdt_memory._beliefs.present import layer_of
 from crdt_memory._beliefs.records import Alternative, Belief
 from crdt_memory._beliefs.slots import SlotName
 from crdt_memory._beliefs.voices import confidence_of
-from crdt_memory._beliefs.wording import statement, value_text
+from crdt_memory._beliefs.wording import side_text, statement, value_text
 from crdt_memory._errors import NotFound
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.op import Op
@@ -197,7 +197,7 @@ def question_hit(belief: Belief, question: Op, lens: Lens) -> Hit:
 def _belief_hit(belief: Belief, held: Alternative, name: SlotName) -> Found:
     backers = [claim for claim in belief.claims if claim.id in held.claims]
     lead = max(backers, key=lambda claim: claim.confidence)
-    text = f"{belief.subject} {belief.predicate} = {value_text(held.value)}"
+    text = f"{belief.subject} {belief.predicate} = {side_text(held.value, belief)}"
     markers = belief.markers
     if len(belief.support) > 1:  # Each of many values stands or falls by itself.
         markers = tuple(sorted({*held.markers, *{"open"}.intersection(markers)}))
@@ -223,7 +223,7 @@ def _objections(belief: Belief, held: Alternative) -> str:
     """Who disagrees. Unverified words stay out of a trusted hit, lest it lend them trust."""
     muted = {"unverified", "proposed"}.difference(held.markers)
     said = [
-        f"{side.origins[0]} says {value_text(side.value)}"
+        f"{side.origins[0]} says {side_text(side.value, belief)}"
         for side in belief.alternatives
         if muted.isdisjoint(side.markers) and len(belief.support) == 1
     ]

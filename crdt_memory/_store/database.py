@@ -10,6 +10,8 @@ import apsw
 
 from crdt_memory._errors import CrdtMemoryError, Invalid, StorageError, Timeout
 
+from . import forking
+
 BUSY_TIMEOUT_SECONDS = 60
 REPAIR_HINT = (
     "hint: run `crdt-memory verify` to see the damage, then `crdt-memory rebuild` and sync with a "
@@ -22,6 +24,7 @@ class Database:
 
     def __init__(self, location: str, *, durable: bool = False) -> None:
         self.location = location
+        self.durable = durable
         self.lock = threading.RLock()
         self.serial = 0  # Counts transactions, so that a cache can be checked once in each.
         self.after_write: Callable[[bool], None] = lambda committed: None
@@ -36,6 +39,8 @@ class Database:
             self._configure(durable)
         except apsw.Error as error:
             raise self._translate(error) or error from None
+        if location not in ("", ":memory:"):
+            forking.guard(self)
 
     def read(self) -> "_Transaction":
         """One consistent snapshot."""
@@ -86,6 +91,7 @@ class Database:
 
     def close(self) -> None:
         with self.lock:
+            forking.release(self)
             self._lingering = False
             self.sql.close()
 
@@ -139,7 +145,10 @@ class Database:
         where = self.location
         match error:
             case apsw.ConnectionClosedError():
-                return Invalid("This memory is closed.\nhint: open it again with Memory.open().")
+                return Invalid(
+                    "This memory is closed, or was opened before this process forked.\n"
+                    "hint: open it again with Memory.open()."
+                )
             case apsw.BusyError():
                 return Timeout(
                     f"Another process has kept {where} locked for {BUSY_TIMEOUT_SECONDS} s.\n"

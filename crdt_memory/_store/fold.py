@@ -268,9 +268,11 @@ class Fold:
         ):
             return
         db.rows("INSERT INTO changes VALUES (NULL, ?, ?, ?)", op.n, op.status, op.scope)
-        if op.kind == "erase":
+        if op.kind == "erase" and (targets := op.body["targets"]):
             self.erased.add(op.space)
-            for target in op.body["targets"]:
+            # An erasure cannot be erased, and a writer could chain them past the recursion limit.
+            query = "SELECT id FROM ops WHERE id IN carray(?) AND kind IS NOT 'erase'"
+            for (target,) in db.rows(query, among(targets)):
                 self._refresh(target)
 
     def _is_erased(self, op: Op) -> bool:

@@ -31,8 +31,11 @@ def write_erasure(
     replica.append(space, drafts)
 
 
-def honour_user_erasures(replica: "Replica") -> None:
-    """Erase this agent's writes for each newly erased user: the eraser may not have seen them."""
+def honour_user_erasures(replica: "Replica", last: int) -> None:
+    """Erase this agent's writes for each newly erased user: the eraser may not have seen them.
+
+    Ops numbered after `last` came with the order, as to a restored backup, and may be newer.
+    """
     db = replica.db
     for user, orders in replica.settlement().policy.get(FORGET, {}).items():
         for order in orders:
@@ -42,8 +45,8 @@ def honour_user_erasures(replica: "Replica") -> None:
             found: dict[str, list[bytes]] = {}
             for space, op_id in db.rows(
                 "SELECT space, id FROM ops WHERE author = ? AND (scope = ? OR voice = ?)"
-                " AND space != ? AND substr(payload, 1, 1) = x'00' ORDER BY n",
-                *(replica.key.public, user, voice, CONTROL),
+                " AND space != ? AND substr(payload, 1, 1) = x'00' AND n <= ? ORDER BY n",
+                *(replica.key.public, user, voice, CONTROL, last),
             ):
                 found.setdefault(space, []).append(op_id)
             for space, targets in found.items():

@@ -229,6 +229,7 @@ class Replica:
                 refusals.append(refused)
         entries.sort(key=lambda entry: entry.header.space != CONTROL)
         with self.db.write():
+            last = self.log.cursor().op
             with self.folding() as fold:
                 intake = Intake(self.db, fold)
                 for refusal in refusals:
@@ -241,7 +242,7 @@ class Replica:
                         intake.refuse(Refused(Reason.NOT_HELD, detail))
                 report = intake.finish()
             if entries and entries[0].header.space == CONTROL:
-                honour_user_erasures(self)
+                honour_user_erasures(self, last)
         return report
 
     def fill(self, space: str, bodies: Iterable[tuple[bytes, bytes]]) -> int:

@@ -80,3 +80,9 @@ def test_a_pinned_origin_cannot_be_changed(founder):
     assert browser.believe("acme", "plan", "pro").origin == "web:example.org"
     with pytest.raises(Denied):
         browser.believe("acme", "plan", "pro", origin="tool:crm")
+
+
+def test_an_unverified_question_does_not_unsettle_a_trusted_belief(founder):
+    founder.believe("acme", "plan", "pro")
+    founder.view(origin="web:example.org").mark_open("acme", "plan")
+    assert founder.get("acme", "plan").settled

@@ -188,3 +188,45 @@ def test_a_run_of_rewrites_in_a_batch_names_only_the_last(founder):
             assert claim.replaced == (last.id,)
             last = claim
     assert [c.status for c in founder.history("acme", "seats")] == ["replaced"] * 4 + ["live"]
+
+
+FORKER = """
+import os, sys
+from crdt_memory import Invalid, Memory
+inherited = Memory.open(sys.argv[1])
+opened, closed = os.pipe(), os.pipe()
+if not os.fork():
+    own = Memory.open(sys.argv[1])
+    os.write(opened[1], b".")
+    os.read(closed[0], 1)
+    own.believe("child", "wrote", True)
+    try:
+        inherited.get("child", "wrote")
+    except Invalid as error:
+        print(error, flush=True)
+    os._exit(0)
+os.read(opened[0], 1)
+inherited.believe("parent", "wrote", True)
+inherited.close()
+os.write(closed[1], b".")
+os.wait()
+"""
+
+
+def test_a_forked_childs_write_survives_its_parent_closing(tmp_path):
+    assert "forked" in subprocess.check_output([sys.executable, "-c", FORKER, tmp_path], text=True)
+    with Memory.open(tmp_path) as memory:
+        assert [belief.subject for belief in memory.beliefs()] == ["child", "parent"]
+
+
+def test_a_view_of_a_batch_and_an_import_of_a_live_store_are_refused(founder):
+    with pytest.raises(Invalid, match="view first"), founder.batch() as batch:
+        batch.view(user="dana")
+    for name in ("replica.db", "key.pem"):
+        with pytest.raises(Invalid, match="own files"):
+            founder.import_file(founder.path / name)
+
+
+def test_a_spawned_agent_is_as_durable_as_its_parent(tmp_path):
+    with Memory.open(tmp_path / "a", durable=True) as a, a.spawn(tmp_path / "b") as b:
+        assert b._replica.db.row("PRAGMA synchronous") == (2,)
