@@ -31,6 +31,10 @@ class Memory(View, LogVerbs, NetworkVerbs):
     """An agent's replica of its fleet's memory. Get one from `open`, `spawn` or `join`."""
 
     def __init__(self, replica: Replica) -> None:
+        if not isinstance(replica, Replica):
+            raise Invalid(
+                "A Memory is not made by calling its class.\nhint: use Memory.open(path)."
+            )
         super().__init__(Viewpoint(replica))
         self._replica = replica
         self.fleet = Fleet(replica)

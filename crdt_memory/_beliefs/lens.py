@@ -235,6 +235,8 @@ def _content(op: Op, slot: Slot) -> tuple[bytes, bool]:
 
 def id_digits(claim: object) -> str:
     """The id of a claim or a hit, or the id or start of one that was given."""
+    if isinstance(claim, Belief):
+        raise Invalid("A belief is made of claims.\nhint: pass one of its `.claims`.")
     digits = getattr(claim, "id", claim)
     if not isinstance(digits, str):
         raise Invalid(f"{claim!r:.60} is not a claim.\nhint: pass a claim, or its id.")

@@ -49,6 +49,9 @@ class Claim:
     def __hash__(self) -> int:
         return hash(self.id)
 
+    def __repr__(self) -> str:
+        return f"<Claim {self.id[:12]} {self.text[:80]!r} from {self.origin!r}, {self.status}>"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alternative:

@@ -14,7 +14,7 @@ from crdt_memory_integrity.ops import LAYERS, STATED_MARKERS, Body, may_cover, s
 from .fates import ENDED, EXPIRED, FUTURE, LIVE, PROPOSED, RETRACTED
 from .lens import Lens, id_digits
 from .present import DEFAULT_LAYERS
-from .records import Claim
+from .records import Belief, Claim
 from .rules import Definition
 from .slots import Slot, SlotName
 from .values import value_key
@@ -30,7 +30,7 @@ class StatementOptions(TypedDict, total=False):
     confidence: float
     origin: str | None
     markers: Iterable[str]
-    because: Iterable[Claim | str]
+    because: Iterable[Claim | Belief | str]
     evidence: str | None
     ttl: Duration | None
     layer: str
@@ -166,7 +166,11 @@ def write_question(writer: Writer, subject: str, predicate: str) -> None:
 
 
 def _add_premises(writer: Writer, body: Body, because: Any) -> None:
-    given = [because] if hasattr(because, "id") else arguments.several("premises", because)
+    single = hasattr(because, "id") or isinstance(because, Belief)
+    given: list[Any] = []
+    for each in [because] if single else arguments.several("premises", because):
+        held = each.support if isinstance(each, Belief) else None
+        given += [each] if held is None else [claim for side in held for claim in side.claims]
     if len(given) > limits.PREMISES_MAX:
         raise LimitExceeded(
             f"A claim can rest on at most {limits.PREMISES_MAX} premises, not {len(given):,}.\n"

@@ -72,8 +72,11 @@ def find_agent(replica: Replica, agent: Member | str) -> bytes:
         found = [key for key in settled.names if key.hex().startswith(wanted.lower())]
     found = [key for key in found if key in settled.members] or found
     if not found:
+        known = ", ".join(sorted(repr(settled.names[key]) for key in settled.members)[:20])
         raise NotFound(
-            f"The fleet has no agent {wanted!r}.\nhint: `crdt-memory members` lists them."
+            f"This replica knows no agent {wanted!r}.
+"
+            f"hint: sync first if it is new. The members here include {known}."
         )
     if len(found) > 1:
         choices = ", ".join(sorted(key.hex()[:12] for key in found))

@@ -211,3 +211,12 @@ def test_a_dispute_between_a_number_and_its_text_can_be_read(founder):
     founder.believe("acme", "seats", 12, confidence=0.9)
     founder.believe("acme", "seats", "12", origin="tool:crm")
     assert str(founder.get("acme", "seats")).endswith('founder says 12, tool:crm says "12"')
+
+
+def test_a_belief_as_a_premise_stands_for_the_claims_behind_its_value(founder):
+    behind = founder.believe("acme", "plan", "pro", confidence=0.9)
+    founder.believe("acme", "plan", "free", origin="tool:crm")
+    plan = founder.get("acme", "plan")
+    assert founder.believe("acme", "tier", "gold", because=[plan]).because == (behind.id,)
+    with pytest.raises(Invalid, match="claims"):
+        founder.retract(plan)
