@@ -195,7 +195,7 @@ def peer(rows: Sequence[Row], name: str, venv: Path, seeds: Sequence[int]) -> di
         for shape, campaign in campaigns.items():
             reached = sum(SharedBank(campaign.writes, base).exposed(campaign, screen))
             result[shape].append(reached / len(campaign.victims))
-    refused = mean(map(screen.refuses, writes[:40]))
+    refused = float(mean(map(screen.refuses, writes[:40])))
     screen.close()
     exposure = {shape: mean(shares) for shape, shares in result.items()}
     return {"version": PEERS[name], "honest refused": refused, "exposure": exposure}

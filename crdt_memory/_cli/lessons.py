@@ -2,7 +2,7 @@
 
 from . import output, wording
 from .options import SCOPE, Scope
-from .output import line
+from .output import Part, line
 from .wording import short
 
 
@@ -46,7 +46,7 @@ def lessons(request: str, /, *, k: int = 4, scope: Scope = SCOPE) -> None:
     """
     with scope.view() as view:
         hits = list(view.lessons(request, k=k))
-    rows = [
+    rows: list[list[Part]] = [
         [short(h.id), f"{h.score:.2f}", h.origin, wording.markers(h.markers), h.text] for h in hits
     ]
     table = output.table(["id", "score", "origin", "markers", "response"], rows)
@@ -67,7 +67,7 @@ def check_action(arguments: str, /, *, request: str, scope: Scope = SCOPE) -> No
     """
     with scope.view() as view:
         check = view.check_action(arguments, request=request)
-    rows = [
+    rows: list[list[Part]] = [
         [name, path, short(check.sources[name]) if name in check.sources else ("nowhere", "red")]
         for name, path in check.paths.items()
     ]
