@@ -28,6 +28,7 @@ from tests.fuzzing.raw_peer import RawPeer
 BATCH = 10
 PATIENCE_SECONDS = 90
 DISK_BYTES = 2_000_000
+SLOWDOWN_MAX = 10  # Loose, since the nuisance also takes its share of the machine.
 
 # Children fork from a clean process that has done the imports, so each starts in milliseconds.
 PROCESSES = get_context("forkserver")
@@ -284,6 +285,7 @@ def bad_neighbours(folder, probes):
                 found = delays(a, b, address, probes)
             ratios = statistics.median(found) / calm, max(found) / calm
             lines.append("  {:12} {:5.1f}x, at worst {:.1f}x".format(nuisance.__name__, *ratios))
+            require(ratios[0] <= SLOWDOWN_MAX, "a peer held up the others:\n" + "\n".join(lines))
         ours.send(None)
         lines.append(f"the server's memory peaked at {ours.recv()} MB")
     return "\n".join(lines)

@@ -5,9 +5,10 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["crdt_memory_integrity", "crdt_memory_sync"]):
+    from crdt_memory._store import delta
     from tests.fuzzing import parsers
 
-for function in (parsers.delta.decode_version, parsers.delta._split, parsers.delta.apply_delta):
+for function in (delta.decode_version, delta._split, delta.apply_delta):
     atheris.instrument_func(function)
 
 atheris.Setup([sys.argv[0], *sys.argv[2:]], parsers.TARGETS[sys.argv[1]][0])
