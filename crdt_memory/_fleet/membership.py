@@ -74,8 +74,7 @@ def find_agent(replica: Replica, agent: Member | str) -> bytes:
     if not found:
         known = ", ".join(sorted(repr(settled.names[key]) for key in settled.members)[:20])
         raise NotFound(
-            f"This replica knows no agent {wanted!r}.
-"
+            f"This replica knows no agent {wanted!r}.\n"
             f"hint: sync first if it is new. The members here include {known}."
         )
     if len(found) > 1:
