@@ -150,6 +150,7 @@ class Fold:
         db, header, ids = self._db, entry.header, entry.op_ids()
         space, author = header.space, header.author
         carriers = [_Carrier(header.time, valid, self.authority.grants[header.grant])]
+        plain = self._judge({}, carriers)  # Only an origin can set one op apart from the rest.
         wanted = among(ids)
         known = dict(db.rows("SELECT id, n FROM ops WHERE id IN carray(?)", wanted))
         linked = db.rows(
@@ -173,9 +174,8 @@ class Fold:
                 unsettled.append((op_id, payload))
             else:
                 body = given[index] if given else decode_body(payload, space)
-                rows.append(
-                    (n, op_id, entry_n, space, author, *self._judge(body, carriers), payload)
-                )
+                verdict = plain if body and "origin" not in body else self._judge(body, carriers)
+                rows.append((n, op_id, entry_n, space, author, *verdict, payload))
                 bodies.append(body)
         self._put(rows, bodies, incoming={target for target, _ in linked})
         for op_id, payload in unsettled:

@@ -91,14 +91,15 @@ def _topic(fleet: bytes, name: str) -> int:
 
 
 _predicate = lru_cache(maxsize=1024)(names.loose)
+_own_voice = lru_cache(maxsize=1024)(tag)
 
 
 def index_columns(fleet: bytes, author: bytes, body: Body) -> tuple[Any, ...]:
     """kind, scope, topic, predicate, voice and value."""
     topic, predicate = place_of(fleet, body) or (None, "")
-    voice = tag(voice_of(fleet, author, body))
-    value = value_tag(body.get("value"))
-    return body["kind"], scope_of(fleet, body), topic, predicate, voice, value
+    voice = _topic(fleet, body["origin"]) if "origin" in body else _own_voice(author)
+    scope = scope_of(fleet, body) if "user" in body or "scope" in body else NO_USER
+    return body["kind"], scope, topic, predicate, voice, value_tag(body.get("value"))
 
 
 def covers(body: Body) -> bool:
