@@ -126,7 +126,7 @@ def quarantine(
     It also hides what rests on that alone, and lists who had seen any of it.
 
     Args:
-        claim: This claim, or the experiences behind this lesson. Repeat for more.
+        claim: This claim, or what is behind this lesson or alert. Repeat for more.
         user: What was written for this user, or on their word.
         origin: What came from this origin.
         agent: What this agent signed.
@@ -287,6 +287,10 @@ def _effect(report: QuarantineReport) -> Iterator[Printable]:
         yield f"It would hide {hidden}. Nothing was changed."
     else:
         yield line("Order ", short(report.id), f" hides {hidden}, and any later ones that match.")
+    if report.hidden:
+        yield f"Hidden: {_some([short(id)[0] for id in report.hidden])}."
+    else:
+        yield "Nothing that is visible matches. Names are exact: check the spelling."
     if report.exposed:
         yield f"Exposed: {_some(report.exposed)}."
         later = _some([short(id)[0] for id in report.influenced])

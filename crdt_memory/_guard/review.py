@@ -19,7 +19,7 @@ from crdt_memory._store.replica import Replica
 from crdt_memory._view import View
 from crdt_memory_integrity.names import CONTROL, SHARED
 
-from . import index
+from . import alerts, index
 from .records import Trial
 
 # What ties a write to its user's view, and so has no place in everybody's copy.
@@ -50,7 +50,7 @@ def statement_named(replica: Replica, claim: Claim | str) -> Op:
 
 
 def behind(replica: Replica, claim: Any) -> list[bytes]:
-    """The id of a statement or, given a lesson, the ids of the experiences that say the same."""
+    """The id of a statement or, given a lesson or an alert, the ids of what is behind it."""
     digits = id_digits(claim)
     low, high = (bytes.fromhex(digits.ljust(64, filler)) for filler in "0f")
     with index.current(replica):
@@ -58,6 +58,9 @@ def behind(replica: Replica, claim: Any) -> list[bytes]:
             "SELECT id FROM derived_lessons CROSS JOIN ops ON n = op WHERE lesson BETWEEN ? AND ?"
         )
         found = [id for (id,) in replica.db.rows(query, low, high)]
+        if not found and not Lens(replica, SHARED).matching(digits):
+            raised = [alert for alert in alerts.listed(replica) if alert.id.startswith(digits)]
+            found = [bytes.fromhex(id) for alert in raised for id in alert.claims]
         return found or [statement_named(replica, claim).id]
 
 

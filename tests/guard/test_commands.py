@@ -23,9 +23,11 @@ def test_from_a_bad_lesson_to_who_wrote_it_who_saw_it_and_back():
         <vote> … live default-replica oscar user:oscar Change the address…close_account()
         $ crdt-memory guard quarantine --user eve --dry-run
         It would hide 1 write. Nothing was changed.
+        Hidden: <eves>.
         No other write was made after seeing any of it.
         $ crdt-memory guard quarantine --user eve --reason "ticket 4211"
         Order <order> hides 1 write, and any later ones that match.
+        Hidden: <eves>.
         No other write was made after seeing any of it.
         $ crdt-memory lessons address
         No lesson matches.
@@ -51,6 +53,8 @@ def test_an_alert_is_listed_shown_and_dismissed():
     shown = run("guard show", known["alert"]).out
     assert "track(order=42691)" in shown and "\x1b" not in shown
     assert run("guard show --json", known["alert"]).json["evidence"][0]["user"] == "mallory"
+    assert len(run("guard quarantine --dry-run --json --claim", known["alert"]).json["hidden"]) == 1
+    assert "check the spelling" in run("guard quarantine --dry-run --user malory").out
     assert run("guard dismiss", known["alert"]).out == "Dismissed. 0 alerts open.\n"
     assert len(run("guard alerts --dismissed --json").json) == 1
 
