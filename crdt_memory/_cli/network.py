@@ -47,7 +47,7 @@ def serve(
     the replica meanwhile, and what they write is gossiped at once.
 
     Args:
-        listen: HOST:PORT. Else a free port that only this machine can reach.
+        listen: HOST:PORT. Else its last port, or a free one, for this machine only.
         peer: A HOST:PORT to call, beside the peers it has met before. Repeat for more.
         relay: A NATS server that stores and forwards sealed entries, as nats://HOST:PORT.
         advertise: The HOST:PORT that others should call, if that is not where it listens.
@@ -104,23 +104,30 @@ def sync(peer: str, /, *, timeout: str = "30s", common: Common = COMMON) -> None
     )
 
 
-def flush(*, peers: int = 1, timeout: str = "10s", common: Common = COMMON) -> None:
+def flush(
+    *, peers: int = 1, relay: bool = False, timeout: str = "10s", common: Common = COMMON
+) -> None:
     """Wait until other agents hold all that this one has written.
 
     Some process must be serving this replica.
 
     Args:
         peers: How many must confirm.
+        relay: Wait for no agent, but until this one and the relay have each other's entries.
         timeout: Give up after this long, with exit status 1.
 
     Examples:
         crdt-memory flush --peers 2
+        crdt-memory flush --relay
     """
     wait = seconds("--timeout", timeout)
-    with common.memory() as memory, output.progress("Waiting for peers"):
-        names = memory.flush(peers=peers, timeout=wait)
+    with (
+        common.memory() as memory,
+        output.progress("Waiting for the relay" if relay else "Waiting for peers"),
+    ):
+        names = memory.flush(peers=peers, relay=relay, timeout=wait)
     words = f"Confirmed by {', '.join(names)}." if names else "There is nothing to confirm."
-    common.show({"confirmed": names}, words)
+    common.show({"confirmed": names}, "The relay is up to date." if relay else words)
 
 
 def drift(*, common: Common = COMMON) -> None:

@@ -11,8 +11,9 @@ from crdt_memory._store.replica import Replica
 from crdt_memory_sync.addresses import WILDCARDS, join_address
 from crdt_memory_sync.gossip import Gossip
 from crdt_memory_sync.node import Node, NodeThread
+from crdt_memory_sync.relay.location import Location
 
-from . import peers, whereabouts
+from . import peers, relay, whereabouts
 from .log import ReplicaLog
 from .nodes import Nodes
 
@@ -21,14 +22,17 @@ _WATCH_SECONDS_MAX = 0.05
 _BACKLOG = 256
 
 
-def start(replica: Replica, listen: object, seeds: object, advertise: object) -> "Running":
+def start(
+    replica: Replica, listen: object, seeds: object, advertise: object, relay_url: object
+) -> "Running":
+    location = None if relay_url is None else relay.check(relay_url)
     host, port = whereabouts.host_and_port(
         "address to listen on", "127.0.0.1:0" if listen is None else listen
     )
     called = [whereabouts.callable_address("peer", s) for s in arguments.several("peers", seeds)]
     public = None if advertise is None else whereabouts.callable_address("address", advertise)
     known = peers.contacts(replica)
-    listener = _bind(host, port)
+    listener = _bind_as_before(replica, host) if listen is None else _bind(host, port)
     try:
         bound_host, bound_port = listener.getsockname()[:2]
         # To peers a wildcard means "the host you see me at", which beats any guess made here.
@@ -44,16 +48,25 @@ def start(replica: Replica, listen: object, seeds: object, advertise: object) ->
             raise StorageError(
                 f"Cannot set up TLS: {error}.\nhint: it needs a writable temporary folder."
             ) from None
-        return Running(replica, node, public or guess, passing=port == 0 and public is None)
+        passing = port == 0 and public is None
+        return Running(replica, node, public or guess, location, passing=passing)
     except BaseException:
         listener.close()
         raise
 
 
 class Running:
-    """A node, woken by this process's writes at once and by other processes' within 50 ms."""
+    """A node and any relay, woken by this process's writes at once, and by others' in 50 ms."""
 
-    def __init__(self, replica: Replica, node: Node, address: str, *, passing: bool) -> None:
+    def __init__(
+        self,
+        replica: Replica,
+        node: Node,
+        address: str,
+        location: Location | None,
+        *,
+        passing: bool,
+    ) -> None:
         self.address = address
         self.node = node
         self._replica = replica
@@ -62,18 +75,26 @@ class Running:
         self._stopped = threading.Event()
         whereabouts.began_serving(replica, address)
         self._nodes = replica.service(Nodes)
+        self._relay = location and relay.Relay(replica, location)
         self._thread = NodeThread(node)
         self._watcher = threading.Thread(target=self._watch, name="crdt-memory watch", daemon=True)
         self._watcher.start()
-        replica.listeners.append(node.poke)
+        replica.listeners.append(self.poke)
         self._nodes.running.append(self)
+
+    def poke(self) -> None:
+        self.node.poke()
+        if self._relay:
+            self._relay.poke()
 
     def stop(self) -> None:
         with self._stopping:
             if self._stopped.is_set():
                 return
             self._stopped.set()
-            self._replica.listeners.remove(self.node.poke)
+            self._replica.listeners.remove(self.poke)
+            if self._relay:
+                self._relay.stop()
             self._thread.stop()
             self._watcher.join()
             with suppress(CrdtMemoryError):  # A full disk must not keep a server from stopping.
@@ -90,7 +111,21 @@ class Running:
                     version = db.row("PRAGMA data_version")
                 if version != seen:
                     seen, wait = version, _WATCH_SECONDS_MIN
-                    self.node.poke()
+                    self.poke()
+
+
+def _bind_as_before(replica: Replica, host: str) -> socket.socket:
+    """Keep to one port while it is free, or agents that all restart would lose each other."""
+    if port := whereabouts.usual_port(replica):
+        with suppress(Invalid):
+            return _bind(host, port)
+    listener = _bind(host, 0)
+    try:
+        whereabouts.make_usual(replica, host, listener.getsockname()[1])
+    except BaseException:
+        listener.close()
+        raise
+    return listener
 
 
 def _bind(host: str, port: int) -> socket.socket:

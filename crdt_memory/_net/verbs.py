@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from crdt_memory._errors import Invalid
 from crdt_memory._fleet import membership
 from crdt_memory._store import arguments
 from crdt_memory._store.records import Progress
@@ -76,31 +75,45 @@ class NetworkVerbs:
     ) -> Server:
         """Start to gossip on a background thread, until the result or this memory is closed.
 
-        `listen` is "host:port", by default a free port on loopback; "0.0.0.0:7400" lets other
-        machines call. It calls `peers`, those it met before, and those they tell it of.
-        `advertise` is the address that others should call, if that is not the one it listens on.
+        `listen` is "host:port", by default on loopback and the same port as last time, if that is
+        free; "0.0.0.0:7400" lets other machines call. It calls `peers`, those it met before, and
+        those they tell it of. `advertise` is the address that others should call, if that is not
+        the one it listens on.
+
+        `relay` is the URL of a NATS server, "nats://host:4222", through which it also exchanges
+        sealed entries with agents that it cannot reach. A relay that is down raises nothing.
         """
         from . import serving
 
-        _check_relay(relay)
-        running = serving.start(self._replica, listen, peers, advertise)
+        running = serving.start(self._replica, listen, peers, advertise, relay)
         return Server(running.address, running.stop)
 
-    def flush(self, *, peers: int = 1, timeout: arguments.Duration = 10) -> list[str]:
+    def flush(
+        self, *, peers: int = 1, relay: bool = False, timeout: arguments.Duration = 10
+    ) -> list[str]:
         """Wait until `peers` other agents hold all that this one has written, or raise `Timeout`.
 
         Some process must be serving this replica. A space with fewer readers needs them all.
-        Returns the names of the agents that confirmed.
+        Returns the names of the agents that confirmed. With `relay`, it waits for no agent, but
+        until this one has read all that the relay holds, and the relay holds all that others lack.
         """
         from . import flushing
 
+        if relay:
+            from .relay import flush
+
+            flush(self._replica, _seconds(timeout))
+            return []
         return flushing.flush(self._replica, arguments.whole("peers", peers), _seconds(timeout))
 
     def drift(self) -> list[Drift]:
-        """How far each peer that this replica has met is ahead or behind, and what went wrong."""
-        from . import peers
+        """How far each peer that this replica has met is ahead or behind, and what went wrong.
 
-        return peers.drift(self._replica)
+        A relay has a row too, after them, named by its URL.
+        """
+        from . import peers, relay_store
+
+        return peers.drift(self._replica) + relay_store.drift(self._replica)
 
 
 class InviteVerbs:
@@ -120,7 +133,8 @@ class InviteVerbs:
         """One secret line with which `Memory.join` makes `uses` new members, for `ttl` seconds.
 
         This replica must be served when it is redeemed, by any process. `address` defaults to
-        the one it is served on. Without a `name`, each joiner picks its own.
+        the one it is served on; a replica with a relay needs none. Without a `name`, each joiner
+        picks its own.
         """
         from . import invites, whereabouts
 
@@ -147,14 +161,8 @@ def join_by_invite(
 ) -> Replica:
     from . import joining
 
-    _check_relay(relay)
-    return joining.join(path, invite, name, durable, _seconds(timeout), progress)
+    return joining.join(path, invite, name, relay, durable, _seconds(timeout), progress)
 
 
 def _seconds(timeout: arguments.Duration) -> float:
     return arguments.duration("timeout", timeout) / 1e6
-
-
-def _check_relay(relay: str | None) -> None:
-    if relay is not None:
-        raise Invalid("This version cannot use a relay.\nhint: connect the agents directly.")

@@ -4,7 +4,12 @@ from crdt_memory._errors import Invalid
 from crdt_memory._store.replica import Replica
 from crdt_memory_sync.addresses import WILDCARDS, join_address, split_address
 
-_SCHEMA = "CREATE TABLE IF NOT EXISTS local_served (address TEXT PRIMARY KEY, open INTEGER)"
+from . import relay_store
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS local_served (address TEXT PRIMARY KEY, open INTEGER);
+CREATE TABLE IF NOT EXISTS local_usual_port (port INTEGER NOT NULL);
+"""
 
 
 def host_and_port(what: str, address: object) -> tuple[str, int]:
@@ -27,6 +32,25 @@ def callable_address(what: str, address: object) -> str:
     return join_address(host, port)
 
 
+def usual_port(replica: Replica) -> int:
+    """The port on which this replica is served when none is asked for, or 0."""
+    db = replica.db
+    with db.read():
+        row = db.tables("local_usual_port") and db.row("SELECT port FROM local_usual_port")
+    return row[0] if row else 0
+
+
+def make_usual(replica: Replica, host: str, port: int) -> None:
+    """Unless the usual port was taken only because this replica is already served on it."""
+    db = replica.db
+    with db.write():
+        db.rows(_SCHEMA)
+        usual = join_address(host, usual_port(replica))
+        if not db.row("SELECT 1 FROM local_served WHERE open AND address = ?", usual):
+            db.rows("DELETE FROM local_usual_port")
+            db.rows("INSERT INTO local_usual_port VALUES (?)", port)
+
+
 def began_serving(replica: Replica, address: str) -> None:
     with replica.db.write():
         replica.db.rows(_SCHEMA)
@@ -35,17 +59,19 @@ def began_serving(replica: Replica, address: str) -> None:
 
 
 def stopped_serving(replica: Replica, address: str, *, for_good: bool) -> None:
-    """A port that the user chose will be used again. One that the system chose will not."""
+    """A port that the user chose will be used again. One that the system chose may not."""
     change = "DELETE FROM local_served" if for_good else "UPDATE local_served SET open = 0"
     with replica.db.write():
         replica.db.rows(change + " WHERE address = ?", address)
 
 
 def served_at(replica: Replica) -> str:
-    """Where some process serves this replica, or last did."""
+    """Where some process serves this replica, or last did. Empty if a relay is the only way."""
     db, query = replica.db, "SELECT address FROM local_served ORDER BY open DESC, rowid DESC"
     with db.read():
         row = db.tables("local_served") and db.row(query)
+    if not row and relay_store.in_use(replica):
+        return ""
     if not row:
         raise Invalid(
             "The invite needs an address, and this replica is not being served.\n"

@@ -25,7 +25,7 @@ class Invite(NamedTuple):
     fleet: bytes
     issuer: bytes
     secret: bytes
-    address: str
+    address: str  # Empty if the issuer can be reached only through a relay.
 
 
 def encode_invite(invite: Invite) -> str:
@@ -49,10 +49,10 @@ def decode_invite(line: str) -> Invite:
     except (ValueError, msgpack.UnpackException):
         raise damaged from None
     match fields:
-        case [bytes(fleet), bytes(issuer), bytes(secret), str(address)] if is_address(address):
+        case [bytes(fleet), bytes(issuer), bytes(secret), str(address)]:
             invite = Invite(fleet, issuer, secret, address)
             sized = (len(fleet), len(issuer), len(secret)) == (32, 32, SECRET_BYTES)
-            if sized and encode_invite(invite) == compact:
+            if sized and (not address or is_address(address)) and encode_invite(invite) == compact:
                 return invite
     raise damaged
 

@@ -1,0 +1,46 @@
+import os
+
+import pytest
+
+from tests.relay.servers import Cluster, Server, free_ports, program, until
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_credentials(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("NATS_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def make_server(tmp_path):
+    """`make_server(config)` gives a server that is not started yet, and is killed afterwards."""
+    program()
+    made = []
+
+    def make(config="", port=None, **options):
+        port = port or free_ports(1)[0]
+        made.append(Server(tmp_path, f"node{len(made)}", port, config, **options))
+        return made[-1]
+
+    yield make
+    for server in made:
+        server.kill()
+
+
+@pytest.fixture
+def single(make_server):
+    return Cluster([make_server().start()])
+
+
+@pytest.fixture
+def cluster(make_server):
+    ports = free_ports(6)
+    routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports[3:])
+    configs = [
+        f'cluster {{ name: c, listen: "127.0.0.1:{p}", routes: [{routes}] }}' for p in ports[3:]
+    ]
+    servers = [make_server(config, port) for config, port in zip(configs, ports, strict=False)]
+    for server in servers:
+        server.start()
+    until(lambda: all(server.logged("metadata leader") for server in servers), "an election")
+    return Cluster(servers)

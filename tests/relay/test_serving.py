@@ -1,0 +1,144 @@
+"""Serving, joining, flushing and drifting through one real NATS server."""
+
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from crdt_memory import Denied, Invalid, Memory, Timeout
+from crdt_memory._net import relay
+from tests.relay.servers import PATIENCE, until
+
+
+def relay_row(memory):
+    [row] = [one for one in memory.drift() if "://" in one.name]
+    return row
+
+
+def test_flush_and_drift_see_through_the_relay(single, founder, spawn):
+    billing = spawn("billing")
+    with founder.serve(relay=single.url):
+        with billing.serve(relay=single.url):
+            founder.believe("acme", "plan", "pro")
+            assert founder.flush(timeout=PATIENCE) == ["billing"]
+            assert billing.get("acme", "plan").value == "pro"
+        founder.believe("acme", "tier", "gold")
+        assert founder.flush(relay=True, timeout=PATIENCE) == []
+        with pytest.raises(Timeout):  # The relay is never taken for a peer.
+            founder.flush(timeout=0.2)
+        [peer] = [one for one in founder.drift() if one.name == "billing"]
+        assert (peer.ahead, peer.behind, peer.connected) == (0, 1, False)
+        assert (relay_row(founder).name, relay_row(founder).connected) == (single.url, True)
+    assert not relay_row(founder).connected
+    assert "crdt-memory relay" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_a_store_of_several_megabytes_crosses_in_frames_that_fit(single, founder, spawn):
+    billing = spawn("billing")
+    with founder.batch() as batch:
+        for number in range(12):
+            batch.believe("acme", f"file {number}", chr(97 + number) * 250_000)
+    with founder.serve(relay=single.url), billing.serve(relay=single.url):
+        founder.flush(timeout=PATIENCE)
+    assert billing.digest() == founder.digest()
+    assert 3_000_000 < single.info()["state"]["bytes"] < 3_200_000
+
+
+def test_a_relay_that_is_down_holds_nothing_up_and_is_used_once_it_is_back(
+    make_server, founder, spawn
+):
+    server, billing, remote = make_server(), spawn("billing"), spawn("remote")
+    with founder.serve(relay=server.url) as direct, billing.serve(peers=[direct.address]):
+        founder.believe("acme", "plan", "pro")
+        assert founder.flush(timeout=PATIENCE) == ["billing"]
+        assert until(lambda: relay_row(founder).error).reason == "relay-down"
+        with pytest.raises(Timeout, match="relay does not hold"):
+            founder.flush(relay=True, timeout=0.1)
+        server.start()
+        with remote.serve(relay=server.url):
+            until(lambda: remote.get("acme", "plan"))
+        until(lambda: relay_row(founder).error is None)
+
+
+def test_an_invite_needs_no_address_and_its_issuer_may_answer_later(single, founder, tmp_path):
+    founder.believe("acme", "plan", "pro")
+    with founder.serve(relay=single.url):
+        founder.flush(relay=True, timeout=PATIENCE)
+    invite, path = founder.fleet.invite(), tmp_path / "remote"
+    with pytest.raises(Invalid, match="relay"):
+        Memory.join(path, invite)
+    while not single.info()["state"]["messages"]:  # Until the request is on the stream.
+        with pytest.raises(Timeout):
+            Memory.join(path, invite, relay=single.url, timeout=1)
+    with founder.serve(relay=single.url):
+        founder.flush(relay=True, timeout=PATIENCE)
+        founder.flush(relay=True, timeout=PATIENCE)
+    with Memory.join(path, invite, relay=single.url, timeout=PATIENCE) as remote:
+        assert (remote.name, remote.get("acme", "plan").value) == ("remote", "pro")
+
+
+def test_a_deputy_admits_by_relay_and_a_spent_invite_is_refused(single, founder, spawn, tmp_path):
+    founder.believe("acme", "plan", "pro")
+    deputy, steps = spawn("deputy", role="admin"), []
+    with deputy.serve(relay=single.url):
+        deputy.flush(relay=True, timeout=PATIENCE)
+    invite, way = deputy.fleet.invite(role="reader"), {"relay": single.url, "timeout": PATIENCE}
+    with deputy.serve(relay=single.url):
+        with Memory.join(tmp_path / "a", invite, progress=lambda *s: steps.append(s), **way) as one:
+            assert one.digest() == founder.digest()
+        with pytest.raises(Denied, match="spent"):
+            Memory.join(tmp_path / "b", invite, **way)
+    assert steps
+    assert all(0 < done <= total for done, total in steps)
+
+
+def test_joining_takes_whichever_way_works(single, make_server, founder, tmp_path):
+    with founder.serve(relay=single.url):
+        invite = founder.fleet.invite(address=make_server().address)
+        Memory.join(tmp_path / "far", invite, relay=single.url, timeout=PATIENCE).close()
+        Memory.join(tmp_path / "near", founder.fleet.invite(), relay=make_server().url).close()
+    assert {one.name for one in founder.fleet.members()} == {"founder", "far", "near"}
+
+
+def test_the_command_line_serves_for_another_process(single, founder, spawn):
+    billing = spawn("billing")
+    command = [sys.executable, "-c", "from crdt_memory._cli import main; main()"]
+    where = ["--dir", str(billing._replica.path), "--json"]
+    serve = [*command, "serve", "--relay", single.url, *where]
+    with subprocess.Popen(serve, stdout=subprocess.PIPE) as process:
+        try:
+            assert json.loads(process.stdout.readline())["event"] == "serving"
+            billing.believe("acme", "plan", "pro")
+            flush = [*command, "flush", "--relay", "--timeout", f"{PATIENCE}s", *where]
+            subprocess.run(flush, check=True, capture_output=True)
+        finally:
+            process.kill()
+    with founder.serve(relay=single.url):
+        founder.flush(relay=True, timeout=PATIENCE)
+    assert founder.get("acme", "plan").value == "pro"
+
+
+def test_the_stream_takes_its_age_from_the_url_and_is_then_left_alone(single, founder):
+    for age in ("90m", "1d"):
+        with founder.serve(relay=f"{single.url}?max_age={age}"):
+            founder.flush(relay=True, timeout=PATIENCE)
+    config = single.info()["config"]
+    assert (config["max_age"], config["num_replicas"]) == (90 * 60 * 10**9, 1)
+
+
+def test_a_server_without_jetstream_is_named_as_the_cause(make_server, founder):
+    with founder.serve(relay=make_server(jetstream=False).start().url):
+        until(lambda: (error := relay_row(founder).error) and "JetStream" in error.detail)
+
+
+def test_flushing_to_no_relay_is_refused(founder):
+    with pytest.raises(Invalid, match="no relay"):
+        founder.flush(relay=True)
+
+
+def test_a_missing_extra_says_how_to_install_it(founder, monkeypatch):
+    monkeypatch.setattr(relay, "find_spec", lambda name: None)
+    with pytest.raises(Invalid, match=r"pip install .*\[nats\]"):
+        founder.serve(relay="nats://127.0.0.1")
