@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from crdt_memory._store.draft import Draft
-from crdt_memory._store.op import Op, Place, cover_when_replaced, covers
+from crdt_memory._store.op import Op, Place, cover_when_replaced, covers, value_tag
 from crdt_memory._store.schema import Cover
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ class Batch:
         # By place and voice.
         self._all: dict[Place, dict[bytes, list[Op]]] = {}
         self._unburied: dict[tuple[Place, bytes], list[Op]] = {}
+        self._by_value: dict[tuple[Place, bytes, int], list[Op]] = {}
 
     def add(self, draft: Draft, op: Op, place: Place | None, voice: bytes) -> None:
         self.drafts.append(draft)
@@ -31,12 +32,17 @@ class Batch:
         if place is not None:
             self._all.setdefault(place, {}).setdefault(voice, []).append(op)
             self._unburied.setdefault((place, voice), []).append(op)
+            value = value_tag(op.body.get("value"))
+            self._by_value.setdefault((place, voice, value), []).append(op)
 
     def holds(self, place: Place, voice: bytes | None) -> bool:
         return place in self._all and (voice is None or voice in self._all[place])
 
-    def at(self, place: Place, voice: bytes | None, cover: Cover) -> list[Op]:
+    def at(self, place: Place, voice: bytes | None, cover: Cover, value: int | None) -> list[Op]:
         """The drafts at a place, of one voice or of all, that are covered no deeper than this."""
+        if voice is not None and value is not None:
+            ops = self._by_value.get((place, voice, value), [])
+            return self.unburied(ops) if cover < Cover.BURIED else ops
         found = []
         for each, ops in self._all.get(place, {}).items():
             if voice in (None, each):

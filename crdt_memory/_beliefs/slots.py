@@ -112,7 +112,8 @@ class Slots:
             place = (tag(topic), name.column)
             for scope in access.scopes:
                 ops += access.load(where, access.space, scope, *place, cover, *narrowing)
-            ops += [op for op in self._batch.at(place, voice, cover) if op.scope in access.scopes]
+            drafts = self._batch.at(place, voice, cover, value)
+            ops += [op for op in drafts if op.scope in access.scopes]
         if cover < Cover.BURIED:
             ops = self._batch.unburied(ops)
         ops = [

@@ -7,7 +7,7 @@ from crdt_memory._errors import Denied
 from crdt_memory_integrity import shapes
 from crdt_memory_integrity.names import CONTROL
 
-from .op import tag
+from .op import name_hash, tag
 
 if TYPE_CHECKING:
     from .replica import Replica
@@ -16,6 +16,8 @@ FORGET = "forget"
 """The policy topic of such an order. Its name is the user's hash; its value, their origin's."""
 
 _IDS_PER_OP = 3000  # Two such lists fit in one op.
+# Where this agent's published copies are. No column holds the user whom one credits.
+_COPIES = "author = ? AND n <= ? AND admin AND instr(payload, CAST('credit' AS BLOB))"
 
 
 def write_erasure(
@@ -49,6 +51,9 @@ def honour_user_erasures(replica: "Replica", last: int) -> None:
                 *(replica.key.public, user, voice, CONTROL, last),
             ):
                 found.setdefault(space, []).append(op_id)
+            for op in replica.log.scan(_COPIES, replica.key.public, last):
+                if "credit" in op.body and name_hash(replica.fleet, op.body["credit"]) == user:
+                    found.setdefault(op.space, []).append(op.id)
             for space, targets in found.items():
                 try:
                     replica.grant_for(space)

@@ -75,3 +75,12 @@ def test_a_restored_backup_does_not_erase_a_user_who_came_back(founder, spawn, m
         restored.apply(founder.delta())
         merge(founder, restored)
     assert [hit.text for hit in founder.view(user="dana").recall("long back")] == ["came back"]
+
+
+def test_erasing_a_user_reaches_a_copy_that_another_admin_published(founder, spawn, merge):
+    told = founder.view(user="dana").remember("A secret plan", origin="web:example.org")
+    deputy = spawn("deputy", role="admin")
+    deputy.guard.publish(told)
+    founder.erase(user="dana")
+    merge(founder, deputy)
+    assert not founder.recall("secret") and not deputy.recall("secret")
