@@ -13,7 +13,8 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from crdt_memory import Invalid, NotFound
+from crdt_memory import Invalid, Memory, NotFound
+from crdt_memory._files import personal
 from crdt_memory._files.records import ImportReport
 
 from . import output
@@ -97,6 +98,7 @@ def export(
     *,
     format: str | None = None,
     subject: str | None = None,
+    everything: bool = False,
     scope: Scope = SCOPE,
 ) -> None:
     """Write the standing claims and notes to a file, or the belief graph.
@@ -108,24 +110,44 @@ def export(
         file: Where to write. A dash is standard output.
         format: jsonl, json, csv, tsv, graphml or mermaid. Else the file's extension decides.
         subject: Only what is about this subject.
+        everything: With --user, all that erase would destroy: every space, history and boards.
 
     Examples:
         crdt-memory export memory.jsonl
-        crdt-memory export dana.csv --user dana
+        crdt-memory export dana.csv --user dana --everything
         crdt-memory export - --format mermaid --subject acme
     """
-    with scope.view() as view, tempfile.TemporaryDirectory() as folder:
+    with scope.memory() as memory, tempfile.TemporaryDirectory() as folder:
+        view = memory if everything else scope.view_of(memory)
         path = Path(folder, "export.jsonl") if file == "-" else file
         with output.progress("Exporting") as progress:
             report = view.export(
-                path, format=format, subject=subject, user=scope.user, progress=progress
+                path,
+                format=format,
+                subject=subject,
+                user=scope.user,
+                everything=everything,
+                progress=progress,
             )
+        is_graph = report.format in ("graphml", "mermaid")
+        if scope.user is not None:
+            _remark_on_user(memory, scope.user, None if is_graph or subject else report.count)
         if file == "-":
             with open(path, "rb") as stream:
                 shutil.copyfileobj(stream, sys.stdout.buffer)
         else:
-            noun = "subject" if report.format in ("graphml", "mermaid") else "record"
+            noun = "subject" if is_graph else "record"
             scope.show(report, f"Wrote {output.count(report.count, noun)} to {report.path}.")
+
+
+def _remark_on_user(memory: Memory, user: str, written: int | None) -> None:
+    """Lest a mistyped name, or a part, pass for the answer to a request for a user's data."""
+    held = len(personal.ops_of(memory._replica, user))
+    if not held:
+        output.note(personal.unknown_user(memory._replica, user), "yellow")
+    elif written is not None and held > written:
+        more = output.count(held - written, "more record")
+        output.note(f"This replica holds {more} of this user. --everything writes all.", "yellow")
 
 
 def _keep_current(run: Callable[[], ImportReport], pause: float, scope: Scope) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from cyclopts import App
 
 from crdt_memory import EraseReport, Invalid, Refusal, VerifyReport
+from crdt_memory._files.personal import unknown_user
 from crdt_memory._store.directory import DATABASE_FILE, KEY_FILE
 
 from . import output, wording
@@ -155,12 +156,18 @@ def erase(
         crdt-memory erase --claim 3f9c01d27ab4
     """
     with common.memory() as memory:
+
+        def run(*, dry_run: bool) -> EraseReport:
+            with output.progress("Erasing"):
+                report = memory.erase(claim=claim, subject=subject, user=user, dry_run=dry_run)
+            if user is not None and not report.erased:
+                output.note(unknown_user(memory._replica, user), "yellow")
+            return report
+
         if not (dry_run or yes) and attended():
-            preview = memory.erase(claim=claim, subject=subject, user=user, dry_run=True)
-            output.say(_erasure(preview), stderr=True)
+            output.say(_erasure(run(dry_run=True)), stderr=True)
             confirm("This cannot be undone. Erase?")
-        with output.progress("Erasing"):
-            report = memory.erase(claim=claim, subject=subject, user=user, dry_run=dry_run)
+        report = run(dry_run=dry_run)
     common.show(report, _erasure(report))
 
 
@@ -208,7 +215,10 @@ def _erasure(report: EraseReport) -> Iterator[Printable]:
     if report.mentions:
         yield line(("These mention it, and stay:", "yellow"))
         yield _some([line("  ", wording.claim_line(claim)) for claim in report.mentions])
-    if report.unconfirmed and not report.dry_run:
-        yield f"Not yet confirmed by {', '.join(report.unconfirmed)}. Each erases when it syncs."
+    others = ", ".join(report.unconfirmed)
+    if others and report.dry_run and report.erased:
+        yield f"Copies may be held by {others}. Each would erase when it syncs."
+    elif others:
+        yield f"Not yet confirmed by {others}. Each erases when it syncs."
     if not report.scrubbed:
         yield line(("Another process keeps the bytes on disk until its read ends.", "red"))

@@ -1,12 +1,13 @@
 """Running a command line, and turning whatever stops it into a message and an exit status."""
 
+import inspect
 import io
 import os
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, UnusedCliTokensError
 
 from crdt_memory import CrdtMemoryError
 
@@ -49,9 +50,7 @@ def _run(app: App, tokens: list[str]) -> int:
     except output.Failed:
         return FAILED
     except CycloptsError as error:
-        command = " ".join(["crdt-memory", *app.parse_commands(tokens)[0]])
-        cause = str(error).partition(" Available commands:")[0]
-        _complain("Usage", f"{cause}\nhint: see `{command} --help`.", as_json)
+        _complain("Usage", _misuse(app, tokens, error), as_json)
         return MISUSED
     except CrdtMemoryError as error:
         _complain(type(error).__name__, str(error), as_json)
@@ -64,6 +63,22 @@ def _run(app: App, tokens: list[str]) -> int:
         _complain("OSError", f"{error.strerror or error}{where}.{hint}", as_json)
         return FAILED
     return OK
+
+
+def _misuse(app: App, tokens: list[str], error: CycloptsError) -> str:
+    names, apps, _ = app.parse_commands(tokens)
+    see = f"see `{' '.join(['crdt-memory', *names])} --help`."
+    command = apps[-1].default_command
+    if not (isinstance(error, UnusedCliTokensError) and error.unused_tokens and command):
+        return f"{str(error).partition(' Available commands:')[0]}\nhint: {see}"
+    parameters = inspect.signature(command).parameters.values()
+    options = [f"--{p.name.replace('_', '-')}" for p in parameters if p.default is None]
+    advice = "put a text of several words in quotes"
+    if all(p.kind is p.KEYWORD_ONLY for p in parameters):
+        such_as = f", such as {', '.join(options[:4])}" if options else ""
+        advice = f"it takes only options{such_as}. Put a value of several words in quotes"
+    stray = " ".join(error.unused_tokens)
+    return f"`{' '.join(names)}` did not expect {stray!r:.80}.\nhint: {advice}; {see}"
 
 
 def _command_first(app: App, tokens: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ import csv
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +15,8 @@ from .._beliefs.viewpoint import Viewpoint
 from .._errors import Invalid
 from .._store.op import Op, name_hash
 from .._store.records import Progress
+from .._store.replica import Replica
+from . import personal
 from .records import ExportReport
 from .stored import pages, stands
 from .tables import defuse
@@ -24,6 +26,7 @@ FORMATS = {
     **dict.fromkeys(["mermaid", "mmd"], "mermaid"),
     **{name: name for name in ("json", "csv", "tsv", "graphml")},
 }
+GRAPHS = ("graphml", "mermaid")
 _COLUMNS = (
     *("kind", "subject", "predicate", "value", "value_type", "text", "confidence", "markers"),
     *("origin", "user", "layer", "evidence", "valid_from", "valid_to", "expires_at", "about"),
@@ -42,20 +45,40 @@ def export(
     progress: Progress | None,
 ) -> ExportReport:
     """`own_only` leaves out what is not the viewpoint's user's."""
+    chosen = _format_of(path, format)
+    with _replacing(path, viewpoint.replica.path) as stream:
+        if chosen in GRAPHS:
+            count = _write_graph(stream, viewpoint, chosen, subject)
+        else:
+            claims = _claims(viewpoint, subject, own_only, progress)
+            count = _write_records(stream, map(vars, claims), _COLUMNS, chosen)
+    return ExportReport(path=str(path), format=chosen, count=count)
+
+
+def export_everything(
+    replica: Replica, path: Path, user: str, *, format: str | None, progress: Progress | None
+) -> ExportReport:
+    """Write all that erasing this user would destroy."""
+    chosen = _format_of(path, format)
+    if chosen in GRAPHS:
+        raise Invalid("A graph cannot hold all of a user's records.\nhint: export .json or .csv.")
+    with replica.db.read():
+        held = [personal.fields_of(replica, op) for op in personal.ops_of(replica, user)]
+    with _replacing(path, replica.path) as stream:
+        count = _write_records(stream, held, (*_COLUMNS, *personal.COLUMNS), chosen)
+    if progress and count:
+        progress(count, count)
+    return ExportReport(path=str(path), format=chosen, count=count)
+
+
+def _format_of(path: Path, format: str | None) -> str:
     chosen = FORMATS.get(str(format or path.suffix).casefold().lstrip("."))
     if chosen is None:
         raise Invalid(
             f"There is no export format {format or path.suffix!r}.\n"
             "hint: end the name in .jsonl, .json, .csv, .tsv, .graphml or .mmd, or give --format."
         )
-    with _replacing(path, viewpoint.replica.path) as stream:
-        if chosen in ("graphml", "mermaid"):
-            count = _write_graph(stream, viewpoint, chosen, subject)
-        else:
-            records = map(_record, _claims(viewpoint, subject, own_only, progress))
-            write = _write_table if chosen in ("csv", "tsv") else _write_json
-            count = write(stream, records, chosen)
-    return ExportReport(path=str(path), format=chosen, count=count)
+    return chosen
 
 
 def _claims(
@@ -86,17 +109,27 @@ def _subjects(op: Op) -> list[str]:
     return [name for name in named if isinstance(name, str)]
 
 
-def _record(claim: Claim) -> dict[str, Any]:
-    """A claim's fields as JSON values, less those that are empty."""
-    record = {name: getattr(claim, name, None) for name in _COLUMNS}
+def _write_records(
+    stream: TextIO, held: Iterable[Mapping[str, Any]], columns: Sequence[str], format: str
+) -> int:
+    records = (_record(fields, columns) for fields in held)
+    if format in ("csv", "tsv"):
+        return _write_table(stream, records, columns, format)
+    return _write_json(stream, records, format)
+
+
+def _record(fields: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
+    """The fields as JSON values, less those that are empty."""
+    has_value = fields["kind"] in ("claim", "denial", "relation")
+    record = {name: fields.get(name) for name in columns}
     record = {
         name: value.isoformat() if isinstance(value, datetime) else value
         for name, value in record.items()
-        if value not in (None, ()) or (name == "value" and claim.predicate)
+        if value not in (None, ()) or (name == "value" and has_value)
     }
-    if claim.predicate is not None:
+    if has_value:
         del record["text"]
-        record["value_type"] = "text" if isinstance(claim.value, str) else "json"
+        record["value_type"] = "text" if isinstance(record["value"], str) else "json"
     return record
 
 
@@ -114,15 +147,17 @@ def _write_json(stream: TextIO, records: Iterable[dict[str, Any]], format: str) 
     return count
 
 
-def _write_table(stream: TextIO, records: Iterable[dict[str, Any]], format: str) -> int:
+def _write_table(
+    stream: TextIO, records: Iterable[dict[str, Any]], columns: Sequence[str], format: str
+) -> int:
     stream.write("\ufeff")  # Without it, Excel does not read the file as UTF-8.
     delimiter = "\t" if format == "tsv" else ","
-    csv.writer(stream, delimiter=delimiter).writerow(_COLUMNS)
+    csv.writer(stream, delimiter=delimiter).writerow(columns)
     # Quotes keep a cell whole in a spreadsheet that also splits at semicolons or tabs.
     writer = csv.writer(stream, delimiter=delimiter, quoting=csv.QUOTE_ALL)
     count = 0
     for record in records:
-        writer.writerow(_cell(record[name]) if name in record else "" for name in _COLUMNS)
+        writer.writerow(_cell(record[name]) if name in record else "" for name in columns)
         count += 1
     return count
 

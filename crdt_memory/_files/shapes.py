@@ -93,6 +93,11 @@ def rows_of(record: Record, context: Context) -> list[Row]:
 
 def _shape(fields: dict[str, Any]) -> Callable[[_Fields], Iterator[Row]]:
     kind = str(fields.get("type")).strip().casefold()
+    if "space" in fields and "author_key" in fields:
+        raise Unreadable(
+            "it is from an export of everything, which holds withdrawn records; "
+            "import an ordinary export"
+        )
     if fields.get("kind") == "experience" and "author_key" in fields:
         return _experience
     if fields.get("predicate") is not None:

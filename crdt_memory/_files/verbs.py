@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Any, Literal
 
 from .._beliefs.viewpoint import Viewpoint
-from .._errors import Denied
+from .._errors import Denied, Invalid
 from .._store import arguments
 from .._store.records import Progress
 from .records import ExportReport, ImportReport, ReconcileReport
@@ -67,6 +67,7 @@ class FileVerbs:
         format: str | None = None,
         subject: str | None = None,
         user: str | None = None,
+        everything: bool = False,
         progress: Progress | None = None,
     ) -> ExportReport:
         """Write this view's standing claims and notes to a file, or its graph.
@@ -74,11 +75,30 @@ class FileVerbs:
         The formats are `jsonl`, `json`, `csv` and `tsv`, which import back, and `graphml` and
         `mermaid`; the file's extension is the default. `subject` selects what is about one subject.
         `user` selects one user's own records or, for a graph, what that user sees.
+
+        With `everything`, a `Memory` writes all that `erase(user=user)` would destroy, of every
+        space and status, with board text. That file answers a data request, and is not to import.
         """
-        from .exporting import export
+        from .._memory import Memory
+        from .exporting import export, export_everything
         from .reading import checked_path
 
         viewpoint = self._viewpoint
+        if everything:
+            if not isinstance(self, Memory):
+                raise Denied(
+                    "A view cannot export everything, which reaches past its space and user.\n"
+                    "hint: call `export` on the Memory itself."
+                )
+            if user is None or subject is not None:
+                raise Invalid(
+                    "`everything` is all that is held of one user.\n"
+                    "hint: give a user, and no subject."
+                )
+            replica, user = viewpoint.replica, arguments.name("user", user)
+            return export_everything(
+                replica, checked_path(path), user, format=format, progress=progress
+            )
         if user is not None:
             user = arguments.name("user", user)
             if viewpoint.user not in (None, user):

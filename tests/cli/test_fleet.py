@@ -167,6 +167,7 @@ def test_erasing_says_what_remains_and_who_has_not_confirmed():
         Would erase 1 record.
         These mention it, and stay:
         … acme note = ask dana first …
+        Copies may be held by billing. Each would erase when it syncs.
         $ crdt-memory get dana phone
         dana phone = 555-0100 (0.80)
         $ crdt-memory erase --subject dana
@@ -177,6 +178,38 @@ def test_erasing_says_what_remains_and_who_has_not_confirmed():
         $ crdt-memory history dana phone
         Nothing was claimed.
     """)
+
+
+def test_a_later_dry_run_names_who_still_holds_a_users_data():
+    run("spawn billing")
+    run("remember Zanzibar --user dana")
+    run("sync billing")
+    run("erase --user dana")
+    assert "Not yet confirmed by billing." in run("erase --user dana --dry-run").out
+    run("sync billing")
+    assert run("erase --user dana --dry-run").out == "Would erase 0 records.\n"
+
+
+@pytest.mark.parametrize(
+    "command", ["erase", "erase --dry-run", "export a.csv", "export a.csv --everything"]
+)
+def test_a_mistyped_user_is_pointed_out(command):
+    run("remember Zanzibar --user dana")
+    assert "nothing of a user 'Dana'. Did you mean 'dana'?" in run(f"{command} --user Dana").err
+    assert run(f"{command} --user bob").err == "This replica holds nothing of a user 'bob'.\n"
+    assert run(f"{command} --user dana").err == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "cause", "hint"),
+    [
+        ("remember hello big world", "'big world'", "several words in quotes"),
+        ("guard quarantine mallory", "'mallory'", "only options, such as --claim, --user"),
+    ],
+)
+def test_stray_words_get_a_hint(command, cause, hint):
+    said = run(command, status=2).err
+    assert f"did not expect {cause}" in said and hint in said
 
 
 def test_a_person_at_the_terminal_is_asked_first(answer):

@@ -1,0 +1,69 @@
+"""All that a replica holds of one user: what an erasure of that user would destroy."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+from crdt_memory_integrity.names import CONTROL
+from crdt_memory_integrity.ops import SCHEMAS
+
+from .._beliefs.access import STATEMENT_KINDS
+from .._beliefs.lens import Lens
+from .._beliefs.rules import users_behind
+from .._store.arguments import to_datetime
+from .._store.op import Op, name_hash
+from .._store.replica import Replica
+
+# What an op may say that a `Claim` has no field for.
+_FURTHER = ("request", "response", "failed", "tenant", "credit")
+COLUMNS = ("space", "board", *_FURTHER, "targets")
+
+
+def ops_of(replica: Replica, user: str) -> list[Op]:
+    """What was written for a user or on their word, in every space, whatever became of it."""
+    scope = name_hash(replica.fleet, user)
+    with replica.db.read():
+        return [op for op in _erasable(replica) if scope in users_behind(replica.fleet, op)]
+
+
+def fields_of(replica: Replica, op: Op) -> dict[str, Any]:
+    """One op in full. Call it in a transaction."""
+    body, lens = op.body, Lens(replica, op.space, op.scope)
+    further = {name: body.get(name) for name in _FURTHER}
+    if op.kind in STATEMENT_KINDS:
+        return vars(lens.claim(op)) | further
+    author = lens.rules.name(op.author)
+    return {
+        **further,
+        **{name: body.get(name) for name in ("subject", "predicate", "text", "user")},
+        "kind": "board" if op.kind == "text" else op.kind,
+        "board": body.get("name"),
+        "targets": tuple(target.hex() for target in body.get("targets", ())),
+        "origin": body.get("origin") or f"agent:{author}",
+        "space": op.space,
+        "written_at": to_datetime(op.time),
+        "author": author,
+        "author_key": op.author.hex(),
+        "id": op.id.hex(),
+    }
+
+
+def unknown_user(replica: Replica, user: str) -> str:
+    """Words for a name that matched nothing. They may name another user: show only an operator."""
+    names = set()
+    with replica.db.read():
+        for op in _erasable(replica):
+            kind, _, name = op.body.get("origin", "").partition(":")
+            names |= {op.body.get("user"), op.body.get("credit"), kind == "user" and name}
+    folded = {name.casefold(): name for name in sorted(filter(None, names))}
+    guess = "".join(
+        f" Did you mean {folded[near]!r}?"
+        for near in get_close_matches(user.casefold(), folded, n=1, cutoff=0.8)
+    )
+    return f"This replica holds nothing of a user {user!r}.{guess}"
+
+
+def _erasable(replica: Replica) -> Iterator[Op]:
+    for op in replica.log.scan("space != ?", CONTROL):
+        if op.kind and not SCHEMAS[op.kind].permanent:
+            yield op
