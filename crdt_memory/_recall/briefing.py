@@ -32,6 +32,7 @@ def dossier(resolver: Resolver, subjects: Iterable[str]) -> tuple[list[Belief], 
     lens = resolver.lens
     beliefs: dict[Hashable, Belief] = {}
     hits: dict[Hashable, Hit] = {}
+    dissent: dict[tuple[str, str], list[Hit]] = {}
     for subject in subjects:
         ops: list[Op] = []
         for name in lens.slot_names(subject=subject):
@@ -39,6 +40,7 @@ def dossier(resolver: Resolver, subjects: Iterable[str]) -> tuple[list[Belief], 
                 continue
             beliefs[name], slot = belief, lens.slot(name)
             ops += slot.current()
+            dissent[belief.subject, belief.predicate] = list(resolver.dissent(name))
             asked = [question for question in slot.questions if lens.live(question)]
             if asked and not belief.support:
                 hits[name] = question_hit(belief, max(asked, key=lens.trusted), lens)
@@ -47,9 +49,20 @@ def dossier(resolver: Resolver, subjects: Iterable[str]) -> tuple[list[Belief], 
             twin = hits.get(found.identity)
             if twin is None or (resolver.doubted(twin) and not resolver.doubted(found.hit)):
                 hits[found.identity] = found.hit
-    ordered = sorted(hits.values(), key=_urgency)
+    ordered = list(_with_dissent(sorted(hits.values(), key=_urgency), dissent))
     scored = [replace(hit, score=round(1 / rank, 4)) for rank, hit in enumerate(ordered, 1)]
     return sorted(beliefs.values(), key=lambda b: (b.subject, b.predicate)), scored
+
+
+def _with_dissent(hits: list[Hit], dissent: dict[tuple[str, str], list[Hit]]) -> Iterator[Hit]:
+    """Put the user's own word right after the belief that overrules it."""
+    waiting = dict(dissent)
+    for hit in hits:
+        yield hit
+        if hit.subject and hit.predicate:
+            yield from waiting.pop((hit.subject, hit.predicate), ())
+    for rest in waiting.values():
+        yield from rest
 
 
 def _urgency(hit: Hit) -> tuple[int, float, str]:

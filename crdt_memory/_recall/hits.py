@@ -1,6 +1,7 @@
 """From passages to hits. The lens alone says what stands, what is trusted and what is believed."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from crdt_memory._beliefs.fates import LIVE, PROPOSED
@@ -64,6 +65,25 @@ class Resolver:
         for part in range(len(split(op.body.get("text", "")))):
             if found := self.resolve(op, part):
                 yield found
+
+    def dissent(self, name: SlotName) -> Iterator[Hit]:
+        """What the reader said against a trusted belief. It has no vote, so no hit tells of it."""
+        if not self.own_origin:
+            return
+        lens, belief = self.lens, self.belief(name)
+        tally = lens.tally(name)
+        backers = {id for side in belief.support for id in side.claims} if belief else set()
+        believed = {tally.key(op) for op in tally.heard if op.id.hex() in backers}
+        for op in tally.current:
+            if op.body.get("origin") != self.own_origin or op in tally.heard:
+                continue
+            disagrees = ("denial" in op.body) == (tally.key(op) in believed)
+            if disagrees and self._is_own(op) and not lens.archives(op):
+                hit = self._statement(op, confidence_of(op))
+                self.sources[hit.id] = (hit.id,)
+                self._own.add(hit.id)
+                # An overruled word must not bind the next agent.
+                yield replace(hit, markers=tuple(m for m in hit.markers if m != "constraint"))
 
     def belief(self, name: SlotName) -> Belief | None:
         if name not in self._beliefs:

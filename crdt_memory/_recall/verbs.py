@@ -123,7 +123,8 @@ class RecallVerbs:
     ) -> str:
         """A one-line token with which that agent, for this space and user, can `resume`.
 
-        `about` lists subjects, or questions to recall. The `note` is remembered like any other.
+        `about` lists subjects, or questions to recall. The `note` is remembered like any other,
+        under this view's origin: in a user's view that is the user's, unless the view pins one.
         """
         return handoff.hand_off(self._viewpoint, to, request.subjects_of(about), note)
 

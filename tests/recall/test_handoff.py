@@ -143,3 +143,33 @@ def test_changed_is_about_values_and_doubts(founder):
     assert founder.changed(belief)
     founder.retract(latest)
     assert founder.changed(belief)
+
+
+def test_a_users_overruled_word_follows_the_belief_for_that_user_alone(founder, billing):
+    dana = founder.view(user="dana")
+    dana.believe("acme", "plan", "team", markers=["constraint"])
+    dana.believe("acme", "seats", 40)
+    dana.deny("acme", "refund limit", 500)
+    dana.believe("acme", "plan", "gold", origin="web:example.org")
+    token = dana.handoff("billing", about=["acme"])
+    founder.sync(billing)
+    handoff = billing.view(user="dana").resume(token)
+    for hits in (list(dana.brief("acme")), list(handoff.context)):
+        own = [at for at, hit in enumerate(hits) if hit.origin == "user:dana"]
+        assert [hits[at].predicate for at in own] == ["refund limit", "plan"]
+        assert all(hits[at - 1].predicate == hits[at].predicate for at in own)
+        assert all(hits[at].markers == ("unverified",) for at in own)
+    assert '"acme plan = team" (0.8, unverified, from user:dana)' in handoff.render()
+    assert "gold" not in handoff.render() and len(handoff.constraints) == 1
+    for other in (founder, founder.view(user="bob")):
+        assert "team" not in other.brief("acme").render()
+
+
+@pytest.mark.parametrize(
+    ("origin", "tags"), [(None, "unverified, from user:dana"), ("tool:desk", "from tool:desk")]
+)
+def test_a_note_is_the_word_of_the_view_that_hands_off(founder, billing, origin, tags):
+    token = founder.view(user="dana", origin=origin).handoff("billing", about="acme", note="Refund")
+    founder.sync(billing)
+    assert f'"Refund" (0.8, {tags})' in billing.view(user="dana").resume(token).render()
+    assert "Refund" not in billing.brief("acme").render()
