@@ -10,6 +10,10 @@ from cyclopts import App, Parameter
 
 from crdt_memory import Invalid, Memory, View
 from crdt_memory._mcp import clients, running
+from crdt_memory._net.whereabouts import callable_address, host_and_port
+from crdt_memory._recall.verbs import check_embedder
+from crdt_memory._store.arguments import name as checked_name
+from crdt_memory._store.arguments import origin_name, space_name
 
 from . import output
 from .commands import SYNC, add
@@ -80,6 +84,7 @@ def mcp(
     _check_options(print_config, http, http_host, scope)
     running.require_extra()
     if print_config is not None:
+        _check_values(hosting, scope)
         found = clients.configuration(print_config, _arguments(hosting, scope))
         if not scope.json:
             output.note(found.where)
@@ -118,6 +123,27 @@ def _check_options(
             "--print-config is for a client that starts the server itself.\n"
             "hint: leave out --http, or give the client the URL that --http prints and a token."
         )
+
+
+def _check_values(hosting: Hosting, scope: Scope) -> None:
+    """Refuse now what the server would refuse inside a client, where nobody reads its errors."""
+    from crdt_memory._net.joining import _parse as parse_invite
+
+    space_name(scope.space)
+    check_embedder(hosting.embedder or None)
+    for peer in hosting.peer:
+        callable_address("peer", peer)
+    for what, value in (("user", scope.user), ("name", hosting.name)):
+        if value is not None:
+            checked_name(what, value)
+    if hosting.origin is not None:
+        origin_name(hosting.origin)
+    if hosting.listen is not None:
+        host_and_port("address to listen on", hosting.listen)
+    if hosting.advertise is not None:
+        callable_address("address", hosting.advertise)
+    if hosting.invite is not None:
+        parse_invite(hosting.invite)
 
 
 def _arguments(hosting: Hosting, scope: Scope) -> list[str]:

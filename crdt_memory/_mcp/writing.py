@@ -99,7 +99,9 @@ class _Claim(_Statement):
 class Believe(_Claim):
     """Record that a subject's predicate has a value, such as acme, plan, "pro". It replaces your
     own earlier value. If others claim another, both are kept and the belief is disputed. Returns
-    the belief as it now stands. If the fact itself has changed, use revise."""
+    the belief as it now stands. If the fact itself has changed, use revise. Unless the host
+    defined the predicate otherwise, case is ignored and it has one value: give several as a list.
+    """
 
     tool_name = "believe"
 

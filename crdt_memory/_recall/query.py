@@ -37,6 +37,8 @@ _PAST_FORMS = dict(
     )
 )
 _COMPOUND = re.compile(r"[^\W_]+(?:[-_./:@'’][^\W_]+)+")
+_CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+\b")
+_HUMP = re.compile(r"(?<=.)(?=[A-Z])")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}](?:  [{UNSPACED}])+")
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -83,7 +85,12 @@ def keywords(query: str) -> Keywords:
     for run in _UNSPACED_RUN.findall(words):
         phrases += map(" ".join, pairwise(run.split()))
     past = [_PAST_FORMS[word] for word in re.findall(r"[a-z]+", words) if word in _PAST_FORMS]
-    return Keywords(" ".join([words, *past]), tuple(dict.fromkeys(phrases)))
+    # The index has parse_config as two words and parseConfig as one. Either finds the other.
+    joined = [phrase.replace("_", "") for phrase in phrases if "_" in phrase]
+    phrases += [_HUMP.sub(" ", name).lower() for name in _CAMEL_CASE.findall(query)]
+    return Keywords(
+        " ".join([words, *past, *filter(str.isalnum, joined)]), tuple(dict.fromkeys(phrases))
+    )
 
 
 def spans(query: str) -> set[str]:

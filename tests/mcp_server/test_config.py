@@ -62,3 +62,26 @@ async def test_it_starts_in_a_project_that_shadows_our_imports(tmp_path, monkeyp
     async with Client(started) as client:
         assert await tools_of(client) == READING
         assert await recalled(client) == ["On call this week"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--invite garbage", "not a usable invite"),
+        ("--peer nowhere", "host:port"),
+        ("--listen nowhere", "host:port"),
+        ("--advertise nowhere", "host:port"),
+        ("--origin agent:x", "speak for an agent"),
+        ("--user ''", "user"),
+        ("--space @x", "reserved"),
+        ("--embedder remote", "There is no embedder"),
+    ],
+)
+def test_a_mistake_shows_now_and_not_inside_the_client(flags, said):
+    ran = run(f"mcp --print-config cursor {flags}", status=1)
+    assert said in ran.err and ran.out == ""
+
+
+def test_a_sound_invite_is_passed_on(founder):
+    invite = founder.fleet.invite(address="127.0.0.1:7400")
+    assert f"--invite={invite}" in run("mcp --print-config cursor --invite", invite).out

@@ -197,3 +197,18 @@ async def test_read_only_neither_lists_nor_runs_a_write(founder):
         assert await tools_of(client) == READING
         for tool in WRITING:
             assert "read-only" in await refusal(client, tool, text="x")
+
+
+async def test_a_handoff_to_a_stranger_names_the_members(founder, spawn):
+    spawn("billing")
+    async with in_process(founder) as client:
+        said = await refusal(client, "handoff", to="hr", about="acme")
+    assert "'billing'" in said and "sync" in said and "crdt-memory" not in said
+
+
+async def test_a_name_in_code_is_found_in_either_style(founder):
+    for text in ("Call parse_config first", "Then loadUserData", "We parse the old config"):
+        founder.remember(text)
+    async with in_process(founder) as client:
+        assert await recalled(client, "parseConfig") == ["Call parse_config first"]
+        assert await recalled(client, "load_user_data") == ["Then loadUserData"]
