@@ -91,7 +91,7 @@ def open_text(path: Path, encoding: str | None = None) -> TextFile:
     if encoding is not None:
         try:
             "".encode(encoding)
-        except (LookupError, ValueError):
+        except (LookupError, TypeError, ValueError):
             raise Invalid(
                 f"There is no text encoding {encoding!r}.\nhint: try utf-8, cp1252 or shift_jis."
             ) from None

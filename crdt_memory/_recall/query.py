@@ -137,8 +137,7 @@ def periods(query: str, now: datetime) -> list[tuple[float, float]]:
     if found := _RELATIVE_DATE.search(lowered):
         first, last = _DAYS_AGO[found[0]]
         midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
-        start, end = midnight - timedelta(first), midnight - timedelta(last - 1)
-        return [(start.timestamp(), end.timestamp())]
+        return [(_after(midnight, timedelta(-first)), _after(midnight, timedelta(1 - last)))]
     return []
 
 
@@ -148,5 +147,10 @@ def _span(year: int, month: str | None, day: str | None) -> tuple[float, float] 
         start = datetime(year, number, int(day or 1), tzinfo=UTC)
     except ValueError:  # Such as 2023-13 or 30 February: a number, then, and not a date.
         return None
-    end = start + timedelta(days=1 if day else 31 if month else 366) + _TOLD_WITHIN
-    return start.timestamp(), end.timestamp()
+    length = timedelta(days=1 if day else 31 if month else 366)
+    return start.timestamp(), _after(start, length + _TOLD_WITHIN)
+
+
+def _after(moment: datetime, length: timedelta) -> float:
+    """In seconds, since a datetime would overflow at either end of the calendar."""
+    return moment.timestamp() + length.total_seconds()

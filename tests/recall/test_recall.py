@@ -294,3 +294,8 @@ def test_bad_arguments_name_the_fix_and_write_nothing(founder, call):
     with pytest.raises(Invalid, match="hint:"):
         call(founder)
     assert founder.digest() == before
+
+
+@pytest.mark.parametrize(("query", "at"), [("yesterday", "0001-01-01"), ("today", "9999-12-31T23:00")])
+def test_relative_dates_at_the_ends_of_the_calendar(founder, query, at):
+    assert list(founder.recall(query, at=at)) == []
