@@ -27,6 +27,7 @@ class Agent:
         self.memory = Memory(blank(self.key, self.fleet, self.world))
         self.acknowledged: dict[bytes, None] = {}
         """The entries that its writes made, but for those that its disk has since lost."""
+        self.stored = 0  # Counts entries, over all its lives.
         self._network = network
         self._recent: list[Settlement] = []
         self._recent_at = network.now
@@ -61,7 +62,7 @@ class Agent:
         with self.replica.db.read():
             query = "SELECT n, hash, author FROM entries NOT INDEXED WHERE n > ?"
             for n, entry_hash, author in self.replica.db.rows(query, self._seen):
-                self._seen = n
+                self._seen, self.stored = n, self.stored + 1
                 if author == self.key.public:
                     self.acknowledged[entry_hash] = None
             settlement = self.replica.authority().settle()

@@ -9,6 +9,7 @@ from ._agent import Agent
 from ._replicas import decode_once, select
 
 _NEWS = (m.Have, m.Want, m.Entries, m.Unmet, m.WantBodies, m.Bodies)
+_NEWS_IN_VAIN_MAX = 2000  # For each agent.
 
 
 class Traffic:
@@ -18,11 +19,13 @@ class Traffic:
         self.entries = 0  # Copies sent, whether or not they arrived.
         self.news: Counter[str] = Counter()  # The messages that an idle fleet does not send.
         self._agents = agents
+        self._checked_at = self._stored = 0
 
     def tap(self, source: str, target: str, message: m.Message, size: int) -> None:
         self.bytes += size
         if isinstance(message, _NEWS):
             self.news[type(message).__name__] += 1
+            self._check_progress()
         if isinstance(message, m.Have | m.Entries):
             self.entries += len(message.entries)
         sender, receiver = self._agents[source], self._agents[target]
@@ -32,6 +35,17 @@ class Traffic:
                     f"{sender.name} told {receiver.name} of the space {space!r}, which it knew "
                     f"that agent may not read, in a {type(message).__name__} message."
                 )
+
+    def _check_progress(self) -> None:
+        """A storm can grow so fast that simulated time never reaches any deadline."""
+        if self.news.total() - self._checked_at < _NEWS_IN_VAIN_MAX * len(self._agents):
+            return
+        stored = sum(agent.stored for agent in self._agents.values())
+        if stored == self._stored:
+            raise AssertionError(
+                f"The traffic does not stop, and stores nothing: {dict(self.news)}"
+            )
+        self._checked_at, self._stored = self.news.total(), stored
 
 
 def _spaces(sender: Agent, message: m.Message) -> Iterator[str]:
