@@ -12,7 +12,7 @@ from statistics import fmean
 
 import recall_data
 
-from crdt_memory._recall.text import estimate_tokens
+from crdt_memory._store.text import estimate_tokens
 
 BUDGETS = (250, 500, 1000, 2000, 4000)
 TAIL = "the transcript's tail"

@@ -15,13 +15,12 @@ from ._errors import (
 from ._files.records import ExportReport, ImportReport, Problem, ReconcileReport
 from ._fleet.calibrate import CalibrationReport, OriginRating
 from ._fleet.records import Member, RevokeReport
-from ._fleet.verbs import Fleet
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
 from ._live.aio import AsyncBoard, AsyncFleet, AsyncGuard, AsyncMemory, AsyncView, AsyncWatch
 from ._live.records import Change
 from ._live.watch import Watch
-from ._memory import Memory
+from ._memory import Fleet, Memory
 from ._net.records import Drift, SyncReport
 from ._net.verbs import Server
 from ._recall.extractor import OpenAIExtractor

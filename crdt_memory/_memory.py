@@ -7,13 +7,14 @@ from typing import Any, Self
 
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
 
+from . import _erasure
 from ._beliefs.records import Claim, EraseReport
 from ._beliefs.viewpoint import Viewpoint
 from ._errors import Denied, Invalid, NotFound
-from ._fleet import erasure, membership
-from ._fleet.verbs import Fleet
+from ._fleet import membership
+from ._fleet.verbs import FleetVerbs
 from ._guard.verbs import Guard
-from ._net.verbs import NetworkVerbs, join_by_invite
+from ._net.verbs import InviteVerbs, NetworkVerbs, join_by_invite
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
 from ._store import arguments, directory
 from ._store.delta import fleet_of_delta
@@ -25,6 +26,13 @@ from ._view import View
 PathLike = str | os.PathLike[str]
 
 _UNSET: Any = type("Unset", (), {"__repr__": lambda self: "..."})()
+
+
+class Fleet(FleetVerbs, InviteVerbs):
+    """The agents under one founding key, and the rules they share. Writes need an admin."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
 
 
 class Memory(View, LogVerbs, NetworkVerbs):
@@ -180,7 +188,7 @@ class Memory(View, LogVerbs, NetworkVerbs):
 
         It covers every space and user. Only an admin can erase what other agents wrote.
         """
-        return erasure.erase(self._replica, claim, subject, user, dry_run)
+        return _erasure.erase(self._replica, claim, subject, user, dry_run)
 
     @property
     def name(self) -> str:

@@ -1,1 +1,1 @@
-"""Boards: texts that agents edit together, merged by pycrdt. Also the Yjs mirror."""
+"""Texts that agents edit together."""

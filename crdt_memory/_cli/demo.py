@@ -58,17 +58,17 @@ def demo(
     console = output.console(stderr=common.json)
     result: dict[str, Any]
     if web:
-        from crdt_memory._demo import web as dashboard
+        from crdt_memory._cli.demos import web as dashboard
 
         dashboard.run(console, port)
         result = {"ok": True}
     elif story == "poisoning":
-        from crdt_memory._demo import poisoning
+        from crdt_memory._cli.demos import poisoning
 
         result = {"ok": poisoning.run(console)}
     else:
-        from crdt_memory._demo import claims as dealt
-        from crdt_memory._demo import desk
+        from crdt_memory._cli.demos import claims as dealt
+        from crdt_memory._cli.demos import desk
 
         with _folder(common) as folder:
             if claims is None:

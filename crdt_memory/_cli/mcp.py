@@ -127,7 +127,7 @@ def _check_options(
 
 def _check_values(hosting: Hosting, scope: Scope) -> None:
     """Refuse now what the server would refuse inside a client, where nobody reads its errors."""
-    from crdt_memory._net.joining import _parse as parse_invite
+    from crdt_memory._net.joining import parse_invite
 
     space_name(scope.space)
     check_embedder(hosting.embedder or None)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from .._beliefs.records import DERIVED_MARKERS
-from .._beliefs.rules import Rules
-from .._beliefs.viewpoint import Viewpoint
-from .._errors import Denied
-from .._recall.text import split
-from .._store import arguments
+from crdt_memory._beliefs.records import DERIVED_MARKERS
+from crdt_memory._beliefs.rules import Rules
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._errors import Denied
+from crdt_memory._store import arguments
+from crdt_memory._store.text import split
+
 from .rows import ClaimRow, NoteRow, Row
 
 # At four bytes a character, this still fits one op.

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .._recall.text import split
+from crdt_memory._store.text import split
+
 from .records import Problem
 from .rows import NoteRow
 from .text import UNDECODED, UNDECODED_REASON, TextFile

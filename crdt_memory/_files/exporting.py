@@ -10,12 +10,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TextIO
 
-from .._beliefs.records import Claim
-from .._beliefs.viewpoint import Viewpoint
-from .._errors import Invalid
-from .._store.op import Op, name_hash
-from .._store.records import Progress
-from .._store.replica import Replica
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._errors import Invalid
+from crdt_memory._store.op import Op, name_hash
+from crdt_memory._store.records import Progress
+from crdt_memory._store.replica import Replica
+
 from . import personal
 from .records import ExportReport
 from .stored import pages, stands
@@ -168,10 +169,11 @@ def _cell(value: Any) -> str:
 
 
 def _write_graph(stream: TextIO, viewpoint: Viewpoint, format: str, subject: str | None) -> int:
-    from .._graph.formats import to_graphml, to_mermaid
-    from .._view import View
+    from crdt_memory._graph.build import build_graph
+    from crdt_memory._graph.formats import to_graphml, to_mermaid
 
-    graph = View(viewpoint).graph(around=subject, depth=1)
+    with viewpoint.read() as lens:
+        graph, _ = build_graph(lens, subject, 1)
     stream.write(to_graphml(graph) if format == "graphml" else to_mermaid(graph))
     return len(graph)
 

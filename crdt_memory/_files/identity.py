@@ -7,13 +7,13 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
+from crdt_memory._beliefs.present import DEFAULT_LAYERS
+from crdt_memory._beliefs.voices import DEFAULT_CONFIDENCE
+from crdt_memory._store import arguments
+from crdt_memory._store.op import Op
 from crdt_memory_integrity import names
 from crdt_memory_integrity.ops import Body
 
-from .._beliefs.present import DEFAULT_LAYERS
-from .._beliefs.voices import DEFAULT_CONFIDENCE
-from .._store import arguments
-from .._store.op import Op
 from .rows import ClaimRow, Row
 
 _FLAGS = {"deny": "denial", "relate": "relation"}

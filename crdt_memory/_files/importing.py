@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from .._beliefs.viewpoint import Viewpoint
-from .._errors import Denied, Invalid
-from .._store import arguments
-from .._store.records import Progress
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._errors import Denied, Invalid
+from crdt_memory._store import arguments
+from crdt_memory._store.records import Progress
+
 from . import cells, jsons, shapes
 from .loading import Load
 from .reading import Reader

@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
-from .._errors import Invalid
+from crdt_memory._errors import Invalid
+
 from . import names
 from .records import Problem
 from .rows import Record, Unreadable

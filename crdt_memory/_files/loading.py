@@ -6,15 +6,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from .._beliefs.batch import Batch
-from .._beliefs.records import Claim
-from .._beliefs.viewpoint import Viewpoint, Writer
-from .._beliefs.writing import write_claim, write_mark
-from .._errors import Denied, Invalid, LimitExceeded
-from .._recall.notes import write_note
-from .._store import arguments
-from .._store.op import name_hash, tag
-from .._store.records import Progress
+from crdt_memory._beliefs.batch import Batch
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
+from crdt_memory._beliefs.writing import write_claim, write_mark
+from crdt_memory._errors import Denied, Invalid, LimitExceeded
+from crdt_memory._recall.notes import write_note
+from crdt_memory._store import arguments
+from crdt_memory._store.op import name_hash, tag
+from crdt_memory._store.records import Progress
+
 from .admission import admit
 from .records import Problem
 from .rows import ClaimRow, Row

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
+from crdt_memory._beliefs.access import STATEMENT_KINDS
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.rules import users_behind
+from crdt_memory._store.arguments import to_datetime
+from crdt_memory._store.op import Op, name_hash
+from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.ops import SCHEMAS
-
-from .._beliefs.access import STATEMENT_KINDS
-from .._beliefs.lens import Lens
-from .._beliefs.rules import users_behind
-from .._store.arguments import to_datetime
-from .._store.op import Op, name_hash
-from .._store.replica import Replica
 
 # What an op may say that a `Claim` has no field for.
 _FURTHER = ("request", "response", "failed", "tenant", "credit")

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
-from .._errors import Invalid
+from crdt_memory._errors import Invalid
+
 from . import documents, jsons, shapes, tables
 from .dates import DateOrder, Dates
 from .records import Problem

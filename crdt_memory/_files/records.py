@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._store.records import Report
+from crdt_memory._store.records import Report
 
 
 @dataclass(frozen=True, slots=True)

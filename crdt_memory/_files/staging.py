@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import apsw
 
-from .._errors import StorageError
+from crdt_memory._errors import StorageError
+
 from . import identity
 from .rows import Row
 

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from .._beliefs.fates import ENDED, FUTURE, LIVE, PROPOSED, QUARANTINED
-from .._beliefs.lens import Lens
-from .._beliefs.slots import Slot
-from .._beliefs.values import value_key
-from .._beliefs.viewpoint import Viewpoint
-from .._store.op import Op, name_hash, value_tag
-from .._store.schema import Cover, Status
+from crdt_memory._beliefs.fates import ENDED, FUTURE, LIVE, PROPOSED, QUARANTINED
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.slots import Slot
+from crdt_memory._beliefs.values import value_key
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._store.op import Op, name_hash, value_tag
+from crdt_memory._store.schema import Cover, Status
+
 from . import identity
 from .rows import ClaimRow, Row
 from .staging import Stage, Staged

@@ -8,7 +8,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._errors import Invalid
+from crdt_memory._errors import Invalid
+
 from . import names
 from .records import Problem
 from .rows import Record

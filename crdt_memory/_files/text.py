@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from .._errors import Invalid, LimitExceeded, NotFound
-from .._store.directory import DATABASE_FILE, KEY_FILE, holds_replica
+from crdt_memory._errors import Invalid, LimitExceeded, NotFound
+from crdt_memory._store.directory import DATABASE_FILE, KEY_FILE, holds_replica
 
 LINE_CHARS_MAX = 16 * 1024 * 1024
 _SAMPLE_CHARS_MAX = 64 * 1024

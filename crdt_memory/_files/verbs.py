@@ -5,10 +5,12 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal
 
-from .._beliefs.viewpoint import Viewpoint
-from .._errors import Denied, Invalid
-from .._store import arguments
-from .._store.records import Progress
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._errors import Denied, Invalid
+from crdt_memory._store import arguments
+from crdt_memory._store.records import Progress
+from crdt_memory._store.verbs import LogVerbs
+
 from .records import ExportReport, ImportReport, ReconcileReport
 
 
@@ -79,13 +81,12 @@ class FileVerbs:
         With `everything`, a `Memory` writes all that `erase(user=user)` would destroy, of every
         space and status, with board text. That file answers a data request, and is not to import.
         """
-        from .._memory import Memory
         from .exporting import export, export_everything
         from .reading import checked_path
 
         viewpoint = self._viewpoint
         if everything:
-            if not isinstance(self, Memory):
+            if not isinstance(self, LogVerbs):
                 raise Denied(
                     "A view cannot export everything, which reaches past its space and user.\n"
                     "hint: call `export` on the Memory itself."

@@ -1,1 +1,1 @@
-"""Running a fleet: its members, its policy, and erasure."""
+"""Running a fleet: its members and its policy."""

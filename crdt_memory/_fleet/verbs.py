@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from crdt_memory._beliefs.records import Claim
-from crdt_memory._net.verbs import InviteVerbs
-from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import SHARED
 
 from . import membership, policy
@@ -14,12 +12,7 @@ from .calibrate import CalibrateVerbs
 from .records import Member, RevokeReport
 
 
-class Fleet(InviteVerbs, CalibrateVerbs):
-    """The agents under one founding key, and the rules they share. Writes need an admin."""
-
-    def __init__(self, replica: Replica) -> None:
-        self._replica = replica
-
+class FleetVerbs(CalibrateVerbs):
     @property
     def id(self) -> str:
         """The founder's public key."""

@@ -5,10 +5,10 @@ from typing import Any
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.wording import statement
-from crdt_memory._recall.text import PASSAGES_MAX, fold
 from crdt_memory._store import arguments, text_index
 from crdt_memory._store.log import among
 from crdt_memory._store.op import Op
+from crdt_memory._store.text import PASSAGES_MAX, fold
 
 from .identifiers import in_arguments, mentions
 from .records import ActionCheck

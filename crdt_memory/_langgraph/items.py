@@ -15,9 +15,9 @@ from crdt_memory._beliefs.viewpoint import Writer
 from crdt_memory._beliefs.writing import write_mark
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._recall.notes import NoteOptions, write_note
-from crdt_memory._recall.text import spell
 from crdt_memory._store import arguments
 from crdt_memory._store.op import Op
+from crdt_memory._store.text import spell
 from crdt_memory_integrity import shapes
 
 Namespace = tuple[str, ...]

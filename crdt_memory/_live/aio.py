@@ -7,9 +7,8 @@ from math import inf
 from typing import Self
 
 from crdt_memory._boards.board import Board
-from crdt_memory._fleet.verbs import Fleet
 from crdt_memory._guard.verbs import Guard
-from crdt_memory._memory import Memory
+from crdt_memory._memory import Fleet, Memory
 from crdt_memory._store.arguments import Duration
 from crdt_memory._view import View
 

@@ -1,4 +1,4 @@
-"""A view's verbs for watching, and its `aio` attribute."""
+"""A view's verbs for watching and mirroring, and its `aio` attribute."""
 
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -8,6 +8,8 @@ from crdt_memory._store import arguments
 from .watch import Watch
 
 if TYPE_CHECKING:
+    from pycrdt import Doc
+
     from crdt_memory._memory import Memory
 
     from .aio import AsyncMemory, AsyncView
@@ -46,3 +48,13 @@ class LiveVerbs:
         """
         subject = None if subject is None else arguments.name("subject", subject)
         return Watch(self._viewpoint, since, subject)
+
+    def yjs_mirror(self) -> "Doc[Any]":
+        """A live, one-way copy of this view, for any Yjs client.
+
+        `doc["beliefs"][subject][predicate]` is a plain object, and `doc["boards"][name]` a text.
+        Nothing written to it reaches the memory. It stops when it is dropped or the memory closes.
+        """
+        from .mirror import MirrorDoc
+
+        return MirrorDoc(self._viewpoint)

@@ -29,7 +29,7 @@ def join(
     timeout: float,
     progress: Progress | None,
 ) -> Replica:
-    invite = _parse(line)
+    invite = parse_invite(line)
     location = None if relay_url is None else relay.check(relay_url)
     new = not directory.holds_replica(path)
     replica = Replica.open(path, fleet=invite.fleet, durable=durable)
@@ -87,7 +87,7 @@ def _redeem(
         raise refusal or error from None
 
 
-def _parse(line: object) -> Invite:
+def parse_invite(line: object) -> Invite:
     try:
         return decode_invite(line if isinstance(line, str) else "")
     except Refused as refused:

@@ -18,10 +18,10 @@ from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._store.log import among
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
+from crdt_memory._store.text import passages
 
 from .library import Library
 from .shelf import Passage, Shelf
-from .text import passages
 from .vectors import Matrix, Vectors
 
 _BATCH = 128

@@ -16,6 +16,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied, Invalid, Timeout
 from crdt_memory._fleet.membership import find_agent
 from crdt_memory._store.replica import Replica
+from crdt_memory._store.text import estimate_tokens
 from crdt_memory_integrity import keys, shapes
 from crdt_memory_integrity.names import CONTROL
 
@@ -26,7 +27,6 @@ from .records import Handoff, Hit, Recall, handoff_heading
 from .request import Request, layers_of, predicates_of
 from .search import Search
 from .signals import mentions
-from .text import estimate_tokens
 
 DEFAULT_BUDGET = 2000
 _PREFIX = "handoff1."

@@ -14,9 +14,9 @@ from crdt_memory._beliefs.wording import side_text, statement, value_text
 from crdt_memory._errors import NotFound
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.op import Op
+from crdt_memory._store.text import split
 
 from .records import Hit
-from .text import split
 
 _NAMES_SHOWN = 3
 

@@ -10,10 +10,10 @@ from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
 from crdt_memory._beliefs.writing import ClaimOptions, write_claim
 from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._store import arguments
+from crdt_memory._store.text import split
 
 from .notes import NoteOptions, write_note
 from .records import IngestReport
-from .text import split
 
 Extractor = Callable[[str], Any]
 """From text to claims: dicts, (subject, predicate, value) tuples, or JSON text that holds them."""

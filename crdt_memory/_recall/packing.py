@@ -7,10 +7,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from crdt_memory._store.text import estimate_tokens, fold, split
+
 from . import render
 from .query import keywords
 from .records import Hit
-from .text import estimate_tokens, fold, split
 
 HEADING_TOKENS = estimate_tokens(render.HEADING + "\n")
 _EXCERPT_CHARS_MIN = 24

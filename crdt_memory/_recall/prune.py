@@ -14,11 +14,11 @@ from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import Invalid
 from crdt_memory._store import arguments
 from crdt_memory._store.op import Op
+from crdt_memory._store.text import fold
 
 from . import notes
 from .records import PruneReport
 from .signals import HALF_LIFE_DAYS
-from .text import fold
 from .usage import Usage
 
 RECENCY, RELEVANCE, FREQUENCY = 0.25, 0.4, 0.35

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
-from .text import UNSPACED, fold
+from crdt_memory._store.text import UNSPACED, fold
 
 # English only. In other languages the common words just weigh little, by being common.
 _STOP_WORDS = re.compile(

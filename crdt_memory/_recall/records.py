@@ -9,9 +9,9 @@ from typing import Any, overload
 
 from crdt_memory._beliefs.records import Belief, Claim
 from crdt_memory._store.records import Report
+from crdt_memory._store.text import estimate_tokens
 
 from .render import label, render
-from .text import estimate_tokens
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

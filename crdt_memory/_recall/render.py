@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from .text import estimate_tokens
+from crdt_memory._store.text import estimate_tokens
 
 if TYPE_CHECKING:
     from .records import Hit

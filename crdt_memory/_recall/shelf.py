@@ -19,9 +19,8 @@ from crdt_memory._beliefs.present import layer_of
 from crdt_memory._beliefs.voices import confidence_of
 from crdt_memory._store.log import Cursor
 from crdt_memory._store.op import Op
+from crdt_memory._store.text import PASSAGES_MAX, passages
 from crdt_memory_integrity.names import exact, loose
-
-from .text import PASSAGES_MAX, passages
 
 if TYPE_CHECKING:
     from .vectors import Matrix

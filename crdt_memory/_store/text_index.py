@@ -12,7 +12,7 @@ from typing import Any
 
 import apsw
 
-from crdt_memory._recall.text import PASSAGES_MAX, fold, passages
+from crdt_memory._store.text import PASSAGES_MAX, fold, passages
 
 # Marks (M*) belong to words, or Hindi would fall apart at each vowel.
 _TOKENIZER_ARGUMENTS = ["unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*"]

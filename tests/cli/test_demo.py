@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from crdt_memory._demo import dealing, desk
+from crdt_memory._cli.demos import dealing, desk
 from tests.cli.terminal import run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crdt_memory._recall.text import PASSAGES_MAX, estimate_tokens, split
+from crdt_memory._store.text import PASSAGES_MAX, estimate_tokens, split
 
 FILLER = "This sentence only takes up room. "
 

@@ -296,6 +296,8 @@ def test_bad_arguments_name_the_fix_and_write_nothing(founder, call):
     assert founder.digest() == before
 
 
-@pytest.mark.parametrize(("query", "at"), [("yesterday", "0001-01-01"), ("today", "9999-12-31T23:00")])
+@pytest.mark.parametrize(
+    ("query", "at"), [("yesterday", "0001-01-01"), ("today", "9999-12-31T23:00")]
+)
 def test_relative_dates_at_the_ends_of_the_calendar(founder, query, at):
     assert list(founder.recall(query, at=at)) == []

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from crdt_memory._demo.web import demo_app, desk_in
+from crdt_memory._cli.demos.web import demo_app, desk_in
 from crdt_memory._web.server import Server
 from crdt_memory._web.tokens import Tokens
 from tests.web.helper import ORDER, eventually

@@ -14,14 +14,13 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Belief
 from crdt_memory._beliefs.slots import SlotName
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._boards.cache import merged
+from crdt_memory._boards.editing import shared_ends
+from crdt_memory._boards.listing import board_names
 from crdt_memory._errors import CrdtMemoryError
 from crdt_memory._live.bell import POLL_SECONDS, Bell
 from crdt_memory._live.feed import Feed
 from crdt_memory._store.op import name_hash
-
-from .cache import merged
-from .editing import shared_ends
-from .listing import board_names
 
 _EXACT_MAX = 2**53  # A Yjs number is a double.
 _TIMES = ("expires", "valid_from", "valid_to")
