@@ -13,8 +13,7 @@ from ._errors import (
     Timeout,
 )
 from ._files.records import ExportReport, ImportReport, Problem, ReconcileReport
-from ._fleet.calibrate import CalibrationReport, OriginRating
-from ._fleet.records import Member, RevokeReport
+from ._fleet.records import CalibrationReport, Member, OriginRating, RevokeReport
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
 from ._live.aio import AsyncBoard, AsyncFleet, AsyncGuard, AsyncMemory, AsyncView, AsyncWatch

@@ -139,7 +139,7 @@ class BeliefVerbs:
     def explain(self, subject: Claim | Belief | str, predicate: str | None = None) -> Explanation:
         """The evidence for a subject and predicate, or the premises of one claim."""
         if isinstance(subject, Belief):
-            subject, predicate = subject.subject, subject.predicate
+            return self.explain(subject.subject, subject.predicate)
         with self._viewpoint.read() as lens:
             if predicate is None:
                 return explain.explain_claim(lens, lens.find(subject))

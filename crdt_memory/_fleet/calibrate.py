@@ -10,34 +10,11 @@ from crdt_memory._beliefs.fusion import Calibration
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import Invalid
 from crdt_memory._store import arguments
-from crdt_memory._store.records import Report
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
 
 from .policy import set_policy
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OriginRating:
-    """How one origin fared where others answered too."""
-
-    origin: str  # `agent:NAME` for an agent's own word.
-    reliability: float
-    questions: int
-    copies: str | None  # The origin it only repeats, if any. The two count about once.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CalibrationReport(Report):
-    """What `calibrate` learnt."""
-
-    questions: int  # The subjects and predicates on which two origins or more spoke.
-    origins: tuple[OriginRating, ...]  # The most reliable first.
-    dry_run: bool
-
-    @property
-    def ok(self) -> bool:
-        return True
+from .records import CalibrationReport, OriginRating
 
 
 class CalibrateVerbs:

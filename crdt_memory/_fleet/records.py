@@ -28,3 +28,26 @@ class RevokeReport(Report):
     @property
     def ok(self) -> bool:
         return True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OriginRating:
+    """How one origin fared where others answered too."""
+
+    origin: str  # `agent:NAME` for an agent's own word.
+    reliability: float
+    questions: int
+    copies: str | None  # The origin it only repeats, if any. The two count about once.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CalibrationReport(Report):
+    """What `calibrate` learnt."""
+
+    questions: int  # The subjects and predicates on which two origins or more spoke.
+    origins: tuple[OriginRating, ...]  # The most reliable first.
+    dry_run: bool
+
+    @property
+    def ok(self) -> bool:
+        return True

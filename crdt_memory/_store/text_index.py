@@ -47,7 +47,9 @@ def add(db: apsw.Connection, rows: Sequence[tuple[int, str, bytes, Mapping[str, 
 def remove(db: apsw.Connection, n: int) -> None:
     """Take an op out of the index, if it is there, and leave none of its words behind."""
     span = (n * PASSAGES_MAX, (n + 1) * PASSAGES_MAX - 1)
-    texts = db.execute("SELECT text FROM words WHERE rowid BETWEEN ? AND ?", span).fetchall()
+    texts: list[Any] = db.execute(
+        "SELECT text FROM words WHERE rowid BETWEEN ? AND ?", span
+    ).fetchall()
     if not texts:
         return
     db.execute("DELETE FROM words WHERE rowid BETWEEN ? AND ?", span)
@@ -59,7 +61,7 @@ def _outlives_deletion(db: apsw.Connection, deleted: set[str]) -> bool:
     # FTS5 labels each page with the start of its first word, which may be the whole word, and
     # secure-delete leaves the label. Under four letters, it says no more than the alphabet does.
     labels = [b"0" + stem.encode() for stem in deleted if len(stem) >= 4]
-    found = db.execute("SELECT term FROM words_idx WHERE length(term) > 4").fetchall()
+    found: list[Any] = db.execute("SELECT term FROM words_idx WHERE length(term) > 4").fetchall()
     in_use = "SELECT 1 FROM word_places WHERE term = ? LIMIT 1"
     return any(
         not db.execute(in_use, (label[1:].decode(),)).fetchall()
@@ -70,14 +72,14 @@ def _outlives_deletion(db: apsw.Connection, deleted: set[str]) -> bool:
 def stems(db: apsw.Connection, folded: str) -> list[str]:
     """The words of folded text, as the index holds them."""
     tokenizer = db.fts5_tokenizer("porter", _TOKENIZER_ARGUMENTS)
-    found: list[Any] = tokenizer(
+    found: Any = tokenizer(
         folded.encode(errors="replace"),
         apsw.FTS5_TOKENIZE_QUERY,
         None,
         include_offsets=False,
         include_colocated=False,
     )
-    return found
+    return list(found)
 
 
 def stem_counts(db: apsw.Connection, row: int) -> Counter[str]:
