@@ -32,6 +32,7 @@ class Passage:
 
     n: int
     id: bytes
+    author: bytes
     part: int
     chars: int
     written: float
@@ -175,9 +176,9 @@ class Spread:
         return self.total / scale, math.sqrt(self.count * self.squares - self.total**2) / scale
 
 
-def _order(passage: Passage) -> tuple[float, float, int]:
+def _order(passage: Passage) -> tuple[float, float, bytes, int]:
     # Turns of one batch tie on both times, and every replica stores them in their author's order.
-    return passage.when, passage.written, passage.row
+    return passage.when, passage.written, passage.author, passage.row
 
 
 def _passage(op: Op, part: int, text: str) -> Passage:
@@ -187,6 +188,7 @@ def _passage(op: Op, part: int, text: str) -> Passage:
     return Passage(
         op.n,
         op.id,
+        op.author,
         part,
         len(text),
         written,

@@ -301,3 +301,15 @@ def test_bad_arguments_name_the_fix_and_write_nothing(founder, call):
 )
 def test_relative_dates_at_the_ends_of_the_calendar(founder, query, at):
     assert list(founder.recall(query, at=at)) == []
+
+
+def test_turns_written_at_one_instant_rank_alike_on_every_replica(founder, spawn, merge):
+    other = spawn("other")
+    for agent, text in ((founder, "acme wants pro"), (other, "acme pays by invoice")):
+        set_clock(agent, "2026-01-01")
+        agent.remember(text, thread="call")
+    merge(founder, other)
+    ranked = [
+        [(h.id, h.score) for h in a.recall("acme pro", at="2026-02-01")] for a in (founder, other)
+    ]
+    assert ranked[0] == ranked[1]
