@@ -50,7 +50,7 @@ class ClaimModel:
 
     def visible(self, op: ModelOp) -> bool:
         procedure = op.body.get("layer") == "procedural" and "user" not in op.body
-        published = "credit" in op.body and self._by_admin(op)
+        published = "credit" in op.body and op.by_admin
         allowed = self.trusted(op) or published or not procedure
         return op.status == VALID and self.in_scope(op) and allowed and not self.quarantined(op)
 
@@ -165,7 +165,7 @@ class ClaimModel:
 
     def _kept_dead(self, op: ModelOp) -> bool:
         return any(
-            (self._owns(erasure, op) and not self._voted_on(op)) or self._by_admin(erasure)
+            (self._owns(erasure, op) and not self._voted_on(op)) or erasure.by_admin
             for erasure in self._marks(op, "erase", "dead")
         )
 
@@ -237,9 +237,6 @@ class ClaimModel:
         """A malformed setting is as good as none."""
         values = self._fold.policy(topic).items()
         return {n: v for n, v in values if isinstance(v, dict) and v.keys() <= _TERMS[topic]}
-
-    def _by_admin(self, op: ModelOp) -> bool:
-        return any(grant["role"] == "admin" for grant in self._fold.standing_grants(op.author))
 
     def _voice(self, op: ModelOp) -> bytes:
         return self._hash(op.body["origin"]) if "origin" in op.body else op.author

@@ -1,17 +1,19 @@
 """`fuzz`: a user's own workload and invariant, among the faults of the built-in one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from random import Random
 
 from crdt_memory._errors import Invalid
 from crdt_memory._memory import Memory
 from crdt_memory._store import arguments
+from crdt_memory_integrity.names import PRIVATE
 
 from . import _faults as faults
 from ._agreement import members
 from ._checked import agent_names
-from ._replicas import copy_entries
+from ._replicas import copy_entries, select
 from ._schedule import WAITS, Step, explain, run, shrink
 from ._simulation import Simulation
 from ._turn import Palette, Turn
@@ -32,6 +34,10 @@ _DISK_LOSS = (faults.cut_power, faults.back_up, faults.roll_back)
 _FAULTS = {fault.__name__: fault for fault in (*_HARMLESS, *_DISK_LOSS)}
 
 
+class _Misuse(Invalid):
+    """A mistake in how `fuzz` was called, which no schedule is to blame for."""
+
+
 def fuzz(
     workload: Workload,
     *,
@@ -46,7 +52,7 @@ def fuzz(
 
     `setup(founder)` runs first, and every agent gets what it writes. Most of the `steps` then call
     `workload(memory, random)` on some agent; the rest are faults. Once the network has healed, the
-    agents must agree, and `check(memory)` must neither raise nor return False on any of them.
+    agents must agree, and `check(memory)` must pass on each: return None or something true.
     `seeds` is a count, or the seeds themselves. The error holds a shrunk schedule. Without
     `disk_loss`, no agent forgets what it stored: it is never wiped, restored or cut from power.
     """
@@ -61,6 +67,8 @@ def fuzz(
         plan = _plan(seed, len(names), steps, disk_loss)
         scenario = _Custom(seed, names, plan, workload, check, setup)
         outcome = run(scenario, scenario.steps)
+        if isinstance(outcome.error, _Misuse):
+            raise Invalid(str(outcome.error)) from None
         if outcome.error is not None:
             shrunk = shrink(scenario, outcome)
             failure = explain(seed, scenario, shrunk, f"the same call, with seeds=[{seed}]")
@@ -76,37 +84,62 @@ class _Custom:
     invariant: Hook | None
     setup: Hook | None
     backups: dict[Memory, bytes] = field(default_factory=dict)
+    essentials: list[set[bytes]] = field(default_factory=list)  # What each agent began with.
 
     def start(self) -> Simulation:
         loss = Random(f"network {self.seed}").choice([0, 0.05, 0.2])
         simulation = Simulation(self.names, seed=self.seed, loss=loss, duplicate=loss)
         founder, *others = simulation
         if self.setup:
-            self.setup(founder)
+            _finished(self.setup(founder))
             copy_entries(founder, others)
         self.backups = {}
+        self.essentials = [_held(memory) for memory in simulation]
         return simulation
 
     def play(self, simulation: Simulation, step: Step) -> None:
         memory, random = simulation[step.agent], Random(step.seed)
         if step.move != _WORK:
             _FAULTS[step.move](Turn(simulation, Palette(), memory, random, self.backups))
-        elif self._knows_fleet(memory):
-            self.workload(memory, random)
+        # After a disk's loss, an agent rests until it has its grant and the setup again.
+        elif self.essentials[step.agent] <= _held(memory):
+            with _blaming(simulation, f"the workload fails on {self.names[step.agent]}"):
+                _finished(self.workload(memory, random))
 
     def check(self, simulation: Simulation) -> None:
         simulation.assert_converged()
         for agent in members(simulation._agents):
             agent.skew = 0
-            if self.invariant and self.invariant(agent.memory) is False:
-                raise AssertionError(f"The check returned False on {agent.name}.")
+            with _blaming(simulation, f"the check fails on {agent.name}"):
+                verdict = _finished(self.invariant(agent.memory)) if self.invariant else None
+                if verdict is not None and not verdict:
+                    raise AssertionError(f"The check returned {verdict!r:.200}.")
 
-    def _knows_fleet(self, memory: Memory) -> bool:
-        """A host would not put an agent to work between a wipe and its next sync."""
-        settled = memory._replica.settlement()
-        return (
-            len(settled.names) >= len(self.names) and memory._replica.key.public in settled.members
+
+def _held(memory: Memory) -> set[bytes]:
+    return {
+        entry for (entry,) in select(memory, "SELECT hash FROM entries WHERE space != ?", PRIVATE)
+    }
+
+
+@contextmanager
+def _blaming(simulation: Simulation, event: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        simulation._note(event)
+        raise
+
+
+def _finished(result: object) -> object:
+    """A function that only returns a coroutine has run nothing, and would pass any test."""
+    if isinstance(result, Coroutine):
+        result.close()
+        raise _Misuse(
+            "`fuzz` cannot run an async function.\n"
+            "hint: use the blocking verbs, or wrap it: lambda *a: asyncio.run(function(*a))."
         )
+    return result
 
 
 def _plan(seed: int, agents: int, steps: int, disk_loss: bool) -> list[Step]:

@@ -1,11 +1,12 @@
 """Schedules: running one, shrinking one that fails, and saying what happened."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from traceback import walk_tb
 from typing import NamedTuple, Protocol
 
+from crdt_memory._errors import CrdtMemoryError
 from crdt_memory_sync.state import logger
 
 from ._simulation import Simulation
@@ -14,6 +15,10 @@ from ._story import Story
 WAITS = (0, 0, 0.03, 0.3, 0.3, 2)
 
 _SHRINK_RUNS_MAX = 300
+_UNREPEATABLE = (
+    "It did not fail the same way again, so it is not shrunk. "
+    "Keep all state in the memory, and take all chance from `random`."
+)
 
 
 class Step(NamedTuple):
@@ -53,7 +58,7 @@ class Failure:
     replay: str
 
     def __str__(self) -> str:
-        schedule = "".join(f"\n  {line}" for line in self.schedule)
+        schedule = "".join(f"\n  {line}" for line in self.schedule) or " no step is needed."
         return (
             f"Seed {self.seed} failed. {self.problem}\n\n"
             f"What led to it, shrunk from {self.steps} steps:{schedule}\n\n"
@@ -64,20 +69,20 @@ class Failure:
 def run(scenario: Scenario, steps: Sequence[Step], *, narrate: bool = False) -> Outcome:
     error = None
     with _muted(), scenario.start() as simulation:
-        story = Story(simulation) if narrate else None
+        tell = Story(simulation).catch_up if narrate else lambda: None
         try:
             for step in steps:
-                try:
-                    scenario.play(simulation, step)
-                finally:
-                    if story:
-                        story.catch_up()
+                scenario.play(simulation, step)
+                tell()
                 simulation.advance(step.wait)
             simulation.heal()
             simulation.settle()
+            tell()  # An entry that was handed over may have had to wait for its grant.
             scenario.check(simulation)
         except Exception as caught:
             error = caught
+            with suppress(CrdtMemoryError):  # The step may have closed its agent.
+                tell()
         return Outcome(simulation.trace, tuple(simulation._events), error)
 
 
@@ -93,6 +98,9 @@ def shrink(scenario: Scenario, outcome: Outcome) -> Outcome:
         steps, outcome = candidate, tried
         return True
 
+    unrepeatable = replace(outcome, story=(*outcome.story, _UNREPEATABLE))
+    if not keep_if_failing(steps):
+        return unrepeatable
     size = max(len(steps) // 2, 1)
     while size:
         at, before = 0, len(steps)
@@ -102,7 +110,8 @@ def shrink(scenario: Scenario, outcome: Outcome) -> Outcome:
     for at, step in enumerate(steps):
         if step.wait:
             keep_if_failing([*steps[:at], step._replace(wait=0), *steps[at + 1 :]])
-    return run(scenario, steps, narrate=True)
+    told = run(scenario, steps, narrate=True)
+    return told if _kind(told) == _kind(outcome) else unrepeatable
 
 
 def explain(seed: int, scenario: Scenario, shrunk: Outcome, replay: str) -> Failure:

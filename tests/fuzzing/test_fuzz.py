@@ -97,6 +97,7 @@ def test_a_broken_invariant_is_shrunk_to_the_race_behind_it():
         fuzz(count, seeds=20, check=lambda agent: not agent.beliefs(marker="disputed"))
     message = str(caught.value)
     assert "The check returned False" in message
+    assert "the check fails on agent0" in message
     assert message.count(" signs claim ") == 2
     assert "seeds=[" in message
 
@@ -107,13 +108,31 @@ def test_an_exception_in_the_workload_is_the_cause_of_the_failure():
     assert isinstance(caught.value.__cause__, AttributeError)
 
 
-def test_every_agent_starts_with_what_the_setup_wrote():
+def test_no_step_runs_without_what_the_setup_wrote_even_after_a_wipe():
     def workload(agent, random):
         assert agent.get("acme", "plan").value == "pro"
 
-    fuzz(
-        workload, seeds=3, setup=lambda first: first.believe("acme", "plan", "pro"), disk_loss=False
-    )
+    fuzz(workload, seeds=10, setup=lambda first: first.believe("acme", "plan", "pro"))
+
+
+def test_an_empty_result_fails_the_check():
+    with pytest.raises(AssertionError, match=r"returned \[\]"):
+        fuzz(count, seeds=1, steps=2, check=lambda agent: agent.beliefs(subject="nobody"))
+
+
+@pytest.mark.parametrize("role", ["workload", "check", "setup"])
+def test_an_async_function_is_refused_since_it_would_never_run(role):
+    async def never(*arguments):
+        raise AssertionError
+
+    with pytest.raises(Invalid, match="async"):
+        fuzz(**{"workload": count, "seeds": 1, role: never})
+
+
+def test_a_failure_that_does_not_replay_says_so():
+    outcomes = [True, False]
+    with pytest.raises(AssertionError, match=r"(?s)returned False.*did not fail the same way"):
+        fuzz(count, seeds=1, check=lambda agent: outcomes.pop() if len(outcomes) > 1 else True)
 
 
 @pytest.mark.parametrize("options", [{"seeds": 0}, {"seeds": []}, {"check": 1}, {"agents": 1}])
