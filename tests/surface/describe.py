@@ -33,7 +33,7 @@ def function(label, call):
             continue
         lead = "*" if parameter.kind > parameter.POSITIONAL_OR_KEYWORD else place
         plain = str(parameter.replace(annotation=parameter.empty))
-        yield f"{label}({lead}, {re.sub(r'<.*>', '...', plain)})"
+        yield f"{label}({lead}, {re.sub(r'(?<==)(<.*>|.{60,})', '...', plain)})"
 
 
 def members(label, kind):
