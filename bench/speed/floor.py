@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 SCHEMA = """
 PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 4000;  -- As a replica sets them.
 CREATE TABLE entries (n INTEGER PRIMARY KEY, hash BLOB, header BLOB, signature BLOB);
 CREATE TABLE ops (
     n INTEGER PRIMARY KEY, id BLOB UNIQUE, entry INTEGER, subject TEXT, predicate TEXT, payload BLOB

@@ -88,6 +88,8 @@ class Slots:
         claims = [op for op in ops if op.kind != "open"]
         if not ops:
             return Slot(name, definition, [], {}, set(), [])
+        if len(ops) == 1 and tips and _is_plain(ops[0]):  # Most slots. `read` has seen it count.
+            return Slot(name, definition, ops, {ops[0].id: LIVE}, set(), [])
         fates = Fates(access, claims, definition, self.when, tips=tips)
         questions = [op for op in ops if op.kind == "open" and access.counts(op)]
         return Slot(name, definition, claims, fates.status, fates.displaced, questions)
@@ -123,3 +125,9 @@ class Slots:
         ]
         ops.sort(key=lambda op: op.id)
         return ops
+
+
+def _is_plain(op: Op) -> bool:
+    """Whether nothing names it and no date ends it."""
+    ending = "expires" in op.body or "valid_to" in op.body
+    return not (op.cover or op.marked or ending or op.kind == "open")

@@ -20,6 +20,7 @@ from .op import LINK_FIELDS, NO_USER, Op, cover_when_replaced, index_columns, li
 from .schema import Cover, Link, Status
 
 _NO_COLUMNS = (None, NO_USER, None, None, None, None)
+_WANTED = "FROM carray(?) AS wanted CROSS JOIN"
 _PUT = (
     "INSERT OR REPLACE INTO ops (n, id, entry, space, author, time, status, admin, payload,"
     " kind, scope, topic, predicate, voice, value) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
@@ -114,12 +115,12 @@ class Fold:
     def _advance_head(self, entry: Entry, mine: bool) -> None:
         header = entry.header
         chain = (header.space, header.author)
-        moved = self._db.row(
+        self._db.rows(
             "UPDATE heads SET hash = ?, position = ?, mine = mine OR ?"
-            " WHERE space = ? AND author = ? AND hash = ? RETURNING 1",
+            " WHERE space = ? AND author = ? AND hash = ?",
             *(entry.hash, header.position, mine, *chain, header.parent),
         )
-        if not moved:
+        if not self._db.sql.changes():
             head = (*chain, entry.hash, header.position, mine)
             self._db.rows("INSERT INTO heads VALUES (?, ?, ?, ?, ?)", *head)
 
@@ -152,10 +153,9 @@ class Fold:
         carriers = [_Carrier(header.time, valid, self.authority.grants[header.grant])]
         plain = self._judge({}, carriers)  # Only an origin can set one op apart from the rest.
         wanted = among(ids)
-        known = dict(db.rows("SELECT id, n FROM ops WHERE id IN carray(?)", wanted))
-        linked = db.rows(
-            "SELECT DISTINCT target, type FROM links WHERE target IN carray(?)", wanted
-        )
+        # Joins, because IN and DISTINCT each build a temporary table.
+        known = dict(db.rows(f"SELECT id, n {_WANTED} ops ON id = wanted.value", wanted))
+        linked = db.rows(f"SELECT target, type {_WANTED} links ON target = wanted.value", wanted)
         doomed = {target for target, link in linked if link == Link.ERASES}
         (n,) = db.row("SELECT ifnull(max(n), 0) FROM ops")
         rows: list[tuple[Any, ...]] = []
