@@ -19,7 +19,7 @@ K1 = 1.2
 B = 0.75
 TERMS_LOOKED_UP_MAX = 64
 TERMS_SCORED_MAX = 24  # The rarest.
-POSTINGS_CACHED_MAX = 300_000
+POSTINGS_CACHED_MAX = 1_000_000  # About 70 MB.
 _FRESHEN_MAX = 100
 _POSTINGS_PER_TERM = 10  # What a term costs in memory by itself.
 
