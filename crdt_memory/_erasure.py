@@ -13,7 +13,7 @@ from crdt_memory._errors import Denied, Invalid
 from crdt_memory._net.peers import lacking
 from crdt_memory._store import arguments
 from crdt_memory._store.forgetting import FORGET, honour_user_erasures, write_erasure
-from crdt_memory._store.op import Op, name_hash
+from crdt_memory._store.op import Op, name_hash, replaced_ids
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Link, Status
 from crdt_memory_integrity.names import CONTROL, SHARED, loose
@@ -124,7 +124,7 @@ def _dead(replica: Replica, space: str, targets: Sequence[Op]) -> list[bytes]:
             old
             for gone in slot.ops
             if gone.id in erased and lens.counts(gone)
-            for old in (*gone.body.get("replaces", ()), *gone.body.get("supersedes", ()))
+            for old in replaced_ids(gone.body)
         }
         dead.update(
             other.id

@@ -1,7 +1,7 @@
 """Where a belief or a claim came from, and how it has changed."""
 
 from crdt_memory._errors import NotFound
-from crdt_memory._store.op import Op
+from crdt_memory._store.op import Op, replaced_ids
 
 from .fates import HIDDEN
 from .lens import Lens
@@ -40,7 +40,7 @@ def history(lens: Lens, subject: str, predicate: str) -> list[Claim]:
     order: dict[bytes, tuple[int, int]] = {}
 
     def below(op: Op) -> list[Op]:
-        named = (*op.body.get("replaces", ()), *op.body.get("supersedes", ()))
+        named = replaced_ids(op.body)
         return [ops[old] for old in named if old in ops]
 
     def place(op: Op) -> tuple[int, int]:

@@ -66,8 +66,7 @@ class Lens(Access):
 
     def matching(self, claim: Claim | str) -> list[Op]:
         """Every op held whose id starts this way, whoever may see it."""
-        digits = id_digits(claim)
-        low, high = (bytes.fromhex(digits.ljust(64, filler)) for filler in "0f")
+        low, high = id_range(id_digits(claim))
         if low == high:
             return [op] if (op := self.op(low)) else []
         return self.load("id BETWEEN ? AND ? LIMIT 64", low, high)
@@ -247,6 +246,11 @@ def id_digits(claim: object) -> str:
             f"hint: an id is hexadecimal; give its first {ID_PREFIX_MIN} digits at least."
         )
     return digits
+
+
+def id_range(digits: str) -> tuple[bytes, bytes]:
+    """The lowest and highest ids that start this way."""
+    return bytes.fromhex(digits.ljust(64, "0")), bytes.fromhex(digits.ljust(64, "f"))
 
 
 def only(found: Sequence[Op], claim: object) -> Op:

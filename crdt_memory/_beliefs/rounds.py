@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from crdt_memory._store.op import Op
+from crdt_memory._store.op import Op, replaced_ids
 
 from .access import Access
 from .rules import Definition
@@ -29,15 +29,12 @@ class Rounds:
         self._members: defaultdict[int, list[Op]] = defaultdict(list)
         numbers: dict[object, int] = {}
 
-        def named(op: Op) -> list[bytes]:
-            return [*op.body.get("replaces", ()), *op.body.get("supersedes", ())]
-
         def below(op: Op) -> list[Op]:
-            return [ops[old] for old in named(op) if old in ops]
+            return [ops[old] for old in replaced_ids(op.body) if old in ops]
 
         def identify(op: Op) -> int:
             value = value_key(op.body["value"], exact=definition.exact)
-            base = frozenset(self._round.get(old, old) for old in named(op))
+            base = frozenset(self._round.get(old, old) for old in replaced_ids(op.body))
             key = (value, "denial" in op.body, op.scope, access.trusted(op), base)
             return numbers.setdefault(key, len(numbers))
 

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Duration, Time
-from crdt_memory._store.op import Op, scope_of, value_tag, voice_of
+from crdt_memory._store.op import Op, replaced_ids, scope_of, value_tag, voice_of
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.ops import LAYERS, STATED_MARKERS, Body, may_cover, sweeps
 
@@ -286,4 +286,4 @@ def _base_of_round(lens: Lens, name: SlotName, new: Op) -> list[bytes]:
         return rivals
     agreeing.sort(key=lambda op: slot.status[op.id] != LIVE)
     named = agreeing[0].body if agreeing else {}
-    return [*named.get("replaces", ()), *named.get("supersedes", ())]
+    return replaced_ids(named)

@@ -9,7 +9,7 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.slots import Slot
 from crdt_memory._beliefs.values import value_key
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._store.op import Op, name_hash, value_tag
+from crdt_memory._store.op import Op, name_hash, replaced_ids, value_tag
 from crdt_memory._store.schema import Cover, Status
 
 from . import identity
@@ -109,7 +109,7 @@ class Repeats:
         if self._indexed is None or self._indexed[0] is not slot:
             successors = defaultdict(list)
             for op in slot.ops:
-                for old in (*op.body.get("replaces", ()), *op.body.get("supersedes", ())):
+                for old in replaced_ids(op.body):
                     successors[old].append(op)
             self._indexed = slot, successors
         return self._indexed[1]

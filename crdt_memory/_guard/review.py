@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 from crdt_memory._beliefs.fates import HIDDEN, LIVE
-from crdt_memory._beliefs.lens import Lens, id_digits, only
+from crdt_memory._beliefs.lens import Lens, id_digits, id_range, only
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.rules import Order
 from crdt_memory._beliefs.viewpoint import Viewpoint
@@ -52,7 +52,7 @@ def statement_named(replica: Replica, claim: Claim | str) -> Op:
 def behind(replica: Replica, claim: Any) -> list[bytes]:
     """The id of a statement or, given a lesson or an alert, the ids of what is behind it."""
     digits = id_digits(claim)
-    low, high = (bytes.fromhex(digits.ljust(64, filler)) for filler in "0f")
+    low, high = id_range(digits)
     with index.current(replica):
         query = (
             "SELECT id FROM derived_lessons CROSS JOIN ops ON n = op WHERE lesson BETWEEN ? AND ?"

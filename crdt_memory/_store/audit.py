@@ -69,9 +69,8 @@ def rebuild(replica: Replica, progress: Progress | None = None) -> VerifyReport:
         for (head,) in mine:
             db.rows("UPDATE heads SET mine = 1 WHERE hash = ?", head)
         renumbered = f"SELECT n, id FROM {_OLD}ops EXCEPT SELECT n, id FROM ops LIMIT 1"
-        for table in db.tables("local_") if db.row(renumbered) else ():
-            if db.row("SELECT 1 FROM pragma_table_info(?) WHERE name = 'op'", table):
-                db.rows(f'DELETE FROM "{table}"')
+        for table in db.tables_by_op("local_") if db.row(renumbered) else ():
+            db.rows(f'DELETE FROM "{table}"')
         for table in FOLD_TABLES:
             db.rows(f"DROP TABLE {_OLD}{table}")
         db.rows("DELETE FROM changes")

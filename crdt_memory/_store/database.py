@@ -77,6 +77,11 @@ class Database:
         query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?"
         return [name for (name,) in self.rows(query, prefix + "*")]
 
+    def tables_by_op(self, prefix: str) -> list[str]:
+        """Those of `tables` whose rows each belong to an op."""
+        query = "SELECT 1 FROM pragma_table_info(?) WHERE name = 'op'"
+        return [table for table in self.tables(prefix) if self.row(query, table)]
+
     def truncate_wal(self) -> bool:
         """Empty the write-ahead log. False if another process's reader or writer is in the way."""
         with self.lock:

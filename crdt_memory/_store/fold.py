@@ -293,9 +293,8 @@ class Fold:
         db.rows("UPDATE state SET scrub = scrub + 1")
         if self._indexing:
             text_index.remove(db.sql, op.n)
-        for table in db.tables("local_") + db.tables("derived_"):
-            if db.row("SELECT 1 FROM pragma_table_info(?) WHERE name = 'op'", table):
-                db.rows(f'DELETE FROM "{table}" WHERE op = ?', op.n)
+        for table in db.tables_by_op("local_") + db.tables_by_op("derived_"):
+            db.rows(f'DELETE FROM "{table}" WHERE op = ?', op.n)
         for target, link in links_of(self.authority.fleet, op.body) if op.body else ():
             db.rows(
                 "DELETE FROM links WHERE (target, type, source) = (?, ?, ?)", target, link, op.n

@@ -102,6 +102,11 @@ def index_columns(fleet: bytes, author: bytes, body: Body) -> tuple[Any, ...]:
     return body["kind"], scope, topic, predicate, voice, value_tag(body.get("value"))
 
 
+def replaced_ids(body: Body) -> list[bytes]:
+    """All that a statement names as replaced, in either field."""
+    return [*body.get("replaces", ()), *body.get("supersedes", ())]
+
+
 def covers(body: Body) -> bool:
     """Whether this op's `replaces` take effect whatever the policy, the premises and the time."""
     return "because" not in body and "valid_from" not in body
