@@ -13,6 +13,7 @@ import apsw
 from cyclopts import App
 
 from crdt_memory import CrdtMemoryError, Memory, __version__
+from crdt_memory._store.database import SQLITE_REMEDY, sqlite_fault
 from crdt_memory._store.directory import KEY_FILE, holds_replica
 from crdt_memory._store.records import Report
 
@@ -36,7 +37,6 @@ _EXTRAS = {
     "nats": ("nats",),
     "langgraph": ("langgraph",),
 }
-_SQLITE_MIN = (3, 42)  # The first that can erase from a full-text index.
 _FREE_BYTES_MIN = 100_000_000
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "fuse.sshfs")
 
@@ -89,10 +89,8 @@ def _installation() -> Iterator[Finding]:
 
     python = f"{platform.python_implementation()} {platform.python_version()}"
     yield Finding("version", "ok", f"crdt-memory {__version__} on {python}")
-    sqlite = apsw.sqlite_lib_version()
-    recent = tuple(map(int, sqlite.split("."))) >= _SQLITE_MIN
-    fit = recent and "ENABLE_FTS5" in apsw.compile_options
-    yield _judge("sqlite", fit, sqlite, "problem", "Install an apsw with SQLite 3.42 and FTS5.")
+    fault, remedy = sqlite_fault(), f"To mend it, {SQLITE_REMEDY}"
+    yield _judge("sqlite", not fault, fault or apsw.sqlite_lib_version(), "problem", remedy)
     yield _judge("tls", ssl.HAS_TLSv1_3, ssl.OPENSSL_VERSION, "problem", "Sync needs TLS 1.3.")
     present = [extra for extra, modules in _EXTRAS.items() if all(map(find_spec, modules))]
     absent = ",".join(extra for extra in _EXTRAS if extra not in present)

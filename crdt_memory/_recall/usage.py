@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from crdt_memory._errors import CrdtMemoryError
-from crdt_memory._store.database import BUSY_TIMEOUT_SECONDS
 from crdt_memory._store.replica import Replica
 
 _SAVE_EVERY_MICROSECONDS = 60_000_000
+_PATIENCE_SECONDS = 0.02
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS local_usage (
     op INTEGER PRIMARY KEY, count INTEGER NOT NULL, last INTEGER NOT NULL
@@ -38,12 +38,7 @@ class Usage:
             self._counts.update(ids)
             self._last = self._replica.world.now()
             if self._last - self._saved > _SAVE_EVERY_MICROSECONDS:
-                sql = self._replica.db.sql
-                sql.set_busy_timeout(0)  # A read must not queue behind another process's import.
-                try:
-                    self.close()
-                finally:
-                    sql.set_busy_timeout(BUSY_TIMEOUT_SECONDS * 1000)
+                self.close()
 
     def read(self) -> dict[int, tuple[int, int]]:
         """Each used op's count and the time of its last use, by its number."""
@@ -53,10 +48,10 @@ class Usage:
             return {n: (count, last) for n, count, last in db.rows("SELECT * FROM local_usage")}
 
     def close(self) -> None:
-        """Save the counts. They are only hints, so a full disk fails no read over them."""
-        self._saved = self._last
+        """Save the counts. They are only hints: no read fails or waits on their account."""
+        db, self._saved = self._replica.db, self._last
         if self._counts:
-            with suppress(CrdtMemoryError), self._replica.db.write():
+            with suppress(CrdtMemoryError), db.patience(_PATIENCE_SECONDS), db.write():
                 self._save()
 
     def _save(self) -> None:

@@ -2,7 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from types import TracebackType
 from typing import Any
 
@@ -13,16 +15,46 @@ from crdt_memory._errors import CrdtMemoryError, Invalid, StorageError, Timeout
 from . import forking
 
 BUSY_TIMEOUT_SECONDS = 60
+# Before this, a checkpoint that raced another process's write could lose committed pages.
+SQLITE_MIN = (3, 51, 3)
+SQLITE_REMEDY = "run `pip install --upgrade --ignore-installed apsw`, which brings its own."
 REPAIR_HINT = (
     "hint: run `crdt-memory verify` to see the damage, then `crdt-memory rebuild` and sync with a "
     "peer. If the file will not open, move it aside and restore a backup or join again."
 )
 
 
+def sqlite_fault() -> str | None:
+    """What is wrong with apsw's SQLite, which a distribution may have built in its own way."""
+    version = apsw.sqlite_lib_version()
+    if tuple(map(int, version.split("."))) < SQLITE_MIN:
+        return f"SQLite {version} is older than {'.'.join(map(str, SQLITE_MIN))}"
+    lacking = [part for part in ("FTS5", "CARRAY") if f"ENABLE_{part}" not in apsw.compile_options]
+    return f"SQLite {version} was built without {' and '.join(lacking)}" if lacking else None
+
+
+class _Wait:
+    """Waits for another process's lock. Unlike SQLite's own timeout, Ctrl-C can end it."""
+
+    def __init__(self) -> None:
+        self.seconds: float = BUSY_TIMEOUT_SECONDS
+        self._since = 0.0
+
+    def __call__(self, tries: int) -> bool:
+        if tries == 0:
+            self._since = time.monotonic()
+        if time.monotonic() - self._since >= self.seconds:
+            return False
+        time.sleep(min(tries + 1, 20) / 1000)
+        return True
+
+
 class Database:
     """Use `sql` only inside `with db.read():` or `with db.write():`, which hold the lock."""
 
     def __init__(self, location: str, *, durable: bool = False) -> None:
+        if fault := sqlite_fault():
+            raise StorageError(f"{fault}.\nhint: {SQLITE_REMEDY}")
         self.location = location
         self.durable = durable
         self.lock = threading.RLock()
@@ -34,6 +66,7 @@ class Database:
         self._write = _Transaction(self, writing=True)
         self._peek = _Transaction(self, writing=False, lingers=True)
         self._lingering = False
+        self._wait = _Wait()
         try:
             self.sql = apsw.Connection(location, statementcachesize=256)
             self._configure(durable)
@@ -65,6 +98,16 @@ class Database:
                 if self.sql.in_transaction:
                     self.sql.execute("COMMIT")
 
+    @contextmanager
+    def patience(self, seconds: float) -> Iterator[None]:
+        """Wait only this long for other processes' locks, within the block."""
+        with self.lock:
+            usual, self._wait.seconds = self._wait.seconds, seconds
+            try:
+                yield
+            finally:
+                self._wait.seconds = usual
+
     def rows(self, query: str, *arguments: Any) -> list[Any]:
         return self.sql.execute(query, arguments).fetchall()
 
@@ -84,15 +127,12 @@ class Database:
 
     def truncate_wal(self) -> bool:
         """Empty the write-ahead log. False if another process's reader or writer is in the way."""
-        with self.lock:
+        with self.patience(0.2):
             self.release()
-            self.sql.set_busy_timeout(200)
             try:
                 return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
             except (apsw.BusyError, apsw.LockedError, apsw.FullError, apsw.IOError):
                 return False
-            finally:
-                self.sql.set_busy_timeout(BUSY_TIMEOUT_SECONDS * 1000)
 
     def close(self) -> None:
         with self.lock:
@@ -101,16 +141,15 @@ class Database:
             self.sql.close()
 
     def _configure(self, durable: bool) -> None:
-        self.sql.set_busy_timeout(BUSY_TIMEOUT_SECONDS * 1000)
-        deadline = time.monotonic() + BUSY_TIMEOUT_SECONDS
-        while True:
+        self.sql.set_busy_handler(self._wait)
+        racing = _Wait()  # SQLite does not call its handler in a race to switch modes.
+        for tries in count():
             try:
                 self.rows("PRAGMA journal_mode = WAL")
                 break
-            except apsw.BusyError:  # The busy handler does not cover a race to switch modes.
-                if time.monotonic() > deadline:
+            except apsw.BusyError:
+                if not racing(tries):
                     raise
-                time.sleep(0.01)
         self.rows(
             f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
             f"PRAGMA fullfsync = {int(durable)};"
@@ -127,9 +166,20 @@ class Database:
             self.sql.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             self._writing, self._lingering = writing, lingers
             self.serial += 1
-        else:
-            assert self._writing or not writing, "a read transaction cannot become a write"
+        elif writing and not self._writing:
+            raise Invalid(
+                "A memory cannot be written from a callback while it is being read.\n"
+                "hint: write once the call that was given the callback has returned."
+            )
         self._depth += 1
+
+    def _abort_begin(self) -> None:
+        """An interrupt can land just after BEGIN, and must not leave the file locked."""
+        if not self._depth:
+            self._lingering = False
+            with suppress(apsw.Error):
+                if self.sql.in_transaction:
+                    self.sql.execute("ROLLBACK")
 
     def _end(self, commit: bool) -> None:
         self._depth -= 1
@@ -161,7 +211,20 @@ class Database:
                 )
             case apsw.CorruptError() | apsw.NotADBError():
                 return StorageError(f"The store {where} is damaged: {error}.\n{REPAIR_HINT}")
-            case apsw.FullError() | apsw.IOError() | apsw.CantOpenError() | apsw.ReadOnlyError():
+            case apsw.ProtocolError():
+                return StorageError(
+                    f"The locks on {where} do not work: {error}.\n"
+                    "hint: keep the replica on a local disk, not a network file system."
+                )
+            case apsw.SQLError() if "no such table" in str(error):
+                return StorageError(f"The store {where} is damaged: {error}.\n{REPAIR_HINT}")
+            case (
+                apsw.FullError()
+                | apsw.IOError()
+                | apsw.CantOpenError()
+                | apsw.ReadOnlyError()
+                | apsw.PermissionsError()
+            ):
                 return StorageError(
                     f"The disk refused access to {where}: {error}. Earlier writes are safe.\n"
                     "hint: check its free space and the directory's permissions, then try again."
@@ -183,6 +246,7 @@ class _Transaction:
         try:
             db._begin(self._writing, self._lingers)
         except BaseException as error:
+            db._abort_begin()
             db.lock.release()
             if translated := db._translate(error):
                 raise translated from error

@@ -130,6 +130,7 @@ class Replica:
         generation, control = self.db.row("SELECT generation, control FROM state")
         loaded = self._loaded
         if loaded is None or loaded.generation != generation:
+            self._check_format()  # An upgrade rebuilds, perhaps in another process.
             loaded = _Loaded(Authority(self.fleet), generation, 0)
         if loaded.control != control:
             query = "SELECT n FROM entries WHERE space = ? AND +n > ?"
@@ -280,10 +281,8 @@ class Replica:
                     return False
                 if owed:
                     self.db.rows("UPDATE state SET scrub = 0 WHERE scrub = ?", owed)
-            except (
-                apsw.Error
-            ):  # The write that called this has committed, and must not seem to fail.
-                return False
+            except apsw.Error:
+                return False  # The write that called this has committed, and must not seem to fail.
             self._scrub_due = False
             return True
 
@@ -300,12 +299,10 @@ class Replica:
     def _start(self, fleet: bytes | None, name: str | None) -> None:
         db = self.db
         with db.read():
-            empty = not db.row("SELECT 1 FROM sqlite_schema LIMIT 1")
+            empty = not db.tables("")
         if empty:
             with db.write():
-                if not db.row(
-                    "SELECT 1 FROM sqlite_schema LIMIT 1"
-                ):  # Another process may have won.
+                if not db.tables(""):  # Another process may have won.
                     self._create(fleet, name)
         with db.read():
             self._check_format()
