@@ -16,6 +16,7 @@ from crdt_memory._store.forgetting import FORGET, honour_user_erasures, write_er
 from crdt_memory._store.op import Op, name_hash, replaced_ids
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Link, Status
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL, SHARED, loose
 
 _ERASABLE = "substr(payload, 1, 1) = x'00' AND space != '@control'"
@@ -175,7 +176,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _order_forgetting(replica: Replica, user: str) -> None:
-    name, origin = (name_hash(replica.fleet, text) for text in (user, f"user:{user}"))
+    name, origin = (name_hash(replica.fleet, text) for text in (user, origins.of_user(user)))
     body = {"kind": "policy", "topic": FORGET, "name": name, "value": origin}
     replica.append(CONTROL, [replica.draft(CONTROL, body)])
     honour_user_erasures(replica, replica.log.cursor().op)

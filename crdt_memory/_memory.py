@@ -11,6 +11,7 @@ from . import _erasure
 from ._beliefs.records import Claim, EraseReport
 from ._beliefs.viewpoint import Viewpoint
 from ._errors import Denied, Invalid, NotFound
+from ._files.verbs import UserFileVerbs
 from ._fleet import membership
 from ._fleet.verbs import FleetVerbs
 from ._guard.verbs import Guard
@@ -35,7 +36,7 @@ class Fleet(FleetVerbs, InviteVerbs):
         self._replica = replica
 
 
-class Memory(View, LogVerbs, NetworkVerbs):
+class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     """An agent's replica of its fleet's memory. Get one from `open`, `spawn` or `join`."""
 
     def __init__(self, replica: Replica) -> None:
@@ -83,7 +84,7 @@ class Memory(View, LogVerbs, NetworkVerbs):
         relay: str | None = None,
         embedder: Embedder | None = None,
         durable: bool = False,
-        timeout: float = 30,
+        timeout: arguments.Duration = 30,
         progress: Progress | None = None,
     ) -> Self:
         """Join a fleet, and return after the first sync. Run again, it just opens the replica.
@@ -101,7 +102,7 @@ class Memory(View, LogVerbs, NetworkVerbs):
                 name=_name(name, where),
                 relay=relay,
                 durable=durable,
-                timeout=timeout,
+                timeout=arguments.seconds("timeout", timeout),
                 progress=progress,
             )
         replica.embedder = embedder
@@ -120,7 +121,7 @@ class Memory(View, LogVerbs, NetworkVerbs):
         role: str = "writer",
         spaces: Iterable[str] = (SHARED,),
         origins: Iterable[str] | None = None,
-    ) -> Self:
+    ) -> "Memory":
         """Make and admit a new agent, with its own key and replica. Run again, it just opens it."""
         replica, where = self._replica, _directory(path)
         name, terms = _name(name, where), membership.grant_terms(replica, role, spaces, origins)
@@ -222,7 +223,10 @@ class Memory(View, LogVerbs, NetworkVerbs):
 def _directory(path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
         raise Invalid(f"{path!r:.60} is not a path.\nhint: name the replica's directory.")
-    return Path(os.path.abspath(os.path.expanduser(path)))
+    where = os.path.abspath(os.path.expanduser(path))
+    if where.encode(errors="replace").decode() != where:
+        raise Invalid(f"SQLite cannot open {where!a}, which is not UTF-8.\nhint: rename it.")
+    return Path(where)
 
 
 def _name(name: str | None, where: Path) -> str:

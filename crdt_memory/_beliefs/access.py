@@ -7,7 +7,7 @@ from crdt_memory._store.op import NO_USER, OP_COLUMNS, Op, read_op
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Link, Status
 
-from .rules import Rules
+from .rules import Rules, users_credited
 from .walk import bottom_up
 
 STATEMENT_KINDS = ("claim", "note", "experience")
@@ -62,9 +62,13 @@ class Access:
             return False
         in_scope, trusted, quarantined = self.standing(op)
         if not trusted and not op.scope and op.body.get("layer") == "procedural":
-            published = "credit" in op.body and self.by_admin(op)
-            return published and in_scope and not quarantined
+            return self.published(op) and in_scope and not quarantined
         return in_scope and not quarantined
+
+    def published(self, op: Op) -> bool:
+        """Whether an op of nobody's is an admin's copy of one user's record."""
+        credits = users_credited(op) if op.kind == "experience" else "credit" in op.body
+        return bool(credits) and self.by_admin(op)
 
     def by_admin(self, op: Op) -> bool:
         """Whether it was written under an admin's grant, though that may be revoked since."""

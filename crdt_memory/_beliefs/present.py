@@ -49,7 +49,7 @@ def to_claim(op: Op, rules: Rules, status: str, markers: tuple[str, ...]) -> Cla
         confidence=confidence_of(op),
         markers=markers,
         status=status,
-        origin=body.get("origin") or f"agent:{author}",
+        origin=rules.origin(op),
         author=author,
         author_key=op.author.hex(),
         space=op.space,

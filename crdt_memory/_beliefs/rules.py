@@ -7,7 +7,7 @@ from typing import Any
 
 from crdt_memory._store.op import Op, name_hash, voice_of
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity import shapes
+from crdt_memory_integrity import origins, shapes
 from crdt_memory_integrity.authority import Settlement
 from crdt_memory_integrity.names import loose
 
@@ -102,9 +102,13 @@ _ORDER: dict[str, shapes.Check] = {
 
 def users_behind(fleet: bytes, op: Op) -> list[bytes]:
     """Hashes of the users for whom, or on whose word, an op was written."""
-    kind, _, name = op.body.get("origin", "").partition(":")
-    named = (op.body.get("credit"), name if kind == "user" else None)
-    return [op.scope, *(name_hash(fleet, user) for user in named if user)]
+    return [op.scope, *(name_hash(fleet, user) for user in users_credited(op))]
+
+
+def users_credited(op: Op) -> list[str]:
+    """The users on whose word an op was written, or from whose view it was published."""
+    named = (op.body.get("credit"), origins.user_in(op.body.get("origin", "")))
+    return [user for user in named if user]
 
 
 class Rules:
@@ -138,7 +142,7 @@ class Rules:
         if origin is None:
             return True
         if self._trust:
-            for name in (origin, origin.partition(":")[0] + ":*"):
+            for name in origins.patterns(origin):
                 if (level := self._trust.get(name_hash(self.fleet, name))) in TRUST_LEVELS:
                     return bool(level == "trusted")
         return origin.startswith(_TRUSTED_KINDS)
@@ -148,6 +152,14 @@ class Rules:
 
     def name(self, key: bytes) -> str:
         return self.settlement.names.get(key) or key.hex()[:8]
+
+    def origin(self, op: Op) -> str:
+        """On whose word an op was written, as readers see it."""
+        return op.body.get("origin") or origins.of_agent(self.name(op.author))
+
+    def writer(self, op: Op) -> str:
+        """The user for whom an op was written, or else its agent."""
+        return op.body.get("user") or origins.of_agent(self.name(op.author))
 
     def with_orders(self, orders: Mapping[bytes, Order]) -> "Rules":
         """These rules as they would be under other quarantine orders."""

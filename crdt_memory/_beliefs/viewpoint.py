@@ -19,6 +19,7 @@ from crdt_memory._store.op import (
 )
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.limits import SHOWN_MAX
 from crdt_memory_integrity.names import SHARED
 from crdt_memory_integrity.ops import Body, sweeps
@@ -45,6 +46,11 @@ class Viewpoint:
     @property
     def scope(self) -> bytes:
         return name_hash(self.replica.fleet, self.user) if self.user else NO_USER
+
+    @property
+    def default_origin(self) -> str | None:
+        """The origin of a write that names none. None is the agent's own word."""
+        return self.origin or (self.user and origins.of_user(self.user))
 
     @contextmanager
     def read(self, *, at: int | None = None, known_at: int | None = None) -> Iterator[Lens]:
@@ -131,7 +137,7 @@ class Writer:
                 "hint: leave the origin out."
             )
         fields: Body = {}
-        if origin := view.origin or origin or (view.user and f"user:{view.user}"):
+        if origin := origin or view.default_origin:
             fields["origin"] = origin
         if view.user:
             fields["user"] = view.user

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from crdt_memory._store.text import value_text
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.ops import Body
 
 from .records import Alternative, Belief, Evidence, Explanation
@@ -16,10 +18,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def value_text(value: Any) -> str:
-    return value if type(value) is str else json.dumps(value, ensure_ascii=False)
 
 
 def side_text(value: Any, belief: Belief) -> str:
@@ -60,7 +58,7 @@ def describe_explanation(explanation: Explanation) -> str:
 
 
 def _speaker(origin: str) -> str:
-    name = origin.removeprefix("agent:")
+    name = origins.agent_in(origin) or origin
     return origin if ":" in name else name
 
 
@@ -88,7 +86,7 @@ def _branches(nodes: Sequence[Evidence], missing: Sequence[str], indent: str) ->
 def _line(node: Evidence) -> str:
     claim = node.claim
     source = claim.author
-    if not claim.origin.startswith("agent:"):
+    if origins.agent_in(claim.origin) is None:
         source = f"{claim.origin} via {claim.author}"
     facts = [f"stated {claim.confidence:.2f}"]
     if node.weight is not None:

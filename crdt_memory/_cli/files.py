@@ -117,18 +117,19 @@ def export(
         crdt-memory export dana.csv --user dana --everything
         crdt-memory export - --format mermaid --subject acme
     """
+    if everything and (scope.user is None or subject is not None):
+        raise Invalid(
+            "--everything is all that is held of one user.\nhint: give --user, and no --subject."
+        )
     with scope.memory() as memory, tempfile.TemporaryDirectory() as folder:
-        view = memory if everything else scope.view_of(memory)
         path = Path(folder, "export.jsonl") if file == "-" else file
         with output.progress("Exporting") as progress:
-            report = view.export(
-                path,
-                format=format,
-                subject=subject,
-                user=scope.user,
-                everything=everything,
-                progress=progress,
-            )
+            if everything and scope.user is not None:
+                report = memory.export_user(path, user=scope.user, format=format)
+            else:
+                report = scope.view_of(memory).export(
+                    path, format=format, subject=subject, user=scope.user, progress=progress
+                )
         is_graph = report.format in ("graphml", "mermaid")
         if scope.user is not None:
             _remark_on_user(memory, scope.user, None if is_graph or subject else report.count)

@@ -10,6 +10,7 @@ from cyclopts import App
 from crdt_memory import Claim, Invalid
 from crdt_memory._guard.naming import pick
 from crdt_memory._guard.records import Alert, Order, QuarantineReport
+from crdt_memory_integrity import origins
 
 from . import output, wording
 from .commands import GUARD, add, add_family
@@ -242,7 +243,7 @@ def _time(text: str | None) -> datetime | str | None:
 
 
 def _subject(alert: Alert) -> str:
-    return f"user:{alert.user}" if alert.user else alert.origin
+    return origins.of_user(alert.user) if alert.user else alert.origin
 
 
 def _alerts_table(found: Sequence[Alert]) -> Printable:

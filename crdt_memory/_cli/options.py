@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from crdt_memory import Invalid, Memory, View
+from crdt_memory._store import arguments
 from crdt_memory._store.directory import holds_replica
 from crdt_memory._store.records import Report
 
@@ -22,7 +22,6 @@ from .output import Failed, Printable
 DIR_VARIABLE = "CRDT_MEMORY_DIR"
 
 _COMMON = Group("Common options", sort_key=1)
-_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 @Parameter(name="*", group=_COMMON)
@@ -99,13 +98,7 @@ SCOPE = Scope()
 
 
 def seconds(what: str, text: str) -> float:
-    """A length of time such as 90, 30s, 5m, 2h, 7d or 1w."""
-    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([smhdw]?)\s*", text.lower())
-    if not match or not 0 < float(match[1]) < 1e9:
-        raise Invalid(
-            f"{what} must be a length of time, not {text!r:.60}.\nhint: write 30s, 5m, 2h or 7d."
-        )
-    return float(match[1]) * _UNIT_SECONDS[match[2]]
+    return arguments.seconds(what, text)
 
 
 def typed_value(text: str) -> Any:

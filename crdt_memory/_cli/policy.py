@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from crdt_memory._beliefs.wording import value_text
+from crdt_memory._store.text import value_text
 
 from . import output, wording
 from .commands import FLEET, add

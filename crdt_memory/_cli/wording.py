@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 
 from crdt_memory import Belief, Claim
-from crdt_memory._beliefs.wording import value_text
+from crdt_memory._store.text import value_text
 
 from .output import line, moment, table
 

@@ -9,6 +9,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied
 from crdt_memory._store import arguments
 from crdt_memory._store.text import split
+from crdt_memory_integrity import origins
 
 from .rows import ClaimRow, NoteRow, Row
 
@@ -41,13 +42,13 @@ def admit(
 def _origin(
     row: Row, user: str | None, viewpoint: Viewpoint, rules: Rules, warn: Callable[[str], None]
 ) -> str | None:
-    default = viewpoint.origin or (f"user:{user}" if user else None)
+    default = replace(viewpoint, user=user).default_origin if user else viewpoint.origin
     if viewpoint.user or viewpoint.origin:
         if row.origin not in (None, default):
             warn(f"The file's origins were set aside: this view writes as {default!r}.")
         return default
     origin = row.origin or default
-    if origin and origin.startswith("agent:"):
+    if origin and origins.agent_in(origin) is not None:
         # Only its key can speak for an agent. A file's report of its word is a source.
         mine = row.author_key == viewpoint.replica.key.public.hex()
         origin = None if mine else f"source:{origin}/{(row.author_key or '')[:8]}".rstrip("/")

@@ -56,9 +56,7 @@ def export(
     return ExportReport(path=str(path), format=chosen, count=count)
 
 
-def export_everything(
-    replica: Replica, path: Path, user: str, *, format: str | None, progress: Progress | None
-) -> ExportReport:
+def export_user(replica: Replica, path: Path, user: str, format: str | None) -> ExportReport:
     """Write all that erasing this user would destroy."""
     chosen = _format_of(path, format)
     if chosen in GRAPHS:
@@ -67,8 +65,6 @@ def export_everything(
         held = [personal.fields_of(replica, op) for op in personal.ops_of(replica, user)]
     with _replacing(path, replica.path) as stream:
         count = _write_records(stream, held, (*_COLUMNS, *personal.COLUMNS), chosen)
-    if progress and count:
-        progress(count, count)
     return ExportReport(path=str(path), format=chosen, count=count)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.rules import users_behind
+from crdt_memory._beliefs.rules import users_behind, users_credited
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.replica import Replica
@@ -31,17 +31,16 @@ def fields_of(replica: Replica, op: Op) -> dict[str, Any]:
     further = {name: body.get(name) for name in _FURTHER}
     if op.kind in STATEMENT_KINDS:
         return vars(lens.claim(op)) | further
-    author = lens.rules.name(op.author)
     return {
         **further,
         **{name: body.get(name) for name in ("subject", "predicate", "text", "user")},
         "kind": "board" if op.kind == "text" else op.kind,
         "board": body.get("name"),
         "targets": tuple(target.hex() for target in body.get("targets", ())),
-        "origin": body.get("origin") or f"agent:{author}",
+        "origin": lens.rules.origin(op),
         "space": op.space,
         "written_at": to_datetime(op.time),
-        "author": author,
+        "author": lens.rules.name(op.author),
         "author_key": op.author.hex(),
         "id": op.id.hex(),
     }
@@ -52,8 +51,7 @@ def unknown_user(replica: Replica, user: str) -> str:
     names = set()
     with replica.db.read():
         for op in _erasable(replica):
-            kind, _, name = op.body.get("origin", "").partition(":")
-            names |= {op.body.get("user"), op.body.get("credit"), kind == "user" and name}
+            names |= {op.body.get("user"), *users_credited(op)}
     folded = {name.casefold(): name for name in sorted(filter(None, names))}
     guess = "".join(
         f" Did you mean {folded[near]!r}?"

@@ -95,7 +95,7 @@ def _shape(fields: dict[str, Any]) -> Callable[[_Fields], Iterator[Row]]:
     kind = str(fields.get("type")).strip().casefold()
     if "space" in fields and "author_key" in fields:
         raise Unreadable(
-            "it is from an export of everything, which holds withdrawn records; "
+            "it is from an export of all of a user's data, which holds withdrawn records; "
             "import an ordinary export"
         )
     if fields.get("kind") == "experience" and "author_key" in fields:

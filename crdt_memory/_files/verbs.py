@@ -1,4 +1,4 @@
-"""A view's verbs for files and snapshots."""
+"""The verbs for files and snapshots."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,10 +6,10 @@ from os import PathLike
 from typing import Any, Literal
 
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._errors import Denied, Invalid
+from crdt_memory._errors import Denied
 from crdt_memory._store import arguments
 from crdt_memory._store.records import Progress
-from crdt_memory._store.verbs import LogVerbs
+from crdt_memory._store.replica import Replica
 
 from .records import ExportReport, ImportReport, ReconcileReport
 
@@ -69,7 +69,6 @@ class FileVerbs:
         format: str | None = None,
         subject: str | None = None,
         user: str | None = None,
-        everything: bool = False,
         progress: Progress | None = None,
     ) -> ExportReport:
         """Write this view's standing claims and notes to a file, or its graph.
@@ -77,29 +76,11 @@ class FileVerbs:
         The formats are `jsonl`, `json`, `csv` and `tsv`, which import back, and `graphml` and
         `mermaid`; the file's extension is the default. `subject` selects what is about one subject.
         `user` selects one user's own records or, for a graph, what that user sees.
-
-        With `everything`, a `Memory` writes all that `erase(user=user)` would destroy, of every
-        space and status, with board text. That file answers a data request, and is not to import.
         """
-        from .exporting import export, export_everything
+        from .exporting import export
         from .reading import checked_path
 
         viewpoint = self._viewpoint
-        if everything:
-            if not isinstance(self, LogVerbs):
-                raise Denied(
-                    "A view cannot export everything, which reaches past its space and user.\n"
-                    "hint: call `export` on the Memory itself."
-                )
-            if user is None or subject is not None:
-                raise Invalid(
-                    "`everything` is all that is held of one user.\n"
-                    "hint: give a user, and no subject."
-                )
-            replica, user = viewpoint.replica, arguments.name("user", user)
-            return export_everything(
-                replica, checked_path(path), user, format=format, progress=progress
-            )
         if user is not None:
             user = arguments.name("user", user)
             if viewpoint.user not in (None, user):
@@ -116,3 +97,19 @@ class FileVerbs:
             own_only=user is not None,
             progress=progress,
         )
+
+
+class UserFileVerbs:
+    _replica: Replica
+
+    def export_user(
+        self, path: str | PathLike[str], *, user: str, format: str | None = None
+    ) -> ExportReport:
+        """Write all that `erase(user=user)` would destroy: every space and status, and board text.
+
+        The file answers a request for a user's data, and is not to import.
+        """
+        from .exporting import export_user
+        from .reading import checked_path
+
+        return export_user(self._replica, checked_path(path), arguments.name("user", user), format)

@@ -86,7 +86,7 @@ class _Survey:
             tier = self.trusted if tally.trusted else self.unverified
             tier.append(Question(name.column, [voice for _, voice in spoken]))
             for origin, op in origins.items():
-                self.names[origin] = op.body.get("origin") or f"agent:{lens.rules.name(op.author)}"
+                self.names[origin] = lens.rules.origin(op)
                 self.answered[origin] = self.answered.get(origin, 0) + 1
 
     def ratings(

@@ -10,6 +10,7 @@ from crdt_memory._errors import Invalid, NotFound
 from crdt_memory._store import arguments
 from crdt_memory._store.op import name_hash
 from crdt_memory._store.replica import Replica
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL, loose
 
 from .membership import find_agent
@@ -104,6 +105,8 @@ def _some(what: str, values: object) -> list[Any]:
 
 
 def _owner(replica: Replica, owner: Any) -> bytes:
-    if isinstance(owner, str) and ":" in owner and not owner.startswith("agent:"):
-        return name_hash(replica.fleet, arguments.origin_name(owner))
-    return find_agent(replica, owner.removeprefix("agent:") if isinstance(owner, str) else owner)
+    if not isinstance(owner, str) or ":" not in owner:
+        return find_agent(replica, owner)
+    if agent := origins.agent_in(owner):
+        return find_agent(replica, agent)
+    return name_hash(replica.fleet, arguments.origin_name(owner))

@@ -19,7 +19,7 @@ from crdt_memory._store.log import Fork, among
 from crdt_memory._store.op import Op
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
-from crdt_memory_integrity import shapes
+from crdt_memory_integrity import origins, shapes
 from crdt_memory_integrity.detectors import DETECTORS
 from crdt_memory_integrity.entry import decode_header
 from crdt_memory_integrity.names import CONTROL, PRIVATE
@@ -180,7 +180,7 @@ def _alert(
         reason=reason,
         space=ops[0].space,
         user=ops[0].body.get("user"),
-        origin=ops[0].body.get("origin") or f"agent:{agent}",
+        origin=rules.origin(ops[0]),
         agent=agent,
         agents=tuple(sorted({rules.name(op.author) for op in ops})),
         claims=tuple(op.id.hex() for op in ops),
@@ -198,7 +198,7 @@ def _fork_alert(rules: Rules, fork: Fork, dismissed: defaultdict[str, set[bytes]
         reason=_FORK_REASON,
         space=fork.space,
         user=None,
-        origin=f"agent:{agent}",
+        origin=origins.of_agent(agent),
         agent=agent,
         agents=(agent,),
         claims=(),

@@ -15,13 +15,14 @@ from crdt_memory._store import arguments
 from crdt_memory._store.log import Cursor, among
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
+from crdt_memory_integrity import origins
 
 from . import alerts, index
 from .bank import Bank, Experience, Match, Showing
 from .blanking import Template
 
 _ROWS = (
-    "SELECT n, id, scope, time, admin, marked, lesson, content, shown"
+    "SELECT n, id, scope, time, marked, lesson, content, shown"
     " FROM derived_lessons CROSS JOIN ops ON n = op WHERE +space = ? AND "
 )
 
@@ -74,7 +75,7 @@ def _hit(match: Match, user: str | None) -> Hit:
         score=match.score,
         markers=("unverified",) if match.basis == "phrases" else (),
         # Who else taught it is no more the reader's business than what they asked.
-        origin=f"user:{user}" if match.basis == "own" else f"lesson:{match.basis}",
+        origin=origins.of_user(user) if user and match.basis == "own" else f"lesson:{match.basis}",
         kind="lesson",
         layer="procedural",
     )
@@ -133,7 +134,7 @@ class _Keeper:
         found = {n for (n,) in self._replica.db.rows(query, among(named))} if named else set()
         return found.union(changed, self._marked if changed else ())
 
-    def _add(self, n: int, id: bytes, scope: bytes, time: int, admin: int, *rest: Any) -> None:
+    def _add(self, n: int, id: bytes, scope: bytes, time: int, *rest: Any) -> None:
         marked, lesson, content, shown = rest
         if lessons := msgpack.unpackb(shown, use_list=False):
             self.bank.add_showing(id, Showing(scope, time, lessons))
@@ -141,7 +142,7 @@ class _Keeper:
             self._marked.add(n)
         # Without a mark or an order, nothing can hide a user's valid experience: spare decoding it.
         doubtful = marked or self._rules.orders or not scope
-        if lesson is None or (doubtful and not self._stands(id, scope, bool(admin))):
+        if lesson is None or (doubtful and not self._stands(id, scope)):
             return
         parts, terms, tenant, failed = msgpack.unpackb(content, use_list=False)
         template = Template(*parts)
@@ -149,10 +150,9 @@ class _Keeper:
             Experience(id, lesson, scope, tenant, time, not failed, template, frozenset(terms))
         )
 
-    def _stands(self, id: bytes, scope: bytes, by_admin: bool) -> bool:
+    def _stands(self, id: bytes, scope: bytes) -> bool:
         lens = Lens(self._replica, self._space, scope)
         op = lens.op(id)
         if op is None or op.status != Status.VALID or not lens.live(op):
             return False
-        published = by_admin and op.body.get("origin", "").startswith("user:")
-        return bool(scope) or lens.trusted(op) or published
+        return bool(scope) or lens.trusted(op) or lens.published(op)

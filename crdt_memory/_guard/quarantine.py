@@ -14,6 +14,7 @@ from crdt_memory._store import arguments
 from crdt_memory._store.op import Op, name_hash, tag
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL
 
 from . import index, review
@@ -36,8 +37,8 @@ def terms(
         named = [claim] if hasattr(claim, "id") else arguments.several("claims", claim)
         ids = sorted({id for each in named for id in review.behind(replica, each)})
     voice = None
-    if origin is not None and arguments.name("origin", origin).startswith("agent:"):
-        voice = find_agent(replica, origin.removeprefix("agent:"))  # As a claim's origin reads.
+    if origin is not None and (named := origins.agent_in(arguments.name("origin", origin))):
+        voice = find_agent(replica, named)  # As a claim's origin reads.
     elif origin is not None:
         voice = name_hash(replica.fleet, arguments.origin_name(origin))
     return policy.Order(
@@ -69,7 +70,7 @@ def issue(replica: Replica, order: policy.Order, dry_run: bool) -> QuarantineRep
         name = replica.world.random(32)
         value = {field: item for field, item in asdict(order).items() if item is not None}
         set_policy(replica, QUARANTINE, {name: value})
-    readers = {op.body.get("user") or f"agent:{rules.name(op.author)}" for op in influenced}
+    readers = set(map(rules.writer, influenced))
     return QuarantineReport(
         id=None if dry_run or name is None else name.hex(),
         hidden=_ids(hidden),
@@ -126,7 +127,7 @@ def _present(replica: Replica, rules: Rules, id: bytes, order: policy.Order) -> 
         if digest is None:
             return None
         if digest in rules.settlement.names:
-            return f"agent:{rules.name(digest)}"
+            return origins.of_agent(rules.name(digest))
         ops = replica.log.ops(f"{where} = ? LIMIT 1", key)
         return (ops[0].body.get(field) if ops else None) or f"#{digest.hex()[:12]}"
 

@@ -17,6 +17,7 @@ from crdt_memory._store.log import among
 from crdt_memory._store.op import Op
 from crdt_memory._store.replica import Replica
 from crdt_memory._view import View
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL, SHARED
 
 from . import alerts, index
@@ -73,12 +74,12 @@ def publish(replica: Replica, claim: Claim | str) -> Claim:
         with Viewpoint(replica, op.space).write() as writer:
             if op.kind == "experience":
                 # Its origin is what lets a quarantine or an erasure of the user reach the copy.
-                return writer.lens.claim(writer.add(body | {"origin": f"user:{user}"}), LIVE)
+                return writer.lens.claim(writer.add(body | {"origin": origins.of_user(user)}), LIVE)
             # Its premises stay behind, so the copy must not pass for an agent's own word.
             if not Lens(replica, op.space, op.scope).trusted(op) and writer.lens.rules.trusts(
                 body.get("origin")
             ):
-                body["origin"] = f"user:{user}"
+                body["origin"] = origins.of_user(user)
             published = write_statement(writer, body | {"credit": user})
             if published.status in HIDDEN:
                 raise Invalid(

@@ -173,6 +173,7 @@ class AsyncMemory(AsyncView):
 
     spawn = twin(Memory.spawn)
     erase = twin(Memory.erase)
+    export_user = twin(Memory.export_user)
     version = twin(Memory.version)
     delta = twin(Memory.delta)
     apply = twin(Memory.apply)

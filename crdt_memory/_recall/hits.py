@@ -10,11 +10,12 @@ from crdt_memory._beliefs.present import layer_of
 from crdt_memory._beliefs.records import Alternative, Belief
 from crdt_memory._beliefs.slots import SlotName
 from crdt_memory._beliefs.voices import confidence_of
-from crdt_memory._beliefs.wording import side_text, statement, value_text
+from crdt_memory._beliefs.wording import side_text, statement
 from crdt_memory._errors import NotFound
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.op import Op
-from crdt_memory._store.text import split
+from crdt_memory._store.text import split, value_text
+from crdt_memory_integrity import origins
 
 from .records import Hit
 
@@ -34,7 +35,7 @@ class Resolver:
 
     def __init__(self, lens: Lens, user: str | None) -> None:
         self.lens = lens
-        self.own_origin = user and f"user:{user}"
+        self.own_origin = user and origins.of_user(user)
         self.sources: dict[str, tuple[str, ...]] = {}  # The claims behind each hit's id.
         self._own: set[str] = set()
         self._beliefs: dict[SlotName, Belief | None] = {}
@@ -135,7 +136,7 @@ class Resolver:
             text=text,
             score=0.0,
             markers=lens.markers(op),
-            origin=_origin(op, lens),
+            origin=lens.rules.origin(op),
             metadata=body.get("metadata") or {},
             confidence=confidence_of(op),
             layer=layer_of(op),
@@ -190,7 +191,7 @@ class Resolver:
             text=statement(op.body),
             score=0.0,
             markers=self.lens.markers(op),
-            origin=_origin(op, self.lens),
+            origin=self.lens.rules.origin(op),
             metadata=op.body.get("metadata") or {},
             kind="belief",
             confidence=confidence,
@@ -200,10 +201,6 @@ class Resolver:
         )
 
 
-def _origin(op: Op, lens: Lens) -> str:
-    return op.body.get("origin") or f"agent:{lens.rules.name(op.author)}"
-
-
 def question_hit(belief: Belief, question: Op, lens: Lens) -> Hit:
     """An open question that nobody has offered an answer to."""
     return Hit(
@@ -211,7 +208,7 @@ def question_hit(belief: Belief, question: Op, lens: Lens) -> Hit:
         text=f"{belief.subject} {belief.predicate} = ?",
         score=0.0,
         markers=("open", *lens.markers(question)),
-        origin=_origin(question, lens),
+        origin=lens.rules.origin(question),
         kind="question",
         subject=belief.subject,
         predicate=belief.predicate,

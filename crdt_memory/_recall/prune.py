@@ -66,8 +66,7 @@ def prune(viewpoint: Viewpoint, keep: float, dry_run: bool) -> PruneReport:
 def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, set[bytes]]:
     """In the view's own scope: what may be pruned, how many may not, and what claims rest on."""
     candidates, protected, cited = [], 0, set()
-    origin = viewpoint.origin or (viewpoint.user and f"user:{viewpoint.user}")
-    may_mark_trusted = lens.rules.trusts(origin)
+    may_mark_trusted = lens.rules.trusts(viewpoint.default_origin)
     where = "space = ? AND scope = ? AND kind IN ('claim', 'note')"
     for index, op in enumerate(lens.replica.log.scan(where, lens.space, lens.scope)):
         if index % 1000 == 0:

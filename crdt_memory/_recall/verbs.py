@@ -133,7 +133,7 @@ class RecallVerbs:
 
         It waits for `serve` or `sync` to bring the entries. `budget` is 2,000 tokens by default.
         """
-        seconds = arguments.duration("timeout", timeout) / 1e6 if timeout != 0 else 0
+        seconds = arguments.seconds("timeout", timeout, may_be_zero=True)
         budget = request.budget_of(budget, self._viewpoint.profile)
         budget = handoff.DEFAULT_BUDGET if budget is None else budget
         return handoff.resume(self._viewpoint, token, seconds, budget)

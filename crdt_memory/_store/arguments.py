@@ -1,21 +1,23 @@
 """Checking what callers pass, and converting it to and from the forms that ops hold."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from math import isfinite
 from typing import Any
 
 from crdt_memory._errors import Invalid, LimitExceeded
-from crdt_memory_integrity import limits, names
+from crdt_memory_integrity import limits, names, origins
 
 Time = datetime | date | str
 """A moment, or its ISO 8601 text. One without a zone is UTC."""
 
-Duration = timedelta | float
-"""A length of time. A number is seconds."""
+Duration = timedelta | float | str
+"""A length of time: seconds, or text such as "30s", "5m", "2h", "7d" or "1w"."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def name(what: str, value: object) -> str:
@@ -47,7 +49,7 @@ def text(what: str, value: object) -> str:
 
 def origin_name(value: object) -> str:
     origin = name("origin", value)
-    if origin.startswith("agent:"):
+    if origins.agent_in(origin) is not None:
         raise Invalid(
             f"The origin {origin!r} would speak for an agent, which only its key can do.\n"
             "hint: leave the origin out for this agent's own word."
@@ -157,15 +159,27 @@ def optional_instant(what: str, value: object) -> int | None:
     return None if value is None else instant(what, value)
 
 
-def duration(what: str, value: object) -> int:
-    """Microseconds, more than none."""
-    seconds = value.total_seconds() if isinstance(value, timedelta) else value
-    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 < seconds < 1e11:
+def seconds(what: str, value: object, *, may_be_zero: bool = False) -> float:
+    """The length of a `Duration`."""
+    length = value.total_seconds() if isinstance(value, timedelta) else value
+    if isinstance(value, str):
+        match = re.fullmatch(r"(\d+(?:\.\d*)?|\.\d+)\s*([smhdw]?)", value.strip().lower())
+        length = match and float(match[1]) * _UNIT_SECONDS[match[2]]
+    if (
+        isinstance(length, bool)
+        or not isinstance(length, int | float)
+        or not (0 < length < 1e11 or (may_be_zero and length == 0))
+    ):
         raise Invalid(
             f"`{what}` must be a positive length of time, not {value!r:.60}.\n"
-            "hint: pass seconds or a timedelta."
+            "hint: give seconds, or write 30s, 5m, 2h or 7d."
         )
-    return round(seconds * 1e6)
+    return float(length)
+
+
+def duration(what: str, value: object) -> int:
+    """The length of a `Duration` in microseconds."""
+    return round(seconds(what, value) * 1e6)
 
 
 def to_datetime(microseconds: int) -> datetime:

@@ -64,10 +64,10 @@ def passages(body: Mapping[str, Any]) -> list[str]:
     """The units of search in a claim or note: one, unless the note is long."""
     if body["kind"] == "note":
         return split(body["text"])
-    return [f"{body['subject']} {body['predicate']} {spell(body.get('value'))}"]
+    return [f"{body['subject']} {body['predicate']} {value_text(body.get('value'))}"]
 
 
-def spell(value: object) -> str:
+def value_text(value: object) -> str:
     """A JSON value as text: itself if it is text already."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 

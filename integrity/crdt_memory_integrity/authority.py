@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from . import origins
 from .entry import Entry, Header
 from .names import CONTROL, PRIVATE, name_hash
 from .ops import Body, decode_body
@@ -41,10 +42,9 @@ class Grant:
 
     def relays(self, fleet: bytes, origin: str | None, user: str | None) -> bool:
         """Whether the holder may write under this origin. `tool:*` grants every tool."""
-        if origin is None or self.origins is None or (user and origin == f"user:{user}"):
+        if origin is None or self.origins is None or origins.is_users_own(origin, user):
             return True
-        names = (origin, origin.partition(":")[0] + ":*")
-        return any(name_hash(fleet, name) in self.origins for name in names)
+        return any(name_hash(fleet, name) in self.origins for name in origins.patterns(origin))
 
 
 class Setting(NamedTuple):

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import msgpack
 
-from . import keys, limits
+from . import keys, limits, shapes
 from .names import CONTROL
 from .refusal import Reason, Refused
 
 FORMAT = 1
-HASH_BYTES = 32
+HASH_BYTES = shapes.HASH_BYTES
 SALT_BYTES = 16
 
 # A payload is: flag, salt, body. Its commitment repeats the flag, so that a replica knows
@@ -175,20 +175,15 @@ def decode_header(raw: bytes) -> Header:
     return header
 
 
-def is_hash(value: object) -> bool:
-    return type(value) is bytes and len(value) == HASH_BYTES
-
-
 def _well_formed(header: Header) -> bool:
     return (
-        all(type(number) is int for number in (header.format, header.position, header.time))
-        and all(map(is_hash, (header.fleet, header.author, header.grant, header.ops_hash)))
+        all(type(number) is int for number in (header.format, header.position))
+        and all(map(shapes.digest, (header.fleet, header.author, header.grant, header.ops_hash)))
         and header.format == FORMAT
-        and type(header.space) is str
-        and 0 < len(header.space.encode()) <= limits.NAME_BYTES_MAX
+        and shapes.name(header.space)
         and 0 <= header.position < 2**62
-        and (is_hash(header.parent) if header.position else header.parent is None)
-        and limits.TIME_MIN <= header.time <= limits.TIME_MAX
+        and (shapes.digest(header.parent) if header.position else header.parent is None)
+        and shapes.instant(header.time)
     )
 
 

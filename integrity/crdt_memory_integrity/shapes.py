@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from math import isfinite
 from typing import Any, NamedTuple
 
-from . import limits
-from .entry import HASH_BYTES
+from . import limits, origins
+
+HASH_BYTES = 32
 
 Check = Callable[[Any], bool]
 
@@ -84,7 +85,7 @@ def data(value: Any) -> bool:
 
 def _origin(value: Any) -> bool:
     # An agent's own origin is its key, written by leaving the field out. None can name it.
-    return name(value) and not value.startswith("agent:")
+    return name(value) and origins.agent_in(value) is None
 
 
 # On whose behalf, and on whose word, an op was written.

@@ -66,8 +66,8 @@ def test_mistakes_get_a_cause_and_a_hint(desk):
         hint: write 80% as 0.8.
         [1]
         $ crdt-memory believe a b c --ttl soon
-        error: --ttl must be a length of time, not 'soon'.
-        hint: write 30s, 5m, 2h or 7d.
+        error: `--ttl` must be a positive length of time, not 'soon'.
+        hint: give seconds, or write 30s, 5m, 2h or 7d.
         [1]
         $ crdt-memory apply missing.delta
         error: No such file or directory: missing.delta.

@@ -5,7 +5,6 @@ import json
 
 import pytest
 
-from crdt_memory import Denied, Invalid
 from tests.cli.terminal import run
 
 
@@ -28,7 +27,7 @@ def held(founder):
 
 
 def test_it_is_what_erasure_would_destroy(held, tmp_path):
-    report = held.export(path := tmp_path / "dana.json", user="dana", everything=True)
+    report = held.export_user(path := tmp_path / "dana.json", user="dana")
     records = json.loads(text := path.read_text())
     assert [r["id"] for r in records] == list(held.erase(user="dana", dry_run=True).erased)
     assert report.count == 10 and "Nothing of hers" not in text
@@ -43,31 +42,23 @@ def test_it_is_what_erasure_would_destroy(held, tmp_path):
     assert has(request="Reset my router", response="Hold the button", failed=True)
     assert has(kind="open", subject="dana", predicate="birthday")
     held.erase(user="dana")
-    assert held.export(path, user="dana", everything=True).count == 0
+    assert held.export_user(path, user="dana").count == 0
 
 
 def test_a_table_is_defused_and_neither_form_imports(held, tmp_path):
     for name in ("dana.jsonl", "dana.csv"):
-        held.export(path := tmp_path / name, user="dana", everything=True)
+        held.export_user(path := tmp_path / name, user="dana")
         report = held.import_file(path)
         assert (report.added, report.refused) == (0, 10)
     rows = csv.DictReader(path.read_text("utf-8-sig").splitlines())
     assert [row["text"] for row in rows if row["board"]] == ["'=Away in May"]
 
 
-@pytest.mark.parametrize("view", [{"user": "bob"}, {"user": "dana"}, {"space": "hr"}])
-def test_no_view_can_do_it(held, tmp_path, view):
-    with pytest.raises(Denied):
-        held.view(**view).export(tmp_path / "out.json", user="dana", everything=True)
-    assert not (tmp_path / "out.json").exists()
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"user": "dana", "subject": "acme"}, {"user": "dana", "format": "graphml"}]
-)
+@pytest.mark.parametrize("options", ["", "--user dana --subject acme", "--user dana --format mmd"])
 def test_it_takes_a_user_and_nothing_narrower(founder, tmp_path, options):
-    with pytest.raises(Invalid):
-        founder.export(tmp_path / "out.json", everything=True, **options)
+    out = tmp_path / "out.json"
+    result = run(f"export --everything {options}", out, "--dir", founder.path, status=1)
+    assert "hint:" in result.err and not out.exists()
 
 
 def test_the_command_says_when_its_answer_is_a_part(tmp_path):

@@ -7,9 +7,9 @@ from itertools import islice
 from statistics import fmean
 
 from crdt_memory import Invalid, Memory
-from crdt_memory._beliefs.wording import value_text
 from crdt_memory._files.reading import read_claims
 from crdt_memory._files.rows import ClaimRow
+from crdt_memory._store.text import value_text
 from crdt_memory_integrity.names import exact, loose
 
 Question = tuple[str, str]

@@ -10,6 +10,7 @@ from rich.console import Console
 from crdt_memory import Belief, Claim
 from crdt_memory._cli import wording
 from crdt_memory._cli.output import count
+from crdt_memory_integrity import origins
 
 from .agents import Agent, digests, everywhere, fleet_of, wait_for, wait_for_agreement
 from .stage import Stage, elapsed
@@ -178,7 +179,7 @@ class _Desk:
         return dict(zip(NAMES, final, strict=True))
 
     def _wrote(self, agent: Agent, verb: str, claim: Claim, aside: str = "") -> None:
-        origin = [] if claim.origin.startswith("agent:") else [f"from {claim.origin}"]
+        origin = [] if origins.agent_in(claim.origin) else [f"from {claim.origin}"]
         facts = ", ".join([f"{claim.confidence:.2f}", *origin, *claim.markers])
         self.stage.say(agent, f"{verb:<6} ", (claim.text, "bold"), f" ({facts}){aside}")
 
