@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 from threading import Event
 from typing import Annotated
 
@@ -90,14 +90,9 @@ def sync(peer: str, /, *, timeout: str = "30s", common: Common = COMMON) -> None
         crdt-memory sync desk.example.org:7400
         crdt-memory sync fleet/billing --dir fleet/intake
     """
-    wait = seconds("--timeout", timeout)
-    with ExitStack() as stack:
-        memory = stack.enter_context(common.memory())
-        other: Memory | str = peer
-        if os.path.isdir(os.path.expanduser(peer)) or ("/" in peer and "://" not in peer):
-            other = stack.enter_context(Memory.open(peer, create=False))
-        with output.progress("Syncing") as progress:
-            report = memory.sync(other, timeout=wait, progress=progress)
+    other, wait = _directory_or_address(peer), seconds("--timeout", timeout)
+    with common.memory() as memory, output.progress("Syncing") as progress:
+        report = memory.sync(other, timeout=wait, progress=progress)
     moved = f"took {count(report.taken, 'entry', 'entries')}, sent {report.sent:,}"
     common.show(
         report, [f"Synced with {report.peer}: {moved}.", refusals("refused", report.refused)]
@@ -139,6 +134,17 @@ def drift(*, common: Common = COMMON) -> None:
     with common.memory() as memory:
         peers = memory.drift()
     common.show(peers, _drift_table(peers) if peers else "This replica has met no peer yet.")
+
+
+def _directory_or_address(peer: str) -> Path | str:
+    if os.path.isdir(os.path.expanduser(peer)) or ("/" in peer and "://" not in peer):
+        return Path(peer)
+    if ":" not in peer:
+        raise Invalid(
+            f"{peer!r:.80} is neither a directory nor HOST:PORT.\n"
+            "hint: check the path, or add the port on which the other agent serves."
+        )
+    return peer
 
 
 def _report(common: Common, event: dict[str, object], words: Text) -> None:

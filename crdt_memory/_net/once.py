@@ -12,7 +12,6 @@ from crdt_memory_sync.errand import Errand, run_in_process
 from crdt_memory_sync.log import Problem
 from crdt_memory_sync.messages import Redeem
 
-from . import whereabouts
 from .log import ReplicaLog
 from .records import SyncReport
 
@@ -49,7 +48,7 @@ def sync_in_process(
 
 def sync_over_network(
     replica: Replica,
-    address: object,
+    address: str,
     timeout: float,
     progress: Progress | None = None,
     *,
@@ -58,14 +57,13 @@ def sync_over_network(
 ) -> SyncReport:
     from crdt_memory_sync.node import Node, NodeThread  # An in-process sync needs no trio.
 
-    where = whereabouts.callable_address("peer, if it is not a Memory,", address)
     taken = sent = 0
     deadline = time.monotonic() + timeout
     for attempt in count(1):
         errand = Errand(
             ReplicaLog(replica),
             _random(replica),
-            where,
+            address,
             time.monotonic(),
             patience=timeout,
             key=key,
@@ -84,7 +82,7 @@ def sync_over_network(
         if attempt == _ATTEMPTS_MAX or not (time_left and _was_cut_short(errand)):
             break
         taken, sent = taken + errand.link.taken, sent + errand.link.sent
-    report = _report(errand, where)
+    report = _report(errand, address)
     return replace(report, taken=report.taken + taken, sent=report.sent + sent)
 
 

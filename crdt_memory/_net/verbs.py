@@ -1,8 +1,9 @@
 """The verbs that involve other agents. The work is imported on use, since it loads trio."""
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 from crdt_memory._fleet import membership
 from crdt_memory._store import arguments
@@ -49,21 +50,28 @@ class NetworkVerbs:
 
     def sync(
         self,
-        other: "Memory | str",
+        other: "Memory | os.PathLike[str] | str",
         *,
         timeout: arguments.Duration = 30,
         progress: Progress | None = None,
     ) -> SyncReport:
-        """Exchange entries both ways, once, with a `Memory` or the agent serving at "host:port".
+        """Exchange entries both ways, once, with another agent.
+
+        `other` is a `Memory`, a replica's directory as a `Path`, or the "host:port" at which an
+        agent serves. Text is always an address, so that none can ever name a local file.
 
         Only spaces that both may read cross. Raises `Denied` if either is not a member, and
         `Timeout` if the peer cannot be reached or no entry moves for `timeout` seconds.
         """
-        from . import once
+        from . import once, whereabouts
 
+        replica, seconds = self._replica, _seconds(timeout)
         if isinstance(other, NetworkVerbs):
-            return once.sync_in_process(self._replica, other._replica, _seconds(timeout), progress)
-        return once.sync_over_network(self._replica, other, _seconds(timeout), progress)
+            return once.sync_in_process(replica, other._replica, seconds, progress)
+        if isinstance(other, os.PathLike):
+            with cast("Memory", self).open(other, create=False) as opened:
+                return once.sync_in_process(replica, opened._replica, seconds, progress)
+        return once.sync_over_network(replica, whereabouts.peer_address(other), seconds, progress)
 
     def serve(
         self,

@@ -2,7 +2,7 @@
 
 from crdt_memory._errors import Invalid
 from crdt_memory._store.replica import Replica
-from crdt_memory_sync.addresses import WILDCARDS, join_address, split_address
+from crdt_memory_sync.addresses import WILDCARDS, is_address, join_address, split_address
 
 from . import relay_store
 
@@ -30,6 +30,17 @@ def callable_address(what: str, address: object) -> str:
             "hint: name the machine and the port, as `serve(...).address` does."
         )
     return join_address(host, port)
+
+
+def peer_address(other: object) -> str:
+    """What `sync` was given, now that it is known to be neither a memory nor a path."""
+    if not isinstance(other, str) or not is_address(other.strip()):
+        raise Invalid(
+            f"{other!r:.80} is not an address, a Memory or a Path.\n"
+            'hint: write an address like "10.0.0.5:7400", and a replica\'s directory like '
+            'Path("fleet/billing").'
+        )
+    return callable_address("peer", other)
 
 
 def usual_port(replica: Replica) -> int:

@@ -1,6 +1,7 @@
 """Addresses are `host:port`, with an IPv6 host in brackets."""
 
 import re
+from ipaddress import IPv6Address, ip_address
 
 _ADDRESS = re.compile(
     r"(?:\[([0-9A-Fa-f:.]{2,45}(?:%[\w.-]{1,32})?)\]|((?:[\w-]{1,63}\.){0,16}[\w-]{1,63}\.?))"
@@ -12,11 +13,11 @@ WILDCARDS = ("0.0.0.0", "::")
 
 
 def split_address(address: str) -> tuple[str, int]:
-    """The host and the port, or `ValueError`."""
+    """The host and the port, or `ValueError`. An IPv6 host comes back in its shortest form."""
     found = _ADDRESS.fullmatch(address) if len(address) <= _ADDRESS_CHARS_MAX else None
     if found is None or int(found[3]) > 65535:
         raise ValueError(f"{address!r:.80} is not host:port")
-    return found[1] or found[2], int(found[3])
+    return found[2] or str(IPv6Address(found[1])), int(found[3])
 
 
 def join_address(host: str, port: int) -> str:
@@ -32,7 +33,10 @@ def is_address(text: str) -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    return host in ("localhost", "::1") or host.startswith("127.")
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def as_seen_from_here(address: str, source: str | None) -> str | None:

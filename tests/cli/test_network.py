@@ -88,6 +88,10 @@ def test_syncing_two_directories():
         error: There is no replica in …/biling.
         hint: …
         [1]
+        $ crdt-memory sync biling
+        error: 'biling' is neither a directory nor HOST:PORT.
+        hint: …
+        [1]
         $ crdt-memory join
         error: Joining takes an invite or --delta.
         hint: …

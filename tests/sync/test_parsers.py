@@ -132,6 +132,9 @@ def test_addresses():
     assert split_address("[fe80::1%eth0]:80") == ("fe80::1%eth0", 80)
     for bad in ("", "host", ":80", "host:0", "host:65536", "::1:80", "a b:80", "a..b:1", "h:80\n"):
         assert not is_address(bad), bad
+    assert not any(map(is_address, ["[..]:80", "[12]:80", "[:::]:80", "[10.0.0.5]:80"]))
+    assert as_seen_from_here("[0::0]:7400", "2001:db8::7") == "[2001:db8::7]:7400"
+    assert as_seen_from_here("127.example.org:7400", "192.0.2.7") == "127.example.org:7400"
     assert as_seen_from_here("0.0.0.0:7400", "192.0.2.7") == "192.0.2.7:7400"
     assert as_seen_from_here("127.0.0.1:7400", "192.0.2.7") is None
     assert as_seen_from_here("127.0.0.1:7400", "127.0.0.1") == "127.0.0.1:7400"

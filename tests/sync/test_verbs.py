@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from crdt_memory import Denied, Invalid, Memory, Timeout
+from crdt_memory import Denied, Invalid, Memory, NotFound, Timeout
 from crdt_memory._net import peers
 from crdt_memory._net.log import ReplicaLog
 from tests.forge import as_delta, entries_of
@@ -32,6 +32,20 @@ def test_sync_goes_both_ways_and_then_moves_nothing(founder, spawn, reach):
     assert steps[-1] == (5, 5) and all(done <= total for done, total in steps)
     report = founder.sync(target)
     assert (report.taken, report.sent) == (0, 0)
+
+
+def test_a_directory_is_named_by_a_path_and_never_by_text(founder, spawn, tmp_path):
+    with spawn("billing") as billing:
+        billing.believe("acme", "plan", "free")
+    with pytest.raises(Invalid, match=r"(?s)not an address.*hint: .*Path\("):
+        founder.sync(str(tmp_path / "billing"))
+    report = founder.sync(tmp_path / "billing")
+    assert (report.peer, report.taken) == ("billing", 1)
+    assert not (tmp_path / "billing" / "replica.db-wal").exists()  # It was closed again.
+    assert founder.sync(founder.path).taken == 0 and founder.verify().ok
+    with pytest.raises(NotFound, match="no replica"):
+        founder.sync(tmp_path / "biling")
+    assert not (tmp_path / "biling").exists()
 
 
 def test_sync_honours_both_sides_grants_even_those_it_has_just_learnt(founder, spawn, reach):
@@ -127,13 +141,14 @@ def test_only_members_of_one_fleet_can_sync(founder, spawn, reach, tmp_path):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda memory: memory.sync("fleet/billing"),
         lambda memory: memory.sync(None),
         lambda memory: memory.sync(memory.view(user="dana")),
         lambda memory: memory.sync("127.0.0.1:0"),
         lambda memory: memory.sync(memory, timeout=-1),
         lambda memory: memory.serve(7400),
         lambda memory: memory.serve("127.0.0.1:99999"),
+        lambda memory: memory.serve("[..]:7400"),
+        lambda memory: memory.sync("[..]:7400"),
         lambda memory: memory.serve(peers=["nowhere"]),
         lambda memory: memory.serve(advertise="0.0.0.0:7400"),
         lambda memory: memory.flush(peers=0),
