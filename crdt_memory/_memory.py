@@ -193,6 +193,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
 
     @property
     def name(self) -> str:
+        """The agent's label, which need not be unique."""
         key = self._replica.key.public
         return self._replica.settlement().names.get(key) or key.hex()[:8]
 

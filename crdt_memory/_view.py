@@ -21,10 +21,12 @@ class View(BeliefVerbs, RecallVerbs, LessonVerbs, GraphVerbs, BoardVerbs, LiveVe
 
     @property
     def space(self) -> str:
+        """The space that it reads and writes."""
         return self._viewpoint.space
 
     @property
     def user(self) -> str | None:
+        """The user on whose behalf it acts, or None for the agent's own view."""
         return self._viewpoint.user
 
     def __repr__(self) -> str:

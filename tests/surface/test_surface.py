@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import crdt_memory
+from tests.surface import reference
 from tests.surface.describe import PINNED, surface
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +28,11 @@ def test_all_else_is_private():
 
 @pytest.mark.parametrize("kind", [crdt_memory.Memory, crdt_memory.Fleet, crdt_memory.Guard])
 def test_every_verb_is_in_the_manual(kind):
-    pages = [page for page in (ROOT / "docs").glob("*.md") if page.name != "cli.md"]
+    pages = [page for page in (ROOT / "docs").glob("*.md") if page.stem not in ("api", "cli")]
     manual = "\n".join(page.read_text() for page in pages)
     verbs = [name for name in dir(kind) if name[0] != "_"]
     assert [verb for verb in verbs if not re.search(rf"[`.]{verb}[`(.]", manual)] == []
+
+
+def test_the_api_page_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "run python -m tests.surface.reference"
