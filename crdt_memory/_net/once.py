@@ -9,7 +9,7 @@ from crdt_memory._errors import CrdtMemoryError, Denied, Invalid, LimitExceeded,
 from crdt_memory._store.records import Progress, Refusal
 from crdt_memory._store.replica import Replica
 from crdt_memory_sync.errand import Errand, run_in_process
-from crdt_memory_sync.log import Problem
+from crdt_memory_sync.log import HUNG_UP
 from crdt_memory_sync.messages import Redeem
 
 from .log import ReplicaLog
@@ -31,7 +31,7 @@ _ERRORS: dict[str, tuple[type[CrdtMemoryError], str]] = {
     "spent-invite": (Denied, _NEW_INVITE),
     "void-invite": (Denied, _NEW_INVITE),
     "too-large": (LimitExceeded, "carry the entries over once with `delta` and `apply`."),
-    "newer-format": (Invalid, "run the same version of crdt-memory on both agents."),
+    "newer-format": (Invalid, "upgrade crdt-memory on the agent that runs the older one."),
     "malformed": (Invalid, "check that the address is that of a crdt-memory agent."),
 }
 
@@ -100,7 +100,7 @@ def _random(replica: Replica) -> Random:
 def _report(errand: Errand, where: str) -> SyncReport:
     link = errand.link
     if not errand.finished:
-        problem = link.ending or Problem("hung-up", "the connection was closed")
+        problem = link.ending or HUNG_UP
         kind, hint = _ERRORS.get(problem.reason, (Timeout, _TRY_AGAIN))
         kept = " What had arrived is kept." if link.taken else ""
         raise kind(f"Cannot sync with {where}: {problem.detail}.{kept}\nhint: {hint}")

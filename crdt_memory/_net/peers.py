@@ -1,5 +1,6 @@
 """What this replica knows of its peers. It is stored, so every process sees the same."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from crdt_memory._store.arguments import to_datetime
@@ -33,6 +34,7 @@ CREATE TABLE IF NOT EXISTS local_confirmed (
     space TEXT, peer BLOB, hash BLOB NOT NULL, PRIMARY KEY (peer, space)
 ) WITHOUT ROWID;
 """
+_COLUMNS = "peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused"
 _NAMELESS_MAX = 64
 _STALE_MICROSECONDS = 2 * HEARTBEAT_SECONDS * 10**6  # A killed process records no goodbye.
 
@@ -51,19 +53,39 @@ def record(replica: Replica, standings: Sequence[Standing], as_of: int) -> None:
                 _record_holdings(replica, standing)
 
 
+class _Arrivals:
+    """How many entries each peer has not been compared on. Polling reads each entry once."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._db = replica.db
+        self._counted: dict[bytes, tuple[int, int, Counter[str]]] = {}
+
+    def since(self, peer: bytes, as_of: int) -> Counter[str]:
+        """By space, leaving out the peer's own. Call inside a transaction."""
+        start, end, counts = self._counted.get(peer, (as_of, as_of, Counter()))
+        if start != as_of:
+            end, counts = as_of, Counter()
+        query = (
+            "SELECT space, sum(author != ?), max(n) FROM entries NOT INDEXED"
+            " WHERE n > ? GROUP BY space"
+        )
+        for space, count, last in self._db.rows(query, peer, end):
+            counts[space] += count
+            end = max(end, last)
+        self._counted[peer] = as_of, end, counts
+        return counts
+
+
 def drift(replica: Replica) -> list[Drift]:
     db, now = replica.db, replica.world.now()
     found = []
     with db.read():
         settled = replica.settlement()
-        for row in db.rows("SELECT * FROM local_peers") if _exists(db) else ():
+        for row in db.rows(f"SELECT {_COLUMNS} FROM local_peers") if _exists(db) else ():
             peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused = row
             key = peer if isinstance(peer, bytes) else None
             if key is not None and behind is not None:
-                since = (
-                    "SELECT space, count(*) FROM entries NOT INDEXED WHERE n > ? AND author != ?"
-                )
-                newer = db.rows(since + " GROUP BY space", as_of, key)
+                newer = replica.service(_Arrivals).since(key, as_of).items()
                 behind += sum(count for space, count in newer if settled.reads(key, space))
             found.append(
                 Drift(
@@ -155,8 +177,9 @@ def _record_link(db: Database, it: Standing, address: str | None, now: int, as_o
     heard = now - round((it.silence or 0) * 1e6)
     db.rows("DELETE FROM local_peers WHERE peer = ?", address)
     db.rows(
-        "INSERT INTO local_peers VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO"
-        " UPDATE SET address = ifnull(?2, address), connected = ifnull(?3, connected),"
+        f"INSERT INTO local_peers ({_COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)"
+        " ON CONFLICT DO UPDATE"
+        " SET address = ifnull(?2, address), connected = ifnull(?3, connected),"
         " heard = ?4, ahead = ifnull(?5, ahead), behind = ifnull(?6, behind),"
         " as_of = iif(?6 IS NULL, as_of, ?7), reason = ?8, detail = ?9, refused = refused + ?10",
         *(it.key, address, it.connected and now, heard, it.ahead, it.behind, as_of),

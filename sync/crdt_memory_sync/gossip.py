@@ -16,13 +16,12 @@ from . import announce, compare, fetch, frames, gaps, greeting
 from . import messages as m
 from .heads import Heads
 from .link import Link
-from .log import Log, Problem
+from .log import HUNG_UP, Log, Problem
 from .overlay import Overlay
 from .standings import Recorder
 from .state import Action, Dial, Settings, State
 
 _DEFAULTS = Settings()
-_HUNG_UP = Problem("hung-up", "the connection was closed")
 
 
 class Gossip:
@@ -76,7 +75,7 @@ class Gossip:
         """Several frames in one step. Announcements in a row are stored in one transaction."""
         return self._on_link(link, now, lambda found: self._receive(found, run))
 
-    def disconnected(self, link: int, now: float, problem: Problem = _HUNG_UP) -> list[Action]:
+    def disconnected(self, link: int, now: float, problem: Problem = HUNG_UP) -> list[Action]:
         """A connection broke, or a `Dial` failed."""
         problem = frames.sendable(problem)
         return self._on_link(link, now, lambda found: self.state.drop(found, problem))

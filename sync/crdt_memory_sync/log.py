@@ -35,6 +35,9 @@ class Problem(NamedTuple):
         return f"{self.reason}: {self.detail}"
 
 
+HUNG_UP = Problem("hung-up", "the connection was closed")
+
+
 class Changes(NamedTuple):
     """What became of a log since it was last polled."""
 

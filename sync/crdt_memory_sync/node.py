@@ -22,7 +22,7 @@ from .addresses import split_address
 from .connection import BROKEN, Connection, Stream
 from .errand import Errand
 from .gossip import Gossip
-from .log import Problem
+from .log import HUNG_UP, Problem
 from .messages import Bye
 from .state import Action, Close, Dial, Send, logger
 
@@ -147,7 +147,7 @@ class Node:
     # Connections
 
     async def _dial(self, link: int, address: str, connection: Connection) -> None:
-        problem = Problem("hung-up", "the connection was closed")
+        problem = HUNG_UP
         transport = None
         try:
             with connection.scope:
@@ -204,7 +204,7 @@ class Node:
             if accepted:
                 await self._converse(accepted[0], stream, connection)
         for link in accepted:
-            await self._hang_up(link, connection, Problem("hung-up", "the connection was closed"))
+            await self._hang_up(link, connection, HUNG_UP)
 
     async def _identify(self, stream: Stream, connection: Connection) -> bytes | None:
         try:

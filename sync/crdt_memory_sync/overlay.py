@@ -89,9 +89,9 @@ class Overlay:
         reason = link.ending.reason
         if reason == "wrong-key" and not place.seed:
             self._forget(place)
-        elif reason == "self" and link.key == self._state.key:
+        elif reason == "self" and place.address == self._state.address:
             place.retry_at = inf
-        else:
+        else:  # Any other name that led here may be a load balancer's, and lead elsewhere next.
             self._back_off(place, link, reason)
 
     def _back_off(self, place: Place, link: Link, reason: str) -> None:
@@ -103,9 +103,10 @@ class Overlay:
         lasted = link.open and state.now - link.since > settings.compare_seconds
         doubled = 0 if lasted else 2 * place.wait
         # A seed is the user's own word that someone belongs there, so it is tried more often.
-        longest = settings.compare_seconds if place.pinned else settings.backoff_seconds_max
+        eager = place.pinned and reason != "self"
+        longest = settings.compare_seconds if eager else settings.backoff_seconds_max
         place.wait = min(max(doubled, _FIRST_BACKOFF_SECONDS), longest)
-        if reason in ("revoked", "foreign-fleet"):
+        if reason in ("revoked", "foreign-fleet", "newer-format"):
             place.wait = settings.backoff_seconds_max
         elif reason == "busy":
             place.pinned, place.wait = False, max(place.wait, settings.reply_seconds)

@@ -3,6 +3,9 @@
 The server's certificate is self-signed and carries its key, which TLS itself proves. The caller
 then signs both keys and a nonce from each side. A relay in the middle would have to show its own
 key as the server's, so that signature is of no use to it. Membership is the protocol's business.
+
+Each side's opening names the latest protocol that it speaks, and both use the earlier of the two.
+The signature covers both. So the layout of the openings, and of `Bye`, can never change.
 """
 
 import os
@@ -84,8 +87,5 @@ def caller_key(server: bytes, mine: bytes, response: bytes) -> bytes:
 
 
 def _check_opening(opening: bytes) -> None:
-    if not opening.startswith(_MAGIC):
+    if not opening.startswith(_MAGIC) or opening[len(_MAGIC)] < _VERSION:
         raise Refused(Reason.MALFORMED, "the other side is not a crdt-memory agent")
-    if (version := opening[len(_MAGIC)]) != _VERSION:
-        detail = f"one side speaks protocol {version}, the other {_VERSION}; upgrade crdt-memory"
-        raise Refused(Reason.NEWER_FORMAT, detail)

@@ -15,7 +15,7 @@ import trio
 from crdt_memory import Denied, Invalid, LimitExceeded, Memory, StorageError, Timeout
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory_integrity import limits
-from crdt_memory_integrity.refusal import Refused
+from crdt_memory_integrity.refusal import Reason, Refused
 from crdt_memory_sync import connection, greeting, tls
 from crdt_memory_sync import messages as m
 from crdt_memory_sync.gossip import Gossip
@@ -191,17 +191,39 @@ def test_a_bad_frame_ends_the_link_with_its_cause(founder, spawn, address, data,
     assert_still_serving(founder, other, address)
 
 
-def test_a_caller_must_prove_the_key_it_names_in_this_version(founder, spawn, address):
+def test_a_caller_must_prove_the_key_it_names(founder, spawn, address):
     other = spawn("other")
     changes = {
         "bad-signature": lambda it: it.replace(other._replica.key.public, founder._replica.fleet),
-        "newer-format": lambda it: it.replace(b"sync\1", b"sync\2"),
         "malformed": lambda it: b"x" * len(it),
     }
     for why, change in changes.items():
         with RawPeer(address, other, change=change) as peer:
             assert peer.until(m.Message).reason == why
     assert_still_serving(founder, other, address)
+
+
+@pytest.mark.parametrize("newer", ["server", "caller"])
+def test_a_peer_that_also_speaks_a_later_protocol_is_spoken_to_in_this_one(
+    founder, spawn, address, monkeypatch, newer
+):
+    versions = [b"\2", b"\1"] if newer == "server" else [b"\1", b"\2"]  # The server goes first.
+    monkeypatch.setattr(
+        tls, "challenge", lambda: b"crdt-memory sync" + versions.pop(0) + os.urandom(32)
+    )
+    assert_still_serving(founder, spawn("other"), address)
+    assert versions == []
+
+
+def test_a_server_that_no_longer_speaks_this_protocol_can_say_so(
+    founder, spawn, address, monkeypatch
+):
+    def refuse(*_):
+        raise Refused(Reason.NEWER_FORMAT, "this agent needs protocol 2")
+
+    monkeypatch.setattr(tls, "caller_key", refuse)
+    with pytest.raises(Invalid, match=r"(?s)needs protocol 2.*hint: upgrade"):
+        spawn("other").sync(address)
 
 
 def test_a_proof_made_for_one_server_is_no_good_to_another(founder, spawn):
@@ -211,6 +233,7 @@ def test_a_proof_made_for_one_server_is_no_good_to_another(founder, spawn):
     for response in (
         tls.respond(caller, middle, challenge),
         tls.respond(caller, server, tls.challenge()),
+        tls.respond(caller, server, challenge.replace(b"sync\1", b"sync\2")),
     ):
         with pytest.raises(Refused, match="bad-signature"):
             tls.caller_key(server, challenge, response)

@@ -356,6 +356,19 @@ def test_two_agents_that_call_each_other_keep_one_link_and_never_call_themselves
     assert_quiet(wire)
 
 
+def test_a_seed_that_is_a_load_balancer_is_tried_again_after_it_led_back_to_the_caller():
+    wire = Wire()
+    wire.spawn("other").believe("acme", "plan", "pro")
+    wire.start("founder", "service")
+    wire.start("other")
+    wire.routes["service"] = "founder"
+    wire.run(200)
+    assert sum(isinstance(one.message, m.Hello) for one in wire.sent) < 20
+    wire.routes["service"] = "other"
+    wire.run(40)
+    assert wire.agree()
+
+
 def test_agents_learn_of_each_other_and_outlive_their_only_seed():
     wire = crowd(6)
     wire.run(2)

@@ -205,3 +205,17 @@ def test_importing_and_syncing_in_process_load_no_trio(tmp_path):
         "one.sync(one.spawn(sys.argv[1] + '/b')); one.drift(); print('trio' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "False\n"
+
+
+def test_polling_drift_reads_only_the_entries_that_are_new(founder, spawn):
+    """`serve` and the dashboard poll it, while an absent peer falls ever further behind."""
+    founder.sync(spawn("absent"))
+    write(founder, 200)
+    steps = []
+    founder._replica.db.sql.set_progress_handler(lambda: bool(steps.append(1)), 100)
+    assert founder.drift()[0].behind == 200
+    first = len(steps)
+    write(founder, 1)
+    steps.clear()
+    assert founder.drift()[0].behind == 201
+    assert len(steps) < first / 5

@@ -36,6 +36,7 @@ class Wire:
         self.memories, self.nodes, self.sent = {}, {}, []
         self.meddle = lambda sender, receiver, message: message  # None drops it.
         self.reachable = lambda sender, receiver: True
+        self.routes = {}  # Names that lead to some agent, as a load balancer's does.
         self._world = World(
             now=lambda: int(self.now * 1e6),
             random=self.random.randbytes,
@@ -120,6 +121,7 @@ class Wire:
         return node.tick(self.now)
 
     def _dial(self, name, node, link, target):
+        target = self.routes.get(target, target)
         server = self.nodes.get(target)
         if server is None or not self.reachable(name, target):
             self._soon(name, node, lambda: node.disconnected(link, self.now))
