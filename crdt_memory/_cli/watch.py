@@ -39,6 +39,7 @@ def watch(
         crdt-memory watch --since start --once --json
     """
     with scope.view() as view, view.watch(since=since, subject=subject) as changes:
+        printed = changes.cursor  # The watch's own can be a page ahead when Ctrl-C comes.
         with until_stopped():
             if not once:
                 output.note("Watching. Ctrl-C stops.")
@@ -47,7 +48,8 @@ def watch(
                     output.print_json(change, one_line=True)
                 else:
                     output.say(_change_line(change))
-        output.note(f"To go on from here: --since {changes.cursor}")
+                printed = change.cursor
+        output.note(f"To go on from here: --since {printed}")
 
 
 def _so_far(changes: Watch) -> Iterator[Change]:

@@ -2,10 +2,13 @@
 
 The place counts every user's ops, so it is encrypted: a reader must not learn from two cursors how
 much others wrote in between. The seal also shows when a cursor belongs to another replica.
+
+Programs keep cursors across releases. One whose layout a release does not know leads to a `reset`.
 """
 
 import struct
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -19,7 +22,10 @@ from crdt_memory._errors import Invalid
 from crdt_memory._store.forgetting import FORGET
 from crdt_memory._store.replica import Replica
 
-_LAYOUT = struct.Struct(">qqq8s")  # With the tag, 48 bytes: base64 needs no padding.
+_VERSION = 1
+# The version, a position and its witness. With the tag, 57 bytes: base64 needs no padding.
+_LAYOUT = struct.Struct(">Bqqq8s8s")
+_OPS_WITNESSED = 16
 
 
 class Position(NamedTuple):
@@ -31,8 +37,11 @@ class Position(NamedTuple):
     policy: bytes
 
 
+_LOST = Position(-1, 0, 0, b"")  # Of no generation.
+
+
 class Cursors:
-    """One replica's positions, to and from text."""
+    """One replica's positions, to and from text. Use it inside a transaction."""
 
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
@@ -49,20 +58,35 @@ class Cursors:
         return Position(*self._replica.log.cursor(), self._policy)
 
     def seal(self, position: Position) -> str:
+        plain = _LAYOUT.pack(_VERSION, *position, self._witness(position))
         # The letter keeps a cursor from starting with "-", which a shell would read as an option.
-        return "c" + urlsafe_b64encode(self._cipher.encrypt(_LAYOUT.pack(*position), None)).decode()
+        return "c" + urlsafe_b64encode(self._cipher.encrypt(plain, None)).decode()
 
     def unseal(self, cursor: object) -> Position:
-        try:
-            if isinstance(cursor, str):
-                sealed = urlsafe_b64decode(cursor.strip()[1:])
-                return Position(*_LAYOUT.unpack(self._cipher.decrypt(sealed, None)))
-        except (ValueError, InvalidTag):
-            pass
+        plain = self._decrypt(cursor)
+        if plain[0] != _VERSION:
+            return _LOST
+        _, *fields, witness = _LAYOUT.unpack(plain)
+        position = Position(*fields)
+        return position if witness == self._witness(position) else _LOST
+
+    def _decrypt(self, cursor: object) -> bytes:
+        if isinstance(cursor, str):
+            with suppress(ValueError, InvalidTag):
+                return self._cipher.decrypt(urlsafe_b64decode(cursor.strip()[1:]), None)
         raise Invalid(
             f"{cursor!r:.40} is not a cursor of this replica.\n"
             "hint: pass the `cursor` of a change or watch from the same replica, or 'start'."
         )
+
+    def _witness(self, position: Position) -> bytes:
+        """A hash of what led up to a position: a restored backup gives its numbers to other ops."""
+        rows = self._replica.db.rows(
+            "SELECT id FROM ops WHERE n > ?1 - ?2 AND n <= ?1 UNION ALL"
+            " SELECT id FROM changes JOIN ops ON ops.n = op WHERE changes.n = ?3",
+            *(position.op, _OPS_WITNESSED, position.change),
+        )
+        return sha256(b"".join(sorted(op_id for (op_id,) in rows))).digest()[:8]
 
 
 def _fingerprint(rules: Rules) -> bytes:

@@ -1,6 +1,7 @@
 """What an op that arrived, or whose status changed, means for one reader."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from math import inf
 from typing import NamedTuple
 
 from crdt_memory._beliefs.lens import Lens
@@ -17,7 +18,7 @@ _MARKS: dict[str, ChangeKind] = {
     "archive": "archived",
     "restore": "restored",
 }
-_WITH_CLAIM = ("written", "stale", *_MARKS.values())
+_WITH_CLAIM = ("written", "stale", "affected", *_MARKS.values())
 
 
 class Event(NamedTuple):
@@ -28,7 +29,8 @@ class Event(NamedTuple):
     board: str | None = None
 
 
-def arrived(lens: Lens, op: Op) -> Iterator[Event]:
+def arrived(lens: Lens, op: Op, *, again: bool = False) -> Iterator[Event]:
+    """With `again`, the op was held before and only now counts."""
     if not lens.counts(op):
         return
     if op.kind == "text":
@@ -41,8 +43,11 @@ def arrived(lens: Lens, op: Op) -> Iterator[Event]:
         yield from (Event(_MARKS[op.kind], old) for old in marked)
         if op.kind == "retract":
             yield from _staled(lens, marked)
+    elif op.kind == "erase":
+        yield from _kept_dead(lens, op)
     elif _visible(lens, op):
         yield Event("written", op)
+        yield from _affected(lens, [op], before=inf if again else op.n)
         yield from _staled(lens, [old for old in _replaced(lens, op) if _said(old) != _said(op)])
 
 
@@ -60,13 +65,19 @@ def wordless(lens: Lens, ops: list[Op]) -> dict[int, Event]:
 
 def changed(lens: Lens, op: Op, was: int, scope: bytes) -> Iterator[Event]:
     """`was` and `scope` are the op's status and scope before: an erased op has lost its own."""
-    if was != Status.VALID:
-        yield from arrived(lens, op)
-    elif op.space != lens.space or scope not in lens.scopes:
+    if op.space != lens.space:
+        return
+    if op.status == Status.VALID:
+        if was == Status.GAP and op.kind == "edit":
+            yield from _edited(lens, [op])
+        elif was != Status.VALID:
+            yield from arrived(lens, op, again=True)
+    elif scope not in lens.scopes:
         return
     elif op.status == Status.VOID:
-        yield from _voided(lens, op)
-    elif op.status != Status.VALID:
+        if was == Status.VALID:
+            yield from _voided(lens, op)
+    elif was in (Status.VALID, Status.VOID):
         yield Event("erased", op)
 
 
@@ -103,9 +114,28 @@ def _voided(lens: Lens, op: Op) -> Iterator[Event]:
         if name := board_name(lens, op):
             yield Event("edited", op, name)
     elif op.kind in _MARKS:
-        yield from (Event("restored", old) for old in _named(lens, op, "targets"))
+        restored = _named(lens, op, "targets")
+        yield from (Event("restored", old) for old in restored)
+        yield from _affected(lens, restored if op.kind == "retract" else [])
+    elif op.kind == "erase":
+        yield from _kept_dead(lens, op)
     elif op.kind in ("claim", "note", "open") or _own_experience(lens, op):
         yield Event("voided", op)
+        yield from _affected(lens, [op, *_replaced(lens, op)])
+
+
+def _kept_dead(lens: Lens, erasure: Op) -> Iterator[Event]:
+    """What the erased ops had replaced or deleted. This reader may never have seen them do it."""
+    statements = _named(lens, erasure, "dead")
+    yield from (Event("affected", old) for old in statements)
+    yield from _affected(lens, statements)
+    held = filter(None, map(lens.op, erasure.body.get("dead", ())))
+    yield from _edited(lens, [op for op in held if op.kind == "edit" and lens.counts(op)])
+
+
+def _edited(lens: Lens, edits: list[Op]) -> Iterator[Event]:
+    boards = dict.fromkeys(edit.body["board"] for edit in edits if edit.scope in lens.scopes)
+    yield from (Event("edited", board=name) for board in boards if (name := name_of(lens, board)))
 
 
 def _visible(lens: Lens, op: Op) -> bool:
@@ -143,13 +173,23 @@ def _with_earlier_sayings(lens: Lens, ops: list[Op]) -> list[Op]:
 
 
 def _staled(lens: Lens, withdrawn: list[Op]) -> Iterator[Event]:
-    """The live claims that rest on these, at any remove, and are now stale."""
+    resting = _resting_on(lens, _with_earlier_sayings(lens, withdrawn), lens.stale)
+    return (Event("stale", op) for op in resting)
+
+
+def _affected(lens: Lens, premises: list[Op], before: float = inf) -> Iterator[Event]:
+    """Only the ops numbered below `before`: the reader has yet to hear of the others."""
+    return (Event("affected", op) for op in _resting_on(lens, premises, lambda op: op.n < before))
+
+
+def _resting_on(lens: Lens, premises: list[Op], wanted: Callable[[Op], bool]) -> Iterator[Op]:
+    """The live claims that rest on these, at any remove, through claims that are `wanted`."""
     resting = "n IN (SELECT source FROM links WHERE target = ? AND type = ?)"
-    todo, seen = _with_earlier_sayings(lens, withdrawn), set()
+    todo, seen = list(premises), set()
     while todo:
         for op in lens.load(resting, todo.pop().id, Link.RESTS_ON):
-            if op.id not in seen and _visible(lens, op) and lens.stale(op):
+            if op.id not in seen and wanted(op) and _visible(lens, op):
                 seen.add(op.id)
                 todo.append(op)
                 if lens.live(op):
-                    yield Event("stale", op)
+                    yield op

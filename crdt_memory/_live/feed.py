@@ -26,11 +26,11 @@ class Feed:
         with replica.db.read():
             self._cursors = replica.service(Cursors)
             self.position = self._cursors.end()
-        if since == START:
-            self.position = self.position._replace(op=0)
-        elif since is not None:
-            self.position = self._cursors.unseal(since)
-        self.start = self._cursors.seal(self.position)
+            if since == START:
+                self.position = self.position._replace(op=0)
+            elif since is not None:
+                self.position = self._cursors.unseal(since)
+            self.start = self._cursors.seal(self.position)
 
     def read(self) -> tuple[list[Change], bool]:
         """The next page's changes, and whether the log has more."""

@@ -11,6 +11,7 @@ ChangeKind = Literal[
     "archived",
     "restored",
     "stale",
+    "affected",
     "opened",
     "edited",
     "voided",
@@ -25,7 +26,8 @@ class Change:
     """One reason why a view's answers may differ from before.
 
     After `policy` or `reset`, any answer may have changed. `erased` gives only an id, because
-    nothing else is left. Pass `cursor` to `watch(since=...)` to go on from here.
+    nothing else is left. Pass `cursor` to `watch(since=...)` to go on from here. A later release
+    may add kinds: take one that you do not know as a prompt to read again.
     """
 
     kind: ChangeKind

@@ -37,6 +37,7 @@ class Watch:
 
     @property
     def closed(self) -> bool:
+        """Whether the watch or its memory has been closed."""
         return self._closed or self._bell.closed
 
     def poll(self, timeout: Duration | None = 0) -> list[Change]:
@@ -104,4 +105,4 @@ class Watch:
 def seconds_in(timeout: Duration | None) -> float:
     if timeout is None or timeout == inf:
         return inf
-    return arguments.duration("timeout", timeout) / 1e6 if timeout else 0
+    return arguments.seconds("timeout", timeout, may_be_zero=True)

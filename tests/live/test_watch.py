@@ -1,5 +1,6 @@
 """Watching a view."""
 
+import shutil
 import subprocess
 import sys
 import threading
@@ -10,6 +11,14 @@ import pytest
 from crdt_memory import Invalid, Memory
 from crdt_memory._live import feed
 from crdt_memory._live import watch as watch_module
+from crdt_memory._store.database import Database
+from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.keys import SigningKey
+from tests.forge import as_delta, entries_of
+
+# Sealed under the key of 32 zero bytes. Programs keep cursors, so these must never change.
+FROM_THE_START = "cl0rfPHo15BDm4T3SnlJfOyoi-zojfkQkNg0OzoMg_bXf1ogtznEWbf9RflM0LAvfURVGYSg3U8Vk"
+OF_LAYOUT_2 = "cWg3ca6dOaz4WGrj21-zf9CiAJ4V56JONT-c7VljB-SNqEKNsJws79_s88GdJVGnjWMF96iyvZLnE"
 
 
 def drain(watch):
@@ -83,6 +92,29 @@ def test_a_bad_cursor_is_refused(founder, since):
 def test_another_replicas_cursor_is_refused(founder, spawn):
     with pytest.raises(Invalid, match="not a cursor of this replica"):
         spawn("billing").watch(since=founder.watch().cursor)
+
+
+@pytest.mark.parametrize("written_since", [0, 5])
+def test_a_cursor_from_after_a_backup_gives_a_reset_once_that_is_restored(tmp_path, written_since):
+    Memory.open(tmp_path / "live").close()
+    shutil.copytree(tmp_path / "live", tmp_path / "backup")
+    with Memory.open(tmp_path / "live") as memory:
+        for n in range(3):
+            memory.remember(f"lost {n}")
+        cursor = memory.watch().cursor
+    with Memory.open(tmp_path / "backup") as restored:
+        for n in range(written_since):
+            restored.remember(f"new {n}")
+        unread = restored.watch(since=cursor).cursor
+        assert kinds(restored.watch(since=cursor)) == ["reset"]
+        assert kinds(restored.watch(since=unread)) == ["reset"]
+
+
+def test_a_stored_cursor_stays_good_and_a_later_releases_gives_a_reset():
+    with Memory(Replica(Database(":memory:"), SigningKey(bytes(32)))) as memory:
+        memory.remember("one")
+        assert kinds(memory.watch(since=FROM_THE_START)) == ["written"]
+        assert kinds(memory.watch(since=OF_LAYOUT_2)) == ["reset"]
 
 
 @pytest.mark.parametrize("timeout", [-1, "soon", float("nan"), True])
@@ -194,6 +226,60 @@ def test_an_erased_edit_that_lets_another_be_placed_shows(founder, spawn, merge)
     late.apply(founder.delta())
     assert late.board("plan").text == "!"
     assert [(c.kind, c.board, c.id) for c in drain(watch)] == [("edited", "plan", None)]
+
+
+def test_what_an_erasure_keeps_replaced_shows_though_the_erased_was_never_seen(
+    founder, spawn, merge
+):
+    old = founder.believe("acme", "plan", "pro")
+    resting = founder.believe("acme", "tier", "gold", because=[old])
+    billing = spawn("billing")
+    watch, mirror = billing.watch(subject="acme"), billing.yjs_mirror()
+    founder.erase(claim=founder.believe("acme", "plan", "swordfish"))
+    merge(founder, billing)
+    assert [(c.kind, c.id, c.claim.status) for c in drain(watch)] == [
+        ("affected", old.id, "replaced"),
+        ("affected", resting.id, "live"),
+    ]
+    assert list(mirror["beliefs"]["acme"]) == ["tier"]
+
+
+def test_the_deletes_of_an_edit_show_when_its_erasure_arrives_after_it(founder, spawn):
+    founder.board("plan").append("one two")
+    billing = spawn("billing")
+    edit = billing.board("plan").replace(" two", " swordfish")
+    late = spawn("late")
+    founder.apply(billing.delta())
+    before = founder.version()
+    founder.erase(claim=edit.id)
+    billing.apply(founder.delta())
+    late.apply(as_delta(*entries_of(billing)[:-1]))
+    assert late.board("plan").text == "one two"
+    watch = late.watch()
+    late.apply(founder.delta(before))
+    assert late.board("plan").text == "one "
+    assert [(c.kind, c.board) for c in drain(watch)] == [("edited", "plan")]
+
+
+def test_a_premise_that_comes_late_or_is_voided_affects_what_rests_on_it(founder, spawn, merge):
+    billing, before = spawn("billing"), founder.version()
+    premise = billing.believe("market", "mood", "good")
+    resting = founder.believe("acme", "outlook", "good", because=[premise.id])
+    watch = founder.watch(subject="acme")
+    merge(founder, billing)
+    assert [(c.kind, c.id, c.claim.markers) for c in drain(watch)] == [("affected", resting.id, ())]
+    founder.fleet.revoke("billing", after=before)
+    assert [(c.kind, c.claim.markers) for c in drain(watch)] == [("affected", ("unverified",))]
+
+
+def test_erasing_what_was_voided_still_says_to_drop_it(founder, spawn, merge):
+    billing, before = spawn("billing"), founder.version()
+    note = billing.remember("swordfish")
+    merge(founder, billing)
+    founder.fleet.revoke("billing", after=before)
+    watch = founder.watch()
+    founder.erase(claim=note.id)
+    assert [(c.kind, c.id) for c in drain(watch)] == [("erased", note.id)]
 
 
 def test_an_edit_shows_once_wherever_a_page_ends(founder, monkeypatch):
