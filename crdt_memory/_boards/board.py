@@ -28,6 +28,7 @@ class Board:
 
     @property
     def name(self) -> str:
+        """The name that it was asked for by."""
         return self._name
 
     @property
@@ -77,8 +78,10 @@ class Board:
     def history(self) -> list[Edit]:
         """Every edit that counts for this view, oldest first, deleted text included."""
         with self._read() as (lens, state):
-            edits = [_placed_record(lens, e) for e in state.placed.values() if e.verdict.text]
-        return sorted(edits, key=lambda edit: (edit.written_at, edit.id))
+            texts = {e.verdict.text: e for e in state.placed.values() if e.verdict.text}
+            # A batch's edits share one time. Every replica numbers a chain's ops in their order.
+            order = sorted(texts, key=lambda text: (text.time, text.author, text.n))
+            return [_placed_record(lens, texts[text]) for text in order]
 
     def __str__(self) -> str:
         return self.text
@@ -110,15 +113,14 @@ def _placed_record(lens: Lens, placed: "Placed") -> Edit:
 
 
 def _record(lens: Lens, text: Op, deleted: int) -> Edit:
-    author = lens.rules.name(text.author)
     return Edit(
         id=text.id.hex(),
         board=text.body["name"],
         text=text.body["text"],
         deleted=deleted,
         markers=lens.markers(text),
-        origin=text.body.get("origin") or f"agent:{author}",
-        author=author,
+        origin=lens.rules.origin(text),
+        author=lens.rules.name(text.author),
         author_key=text.author.hex(),
         user=text.body.get("user"),
         written_at=arguments.to_datetime(text.time),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.origins import is_users_own
 
 
 class Verdict(NamedTuple):
@@ -43,8 +44,7 @@ def fits(lens: Lens, text: Op, edit: Op) -> bool:
 
 def is_firm(lens: Lens, text: Op) -> bool:
     """Whether an edit is trusted, or is a user's own word, which only that user reads."""
-    user = text.body.get("user")
-    return lens.trusted(text) or (user is not None and text.body.get("origin") == f"user:{user}")
+    return lens.trusted(text) or is_users_own(text.body.get("origin"), text.body.get("user"))
 
 
 def board_name(lens: Lens, text: Op) -> str | None:

@@ -38,8 +38,9 @@ def show(name: str, /, *, scope: Scope = SCOPE) -> None:
         crdt-memory board show plan
     """
     with scope.view() as view:
-        board = view.board(name)
-        text, markers = board.text, board.markers
+        spans = view.board(name).spans()  # One read, so that the markers are this text's.
+    text = "".join(span.text for span in spans)
+    markers = sorted({marker for span in spans for marker in span.edit.markers})
     if not scope.json and (markers or not text):
         output.note("Some of this text is unverified." if text else "The board is empty.")
     scope.show({"name": name, "text": text, "markers": markers}, lines(text) if text else [])

@@ -3,12 +3,13 @@
 import logging
 import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
-from pycrdt import Doc, Map, Text
+from pycrdt import Doc, Map, Text, UndoManager
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Belief
@@ -16,14 +17,23 @@ from crdt_memory._beliefs.slots import SlotName
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._boards.cache import merged
 from crdt_memory._boards.editing import shared_ends
-from crdt_memory._boards.listing import board_names
-from crdt_memory._errors import CrdtMemoryError
+from crdt_memory._boards.listing import board_names, name_of
+from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._live.bell import POLL_SECONDS, Bell
 from crdt_memory._live.feed import Feed
 from crdt_memory._store.op import name_hash
 
 _EXACT_MAX = 2**53  # A Yjs number is a double.
 _TIMES = ("expires", "valid_from", "valid_to")
+_REMOVAL = "crdt-memory removal"  # The origin of the transactions that take boards away.
+_RETRY_SECONDS = 5
+_LOG = logging.getLogger("crdt_memory")
+
+
+class _Copy(NamedTuple):
+    subject: str
+    predicate: str
+    plain: dict[str, Any]
 
 
 class MirrorDoc(Doc[Any]):
@@ -35,21 +45,24 @@ class MirrorDoc(Doc[Any]):
 
     def __init__(self, viewpoint: Viewpoint) -> None:
         self._guard = threading.RLock()
-        self._busy = False
-        self._copier: _Copier | None = None
+        self._depth = 1  # Of open transactions. Only the outermost catches up.
         super().__init__({"beliefs": Map(), "boards": Map()})
         self._copier = _Copier(viewpoint)
+        # pycrdt's handle on a text is a bare pointer, and Yrs frees a text that is deleted, unless
+        # it could be undone. So the removal of a board, already emptied, is made undoable.
+        self._keeper = UndoManager(scopes=[self["boards"]])
+        self._keeper.include_origin(_REMOVAL)
         self._bell = viewpoint.replica.service(Bell)
+        self._depth = 0
         self._catch_up()
         name, arguments = "crdt-memory mirror", (weakref.ref(self), self._bell)
         threading.Thread(target=_follow, args=arguments, name=name, daemon=True).start()
 
     @contextmanager
     def transaction(self, origin: Any = None) -> Iterator[Any]:  # type: ignore[override]
-        with self._guard:
-            self._catch_up()
-            with super().transaction(origin) as transaction:
-                yield transaction
+        self._catch_up()
+        with self._held(), super().transaction(origin) as transaction:
+            yield transaction
 
     new_transaction = transaction  # type: ignore[assignment]
 
@@ -61,31 +74,46 @@ class MirrorDoc(Doc[Any]):
         with self._guard:
             super().unobserve(subscription)
 
-    def _catch_up(self) -> None:
+    def events(self, *_: Any, **__: Any) -> NoReturn:
+        raise Invalid(
+            "The mirror changes on a thread of its own, and pycrdt's events cannot leave it.\n"
+            "hint: call `observe`, and hand each `event.update` to your event loop."
+        )
+
+    @contextmanager
+    def _held(self) -> Iterator[None]:
         with self._guard:
-            if self._copier is None or self._busy or self._txn is not None or self._bell.closed:
+            self._depth += 1
+            try:
+                yield
+            finally:
+                self._depth -= 1
+
+    def _catch_up(self) -> None:
+        with self._held():
+            if self._depth > 1 or self._bell.closed:
                 return
-            self._busy = True
             try:
                 self._copier.copy_to(self)
             except CrdtMemoryError:
                 if not self._bell.closed:
                     raise
-            finally:
-                self._busy = False
 
 
 def _follow(mirror: "weakref.ref[MirrorDoc]", bell: Bell) -> None:
     """Keep observers informed, until the memory closes or the document is dropped."""
-    rung = threading.Event()
+    rung, failing = threading.Event(), False
     with bell.waking(rung.set):
         while not bell.closed and (doc := mirror()) is not None:
             try:
                 doc._catch_up()
-            except Exception:  # A failing observer must not end the mirror for the others.
-                logging.getLogger("crdt_memory").exception("The Yjs mirror's update failed.")
+                failing = False
+            except Exception:  # A damaged store may be rebuilt, so it goes on trying.
+                if not failing:
+                    _LOG.exception("The Yjs mirror's update failed.")
+                failing = True
             del doc
-            rung.wait(POLL_SECONDS)
+            rung.wait(_RETRY_SECONDS if failing else POLL_SECONDS)
             rung.clear()
 
 
@@ -96,35 +124,39 @@ class _Copier:
         self._viewpoint = viewpoint
         self._feed = Feed(viewpoint, None, None)
         self._whole = True  # Whether everything must be read again.
-        self._copied: dict[SlotName, tuple[str, str, dict[str, Any]]] = {}
+        self._copied: dict[SlotName, _Copy] = {}
+        self._subjects: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._derived: set[SlotName] = set()  # A change anywhere can make these stale.
-        self._boards: list[str] = []
         self._due = inf  # When a claim next begins or ends by the clock.
 
     def copy_to(self, doc: Doc[Any]) -> None:
         before, replica = self._feed.position, self._viewpoint.replica
         whole, self._whole = self._whole or replica.world.now() >= self._due, True
-        slots, edited, more = set(), False, True
+        slots, edited, more = set(), set(), True
         while more:
             changes, more = self._feed.read()
             whole = whole or any(c.kind in ("erased", "policy", "reset") for c in changes)
-            edited = edited or any(change.board for change in changes)
+            edited |= {change.board for change in changes if change.board}
             slots |= {(c.subject, c.predicate) for c in changes if c.subject and c.predicate}
         if whole or self._feed.position != before:
             with self._viewpoint.read() as lens:
                 if whole:
                     names, self._due = {*lens.slot_names(), *self._copied}, inf
+                    edited = {*board_names(lens), *doc["boards"].keys()}
                 else:
                     names = {lens.slots.name(*slot) for slot in slots} | self._derived
                 beliefs = {name: self._belief(lens, name) for name in names}
-                self._boards = board_names(lens) if whole or edited else self._boards
-                boards = {name: _text(lens, name) for name in self._boards}
-            with doc.transaction():
+                boards = {name: _text(lens, name) for name in edited}
+            with _committing(doc):
                 self._write_beliefs(doc["beliefs"], beliefs)
-                _write_boards(doc["boards"], boards)
+                gone = _write_boards(doc["boards"], boards)
+            if gone:
+                with _committing(doc, _REMOVAL):
+                    for name in gone:
+                        del doc["boards"][name]
         self._whole = False
 
-    def _belief(self, lens: Lens, name: SlotName) -> Belief | None:
+    def _belief(self, lens: Lens, name: SlotName) -> _Copy | None:
         lens.forget()
         bodies = [op.body for op in lens.slot(name).ops]
         times = (body[field] for body in bodies for field in _TIMES if field in body)
@@ -133,47 +165,66 @@ class _Copier:
             self._derived.add(name)
         else:
             self._derived.discard(name)
-        return lens.belief(name)
+        belief = lens.belief(name)
+        return None if belief is None else _Copy(belief.subject, belief.predicate, _plain(belief))
 
-    def _write_beliefs(self, root: Map[Any], beliefs: dict[SlotName, Belief | None]) -> None:
-        wanted = {n: (b.subject, b.predicate, _plain(b)) for n, b in beliefs.items() if b}
-        for name in beliefs.keys() & self._copied.keys():
-            subject, predicate, _ = self._copied[name]
-            if name not in wanted or wanted[name][:2] != (subject, predicate):
-                del self._copied[name]
-                if predicate in root.get(subject, ()):
-                    del root[subject][predicate]
-                    if not len(root[subject]):
-                        del root[subject]
-        for name, (subject, predicate, plain) in wanted.items():
-            # Python takes 1 and True for equal, and a reader of the mirror does not.
-            if repr(self._copied.get(name)) != repr(wanted[name]):
-                if subject not in root:
-                    root[subject] = Map()
-                root[subject][predicate] = plain
-                self._copied[name] = wanted[name]
+    def _write_beliefs(self, root: Map[Any], beliefs: dict[SlotName, _Copy | None]) -> None:
+        """A subject is a plain object, not a map, so that no reader holds a pointer into it."""
+        # Python takes 1 and True for equal, and a reader of the mirror does not.
+        changed = [n for n, copy in beliefs.items() if repr(copy) != repr(self._copied.get(n))]
+        old = [self._copied.pop(name) for name in changed if name in self._copied]
+        new = {name: copy for name in changed if (copy := beliefs[name])}
+        self._copied |= new
+        for copy in old:
+            self._subjects[copy.subject].pop(copy.predicate, None)
+        for copy in new.values():
+            self._subjects[copy.subject][copy.predicate] = copy.plain
+        for subject in {copy.subject for copy in (*old, *new.values())}:
+            if self._subjects[subject]:
+                root[subject] = self._subjects[subject]
+            else:
+                del self._subjects[subject]
+                root.pop(subject, None)
 
 
-def _text(lens: Lens, name: str) -> str:
-    with merged(lens, name_hash(lens.rules.fleet, name)) as state:
+@contextmanager
+def _committing(doc: Doc[Any], origin: str | None = None) -> Iterator[None]:
+    try:
+        with doc.transaction(origin):
+            yield
+    except ExceptionGroup:  # Of observers' errors, which are no fault of whoever is reading.
+        _LOG.exception("An observer of the Yjs mirror failed.")
+
+
+def _text(lens: Lens, name: str) -> str | None:
+    """None if the reader can see no edit of the board."""
+    board = name_hash(lens.rules.fleet, name)
+    if name_of(lens, board) is None:
+        return None
+    with merged(lens, board) as state:
         return state.merger.text()
 
 
-def _write_boards(root: Map[Any], boards: dict[str, str]) -> None:
-    for name in set(root.keys()) - boards.keys():
-        del root[name]
+def _write_boards(root: Map[Any], boards: dict[str, str | None]) -> list[str]:
+    """Returns the boards that it emptied because they are gone."""
     for name, new in boards.items():
-        if name not in root:
+        if new is not None and name not in root:
             root[name] = Text()
-        text = root[name]
-        if (old := str(text)) != new:
-            head, tail = (len(old), 0) if new.startswith(old) else shared_ends(old, new)
-            # pycrdt counts in UTF-8 bytes.
-            start, end = len(old[:head].encode()), len(old[: len(old) - tail].encode())
-            if start < end:
-                del text[start:end]
-            if inserted := new[head : len(new) - tail]:
-                text.insert(start, inserted)
+        if name in root:
+            _rewrite(root[name], new or "")
+    return [name for name, new in boards.items() if new is None and name in root]
+
+
+def _rewrite(text: Text, new: str) -> None:
+    if (old := str(text)) == new:
+        return
+    head, tail = (len(old), 0) if new.startswith(old) else shared_ends(old, new)
+    # pycrdt counts in UTF-8 bytes.
+    start, end = len(old[:head].encode()), len(old[: len(old) - tail].encode())
+    if start < end:
+        del text[start:end]
+    if inserted := new[head : len(new) - tail]:
+        text.insert(start, inserted)
 
 
 def _plain(belief: Belief) -> dict[str, Any]:

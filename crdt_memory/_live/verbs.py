@@ -52,7 +52,7 @@ class LiveVerbs:
     def yjs_mirror(self) -> "Doc[Any]":
         """A live, one-way copy of this view, for any Yjs client.
 
-        `doc["beliefs"][subject][predicate]` is a plain object, and `doc["boards"][name]` a text.
+        `doc["beliefs"][subject]` is a plain object by predicate, and `doc["boards"][name]` a text.
         Nothing written to it reaches the memory. It stops when it is dropped or the memory closes.
         """
         from .mirror import MirrorDoc

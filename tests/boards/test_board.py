@@ -144,6 +144,14 @@ def test_edits_in_a_batch_build_on_each_other_and_commit_together(founder):
     assert founder.board("plan").text == "one three!"
 
 
+def test_a_batchs_edits_keep_their_order_in_the_history(founder, spawn):
+    with founder.batch() as batch:
+        for letter in "abcdefgh":
+            batch.board("plan").append(letter)
+    for agent in (founder, spawn("billing")):
+        assert [edit.text for edit in agent.board("plan").history()] == list("abcdefgh")
+
+
 def test_a_reader_cannot_edit(founder, spawn):
     founder.board("plan").append("one")
     board = spawn("auditor", role="reader").board("plan")

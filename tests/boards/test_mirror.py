@@ -6,20 +6,23 @@ import os
 import queue
 import shutil
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from crdt_memory import Memory
+from crdt_memory import Invalid, Memory
+from crdt_memory._boards import cache
 from tests.forge import set_clock
 
 HERE = Path(__file__).parent
 
 
 def values(doc):
-    beliefs = doc["beliefs"].to_py().items()
+    with doc.transaction():
+        beliefs = doc["beliefs"].to_py().items()
     return {(s, p): belief["value"] for s, slots in beliefs for p, belief in slots.items()}
 
 
@@ -96,7 +99,55 @@ def test_it_holds_only_what_its_view_sees_and_forgets_what_is_erased(founder):
     assert ours.get_update() == b"\0\0"
     founder.erase(user="dana")
     assert b"swordfish" not in hers.get_update()
+    assert b"password" not in hers.get_update()
     assert (values(hers), hers["boards"].to_py()) == ({}, {})
+
+
+def test_what_a_reader_holds_stays_safe_after_it_leaves_the_mirror(tmp_path):
+    """In a process of its own, since the fault is a read of freed memory, which glibc spoils."""
+    code = """if True:
+        import sys, crdt_memory
+        memory = crdt_memory.Memory.open(sys.argv[1])
+        claim, edit = memory.believe("acme", "plan", "pro"), memory.board("plan").append("one")
+        doc = memory.yjs_mirror()
+        subject, text = doc["beliefs"]["acme"], doc["boards"]["plan"]
+        memory.retract(claim)
+        memory.erase(claim=edit.id)
+        for n in range(20):
+            memory.believe(f"subject {n}", "other", n)
+            memory.board(f"board {n}").append("other")
+            assert str(text) == "" and "other" not in subject
+        assert "plan" not in doc["boards"] and "acme" not in doc["beliefs"]
+        memory.board("plan").append("two")
+        assert str(doc["boards"]["plan"]) == "two"
+    """
+    spoiling = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
+    command = [sys.executable, "-c", code, tmp_path / "agent"]
+    subprocess.run(command, env=os.environ | spoiling, check=True)
+
+
+def test_a_write_merges_only_the_board_that_it_edits(founder, monkeypatch):
+    for name in "abc":
+        founder.board(name).append(name)
+    doc, merges, state = founder.yjs_mirror(), [], cache.BoardState
+    monkeypatch.setattr(cache, "BOARDS_KEPT", 1)
+    monkeypatch.setattr(cache, "BoardState", lambda board: merges.append(board) or state(board))
+    founder.board("d").append("d")
+    founder.believe("acme", "plan", "pro")
+    founder.board("e").append("e")
+    assert doc["boards"].to_py() == {name: name for name in "abcde"}
+    assert len(set(merges)) == 2
+
+
+def test_a_failing_observer_fails_no_read_and_a_stream_of_events_is_refused(founder, caplog):
+    doc = founder.yjs_mirror()
+    doc.observe(lambda event: 1 / 0)
+    for n in range(5):
+        founder.believe("acme", "seats", n)
+        assert values(doc) == {("acme", "seats"): n}
+    assert "ZeroDivisionError" in caplog.text
+    with pytest.raises(Invalid, match="observe"):
+        doc.events()
 
 
 def test_writing_to_it_changes_no_memory(founder):
