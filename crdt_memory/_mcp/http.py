@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import cast
 
-import trio
+import anyio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -36,10 +36,7 @@ def serve_http(
     app = Starlette(routes=[Route(PATH, endpoint)], lifespan=endpoint.lifespan)
     with Server(app, listen, hosts=hosts) as server:
         note(f"MCP on {server.url}{PATH}")
-        if not server.on_loopback:
-            note("This is plain HTTP: put TLS in front of it, or tokens can be overheard.")
-        if not Tokens(memory).list():
-            note("There is no token yet. Make one: crdt-memory token create NAME --role writer")
+        server.advise(memory, "writer", note)
         server.wait()
 
 
@@ -61,7 +58,7 @@ class _Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            seat = await trio.to_thread.run_sync(self._admit, Request(scope))
+            seat = await anyio.to_thread.run_sync(self._admit, Request(scope))
         except CrdtMemoryError as error:
             return await refusal(error)(scope, receive, send)
         return await self._protocol.handle_request({**scope, "seat": seat}, receive, send)

@@ -12,8 +12,8 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from crdt_memory import Alternative, Belief, Claim, Hit
-from crdt_memory._beliefs.wording import value_text
 from crdt_memory._recall.render import HEADING, label, quote
+from crdt_memory._store.text import value_text
 
 ITEMS_MAX = 25
 _ID_DIGITS = 12

@@ -17,7 +17,7 @@ _WARM_UP_EXIT_SECONDS = 5
 def require_extra() -> None:
     """Say how to install what is missing, before anything is created."""
     # `mcp_types` comes with version 2 of the SDK. Some frameworks pin version 1.
-    if not all(map(find_spec, ("mcp", "mcp_types", "hypercorn"))):
+    if not all(map(find_spec, ("mcp", "mcp_types", "uvicorn"))):
         raise Invalid(
             "The MCP server needs the `mcp` extra, with version 2 of the MCP SDK.\n"
             "hint: run `pip install 'crdt-memory[mcp]'`."

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import anyio
 import mcp_types as types
-import trio
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
@@ -47,7 +47,7 @@ def build_server(seat_of: Callable[[Context], Seat]) -> Server[Any]:
         seat = seat_of(context)
         try:
             tool = _find(call.name, seat).parse(call.arguments or {})
-            result = await trio.to_thread.run_sync(tool.run, seat)
+            result = await anyio.to_thread.run_sync(tool.run, seat)
         except CrdtMemoryError as error:
             # As a result, and not a protocol error, so that the model reads it and can do better.
             text = f"{type(error).__name__}: {error}"

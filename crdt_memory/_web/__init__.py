@@ -8,11 +8,9 @@ from importlib.util import find_spec
 
 from crdt_memory import Invalid, Memory
 
-from .tokens import Tokens
-
 
 def require_extra() -> None:
-    if not (find_spec("fastapi") and find_spec("hypercorn")):
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise Invalid(
             "The HTTP server needs the `web` extra, which is not installed.\n"
             "hint: run `pip install 'crdt-memory[web]'`."
@@ -33,8 +31,5 @@ def serve_http(
 
     with Server(create_app(memory), listen, hosts=hosts) as server:
         announce(f"Dashboard and API on {server.url}")
-        if not server.on_loopback:
-            announce("This is plain HTTP: put TLS in front of it, or tokens can be overheard.")
-        if not Tokens(memory).list():
-            announce("There is no token yet. Make one: crdt-memory token create NAME --role admin")
+        server.advise(memory, "admin", announce)
         server.wait()

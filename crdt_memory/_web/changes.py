@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Annotated
 
-import trio
+import anyio
 from fastapi import APIRouter, Header, Request, Response
 from pydantic import TypeAdapter
 from starlette.types import Receive, Scope, Send
@@ -47,10 +47,10 @@ class EventStream(Response):
             return await refusal(error)(scope, receive, send)
         self._streams[token] += 1
         try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(_cancel_on_disconnect, receive, nursery.cancel_scope)
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_cancel_on_disconnect, receive, tasks.cancel_scope)
                 await self._stream(send)
-                nursery.cancel_scope.cancel()
+                tasks.cancel_scope.cancel()
         finally:
             self._streams.subtract([token])
             self._watch.close()
@@ -63,20 +63,20 @@ class EventStream(Response):
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         cursor = self._watch.cursor
         await write(_event("ready", json.dumps({"cursor": cursor}), cursor))
-        last_sent = trio.current_time()
+        last_sent = anyio.current_time()
         while True:
             changes = await self._watch.poll(_RECHECK_SECONDS)
             if self._watch.closed:
                 return await write("", more=False)
             # Asked after reading, so nothing written after a revocation is ever sent.
-            if not await trio.to_thread.run_sync(self._caller.still_allowed):
+            if not await anyio.to_thread.run_sync(self._caller.still_allowed):
                 return await write("event: revoked\ndata: {}\n\n", more=False)
-            if changes or trio.current_time() - last_sent > _KEEPALIVE_SECONDS:
+            if changes or anyio.current_time() - last_sent > _KEEPALIVE_SECONDS:
                 events = (
                     _event("change", _CHANGE.dump_json(c).decode(), c.cursor) for c in changes
                 )
                 await write("".join(events) or ":\n\n")
-                last_sent = trio.current_time()
+                last_sent = anyio.current_time()
 
 
 @router.get("/changes", response_class=EventStream, responses=JSON_REFUSALS)
@@ -95,7 +95,7 @@ def changes(
     return EventStream(caller, watch, request.app.state.traffic.streams)
 
 
-async def _cancel_on_disconnect(receive: Receive, streaming: trio.CancelScope) -> None:
+async def _cancel_on_disconnect(receive: Receive, streaming: anyio.CancelScope) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
     streaming.cancel()

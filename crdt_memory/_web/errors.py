@@ -49,7 +49,7 @@ def refusal(
 ) -> Response:
     status = status or next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), 503)
     if status == 401:
-        headers = {"WWW-Authenticate": "Bearer"}
+        headers = {"WWW-Authenticate": 'Bearer realm="crdt-memory"'}
     message, _, hint = str(error).partition("\nhint: ")
     body = json.dumps(asdict(Failure(type(error).__name__, message, hint)))
     return Response(body, status, headers, media_type="application/json")

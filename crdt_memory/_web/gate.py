@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from ipaddress import ip_address
 
-import trio
+import anyio
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -76,7 +76,7 @@ class Gate:
 async def _whole_body(receive: Receive) -> Message:
     """Counts what arrives, since a chunked request declares no length."""
     body = bytearray()
-    with trio.move_on_after(BODY_SECONDS_MAX):
+    with anyio.move_on_after(BODY_SECONDS_MAX):
         while (message := await receive())["type"] == "http.request":
             body += message.get("body", b"")
             if len(body) > BODY_BYTES_MAX:

@@ -100,8 +100,8 @@ def quarantine(caller: Admin, order: NewQuarantine) -> QuarantineReport:
         dry_run=order.dry_run,
     )
     influenced = _in_space(caller, report.influenced)
-    names = caller.memory._replica.settlement().names
-    exposed = {op.body.get("user") or f"agent:{names[op.author]}" for op in influenced}
+    with caller.view._viewpoint.read() as lens:
+        exposed = set(map(lens.rules.writer, influenced))
     return replace(
         report,
         hidden=tuple(op.id.hex() for op in _in_space(caller, report.hidden)),

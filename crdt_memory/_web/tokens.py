@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from crdt_memory import Invalid, Memory, NotFound, View
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Duration
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import PRIVATE, SHARED
 
 Role = Literal["reader", "writer", "admin"]
@@ -45,7 +46,7 @@ def view_for(memory: Memory, space: str, user: str | None, tenant: str | None) -
     """A user's view has its origin pinned, so that it cannot speak for a tool or another user."""
     if user is None:
         return memory.view(space=space)
-    return memory.view(space=space, user=user, tenant=tenant, origin=f"user:{user}")
+    return memory.view(space=space, user=user, tenant=tenant, origin=origins.of_user(user))
 
 
 class Tokens:

@@ -131,7 +131,7 @@ def test_a_bad_flag_is_refused_on_standard_error(flags, said):
     assert said in ran.err and "hint: " in ran.err and ran.out == ""
 
 
-@pytest.mark.parametrize("missing", ["mcp", "mcp_types", "hypercorn"])
+@pytest.mark.parametrize("missing", ["mcp", "mcp_types", "uvicorn"])
 def test_a_missing_extra_says_how_to_install_it(missing, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, missing, None)
     assert "pip install 'crdt-memory[mcp]'" in run("mcp --dir", tmp_path / "new", status=1).err

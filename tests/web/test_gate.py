@@ -1,5 +1,9 @@
 """Hosts, origins, sizes and addresses."""
 
+import socket
+from urllib.parse import urlsplit
+
+import anyio
 import pytest
 
 from crdt_memory import Invalid, _web
@@ -57,3 +61,37 @@ def test_a_missing_extra_says_how_to_install_it(founder, monkeypatch):
     monkeypatch.setattr(_web, "find_spec", lambda name: None)
     with pytest.raises(Invalid, match=r"pip install .*\[web\]"):
         _web.serve_http(founder, "0", announce=print)
+
+
+def connect(server, request):
+    link = socket.create_connection(("127.0.0.1", urlsplit(server.url).port), timeout=30)
+    link.sendall(request)
+    return link
+
+
+def test_a_malformed_request_costs_only_its_own_connection(client, server):
+    upgrade = b"GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: "
+    for request in (
+        upgrade + b"websocket\r\nSec-WebSocket-Protocol: \xe9\r\n\r\n",
+        upgrade + b"h2c\r\nHTTP2-Settings: x\r\n\r\n",
+        b"GET /\xc3\xa9 HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        b"\x16\x03\x01\x02\x00\x01\x00",  # The start of a TLS handshake.
+    ):
+        with connect(server, request) as link:
+            assert link.recv(12) in (b"HTTP/1.1 200", b"HTTP/1.1 400")
+        ok(client(None).get("/health"))
+
+
+def test_a_client_that_has_stopped_reading_does_not_keep_the_server_up(caplog):
+    async def endless(scope, receive, send):
+        if scope["type"] == "http":
+            await send({"type": "http.response.start", "status": 200, "headers": []})
+            while True:
+                await send({"type": "http.response.body", "body": bytes(2**20), "more_body": True})
+                await anyio.sleep(0)
+
+    with Server(endless, "0") as server:
+        link = connect(server, b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert link.recv(12) == b"HTTP/1.1 200"
+    link.close()
+    assert caplog.text == ""
