@@ -60,9 +60,8 @@ class Relay:
         self._label = location.label
         self._log = ReplicaLog(replica)
         self._ticket = self._answered = 0
-        self._told: set[Problem] = (
-            set()
-        )  # Since it last worked. Each server fails in its own words.
+        # Since it last worked. Each server fails in its own words.
+        self._told: set[Problem] = set()
         self._heard_at = self._saved_at = -inf
         saved, world = relay_store.begin(replica, self._label), replica.world
         self.courier = Courier(
@@ -92,13 +91,9 @@ class Relay:
             if not relay_store.fresher_than(replica, one.key or b"", one.silence or 0)
         ]:
             self._log.record(standings)
-        if self._heard_at == -inf:
-            logger.info("Connected to the relay %s.", self._label)
-        answered = self._ticket if courier.delivered else self._answered
-        if answered > self._answered or now >= self._heard_at + relay_store.HEARTBEAT_SECONDS:
-            relay_store.heard(replica, self._label, answered)
-            self._heard_at, self.problem = now, None
-            self._told.clear()
+        # A relay that can be read, and refused the last frames, has not recovered yet.
+        if not (self._told and courier.paused):
+            self._went_well(courier, now)
         if courier.cursor != self._saved_cursor and now >= self._saved_at + _SAVE_SECONDS:
             relay_store.save(replica, self._label, courier.save())
             self._saved_at, self._saved_cursor = now, courier.cursor
@@ -110,6 +105,18 @@ class Relay:
             logger.warning("Cannot use the relay %s: %s", self._label, problem)
             with suppress(CrdtMemoryError):
                 relay_store.ended(self._replica, self._label, problem)
+
+    def _went_well(self, courier: "Courier", now: float) -> None:
+        if self._heard_at == -inf:
+            logger.info("Connected to the relay %s.", self._label)
+        if courier.problem and courier.problem != self.problem:
+            logger.warning("Reading the relay %s: %s", self._label, courier.problem)
+        answered = self._ticket if courier.delivered else self._answered
+        news = answered > self._answered or courier.problem != self.problem
+        if news or now >= self._heard_at + relay_store.HEARTBEAT_SECONDS:
+            relay_store.heard(self._replica, self._label, answered, courier.problem)
+            self._heard_at, self.problem = now, courier.problem
+            self._told.clear()
 
 
 def join(

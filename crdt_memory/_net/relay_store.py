@@ -48,12 +48,12 @@ def save(replica: Replica, label: str, state: bytes) -> None:
         replica.db.rows("INSERT OR REPLACE INTO local_relay_states VALUES (?, ?)", label, state)
 
 
-def heard(replica: Replica, label: str, answered: int) -> None:
+def heard(replica: Replica, label: str, answered: int, problem: Problem | None) -> None:
     with replica.db.write():
         replica.db.rows(
-            "UPDATE local_relays SET connected = 1, heard = ?, reason = NULL, detail = NULL,"
+            "UPDATE local_relays SET connected = 1, heard = ?, reason = ?, detail = ?,"
             " answered = max(answered, ?) WHERE label = ?",
-            *(replica.world.now(), answered, label),
+            *(replica.world.now(), *(problem or (None, None)), answered, label),
         )
 
 

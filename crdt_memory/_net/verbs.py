@@ -164,7 +164,7 @@ def join_by_invite(
     name: str,
     relay: str | None,
     durable: bool,
-    timeout: float,
+    timeout: arguments.Duration,
     progress: Progress | None = None,
 ) -> Replica:
     from . import joining
@@ -173,4 +173,4 @@ def join_by_invite(
 
 
 def _seconds(timeout: arguments.Duration) -> float:
-    return arguments.duration("timeout", timeout) / 1e6
+    return arguments.seconds("timeout", timeout)

@@ -4,86 +4,56 @@
 """
 
 import re
-from collections.abc import Callable
-from typing import Any
 
 import msgpack
 
-from crdt_memory_integrity.limits import NAME_BYTES_MAX
 from crdt_memory_integrity.refusal import Reason, Refused
 
 from . import messages as m
 from .addresses import is_address
+from .fields import (
+    BYTES,
+    ENTRIES,
+    HASH,
+    NAME,
+    NUMBER,
+    REASON,
+    SHORT,
+    TEXT,
+    Reader,
+    checked,
+    many,
+    optional,
+    record,
+    unpack,
+)
 from .log import Head, Problem
 
-Reader = Callable[[Any], Any]
-"""Returns a field's value, or raises `ValueError`."""
-
-
-def _checked(kind: type, fits: Callable[[Any], object] = lambda value: True) -> Reader:
-    def read(value: Any) -> Any:
-        if type(value) is not kind or not fits(value):
-            raise ValueError
-        return value
-
-    return read
-
-
-def _sized(size: int) -> Reader:
-    return _checked(bytes, lambda value: len(value) == size)
-
-
-def _optional(reader: Reader) -> Reader:
-    return lambda value: None if value is None else reader(value)
-
-
-def _many(reader: Reader, most: int, least: int = 0) -> Reader:
-    items = _checked(tuple, lambda value: least <= len(value) <= most)
-    return lambda value: tuple(map(reader, items(value)))
-
-
-def _record(kind: Callable[..., Any], *readers: Reader) -> Reader:
-    def read(value: Any) -> Any:
-        if type(value) is not tuple:
-            raise ValueError
-        return kind(*[reader(field) for reader, field in zip(readers, value, strict=True)])
-
-    return read
-
-
-_BYTES = _checked(bytes)
-_HASH = _sized(32)
-_SHORT = _sized(m.FINGERPRINT_BYTES)
-_NUMBER = _checked(int, lambda value: 0 <= value < 2**62)
-_NAME = _checked(str, lambda value: 0 < len(value.encode()) <= NAME_BYTES_MAX)
-_REASON = _checked(str, re.compile(r"[a-z-]{1,32}").fullmatch)
-_TEXT = _checked(str, lambda value: len(value) <= m.TEXT_CHARS_MAX and value.isprintable())
-_ADDRESS = _checked(str, is_address)
-_PREFIX = _checked(str, re.compile(r"[0-9a-f]{0,80}").fullmatch)
-_HEAD = _record(Head, _NAME, _HASH, _NUMBER, _HASH)
-_ENTRIES = _many(_BYTES, m.PAGE_ENTRIES_MAX)
-_VERDICT = _record(
-    m.Verdict, _optional(_many(_HEAD, m.LISTED_HEADS_MAX)), _optional(_many(_SHORT, 16, 16))
+_ADDRESS = checked(str, is_address)
+_PREFIX = checked(str, re.compile(r"[0-9a-f]{0,80}").fullmatch)
+_HEAD = record(Head, NAME, HASH, NUMBER, HASH)
+_VERDICT = record(
+    m.Verdict, optional(many(_HEAD, m.LISTED_HEADS_MAX)), optional(many(SHORT, 16, 16))
 )
-_REDEEM = _record(m.Redeem, _SHORT, _NAME)
+_REDEEM = record(m.Redeem, SHORT, NAME)
 
 # A message's number is its place here.
 _FIELDS: dict[type, tuple[Reader, ...]] = {
-    m.Hello: (_SHORT, _checked(bool), _SHORT, _NUMBER, _optional(_ADDRESS), _optional(_REDEEM)),
-    m.Proof: (_NUMBER, _NUMBER, _ENTRIES),
-    m.Bye: (_REASON, _TEXT),
-    m.Have: (_many(_HEAD, m.HEADS_MAX), _ENTRIES),
-    m.Compare: (_NUMBER, _many(_record(m.Range, _PREFIX, _SHORT), m.RANGES_MAX, 1), _SHORT),
-    m.Compared: (_NUMBER, _many(_VERDICT, m.RANGES_MAX, 1), _SHORT),
-    m.Want: (_NUMBER, _many(_record(m.Wish, _HASH, _many(_HASH, m.LANDMARKS_MAX)), m.WANTS_MAX)),
-    m.Entries: (_NUMBER, _ENTRIES, _NUMBER, _optional(_HASH)),
-    m.Unmet: (_many(_HEAD, m.WANTS_MAX), _record(Problem, _REASON, _TEXT)),
-    m.WantBodies: (_NUMBER, _many(_HASH, m.BODIES_MAX)),
-    m.Bodies: (_NUMBER, _many(_record(m.Body, _HASH, _BYTES), m.BODIES_MAX), _NUMBER),
-    m.Peers: (_many(_record(m.Contact, _HASH, _ADDRESS), m.ADDRESSES_MAX),),
+    m.Hello: (SHORT, checked(bool), SHORT, NUMBER, optional(_ADDRESS), optional(_REDEEM)),
+    m.Proof: (NUMBER, NUMBER, ENTRIES),
+    m.Bye: (REASON, TEXT),
+    m.Have: (many(_HEAD, m.HEADS_MAX), ENTRIES),
+    m.Compare: (NUMBER, many(record(m.Range, _PREFIX, SHORT), m.RANGES_MAX, 1), SHORT),
+    m.Compared: (NUMBER, many(_VERDICT, m.RANGES_MAX, 1), SHORT),
+    m.Want: (NUMBER, many(record(m.Wish, HASH, many(HASH, m.LANDMARKS_MAX)), m.WANTS_MAX)),
+    m.Entries: (NUMBER, ENTRIES, NUMBER, optional(HASH)),
+    m.Unmet: (many(_HEAD, m.WANTS_MAX), record(Problem, REASON, TEXT)),
+    m.WantBodies: (NUMBER, many(HASH, m.BODIES_MAX)),
+    m.Bodies: (NUMBER, many(record(m.Body, HASH, BYTES), m.BODIES_MAX), NUMBER),
+    m.Peers: (many(record(m.Contact, HASH, _ADDRESS), m.ADDRESSES_MAX),),
 }
 _NUMBERS = {kind: number for number, kind in enumerate(_FIELDS)}
-_READERS = [(kind.__name__, _record(kind, *fields)) for kind, fields in _FIELDS.items()]
+_READERS = [(kind.__name__, record(kind, *fields)) for kind, fields in _FIELDS.items()]
 
 
 def encode(message: m.Message) -> bytes:
@@ -95,10 +65,8 @@ def encode(message: m.Message) -> bytes:
 def decode(frame: bytes) -> m.Message:
     check_size(len(frame))
     try:
-        fields = msgpack.unpackb(
-            frame, use_list=False, max_array_len=m.PAGE_ENTRIES_MAX, max_map_len=0, max_ext_len=0
-        )
-    except (ValueError, RecursionError, msgpack.UnpackException):
+        fields = unpack(frame, items_max=m.PAGE_ENTRIES_MAX)
+    except ValueError:
         raise Refused(Reason.MALFORMED, "a frame is cut short, or is not a message") from None
     if type(fields) is not tuple or not fields or type(fields[0]) is not int or fields[0] < 0:
         raise Refused(Reason.MALFORMED, "a frame does not start with a message's number")

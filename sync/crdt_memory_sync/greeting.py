@@ -11,7 +11,7 @@ from math import inf
 from .addresses import as_seen_from_here
 from .link import Link
 from .log import Problem
-from .messages import FINGERPRINT_BYTES, PAGE_BYTES, PAGE_ENTRIES_MAX, PROOF_PAGES_MAX, Hello, Proof
+from .messages import FINGERPRINT_BYTES, PAGE_BYTES, PROOF_PAGES_MAX, Hello, Proof, pages
 from .state import State
 
 PROOF_BYTES_MAX = 16 * 1024 * 1024
@@ -128,18 +128,11 @@ def _why_not(state: State, key: bytes) -> Problem:
 def _send_proof(state: State, link: Link) -> None:
     if state.now < link.proved_at + state.settings.reply_seconds:
         return
-    pages: list[list[bytes]] = [[]]
-    size = 0
-    for entry in state.log.proof():
-        if size >= PAGE_BYTES or len(pages[-1]) == PAGE_ENTRIES_MAX:
-            pages.append([])
-            size = 0
-        pages[-1].append(entry)
-        size += len(entry)
-    for number, page in enumerate(pages):
-        state.send(link, Proof(number, len(pages), tuple(page)))
+    chain = list(pages(state.log.proof(), len, PAGE_BYTES)) or [()]
+    for number, page in enumerate(chain):
+        state.send(link, Proof(number, len(chain), page))
     # A long chain is not repeated on one link: a slow line would only fall further behind.
-    link.proved_at = state.now if len(pages) == 1 else inf
+    link.proved_at = state.now if len(chain) == 1 else inf
 
 
 def _fleet_tag(state: State, sender: bytes, receiver: bytes, *, calling: bool) -> bytes:

@@ -1,8 +1,11 @@
 """What two agents say to each other. Any message may be lost, repeated or overtaken."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from .log import Head, Problem
+
+T = TypeVar("T")
 
 FRAME_BYTES_MAX = 1024 * 1024 - 1
 # A page closes once it reaches this size, so even a last entry of 512 KiB fits in the frame.
@@ -21,6 +24,20 @@ PROOF_PAGES_MAX = 64
 TEXT_CHARS_MAX = 1024
 FINGERPRINT_BYTES = 16
 DIGITS = "0123456789abcdef"
+
+
+def pages(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iterator[tuple[T, ...]]:
+    """Each page ends with the item that takes it to `limit` bytes."""
+    page: list[T] = []
+    size = 0
+    for item in items:
+        page.append(item)
+        size += size_of(item)
+        if size >= limit or len(page) == PAGE_ENTRIES_MAX:
+            yield tuple(page)
+            page, size = [], 0
+    if page:
+        yield tuple(page)
 
 
 class Redeem(NamedTuple):

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from crdt_memory import Denied, Invalid, Memory
 from crdt_memory_integrity.keys import SigningKey
+from crdt_memory_sync.relay import jetstream
 from crdt_memory_sync.relay.letters import fleet_tag
 from crdt_memory_sync.relay.location import locate
 from tests.relay.servers import PATIENCE, until
@@ -121,6 +122,17 @@ def test_the_permissions_that_the_manual_lists_are_enough(make_server, founder, 
     assert all(works(agent, f"nats://ann:pw@{server.address}") for agent in (founder, billing))
     assert billing.get("acme", "plan").value == "pro"
     assert not server.logged("Violation")
+
+
+def test_a_missing_permission_is_named_without_waiting_for_a_reply(
+    make_server, founder, spawn, monkeypatch
+):
+    spawn("billing")
+    monkeypatch.setattr(jetstream, "_REPLY_SECONDS", 10 * PATIENCE)
+    users = json.dumps([{"user": "ann", "password": "p", "permissions": {"publish": ["$JS.>"]}}])
+    server = make_server(f"authorization {{ timeout: 60, users: {users} }}").start()
+    detail = denial(founder, f"nats://ann:p@{server.address}")
+    assert detail.startswith('permissions violation for publish to "crdt-memory.')
 
 
 def test_a_creds_file_works(make_server, founder, tmp_path):

@@ -271,6 +271,18 @@ def test_an_outsider_who_knows_the_fleet_and_its_keys_adds_nothing(board, founde
     assert entries_of(founder) == []
 
 
+def test_an_entry_of_a_later_format_is_reported_and_its_neighbours_are_taken(board, founder, spawn):
+    billing = spawn("billing")
+    billing.believe("acme", "plan", "pro")
+    raw, key = entries_of(billing)[0].encode(), founder._replica.key.public
+    letter = Entries((raw.replace(b"\x99\x01", b"\x99\x02", 1), raw))
+    board.frames += Keyring(billing._replica.key, key, os.urandom).seal_for(key, "shared", letter)
+    board.online(founder)
+    board.run(1)
+    assert board.couriers[founder].problem.reason == "newer-format"
+    assert founder.get("acme", "plan").value == "pro"
+
+
 def test_a_members_absurd_report_breaks_nothing(board, founder, spawn):
     liar = spawn("liar")._replica
     heads = tuple((bytes([n]) * 32, 2**62 - 1, bytes(32)) for n in range(9))

@@ -4,11 +4,14 @@ import json
 import subprocess
 import sys
 import threading
+from hashlib import sha256
 
 import pytest
 
 from crdt_memory import Denied, Invalid, Memory, Timeout
 from crdt_memory._net import relay
+from crdt_memory_sync.relay.jetstream import JetStream
+from tests.relay.board import letters_for
 from tests.relay.servers import PATIENCE, until
 
 
@@ -32,6 +35,9 @@ def test_flush_and_drift_see_through_the_relay(single, founder, spawn):
         assert (peer.ahead, peer.behind, peer.connected) == (0, 1, False)
         assert (relay_row(founder).name, relay_row(founder).connected) == (single.url, True)
     assert not relay_row(founder).connected
+    created, letters = single.info()["created"], letters_for(founder, single.frames())
+    streams = {one.content.stream for one in letters if hasattr(one.content, "stream")}
+    assert streams == {sha256(created.encode()).digest()[:16]}
     assert "crdt-memory relay" not in [thread.name for thread in threading.enumerate()]
 
 
@@ -126,6 +132,46 @@ def test_the_stream_takes_its_age_from_the_url_and_is_then_left_alone(single, fo
             founder.flush(relay=True, timeout=PATIENCE)
     config = single.info()["config"]
     assert (config["max_age"], config["num_replicas"]) == (90 * 60 * 10**9, 1)
+
+
+def test_a_stream_that_refuses_frames_stays_in_drift_until_it_takes_them(
+    single, founder, spawn, monkeypatch
+):
+    spawn("billing")
+    errors, end = [], relay.Relay.end
+
+    def watched(self, courier):
+        end(self, courier)
+        if courier.paused:
+            errors.append(relay_row(founder).error)
+
+    monkeypatch.setattr(relay.Relay, "end", watched)
+    with founder.serve(relay=single.url):
+        founder.flush(relay=True, timeout=PATIENCE)
+        config = single.info()["config"]
+        single.command("UPDATE", **{**config, "max_msg_size": 2000})
+        founder.remember("x" * 3000)
+        error = until(lambda: errors)[0]
+        assert error.reason == "relay-refused" and config["name"] in error.detail
+        single.command("UPDATE", **config)
+        founder.flush(relay=True, timeout=PATIENCE)
+        assert relay_row(founder).error is None
+
+
+def test_a_frame_of_a_later_format_shows_in_drift_and_stops_nothing(
+    single, founder, spawn, monkeypatch
+):
+    billing, publish = spawn("billing"), JetStream.publish
+    billing.believe("acme", "plan", "pro")
+    with monkeypatch.context() as patch:
+        patch.setattr(JetStream, "publish", lambda self, frames: publish(self, [b"\2L", *frames]))
+        with billing.serve(relay=single.url):
+            billing.flush(relay=True, timeout=PATIENCE)
+    with founder.serve(relay=single.url):
+        founder.flush(relay=True, timeout=PATIENCE)
+        row = relay_row(founder)
+    assert (row.connected, row.error.reason) == (True, "newer-format")
+    assert founder.get("acme", "plan").value == "pro"
 
 
 def test_a_server_without_jetstream_is_named_as_the_cause(make_server, founder):

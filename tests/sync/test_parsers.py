@@ -41,11 +41,10 @@ def reason(parse, text):
     return refused.value.reason
 
 
-def test_every_message_has_its_number_and_survives_the_trip():
+def test_every_message_survives_the_trip():
     assert tuple(map(type, MESSAGES)) == m.Message.__args__
-    for number, message in enumerate(MESSAGES):
+    for message in MESSAGES:
         frame = frames.encode(message)
-        assert msgpack.unpackb(frame)[0] == number
         assert frames.decode(frame) == message and type(frames.decode(frame)) is type(message)
 
 

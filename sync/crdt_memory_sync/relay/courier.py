@@ -15,9 +15,9 @@ from crdt_memory_integrity.authority import Settlement
 from crdt_memory_integrity.entry import decode_header, hash_header
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL
-from crdt_memory_integrity.refusal import Refused
+from crdt_memory_integrity.refusal import Reason, Refused
 
-from ..log import Chain, Head, Log, Standing
+from ..log import Chain, Head, Log, Problem, Standing
 from ..messages import Proof
 from ..state import logger
 from . import saving
@@ -30,6 +30,9 @@ from .outbox import Outbox
 from .reports import Reporter
 
 _LONGEST_WAIT_SECONDS = 300
+_OUTDATED = Problem(
+    Reason.NEWER_FORMAT.value, "some of what it holds is of a newer format; upgrade crdt-memory"
+)
 
 
 class Stream(NamedTuple):
@@ -59,6 +62,8 @@ class Courier:
     ) -> None:
         """`random` must be fit for secrets. `clock` dates reports, in microseconds since 1970."""
         self.taken = 0
+        self.problem: Problem | None = None  # A lasting one, which does not stop the work.
+        self.paused = False  # It is sending nothing for a while, since frames were lost.
         self._log = log
         self._clock = clock
         self._joining = joining
@@ -76,7 +81,7 @@ class Courier:
         self._ahead: set[bytes] = set()
         self._pause = Backoff(0.25, _LONGEST_WAIT_SECONDS)  # While the stream loses frames.
         self._repairs = Backoff(1, _LONGEST_WAIT_SECONDS)
-        self._paused = self._drained = False
+        self._drained = False
         self._spaces: set[str] = {CONTROL}
 
     @property
@@ -87,7 +92,7 @@ class Courier:
     @property
     def wake_at(self) -> float:
         """When to make another pass, if nothing else happens."""
-        if self._paused:
+        if self.paused:
             return self._pause.until
         if not self._is_member(self._log.key):
             return inf
@@ -116,8 +121,7 @@ class Courier:
         try:
             opened = self._keyring.open(frame, sequence)
         except Refused as refused:
-            logger.debug("Skipped the relay's frame %d: %s", sequence, refused)
-            self._reporter.doubt(now)
+            self._skip(sequence, refused, now)
         else:
             if opened:
                 self._take(opened, sequence, now)
@@ -129,8 +133,8 @@ class Courier:
         self._poll()
         if self._unseen:
             self._lost_frames(now)
-        self._drained, self._paused = False, now < self._pause.until
-        if self._paused:
+        self._drained, self.paused = False, now < self._pause.until
+        if self.paused:
             return []
         frames = self._door.frames()
         if self._joining:
@@ -181,6 +185,12 @@ class Courier:
         # A space that this agent may no longer read is one in which it has nobody to write to.
         self._ledger.set_readers(space, frozenset(readers if me in readers else [me]))
 
+    def _skip(self, sequence: int, refused: Refused, now: float) -> None:
+        logger.debug("Skipped all or part of the relay's frame %d: %s", sequence, refused)
+        self._reporter.doubt(now)
+        if refused.reason == Reason.NEWER_FORMAT:
+            self.problem = _OUTDATED
+
     def _lost_frames(self, now: float) -> None:
         self._unseen.clear()
         self._drained = False
@@ -230,8 +240,13 @@ class Courier:
         return allowed
 
     def _on_entries(self, opened: Opened, raws: Sequence[bytes], sequence: int, now: float) -> None:
-        letter = opened.letter
-        seen = [one for raw in raws if (one := _peek(raw)) and one.head.space == letter.space]
+        letter, seen = opened.letter, []
+        for raw in raws:
+            try:
+                if (found := _peek(raw)).head.space == letter.space:
+                    seen.append(found)
+            except Refused as refused:
+                self._skip(sequence, refused, now)
         if not seen:
             return
         hashes = [one.head.hash for one in seen]
@@ -281,13 +296,13 @@ class Courier:
             self._keyring.renew()
 
 
-def _peek(raw: bytes) -> _Seen | None:
-    """An entry's place in its chain. Nothing is verified."""
+def _peek(raw: bytes) -> _Seen:
+    """An entry's place in its chain, or `Refused`. Nothing is verified."""
     try:
         header_bytes = msgpack.unpackb(raw, max_map_len=0, max_ext_len=0)[0]
         header = decode_header(header_bytes)
-    except (ValueError, TypeError, LookupError, RecursionError, msgpack.UnpackException, Refused):
-        return None
+    except (ValueError, TypeError, LookupError, RecursionError, msgpack.UnpackException):
+        raise Refused(Reason.MALFORMED, "this is no entry") from None
     head = Head(header.space, header.author, header.position, hash_header(header_bytes))
     return _Seen(head, header.parent, raw)
 

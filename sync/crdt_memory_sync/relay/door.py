@@ -14,7 +14,6 @@ from .letters import Knock, Rebuff
 _PROOF_BYTES_MAX = 32 * 1024 * 1024
 _PROVERS_MAX = 16
 _REBUFFS_MAX = 64
-_DETAIL_CHARS_MAX = 250
 
 
 class Door:
@@ -44,7 +43,7 @@ class Door:
         if problem is None:
             self._admitted = True
         else:
-            rebuff = Rebuff(knock.nonce, problem.reason, problem.detail[:_DETAIL_CHARS_MAX])
+            rebuff = Rebuff(knock.nonce, *sendable(problem))
             self._rebuffs = [*self._rebuffs[1 - _REBUFFS_MAX :], (sender, rebuff)]
         return problem is None
 
@@ -84,7 +83,7 @@ class Joining:
 
     def on_rebuff(self, sender: bytes, rebuff: Rebuff) -> None:
         if (sender, rebuff.nonce) == (self._invite.issuer, self._nonce):
-            self.problem = sendable(Problem(rebuff.reason, rebuff.detail))
+            self.problem = Problem(rebuff.reason, rebuff.detail)
 
     def check(self, log: Log, ledger: Ledger) -> None:
         issuer = self._invite.issuer

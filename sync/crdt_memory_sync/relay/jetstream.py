@@ -10,16 +10,16 @@ import json
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 from nats import errors
 from nats.aio.client import Client
 
 from ..frames import sendable
+from ..heads import fingerprint
 from ..log import Problem
 from .courier import Stream
-from .letters import FRAME_BYTES_MAX, TAG_BYTES, fleet_tag
+from .letters import FRAME_BYTES_MAX, fleet_tag
 from .location import Location
 
 _CONNECT_SECONDS = 5
@@ -53,6 +53,7 @@ class JetStream:
         self._wake = wake
         self._client = Client()
         self._error: Exception | None = None
+        self._broken = asyncio.Event()
 
     async def connect(self, server: str) -> None:
         """To this server only: addresses that it suggests are never sent our credentials."""
@@ -60,8 +61,10 @@ class JetStream:
         async def wake(*_: object) -> None:
             self._wake()
 
-        async def note(error: Exception) -> None:
-            self._error = error
+        async def broken(error: Exception | None = None) -> None:
+            self._error = self._error or error or self._client.last_error
+            self._broken.set()
+            self._wake()
 
         login: dict[str, Any] = dict(self._location.login)
         try:
@@ -73,10 +76,12 @@ class JetStream:
                 max_reconnect_attempts=1,
                 reconnect_time_wait=0,
                 no_echo=True,
-                error_cb=note,
-                closed_cb=wake,
+                error_cb=broken,
+                closed_cb=broken,
                 **login,
             )
+            self._error = None  # Its first try may have failed.
+            self._broken.clear()
             await self._client.subscribe(self._bell, cb=wake)
         except Exception as error:  # nats-py lets anything through when a stranger answers.
             raise self._failure(error) from None
@@ -99,7 +104,7 @@ class JetStream:
         match info:
             case {"created": str(born), "state": {"first_seq": int(first), "last_seq": int(last)}}:
                 if 0 <= first <= last + 1 and 0 <= last < 2**61:
-                    return Stream(sha256(ascii(born).encode()).digest()[:TAG_BYTES], first, last)
+                    return Stream(fingerprint([born.encode(errors="replace")]), first, last)
         raise _nonsense()
 
     async def fetch(self, sequence: int) -> bytes:
@@ -146,17 +151,31 @@ class JetStream:
 
     async def _request(self, subject: str, payload: bytes, seconds: float) -> dict[str, Any]:
         try:
-            reply = json.loads((await self._client.request(subject, payload, seconds)).data)
+            reply = json.loads(await self._reply(subject, payload, seconds))
         except (errors.Error, OSError) as error:
             raise self._failure(error) from None
         except (ValueError, RecursionError):
             raise _nonsense() from None
         match reply:
             case {"error": {"description": str(words), "err_code": int(code)}}:
-                raise RelayError(self._problem("relay-refused", f"JetStream says: {words}"), code)
+                detail = f"JetStream says, of the stream {self._name}: {words}"
+                raise RelayError(self._problem("relay-refused", detail), code)
             case dict() if "error" not in reply:
                 return reply
         raise _nonsense()
+
+    async def _reply(self, subject: str, payload: bytes, seconds: float) -> bytes:
+        """nats-py lets a request wait out its time, though it was forbidden or the line is dead."""
+        request = asyncio.create_task(self._client.request(subject, payload, seconds))
+        broken = asyncio.create_task(self._broken.wait())
+        try:
+            await asyncio.wait([request, broken], return_when=asyncio.FIRST_COMPLETED)
+            if not request.done():
+                raise errors.ConnectionClosedError
+            return request.result().data
+        finally:
+            request.cancel()
+            broken.cancel()
 
     def _failure(self, error: Exception) -> RelayError:
         if isinstance(error, errors.NoRespondersError):
@@ -165,10 +184,8 @@ class JetStream:
         cause = self._error or error  # What the client was told says more than its giving up.
         words = str(cause).removeprefix("nats: ") or "it does not answer"
         if isinstance(cause, ssl.SSLCertVerificationError):
-            reason, words = (
-                "relay-denied",
-                f"its certificate is not trusted: {cause.verify_message}",
-            )
+            reason = "relay-denied"
+            words = f"its certificate is not trusted: {cause.verify_message}"
         elif isinstance(cause, errors.SecureConnWantedError):
             reason, words = "relay-denied", "it does not offer TLS"
         elif "violation" in words.lower() or "certificate" in words.lower():

@@ -16,6 +16,7 @@ from .letters import Content, Letter
 
 _KEY_FRAME = b"\1K"  # The format's number, then the kind.
 _LETTER_FRAME = b"\1L"
+_LATER_FORMATS = range(2, 32)  # Stray text on the subject starts with none of these.
 _HEADER_BYTES = 2 + sealing.SECRET_ID_BYTES
 _HINT_BYTES = 8
 _SLOT_BYTES = _HINT_BYTES + sealing.WRAPPED_BYTES
@@ -79,10 +80,12 @@ class Keyring:
         return any(one.sequence < first for one in sent if one)
 
     def open(self, frame: bytes, sequence: int) -> Opened | None:
-        """A letter whose signature holds, or None for a key frame. Raises only `Refused`."""
+        """A letter whose signature holds, or None if there is none to act on. Or `Refused`."""
         kind, secret_id, rest = frame[:2], frame[2:_HEADER_BYTES], frame[_HEADER_BYTES:]
+        if frame and frame[0] in _LATER_FORMATS:
+            raise Refused(Reason.NEWER_FORMAT, f"the frame is of format {frame[0]}")
         if kind not in (_KEY_FRAME, _LETTER_FRAME) or len(frame) > letters.FRAME_BYTES_MAX:
-            raise Refused(Reason.MALFORMED, "this is no frame, or is of a newer format")
+            raise Refused(Reason.MALFORMED, "this is no frame")
         context = self._fleet + secret_id
         if kind == _KEY_FRAME:
             self._learn(secret_id, rest, sequence)
@@ -94,7 +97,8 @@ class Keyring:
         if plain is None:
             raise Refused(Reason.MALFORMED, "the frame was changed or cut short")
         signature, raw = plain[: keys.SIGNATURE_BYTES], plain[keys.SIGNATURE_BYTES :]
-        letter = letters.decode(raw)
+        if (letter := letters.decode(raw)) is None:
+            return None
         if not keys.verify(letter.sender, _LABEL, context + raw, signature):
             raise Refused(Reason.BAD_SIGNATURE, "the letter is not what its sender signed")
         return Opened(letter, learnt.sequence)

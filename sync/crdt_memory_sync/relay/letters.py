@@ -1,24 +1,27 @@
-"""What agents say inside sealed frames. Any letter may be lost, repeated or overtaken."""
+"""What agents say inside sealed frames. Any letter may be lost, repeated or overtaken.
+
+Agents that are never online together cannot agree on a version. So a kind that is unknown here is
+skipped, as are any fields after the known ones: that is how a later release can say more.
+"""
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgpack
 
 from crdt_memory_integrity import shapes
 from crdt_memory_integrity.refusal import Reason, Refused
-from crdt_memory_integrity.shapes import Check
 
+from .. import fields as f
 from ..heads import fingerprint
-from ..messages import BODIES_MAX, PAGE_ENTRIES_MAX, PROOF_PAGES_MAX, Proof
+from ..messages import BODIES_MAX, PROOF_PAGES_MAX, Proof
 
 # A letter closes once it reaches this size. With a last entry of 512 KiB it is still under NATS's
 # 1 MiB, even in the base64 in which the server hands it back.
 LETTER_BYTES = 96 * 1024
 FRAME_BYTES_MAX = 720 * 1024
 REPORTED_HEADS_MAX = 8000
-TAG_BYTES = 16
 
 
 class Entries(NamedTuple):
@@ -80,45 +83,20 @@ def fleet_tag(fleet: bytes) -> str:
     return sha256(b"crdt-memory/relay-stream\0" + fleet).hexdigest()[:24]
 
 
-def _bytes(value: Any) -> bool:
-    return type(value) is bytes
-
-
-def _tag(value: Any) -> bool:
-    return type(value) is bytes and len(value) == TAG_BYTES
-
-
-def _below(limit: int) -> Check:
-    return lambda value: type(value) is int and 0 <= value < limit
-
-
-def _many(check: Check, most: int) -> Check:
-    return lambda value: type(value) is tuple and len(value) <= most and all(map(check, value))
-
-
-def _row(*checks: Check) -> Check:
-    return lambda value: (
-        type(value) is tuple
-        and len(value) == len(checks)
-        and all(check(field) for check, field in zip(checks, value, strict=True))
-    )
-
-
-_NUMBER = _below(2**62)
-_ENTRIES = _many(_bytes, PAGE_ENTRIES_MAX)
-_HEADS = _many(_row(shapes.digest, _NUMBER, shapes.digest), REPORTED_HEADS_MAX)
+_HEADS = f.many(f.row(f.HASH, f.NUMBER, f.HASH), REPORTED_HEADS_MAX)
+_TIME = f.checked(int, shapes.instant)
 
 # A kind's number is its place here.
-_FIELDS: dict[Any, Check] = {
-    Entries: _row(_ENTRIES),
-    Report: _row(_tag, _NUMBER, shapes.instant, _HEADS, _many(shapes.digest, BODIES_MAX)),
-    Bodies: _row(_many(_row(shapes.digest, _bytes), BODIES_MAX)),
-    Proof: _row(_below(PROOF_PAGES_MAX), _below(PROOF_PAGES_MAX + 1), _ENTRIES),
-    Knock: _row(_tag, _NUMBER, _tag, _tag, shapes.name),
-    Rebuff: _row(_tag, shapes.name, shapes.name),
+_FIELDS: dict[type, tuple[f.Reader, ...]] = {
+    Entries: (f.ENTRIES,),
+    Report: (f.SHORT, f.NUMBER, _TIME, _HEADS, f.many(f.HASH, BODIES_MAX)),
+    Bodies: (f.many(f.row(f.HASH, f.BYTES), BODIES_MAX),),
+    Proof: (f.below(PROOF_PAGES_MAX), f.below(PROOF_PAGES_MAX + 1), f.ENTRIES),
+    Knock: (f.SHORT, f.NUMBER, f.SHORT, f.SHORT, f.NAME),
+    Rebuff: (f.SHORT, f.REASON, f.TEXT),
 }
 _KINDS = list(_FIELDS)
-_LETTER = _row(shapes.digest, shapes.name, _tag, _below(len(_KINDS)), lambda fields: True)
+_LETTER = f.row(f.HASH, f.NAME, f.SHORT, f.NUMBER, f.checked(tuple))
 
 
 def encode(letter: Letter) -> bytes:
@@ -126,13 +104,13 @@ def encode(letter: Letter) -> bytes:
     return raw
 
 
-def decode(raw: bytes) -> Letter:
-    """Raises nothing but `Refused`, whatever it is given."""
+def decode(raw: bytes) -> Letter | None:
+    """None for a kind that is unknown here. Raises nothing but `Refused`, whatever it is given."""
     try:
-        fields = msgpack.unpackb(raw, use_list=False, max_map_len=0, max_ext_len=0)
-    except (ValueError, RecursionError, msgpack.UnpackException):
-        fields = None
-    if not _LETTER(fields) or not _FIELDS[_KINDS[fields[3]]](fields[4]):
-        raise Refused(Reason.MALFORMED, "a letter has a field of the wrong type or size")
-    sender, space, readers, kind, content = fields
-    return Letter(sender, space, readers, _KINDS[kind](*content))
+        sender, space, readers, kind, content = _LETTER(f.unpack(raw, items_max=REPORTED_HEADS_MAX))
+        if kind >= len(_KINDS):
+            return None
+        known = _FIELDS[_KINDS[kind]]
+        return Letter(sender, space, readers, f.record(_KINDS[kind], *known)(content[: len(known)]))
+    except ValueError:
+        raise Refused(Reason.MALFORMED, "a letter has a field of the wrong type or size") from None

@@ -36,9 +36,10 @@ class Location:
         return f"{'tls' if self.tls else 'nats'}://{','.join(self.servers)}"
 
     def without_secrets(self, text: str) -> str:
+        """Whole words only: blanking a short password inside others would spell it out."""
         for name in ("password", "token"):
             if secret := self.login.get(name):
-                text = text.replace(secret, "***")
+                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
         return text
 
 

@@ -4,25 +4,23 @@ An author sends its own entries at once. Anyone else who holds an uncovered entr
 a random while, and stands down on seeing it sent, so that a repair is made about once.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from math import inf
-from typing import TypeVar
 
 from crdt_memory_integrity.authority import Settlement
 from crdt_memory_integrity.names import CONTROL
 
 from ..log import Chain, Head, Log
-from ..messages import PAGE_ENTRIES_MAX, PROOF_PAGES_MAX, Proof
+from ..messages import PAGE_ENTRIES_MAX, PROOF_PAGES_MAX, Proof, pages
 from .keyring import Keyring
 from .ledger import Ledger
 from .letters import LETTER_BYTES, Bodies, Content, Entries
-
-T = TypeVar("T")
 
 _PASS_BYTES = 2 * 1024 * 1024
 _WAIT_SECONDS = 1.0
 _SPREAD_SECONDS_PER_READER = 0.5
 _SPREAD_SECONDS_MAX = 20.0
+_CONTROL_ONLY = frozenset((CONTROL,))
 _BODIES = b""  # Stands for an author in the waits, for the bodies that a space's readers lack.
 
 
@@ -94,8 +92,8 @@ class Outbox:
         readers = self._ledger.readers[CONTROL]
         if self._proved_under and self._proved_under == self._keyring.current(CONTROL, readers):
             return []
-        pages = list(_pages(self._log.proof(), len))[:PROOF_PAGES_MAX]
-        frames = self._seal(CONTROL, [Proof(n, len(pages), one) for n, one in enumerate(pages)])
+        chain = list(pages(self._log.proof(), len, LETTER_BYTES))[:PROOF_PAGES_MAX]
+        frames = self._seal(CONTROL, [Proof(n, len(chain), one) for n, one in enumerate(chain)])
         self._proved_under = self._keyring.current(CONTROL, readers)
         return frames
 
@@ -117,7 +115,7 @@ class Outbox:
                 whole = False
         frames = []
         for space, entries in by_space.items():
-            frames += self._seal(space, map(Entries, _pages(entries, len)))
+            frames += self._seal(space, map(Entries, pages(entries, len, LETTER_BYTES)))
         return frames, whole
 
     def _bodies(self, now: float) -> list[bytes]:
@@ -127,26 +125,10 @@ class Outbox:
             found = ((op_id, self._log.body(op_id)) for op_id in sorted(self.asked.pop(space)))
             bodies = ((op_id, body[1]) for op_id, body in found if body and body[0] == space)
             # The reader's next report asks for the rest.
-            if page := next(_pages(bodies, lambda pair: len(pair[1])), None):
+            if page := next(pages(bodies, lambda pair: len(pair[1]), LETTER_BYTES), None):
                 frames += self._seal(space, [Bodies(page)])
         return frames
 
     def _seal(self, space: str, contents: Iterable[Content]) -> list[bytes]:
         readers = self._ledger.readers[space]
         return [frame for one in contents for frame in self._keyring.seal(space, readers, one)]
-
-
-_CONTROL_ONLY = frozenset((CONTROL,))
-
-
-def _pages(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[tuple[T, ...]]:
-    page: list[T] = []
-    size = 0
-    for item in items:
-        page.append(item)
-        size += size_of(item)
-        if size >= LETTER_BYTES or len(page) == PAGE_ENTRIES_MAX:
-            yield tuple(page)
-            page, size = [], 0
-    if page:
-        yield tuple(page)
