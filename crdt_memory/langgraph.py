@@ -1,6 +1,6 @@
 """A LangGraph store on a replica, so that a graph's long-term memory replicates."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 try:
     from langgraph.store.base import BaseStore, IndexConfig, Op, Result, TTLConfig
@@ -11,6 +11,7 @@ except ImportError as error:
     ) from None
 
 from ._errors import Invalid
+from ._langgraph.items import lifetime_seconds
 from ._langgraph.operations import Batch
 from ._langgraph.similarity import Similarity
 from ._live.loops import in_thread
@@ -39,6 +40,12 @@ class CrdtStore(BaseStore):
                 f"{view!r:.60} is not a memory or a view.\n"
                 "hint: pass Memory.open(path), or memory.view(user=...)."
             )
+        if ttl is not None and not isinstance(ttl, Mapping):
+            raise Invalid(
+                f"`ttl` must be a dict, not {ttl!r:.60}.\nhint: {{'default_ttl': minutes}}."
+            )
+        if ttl and ttl.get("default_ttl") is not None:
+            lifetime_seconds("default_ttl", ttl["default_ttl"])
         if ttl and ttl.get("refresh_on_read"):
             raise Invalid(
                 "Reading cannot refresh an item's TTL: the reader would have to sign it as its "
@@ -46,21 +53,22 @@ class CrdtStore(BaseStore):
             )
         self.ttl_config = {**(ttl or {}), "refresh_on_read": False}
         self._view = view
-        self._fields = index.get("fields") if index else None
         self._similarity = Similarity(index) if index else None
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Reads see the store as it was before the batch. Its puts commit together, or none do."""
-        batch = Batch(self._view, ops, self._fields, self._similarity)
+        batch = Batch(self._view, ops, self._similarity)
         batch.read()
         if self._similarity is not None:
-            self._similarity.embed(batch.questions)
+            for question in batch.questions:
+                self._similarity.score(question)
         return batch.finish()
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         """Like `batch`, off the event loop."""
-        batch = Batch(self._view, ops, self._fields, self._similarity)
+        batch = Batch(self._view, ops, self._similarity)
         await in_thread(batch.read)
         if self._similarity is not None:
-            await self._similarity.aembed(batch.questions)
+            for question in batch.questions:
+                await self._similarity.ascore(question)
         return await in_thread(batch.finish)

@@ -6,47 +6,86 @@ from collections.abc import Iterator
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.rules import Rules
 from crdt_memory._store.log import Cursor
-from crdt_memory._store.op import Op
+from crdt_memory._store.op import NO_USER, Op
 from crdt_memory._store.replica import Replica
 
 from .items import Namespace, Version, parse, versions
 
-READERS_KEPT = 64
+SCOPES_KEPT = 256
 
 
 class Catalogue:
-    """One scope of one space. Use it only in the transaction that `catalogue_of` was called in."""
+    """One reader's items: its user's, over the shared ones. Use it only in its lens's transaction.
+
+    Each scope is kept apart, so that a new user costs what that user has.
+    """
+
+    def __init__(self, lens: Lens) -> None:
+        self._lens = lens
+        lenses = [Lens(lens.replica, lens.space, NO_USER), lens] if lens.scope else [lens]
+        self._scopes = [(_kept(each), each) for each in lenses]
+
+    def items(self, prefix: Namespace) -> Iterator[Version]:
+        """By namespace, then by item, each in the order of its creation."""
+        begun = sorted(
+            (time, name)
+            for scope, _ in self._scopes
+            for name, time in scope.begun.items()
+            if name[: len(prefix)] == prefix
+        )
+        for namespace in dict.fromkeys(name for _, name in begun):
+            found = {item.key: item for item in self._in(namespace)}
+            yield from sorted(found.values(), key=lambda item: (item.created, item.key))
+
+    def namespaces(self) -> list[Namespace]:
+        """Those that hold an item."""
+        names = {name for scope, _ in self._scopes for name in scope.begun}
+        return [name for name in names if next(self._in(name), None)]
+
+    def _in(self, namespace: Namespace) -> Iterator[Version]:
+        """The shared items, then the user's."""
+        for scope, lens in self._scopes:
+            for live in scope.live(lens, namespace):
+                if lens is not self._lens and live[0].op.marked:  # This user may have deleted it.
+                    live = versions(self._lens, live[0].op.body["key"])
+                yield from live[:1]
+
+
+class _Scope:
+    """The puts of one user, or of none, in one space."""
 
     def __init__(self, rules: Rules) -> None:
+        self.begun: dict[Namespace, int] = {}
         self._rules = rules
         self._cursor = Cursor()
         self._keys: defaultdict[Namespace, set[str]] = defaultdict(set)  # Of notes, dead ones too.
-        self._begun: dict[Namespace, int] = {}
         self._live: dict[str, list[Version]] = {}
 
-    def items(self, lens: Lens, prefix: Namespace) -> Iterator[Version]:
-        """By namespace, then by item, each in the order of its creation."""
-        matching = (name for name in self._keys if name[: len(prefix)] == prefix)
-        for namespace in sorted(matching, key=lambda name: (self._begun[name], name)):
-            yield from sorted(self._in(lens, namespace), key=lambda item: (item.created, item.key))
-
-    def namespaces(self, lens: Lens) -> list[Namespace]:
-        """Those that hold an item."""
-        return [name for name in self._keys if next(self._in(lens, name), None)]
+    def live(self, lens: Lens, namespace: Namespace) -> Iterator[list[Version]]:
+        """The live versions of each item that has any."""
+        now = lens.when.now
+        for key in self._keys.get(namespace, ()):
+            live = self._live.get(key)
+            if live is None or (live and live[0].expires <= now):
+                live = self._live[key] = [
+                    v for v in versions(lens, key) if v.op.scope == lens.scope
+                ]
+            if live:
+                yield live
 
     def advance(self, lens: Lens) -> bool:
-        """Take in what arrived. False if old ops must be judged again, in a new catalogue."""
+        """Take in what arrived. False if old ops must be judged again, from the start."""
         log, since = lens.replica.log, self._cursor
         now = self._cursor = log.cursor()
         if since == Cursor():
-            where = "space = ? AND scope IN (x'', ?) AND topic NOT NULL AND predicate = ''"
+            where = "space = ? AND scope = ? AND topic NOT NULL AND predicate = ''"
             arrived = lens.load(f"{where} AND kind = 'note'", lens.space, lens.scope)
         elif now._replace(op=since.op) != since or lens.rules is not self._rules:
             return False
         else:
-            where = "n > ? AND +space = ? AND +scope IN (x'', ?)"
-            kinds = "kind IN ('note', 'retract', 'erase')"
-            arrived = lens.load(f"{where} AND {kinds}", since.op, lens.space, lens.scope)
+            kinds = "kind = 'note' AND +scope = ? OR kind IN ('retract', 'erase')"
+            where = f"n > ? AND +space = ? AND ({kinds})"
+            arrived = lens.load(where, since.op, lens.space, lens.scope)
         for op in arrived:
             self._take(lens, op)
         return True
@@ -58,32 +97,23 @@ class Catalogue:
         if (item := parse(op)) and lens.counts(op):
             name = item.namespace
             self._keys[name].add(op.body["key"])
-            self._begun[name] = min(item.created, self._begun.get(name, item.created))
-
-    def _in(self, lens: Lens, namespace: Namespace) -> Iterator[Version]:
-        now = lens.when.now
-        for key in self._keys[namespace]:
-            live = self._live.get(key)
-            if live is None or (live and live[0].expires <= now):
-                live = self._live[key] = versions(lens, key)
-            if live:
-                yield live[0]
+            self.begun[name] = min(item.created, self.begun.get(name, item.created))
 
 
-class _Readers(OrderedDict[tuple[str, bytes], Catalogue]):
+class _Scopes(OrderedDict[tuple[str, bytes], _Scope]):
     """Kept with the replica, because hosts often make a store for each request."""
 
     def __init__(self, replica: Replica) -> None:
         super().__init__()
 
 
-def catalogue_of(lens: Lens) -> Catalogue:
-    readers, reader = lens.replica.service(_Readers), (lens.space, lens.scope)
-    catalogue = readers.pop(reader, None)
-    if catalogue is None or not catalogue.advance(lens):
-        catalogue = Catalogue(lens.rules)
-        catalogue.advance(lens)
-    readers[reader] = catalogue
-    if len(readers) > READERS_KEPT:
-        readers.popitem(last=False)
-    return catalogue
+def _kept(lens: Lens) -> _Scope:
+    scopes, name = lens.replica.service(_Scopes), (lens.space, lens.scope)
+    scope = scopes.pop(name, None)
+    if scope is None or not scope.advance(lens):
+        scope = _Scope(lens.rules)
+        scope.advance(lens)
+    scopes[name] = scope
+    if len(scopes) > SCOPES_KEPT:
+        scopes.popitem(last=False)
+    return scope

@@ -17,14 +17,15 @@ from crdt_memory._errors import Denied, Invalid
 from crdt_memory._recall.notes import NoteOptions, write_note
 from crdt_memory._store import arguments
 from crdt_memory._store.op import Op
-from crdt_memory._store.text import spell
-from crdt_memory_integrity import shapes
+from crdt_memory._store.text import value_text
+from crdt_memory_integrity import limits, shapes
 
 Namespace = tuple[str, ...]
 
 KEY_PREFIX = "langgraph:"
 WHOLE_VALUE = "$"
 _TEXT_BYTES_MAX = 32 * 1024  # The text repeats the value, and both must fit in one op.
+_TEXTS = shapes.list_of(shapes.text, limits.OP_BYTES_MAX)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,27 +60,21 @@ def note_key(namespace: Sequence[str], key: str) -> str:
     return KEY_PREFIX + sha256(json.dumps([*namespace, key]).encode()).hexdigest()
 
 
-def by_position(namespace: Sequence[str]) -> dict[str, str]:
-    """The form in which a recall's `where` can match a prefix."""
-    return {str(position): label for position, label in enumerate(namespace)}
-
-
 def parse(op: Op) -> Version | None:
     """The item in a note, or None: any writer can make a note whose key looks like ours."""
     if op.kind != "note" or not op.body.get("key", "").startswith(KEY_PREFIX):
         return None
     held = op.body.get("metadata", {})
     match held:
-        case {"namespace": dict(labels), "key": str(key), "value": dict(value)}:
-            namespace: Any = tuple(labels.get(str(position)) for position in range(len(labels)))
-            created, fields = held.get("created"), held.get("fields")
+        case {"namespace": list(labels), "key": str(key), "value": dict(value), "created": created}:
+            fields = held.get("fields")
             if (
-                all(map(shapes.text, namespace))
-                and op.body["key"] == note_key(namespace, key)
+                _TEXTS(labels)
+                and op.body["key"] == note_key(labels, key)
                 and shapes.instant(created)
-                and (fields is None or (type(fields) is list and all(map(shapes.text, fields))))
+                and (fields is None or _TEXTS(fields))
             ):
-                return Version(op, namespace, key, value, held["created"], fields)
+                return Version(op, tuple(labels), key, value, created, fields)
     return None
 
 
@@ -105,7 +100,7 @@ def put(writer: Writer, op: PutOp, fields: list[str] | None, moment: int) -> Non
     _check_rank(writer, earlier)
     metadata = {
         "store": "langgraph",
-        "namespace": by_position(op.namespace),
+        "namespace": list(op.namespace),
         "key": op.key,
         "value": value,
         "created": min((version.created for version in earlier), default=moment),
@@ -115,8 +110,17 @@ def put(writer: Writer, op: PutOp, fields: list[str] | None, moment: int) -> Non
     text = "\n".join(_lines(value, fields)).encode(errors="replace")[:_TEXT_BYTES_MAX]
     options: NoteOptions = {"key": key, "layer": "semantic", "metadata": metadata}
     if op.ttl is not None:
-        options["ttl"] = arguments.duration("ttl", op.ttl) * 60 / 1e6  # It is given in minutes.
+        options["ttl"] = lifetime_seconds("ttl", op.ttl)
     write_note(writer, text.decode(errors="ignore").strip() or "{}", options)
+
+
+def lifetime_seconds(what: str, minutes: object) -> float:
+    if isinstance(minutes, bool) or not isinstance(minutes, int | float) or not 0 < minutes < 1e9:
+        raise Invalid(
+            f"`{what}` must be a positive number of minutes, not {minutes!r:.60}.\n"
+            "hint: pass None for an item that does not expire."
+        )
+    return minutes * 60
 
 
 def delete(writer: Writer, op: PutOp) -> None:
@@ -154,4 +158,4 @@ def _spelled(value: Any, label: str) -> Iterator[str]:
         for item in value:
             yield from _spelled(item, label)
     else:
-        yield label + spell(value)
+        yield label + value_text(value)

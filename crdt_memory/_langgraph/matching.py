@@ -46,8 +46,7 @@ def passes(value: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
 
 
 def meets(namespace: Namespace, condition: MatchCondition) -> bool:
-    side = arguments.choice("match type", condition.match_type, ("prefix", "suffix"))
-    size = len(condition.path)
+    side, size = condition.match_type, len(condition.path)
     labels = namespace[:size] if side == "prefix" else namespace[len(namespace) - size :]
     return size <= len(namespace) and all(
         wanted in ("*", label) for wanted, label in zip(condition.path, labels, strict=True)

@@ -16,12 +16,14 @@ from langgraph.store.base import (
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import Invalid
+from crdt_memory._recall.usage import Usage
 from crdt_memory._store import arguments
 from crdt_memory._view import View
 
 from . import items, matching
-from .catalogue import catalogue_of
+from .catalogue import Catalogue
 from .items import Namespace, Version
+from .recalling import recalled
 from .similarity import Question, Similarity
 
 
@@ -31,12 +33,10 @@ class Batch:
     Embedding can take seconds, so it happens between the two, while no lock is held.
     """
 
-    def __init__(
-        self, view: View, ops: Iterable[Op], fields: list[str] | None, similarity: Similarity | None
-    ) -> None:
+    def __init__(self, view: View, ops: Iterable[Op], similarity: Similarity | None) -> None:
         self._view = view
         self._ops = [_checked(op) for op in ops]
-        self._fields = fields
+        self._fields = None if similarity is None else similarity.fields
         self._similarity = similarity
         self._results: list[Result] = [None] * len(self._ops)
         self._asked: dict[int, tuple[SearchOp, Question]] = {}
@@ -57,11 +57,12 @@ class Batch:
 
     def finish(self) -> list[Result]:
         for index, (op, question) in self._asked.items():
-            similarity = self._similarity
-            scores = similarity.scores(question) if similarity else self._recall(op, question)
+            scores = self._scores(op, question)
             ranked = sorted(scores, key=scores.__getitem__, reverse=True)
             rest = (item for item in question.items if item not in scores)
             self._results[index] = self._page(op, [*ranked, *rest], scores)
+            found = ranked[op.offset : op.offset + op.limit]
+            self._view._viewpoint.replica.service(Usage).add(item.op.id for item in found)
         self._write()
         return self._results
 
@@ -75,35 +76,21 @@ class Batch:
     def _search(self, lens: Lens, op: SearchOp, index: int) -> list[SearchItem]:
         """The answer, unless there is a query: then `finish` gives it."""
         wanted = matching.checked_filter(op.filter)
-        held = catalogue_of(lens).items(lens, tuple(op.namespace_prefix))
-        passing = (item for item in held if matching.passes(item.value, wanted))
+        prefix = tuple(op.namespace_prefix)
+        held = Catalogue(lens).items(prefix)
         if not op.query:
-            return self._page(op, passing, {})
-        if candidates := list(passing):
+            return self._page(op, (i for i in held if matching.passes(i.value, wanted)), {})
+        every = list(held)
+        if self._similarity is not None:
+            self._similarity.keep_only(prefix, every)
+        if candidates := [item for item in every if matching.passes(item.value, wanted)]:
             self._asked[index] = (op, Question(op.query, candidates))
         return []
 
-    def _recall(self, op: SearchOp, question: Question) -> dict[Version, float]:
-        """Scores for enough of the matching items to fill the page."""
-        where = {"store": "langgraph", "namespace": items.by_position(op.namespace_prefix)}
-        by_id = {item.op.id.hex(): item for item in question.items}
-        searched = [item for item in question.items if item.fields != []]
-        wanted = k = op.offset + op.limit
-        while True:
-            hits = self._view.recall(question.query, k=k, layer="semantic", where=where)
-            # Recall gives identical notes once, so a hit stands for each item with its text.
-            best = {self._text_of(hit.id, by_id): hit.score for hit in reversed(hits)}
-            scores = {i: best[i.op.body["text"]] for i in searched if i.op.body["text"] in best}
-            if len(scores) >= min(wanted, len(searched)) or len(hits) < k:
-                return scores
-            k *= 4
-
-    def _text_of(self, note: str, known: dict[str, Version]) -> str | None:
-        if note in known:
-            return str(known[note].op.body["text"])
-        with self._view._viewpoint.read() as lens:
-            op = lens.op(bytes.fromhex(note))
-        return op.body.get("text") if op else None
+    def _scores(self, op: SearchOp, question: Question) -> dict[Version, float]:
+        if self._similarity is not None:
+            return question.scores
+        return recalled(self._view._viewpoint, question.query, question.items, op.offset + op.limit)
 
     def _page(
         self, op: SearchOp, found: Iterable[Version], scores: dict[Version, float]
@@ -129,7 +116,7 @@ def _namespaces(lens: Lens, op: ListNamespacesOp) -> list[Namespace]:
     conditions = op.match_conditions or ()
     found = {
         namespace[: op.max_depth]
-        for namespace in catalogue_of(lens).namespaces(lens)
+        for namespace in Catalogue(lens).namespaces()
         if all(matching.meets(namespace, condition) for condition in conditions)
     }
     return sorted(found)[op.offset : op.offset + op.limit]
@@ -146,6 +133,13 @@ def _checked(op: Op) -> Op:
         arguments.whole("offset", op.offset, least=0)
     if isinstance(op, SearchOp):
         _check_labels(op.namespace_prefix)
+        arguments.text("query", op.query or "")
+    elif isinstance(op, ListNamespacesOp):
+        for condition in op.match_conditions or ():
+            arguments.choice("match type", condition.match_type, ("prefix", "suffix"))
+            _check_labels(condition.path)
+        if op.max_depth is not None:
+            arguments.whole("maximum depth", op.max_depth, least=0)
     return op
 
 

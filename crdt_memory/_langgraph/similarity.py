@@ -3,18 +3,25 @@
 Items come from peers too, so they are embedded when first searched, and not when put.
 """
 
+import threading
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 from math import hypot
 from operator import mul
+from typing import NamedTuple
 
 from langgraph.store.base import IndexConfig, ensure_embeddings, get_text_at_path
 
 from crdt_memory._errors import Invalid
+from crdt_memory._live.loops import in_thread
+from crdt_memory._store import arguments
 
-from .items import WHOLE_VALUE, Version
+from .items import WHOLE_VALUE, Namespace, Version
+
+_Vector = Sequence[float]
 
 
 @dataclass(slots=True)
@@ -23,55 +30,102 @@ class Question:
 
     query: str
     items: list[Version]
-    vector: Sequence[float] = ()
-    texts: dict[Version, list[bytes]] = field(default_factory=dict)  # Their hashes.
+    scores: dict[Version, float] = field(default_factory=dict)
+
+
+class _Embedded(NamedTuple):
+    put: bytes  # The op's id.
+    vectors: dict[bytes, _Vector | None]  # By the text's hash. None is for the embedder to fill.
+
+
+class _Plan(NamedTuple):
+    embedded: dict[Version, _Embedded]
+    lacking: dict[bytes, str]
 
 
 class Similarity:
-    """Keeps each text's vector, under its hash, for as long as the store lives."""
+    """Keeps the vectors of each item's latest version, until a search finds the item gone."""
 
     def __init__(self, index: IndexConfig) -> None:
-        self._embeddings = ensure_embeddings(index.get("embed"))
-        self._fields = index.get("fields") or [WHOLE_VALUE]
-        self._vectors: dict[bytes, Sequence[float]] = {}
-
-    def embed(self, questions: Sequence[Question]) -> None:
-        for question in questions:
-            if lacking := self._lacking(question):
-                self._keep(lacking, self._embeddings.embed_documents(list(lacking.values())))
-            question.vector = _unit(self._embeddings.embed_query(question.query))
-
-    async def aembed(self, questions: Sequence[Question]) -> None:
-        for question in questions:
-            if lacking := self._lacking(question):
-                self._keep(lacking, await self._embeddings.aembed_documents(list(lacking.values())))
-            question.vector = _unit(await self._embeddings.aembed_query(question.query))
-
-    def scores(self, question: Question) -> dict[Version, float]:
-        """Each indexed item's best cosine with the query."""
-        return {
-            item: max(sum(map(mul, self._vectors[text], question.vector)) for text in texts)
-            for item, texts in question.texts.items()
-            if texts
-        }
-
-    def _lacking(self, question: Question) -> dict[bytes, str]:
-        texts: dict[bytes, str] = {}
-        for item in question.items:
-            paths = self._fields if item.fields is None else item.fields
-            found = (text for path in paths for text in get_text_at_path(item.value, path))
-            hashed = {sha256(text.encode()).digest(): text for text in found}
-            question.texts[item] = list(hashed)
-            texts |= hashed
-        return {digest: text for digest, text in texts.items() if digest not in self._vectors}
-
-    def _keep(self, lacking: dict[bytes, str], vectors: Sequence[Sequence[float]]) -> None:
-        if len(vectors) != len(lacking):
+        if not isinstance(index, Mapping) or index.get("embed") is None:
             raise Invalid(
-                f"The index's embedder gave {len(vectors)} vectors for {len(lacking)} texts.\n"
+                "The index names no embedder.\n"
+                "hint: pass {'embed': ...}, or leave the index out to search by recall."
+            )
+        self.fields = arguments.several("index's fields", index.get("fields") or [WHOLE_VALUE])
+        self._embeddings = ensure_embeddings(index["embed"])
+        self._lock = threading.Lock()
+        self._kept: dict[Namespace, dict[str, _Embedded]] = {}
+
+    def keep_only(self, prefix: Namespace, items: Iterable[Version]) -> None:
+        """`items` are all that there are under the prefix."""
+        with self._lock:
+            names = [name for name in self._kept if name[: len(prefix)] == prefix]
+            before = {name: self._kept.pop(name) for name in names}
+            for item in items:
+                if embedded := before.get(item.namespace, {}).get(item.key):
+                    self._kept.setdefault(item.namespace, {})[item.key] = embedded
+
+    def score(self, question: Question) -> None:
+        """Give each indexed item its best cosine with the query."""
+        plan = self._plan(question)
+        texts = list(plan.lacking.values())
+        self._keep(plan, self._embeddings.embed_documents(texts) if texts else [])
+        question.scores = _cosines(plan, self._embeddings.embed_query(question.query))
+
+    async def ascore(self, question: Question) -> None:
+        plan = await in_thread(partial(self._plan, question))
+        texts = list(plan.lacking.values())
+        vectors = await self._embeddings.aembed_documents(texts) if texts else []
+        await in_thread(partial(self._keep, plan, vectors))
+        query = await self._embeddings.aembed_query(question.query)
+        question.scores = await in_thread(partial(_cosines, plan, query))
+
+    def _plan(self, question: Question) -> _Plan:
+        plan = _Plan({}, {})
+        for item in question.items:
+            with self._lock:
+                embedded = self._kept.get(item.namespace, {}).get(item.key)
+            if embedded is None or embedded.put != item.op.id:
+                earlier = embedded.vectors if embedded else {}
+                paths = self.fields if item.fields is None else item.fields
+                found = (text for path in paths for text in get_text_at_path(item.value, path))
+                texts = {sha256(text.encode()).digest(): text for text in found}
+                embedded = _Embedded(item.op.id, {name: earlier.get(name) for name in texts})
+                plan.lacking.update((name, texts[name]) for name in texts if name not in earlier)
+            plan.embedded[item] = embedded
+        return plan
+
+    def _keep(self, plan: _Plan, vectors: Sequence[_Vector]) -> None:
+        if len(vectors) != len(plan.lacking):
+            raise Invalid(
+                f"The index's embedder gave {len(vectors)} vectors for {len(plan.lacking)} texts.\n"
                 "hint: it must return one vector for each text."
             )
-        self._vectors.update(zip(lacking, map(_unit, vectors), strict=True))
+        made = dict(zip(plan.lacking, map(_unit, vectors), strict=True))
+        with self._lock:
+            for item, embedded in plan.embedded.items():
+                held = embedded.vectors
+                held.update({name: made[name] for name in held if held[name] is None})
+                self._kept.setdefault(item.namespace, {})[item.key] = embedded
+
+
+def _cosines(plan: _Plan, query: _Vector) -> dict[Version, float]:
+    query = _unit(query)
+    return {
+        item: max(_dot(vector or (), query) for vector in embedded.vectors.values())
+        for item, embedded in plan.embedded.items()
+        if embedded.vectors
+    }
+
+
+def _dot(one: _Vector, other: _Vector) -> float:
+    if len(one) != len(other):
+        raise Invalid(
+            f"The index's embedder gave vectors of width {len(one)} and of width {len(other)}.\n"
+            "hint: it must give every text, queries too, the same width."
+        )
+    return float(sum(map(mul, one, other)))
 
 
 def _unit(vector: Sequence[float]) -> Sequence[float]:

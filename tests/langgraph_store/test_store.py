@@ -1,10 +1,12 @@
 """The LangGraph store in a real graph, across replicas, and on bad input."""
 
 import asyncio
+import random
 import subprocess
 import sys
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from hashlib import sha256
 from typing import TypedDict
 
 import pytest
@@ -16,7 +18,8 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.base import PutOp
 
-from crdt_memory import Denied, Invalid, LimitExceeded
+from crdt_memory import Denied, Invalid, LimitExceeded, Profile
+from crdt_memory._langgraph import catalogue
 from crdt_memory._langgraph.items import note_key
 from crdt_memory.langgraph import CrdtStore
 from tests.forge import files_holding, set_clock
@@ -178,7 +181,7 @@ def test_a_query_searches_only_the_indexed_fields(founder, indexed):
     for key in ("twin", "twin too"):
         store.put(NS, key, {"a": "rain\npizza"})
     found = asyncio.run(store.asearch(NS, query="pizza"))
-    assert [item.key for item in found[:2]] == ["twin", "twin too"]
+    assert {item.key for item in found[:2]} == {"twin", "twin too"}
     assert {item.key for item in found if item.score is None} == (
         {"hidden"} if indexed else {"hidden", "other"}
     )
@@ -190,6 +193,63 @@ def test_a_query_looks_past_the_better_matches_that_the_filter_drops(founder):
     store.batch(PutOp(NS, f"{n}", {"text": f"pizza pizza {n}"}) for n in range(50))
     store.put(NS, "wanted", {"text": "once had a pizza, and much else besides", "keep": True})
     assert store.search(NS, query="pizza", filter={"keep": True}, limit=1)[0].key == "wanted"
+
+
+def test_the_pages_of_a_query_give_each_item_once_whatever_the_views_profile(founder):
+    choose, words = random.Random(1), ["pizza", "tea", "rain", "oslo", "cat", "dog", "red"]
+    texts = (" ".join(choose.choices(words, k=choose.randint(2, 9))) for _ in range(120))
+    store = CrdtStore(founder.view(profile=Profile(budget=30)))
+    for key, text in enumerate(texts):
+        set_clock(founder, datetime(2030, 1, 1) + timedelta(hours=key))
+        store.put(NS, key, {"text": text})
+    whole = store.search(NS, query="pizza cat", limit=2**62)
+    pages = (store.search(NS, query="pizza cat", offset=at) for at in range(0, 120, 10))
+    assert [item.key for page in pages for item in page] == [item.key for item in whole]
+    scores = [i.score for i in whole if {"pizza", "cat"} & set(i.value["text"].split())]
+    assert scores == sorted(scores, reverse=True)
+
+
+def test_a_text_is_embedded_once_and_its_vector_goes_with_it(founder):
+    embedded = []
+
+    def embed(texts):
+        embedded.extend(texts)
+        return [[1.0, len(text)] for text in texts]
+
+    store = CrdtStore(founder, index={"embed": embed, "fields": ["v"]})
+    for value in ({"v": "one"}, {"v": "one", "seen": True}, {"v": "two"}, None, {"v": "two"}):
+        store.batch([PutOp(NS, "k", value)])
+        store.search(NS, query="?")
+        founder.rebuild()
+    assert [text for text in embedded if text != "?"] == ["one", "two", "two"]
+
+
+def test_users_share_one_reading_of_the_shared_items(founder, monkeypatch):
+    CrdtStore(founder.view(origin="web:example.org")).put(NS, "k", {"v": 1})
+    shared, dana = CrdtStore(founder), CrdtStore(founder.view(user="dana"))
+    assert value_of(shared) == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(catalogue, "parse", None)
+        assert value_of(dana) == 1
+    dana.delete(NS, "k")
+    assert (value_of(dana), dana.list_namespaces(), value_of(shared)) == (None, [], 1)
+
+
+def test_an_item_is_stored_as_the_first_release_stored_it(founder):
+    """Peers and old replicas hold these notes, so their form must never change."""
+    set_clock(founder, "2030-01-01")
+    CrdtStore(founder).put(("users", "é"), "k", {"a": "pizza", "b": [1]}, index=["a"])
+    (hit,) = founder.recall("pizza")
+    assert (hit.text, hit.layer) == ("pizza", "semantic")
+    assert hit.key == "langgraph:" + sha256(b'["users", "\\u00e9", "k"]').hexdigest()
+    assert hit.metadata == {
+        "store": "langgraph",
+        "namespace": ["users", "é"],
+        "key": "k",
+        "value": {"a": "pizza", "b": [1]},
+        "fields": ["a"],
+        "created": pytest.approx(1_893_456_000_000_000, abs=100),
+    }
 
 
 def test_an_odd_value_fails_no_search_and_dates_compare_as_text(founder):
@@ -209,8 +269,8 @@ def test_changing_a_returned_value_changes_nothing_stored(founder):
 
 def test_a_note_that_only_looks_like_an_item_is_skipped(founder):
     store = CrdtStore(founder)
-    sound = {"namespace": {"0": "users", "1": "dana"}, "key": "k", "value": {"v": 1}, "created": 0}
-    faults = [{"namespace": {"7": "x"}}, {"key": "other"}, {"value": 1}, {"created": 2**62}]
+    sound = {"namespace": list(NS), "key": "k", "value": {"v": 1}, "created": 0, "later": 1}
+    faults = [{"namespace": [7]}, {"key": "other"}, {"value": 1}, {"created": 2**62}]
     for fault in [*faults, {"fields": [1]}, {}]:
         founder.remember("x", key=note_key(NS, "k"), metadata={**sound, **fault})
         assert value_of(store) == (None if fault else 1)
@@ -224,6 +284,8 @@ def test_a_note_that_only_looks_like_an_item_is_skipped(founder):
         (PutOp(NS, "bad", {"v": "\ud800"}), Invalid, "surrogate"),
         (PutOp(NS, "bad", {"v": "x" * 250_000}), LimitExceeded, "256 KiB"),
         (PutOp(NS, "bad", {}, ttl=-1), Invalid, "ttl"),
+        (PutOp(NS, "bad", {}, ttl=timedelta(minutes=5)), Invalid, "minutes"),
+        (PutOp(NS, "bad", {}, ttl="5m"), Invalid, "minutes"),
         (PutOp("users", "bad", {}), Invalid, "comma"),
         ("put", Invalid, "not a store operation"),
     ],
@@ -244,6 +306,16 @@ def test_other_bad_arguments_are_refused(founder):
         store.search(NS, limit=-1)
     with pytest.raises(Invalid, match="not a memory"):
         CrdtStore("a/path")
+    with pytest.raises(Invalid, match="depth"):
+        store.list_namespaces(max_depth="2")
+    with pytest.raises(Invalid, match="comma"):
+        store.list_namespaces(prefix="users")
+    for options in ({"ttl": 5}, {"ttl": {"default_ttl": -1}}, {"index": {"dims": 3}}, {"index": 1}):
+        with pytest.raises(Invalid, match=next(iter(options))):
+            CrdtStore(founder, **options)
+    ragged = CrdtStore(founder, index={"embed": lambda texts: [[1.0] * len(t) for t in texts]})
+    with pytest.raises(Invalid, match="width"):
+        ragged.search(NS, query="pizza")
 
 
 def test_a_missing_extra_says_how_to_install_it():
