@@ -1,10 +1,12 @@
 """The command that serves a memory to MCP clients."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Annotated
+from urllib.parse import quote, unquote
 
 from cyclopts import App, Parameter
 
@@ -23,6 +25,8 @@ from .stopping import until_stopped
 
 Address = Annotated[str | None, Parameter(metavar="HOST:PORT")]
 Name = Annotated[str | None, Parameter(metavar="NAME")]
+
+_RELAY_FILE = re.compile(r"([?&](?:creds|ca|cert|key)=)([^&]+)")
 
 
 @Parameter(name="*")
@@ -88,6 +92,8 @@ def mcp(
         found = clients.configuration(print_config, _arguments(hosting, scope))
         if not scope.json:
             output.note(found.where)
+        if hosting.relay and (names := sorted(n for n in os.environ if n.startswith("NATS_"))):
+            output.note(f"A client may not pass on {', '.join(names)}: see its `env` setting.")
         scope.show(found, output.lines(found.text))
         return
     with until_stopped(), _opened(hosting, scope) as memory:
@@ -128,6 +134,7 @@ def _check_options(
 def _check_values(hosting: Hosting, scope: Scope) -> None:
     """Refuse now what the server would refuse inside a client, where nobody reads its errors."""
     from crdt_memory._net.joining import parse_invite
+    from crdt_memory._net.relay import check as check_relay
 
     space_name(scope.space)
     check_embedder(hosting.embedder or None)
@@ -144,6 +151,8 @@ def _check_values(hosting: Hosting, scope: Scope) -> None:
         callable_address("address", hosting.advertise)
     if hosting.invite is not None:
         parse_invite(hosting.invite)
+    if hosting.relay is not None:
+        check_relay(hosting.relay)
 
 
 def _arguments(hosting: Hosting, scope: Scope) -> list[str]:
@@ -151,6 +160,8 @@ def _arguments(hosting: Hosting, scope: Scope) -> list[str]:
     kind, _, model = (hosting.embedder or "").partition(":")
     if model and os.path.isdir(folder := os.path.abspath(os.path.expanduser(model))):
         hosting = replace(hosting, embedder=f"{kind}:{folder}")
+    if hosting.relay is not None:
+        hosting = replace(hosting, relay=_RELAY_FILE.sub(_absolute, hosting.relay.strip()))
     space = None if scope.space == SCOPE.space else scope.space
     options: dict[str, object] = {
         "dir": str(scope.expanded_path),
@@ -166,6 +177,10 @@ def _arguments(hosting: Hosting, scope: Scope) -> list[str]:
             elif isinstance(value, str):
                 arguments.append(f"--{option}={value}")
     return arguments
+
+
+def _absolute(option: re.Match[str]) -> str:
+    return option[1] + quote(os.path.abspath(os.path.expanduser(unquote(option[2]))))
 
 
 @contextmanager
@@ -198,4 +213,4 @@ def _transport(
 
     if attended():
         output.note("Waiting for an MCP client on standard input. --print-config sets one up.")
-    return lambda: serve_stdio(Seat(memory, view, writable=not hosting.read_only))
+    return lambda: serve_stdio(Seat(view, writable=not hosting.read_only))

@@ -34,6 +34,7 @@ def serve_http(
     """Serve until Ctrl-C. `Server` checks each request's Host, Origin and size."""
     endpoint = _Endpoint(memory, origin, read_only)
     app = Starlette(routes=[Route(PATH, endpoint)], lifespan=endpoint.lifespan)
+    app.router.redirect_slashes = False  # Behind a TLS proxy, it would redirect to plain HTTP.
     with Server(app, listen, hosts=hosts) as server:
         note(f"MCP on {server.url}{PATH}")
         server.advise(memory, "writer", note)
@@ -80,7 +81,7 @@ class _Endpoint:
             view = self._memory.view(
                 space=token.space, user=token.user, tenant=token.tenant, origin=self._origin
             )
-        return Seat(self._memory, view, writable=token.role != "reader" and not self._read_only)
+        return Seat(view, writable=token.role != "reader" and not self._read_only)
 
 
 def _seat_of(context: Context) -> Seat:

@@ -1,32 +1,20 @@
 """The tools that only read. Their docstrings are written for the model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Literal
 
 from pydantic import Field
 
-from crdt_memory import Claim, Evidence, Invalid, NotFound, View
+from crdt_memory import Belief, Claim, Evidence, Invalid, NotFound, Span, View
 
-from .results import (
-    ITEMS_MAX,
-    Beliefs,
-    Boards,
-    Explained,
-    Held,
-    Item,
-    Memories,
-    Resumed,
-    Stretch,
-    beyond,
-)
+from .results import Beliefs, Boards, Explained, Held, Item, Memories, Resumed, Stretch
+from .room import TOKENS_MAX, WHOLE, Room
 from .seat import Seat
 from .tool import Names, Tool
 
 Layer = Literal["working", "episodic", "semantic", "procedural"]
-
-_NAMES_MAX = 200
-_PAGE_CHARACTERS = 8000
 
 
 class Recall(Tool):
@@ -46,7 +34,7 @@ class Recall(Tool):
     """What held at this time, in ISO 8601."""
     k: int = Field(10, ge=1, le=100)
     """The most results to return."""
-    budget: int = Field(2000, ge=50, le=20_000)
+    budget: int = Field(2000, ge=50, le=TOKENS_MAX)
     """Roughly the most tokens to return."""
 
     def run(self, seat: Seat) -> Memories:
@@ -78,16 +66,15 @@ class Get(Tool):
         view = seat.view
         if self.predicate is not None:
             if belief := view.get(self.subject, self.predicate, at=self.at):
-                return Beliefs(beliefs=[Held.of(belief)])
-            return Beliefs(beliefs=[], other_predicates=self._predicates(view)[:_NAMES_MAX])
+                return Beliefs.fitted(partial(_beliefs, [belief], []))
+            return Beliefs.fitted(partial(_beliefs, [], self._predicates(view)))
         if self.at is not None:
             raise Invalid("`at` needs a predicate.\nhint: name one, or use recall with `about`.")
         predicates = self._predicates(view)
         # `get`, unlike `beliefs`, records what the model was shown.
-        found = (view.get(self.subject, predicate) for predicate in predicates[:ITEMS_MAX])
-        return Beliefs(
-            beliefs=[Held.of(belief) for belief in found if belief],
-            other_predicates=predicates[ITEMS_MAX:_NAMES_MAX],
+        found = [view.get(self.subject, predicate) for predicate in predicates[: WHOLE.items]]
+        return Beliefs.fitted(
+            partial(_beliefs, list(filter(None, found)), predicates[WHOLE.items :])
         )
 
     def _predicates(self, view: View) -> list[str]:
@@ -102,14 +89,15 @@ class Explain(Tool):
     tool_name = "explain"
 
     id: str | None = None
-    """A memory's id. A long note comes back whole."""
+    """A memory's id. Its text comes back whole."""
     subject: str | None = None
     predicate: str | None = None
 
     def run(self, seat: Seat) -> Explained:
         match self.id, self.subject, self.predicate:
             case str(claim), None, None:
-                return _explained(None, seat.view.explain(seat.view.claim(claim)).evidence, [])
+                evidence = seat.view.explain(seat.view.claim(claim)).evidence
+                return Explained.fitted(partial(_explained, None, evidence, [], whole=True))
             case None, str(subject), str(predicate):
                 return _explain_belief(seat.view, subject, predicate)
         raise Invalid(
@@ -130,18 +118,9 @@ class ReadBoard(Tool):
     """Where to start, to go on reading a long board or list."""
 
     def run(self, seat: Seat) -> Boards:
-        start = self.offset
         if self.name is None:
-            names, end = seat.view.boards(), start + _NAMES_MAX
-            return Boards(boards=names[start:end], next_offset=end if end < len(names) else None)
-        spans, end = seat.view.board(self.name).spans(), start + _PAGE_CHARACTERS
-        stretches = []
-        for (origin, markers), run in groupby(spans, lambda s: (s.edit.origin, s.edit.markers)):
-            parts = (s.text[max(start - s.start, 0) : max(end - s.start, 0)] for s in run)
-            if text := "".join(parts):
-                stretches.append(Stretch(text=text, origin=origin, markers=list(markers)))
-        more = end < sum(len(span.text) for span in spans)
-        return Boards(stretches=stretches, next_offset=end if more else None)
+            return Boards.fitted(partial(_names, seat.view.boards(), self.offset))
+        return Boards.fitted(partial(_page, seat.view.board(self.name).spans(), self.offset))
 
 
 class Resume(Tool):
@@ -155,9 +134,39 @@ class Resume(Tool):
 
     def run(self, seat: Seat) -> Resumed:
         handoff = seat.view.resume(self.token)
-        # Every constraint is shown, even one that the budget left out of the context.
-        hits = {hit.ref: hit for hit in (*handoff.constraints, *handoff.context)}
-        return Resumed(sender=handoff.sender, memories=[Item.of_hit(h) for h in hits.values()])
+        # The constraints include any that the budget left out of the context.
+        hits = list({hit.ref: hit for hit in (*handoff.constraints, *handoff.context)}.values())
+        return Resumed.fitted(
+            lambda room: Resumed(
+                sender=handoff.sender,
+                memories=[Item.of_hit(hit, room) for hit in hits[: room.names]],
+                omitted=len(hits[room.names :]),
+            )
+        )
+
+
+def _beliefs(shown: list[Belief], others: list[str], room: Room) -> Beliefs:
+    others = [belief.predicate for belief in shown[room.items :]] + others
+    return Beliefs(
+        beliefs=[Held.of(belief, room) for belief in shown[: room.items]],
+        other_predicates=others[: room.names],
+        omitted=len(others[room.names :]),
+    )
+
+
+def _names(boards: Sequence[str], start: int, room: Room) -> Boards:
+    end = start + room.names
+    return Boards(boards=list(boards[start:end]), next_offset=end if end < len(boards) else None)
+
+
+def _page(spans: Sequence[Span], start: int, room: Room) -> Boards:
+    end, stretches = start + room.page_characters, []
+    for (origin, markers), run in groupby(spans, lambda s: (s.edit.origin, s.edit.markers)):
+        parts = (s.text[max(start - s.start, 0) : max(end - s.start, 0)] for s in run)
+        if text := "".join(parts):
+            stretches.append(Stretch(text=text, origin=origin, markers=list(markers)))
+    more = end < sum(len(span.text) for span in spans)
+    return Boards(stretches=stretches, next_offset=end if more else None)
 
 
 def _explain_belief(view: View, subject: str, predicate: str) -> Explained:
@@ -170,19 +179,27 @@ def _explain_belief(view: View, subject: str, predicate: str) -> Explained:
     evidence = view.explain(belief).evidence if belief else ()
     current = {node.claim.id for node in evidence}
     earlier = [claim for claim in reversed(history) if claim.id not in current]
-    return _explained(Held.of(belief) if belief else None, evidence, earlier)
+    return Explained.fitted(partial(_explained, belief, evidence, earlier))
 
 
 def _explained(
-    belief: Held | None, evidence: tuple[Evidence, ...], earlier: list[Claim]
+    belief: Belief | None,
+    evidence: Sequence[Evidence],
+    earlier: list[Claim],
+    room: Room,
+    *,
+    whole: bool = False,
 ) -> Explained:
-    premises = list(dict.fromkeys(_premises(evidence)))
+    premises = list({claim.id: claim for claim in _premises(evidence)}.values())
     return Explained(
-        belief=belief,
-        evidence=[Item.of_claim(node.claim, node.weight) for node in evidence[:ITEMS_MAX]],
-        premises=[Item.of_claim(claim) for claim in premises[:ITEMS_MAX]],
-        earlier=[Item.of_claim(claim) for claim in earlier[:ITEMS_MAX]],
-        omitted=beyond(evidence) + beyond(premises) + beyond(earlier),
+        belief=Held.of(belief, room) if belief else None,
+        evidence=[
+            Item.of_claim(node.claim, WHOLE if whole else room, node.weight)
+            for node in evidence[: room.items]
+        ],
+        premises=[Item.of_claim(claim, room) for claim in premises[: room.items]],
+        earlier=[Item.of_claim(claim, room) for claim in earlier[: room.items]],
+        omitted=room.beyond(evidence) + room.beyond(premises) + room.beyond(earlier),
     )
 
 

@@ -4,8 +4,9 @@ Some clients show a model the text and others the structure, so both say that me
 In the text, whatever a writer chose is quoted and escaped, and cannot end its line.
 """
 
+import json
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, Self
 
@@ -13,9 +14,11 @@ from pydantic import BaseModel, Field
 
 from crdt_memory import Alternative, Belief, Claim, Hit
 from crdt_memory._recall.render import HEADING, label, quote
-from crdt_memory._store.text import value_text
+from crdt_memory._store.text import estimate_tokens, value_text
 
-ITEMS_MAX = 25
+from .room import ROOMS, TOKENS_MAX, WHOLE, Room
+
+_CUT = "cut short: explain its id for all of it"
 _ID_DIGITS = 12
 _SOURCES_MAX = 5
 
@@ -23,6 +26,15 @@ _SOURCES_MAX = 5
 class Result(BaseModel):
     @abstractmethod
     def lines(self) -> Iterable[str]: ...
+
+    @classmethod
+    def fitted(cls, build: Callable[[Room], Self]) -> Self:
+        """The result in the largest room that keeps it within the limit, or else the smallest."""
+        for room in ROOMS:
+            result = build(room)
+            if estimate_tokens(json.dumps(result.structured(), ensure_ascii=False)) <= TOKENS_MAX:
+                break
+        return result
 
     def structured(self) -> dict[str, Any]:
         """Fields that are at their default, which is always nothing, are left out."""
@@ -52,12 +64,14 @@ class Item(BaseModel):
     weight: float | None = None
     evidence: str | None = None
     because: list[str] = []
+    cut: bool = Field(False, description="Only the start of its text or evidence is here.")
 
     @classmethod
-    def of_hit(cls, hit: Hit) -> Self:
+    def of_hit(cls, hit: Hit, room: Room = WHOLE) -> Self:
         return cls(
             id=short(hit.id),
-            text=hit.text,
+            text=hit.text[: room.characters],
+            cut=room.overflows(hit.text),
             origin=hit.origin,
             confidence=_rounded(hit.confidence),
             markers=list(hit.markers),
@@ -66,10 +80,11 @@ class Item(BaseModel):
         )
 
     @classmethod
-    def of_claim(cls, claim: Claim, weight: float | None = None) -> Self:
+    def of_claim(cls, claim: Claim, room: Room, weight: float | None = None) -> Self:
         return cls(
             id=short(claim.id),
-            text=claim.text,
+            text=claim.text[: room.characters],
+            cut=room.overflows(claim.text) or room.overflows(claim.evidence),
             origin=claim.origin,
             confidence=_rounded(claim.confidence),
             markers=list(claim.markers),
@@ -77,7 +92,7 @@ class Item(BaseModel):
             speaker=claim.speaker,
             time=_moment(claim.written_at),
             weight=_rounded(weight),
-            evidence=claim.evidence,
+            evidence=claim.evidence and claim.evidence[: room.characters],
             because=[short(premise) for premise in claim.because],
         )
 
@@ -92,6 +107,7 @@ class Item(BaseModel):
             ("", self.time),
             ("because ", " ".join(self.because)),
             ("evidence ", self.evidence and quote(self.evidence)),
+            ("", _CUT if self.cut else None),
         )
         tags += (lead + detail for lead, detail in details if detail)
         return f"- [{self.id}] {quote(self.text)} ({', '.join(tags)})"
@@ -105,11 +121,14 @@ class Value(BaseModel):
     markers: list[str] = []
     origins: list[str]
     ids: list[str]
+    cut: bool = Field(False, description="The value is only the start of its text or JSON.")
 
     @classmethod
-    def of(cls, side: Alternative) -> Self:
+    def of(cls, side: Alternative, room: Room) -> Self:
+        text = value_text(side.value)
         return cls(
-            value=side.value,
+            value=text[: room.characters] if room.overflows(text) else side.value,
+            cut=room.overflows(text),
             confidence=round(side.confidence, 2),
             markers=list(side.markers),
             origins=list(side.origins[:_SOURCES_MAX]),
@@ -123,6 +142,7 @@ class Value(BaseModel):
             shown = f"JSON {shown}"
         tags = [f"{self.confidence:g}", *self.markers]
         tags.append("from " + " and ".join(map(label, self.origins)))
+        tags += [_CUT] if self.cut else []
         return f"[{' '.join(self.ids)}] {shown} ({', '.join(tags)})"
 
 
@@ -137,14 +157,14 @@ class Held(BaseModel):
     omitted: int = 0
 
     @classmethod
-    def of(cls, belief: Belief) -> Self:
+    def of(cls, belief: Belief, room: Room) -> Self:
         return cls(
             subject=belief.subject,
             predicate=belief.predicate,
-            values=[Value.of(side) for side in belief.support[:ITEMS_MAX]],
+            values=[Value.of(side, room) for side in belief.support[: room.items]],
             markers=list(belief.markers),
-            alternatives=[Value.of(side) for side in belief.alternatives[:ITEMS_MAX]],
-            omitted=beyond(belief.support) + beyond(belief.alternatives),
+            alternatives=[Value.of(side, room) for side in belief.alternatives[: room.items]],
+            omitted=room.beyond(belief.support) + room.beyond(belief.alternatives),
         )
 
     def line(self) -> str:
@@ -170,20 +190,27 @@ class Memories(Quoting):
 
 class Resumed(Memories):
     sender: str
+    omitted: int = 0
 
     def lines(self) -> Iterable[str]:
-        return [f"Handoff from {label(self.sender)}.", *super().lines()]
+        yield f"Handoff from {label(self.sender)}."
+        yield from super().lines()
+        if self.omitted:
+            yield f"{self.omitted:,} more not shown."
 
 
 class Beliefs(Quoting):
     beliefs: list[Held]
     other_predicates: list[str] = []
+    omitted: int = 0
 
     def lines(self) -> Iterable[str]:
         yield HEADING if self.beliefs else "Nothing is believed about that."
         yield from (belief.line() for belief in self.beliefs)
         if self.other_predicates:
             yield f"This subject also has: {', '.join(map(label, self.other_predicates))}."
+        if self.omitted:
+            yield f"{self.omitted:,} more predicates not shown."
 
 
 class Explained(Quoting):
@@ -264,11 +291,6 @@ class Token(Result):
 
 def short(claim_id: str) -> str:
     return claim_id[:_ID_DIGITS]
-
-
-def beyond(items: Sequence[object]) -> int:
-    """How many are left out of a list that is cut to `ITEMS_MAX`."""
-    return max(0, len(items) - ITEMS_MAX)
 
 
 def _rounded(number: float | None) -> float | None:

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from crdt_memory import Claim, Denied, Invalid, Memory, View
-from crdt_memory._beliefs.rules import current_rules
+from crdt_memory import Claim, Denied, Invalid, View
+from crdt_memory._store.arguments import name, origin_name
+from crdt_memory_integrity.names import name_hash
 
 # A list of what may be cited, so that no spelling of `user:`, `tool:` or `source:` gets through.
 _CITATION = re.compile(r"(web|doc|email):\S(.*\S)?")
@@ -15,24 +16,28 @@ _CITATION = re.compile(r"(web|doc|email):\S(.*\S)?")
 class Seat:
     """The view that a model's calls go to, and whether it may write."""
 
-    memory: Memory
     view: View
     writable: bool
 
-    def origin(self, cited: str | None) -> str | None:
-        """The origin to write under. A citation can lower a statement's trust, never raise it."""
+    def origin(self, cited: str | None, predicate: str | None = None) -> str | None:
+        """The origin to write under. A citation can lower a statement's standing, not raise it."""
         if cited is None:
             return None
-        origin = _origin_of(cited.strip())
-        replica = self.memory._replica
-        with replica.db.read():
-            trusted = current_rules(replica).trusts(origin)
+        origin = origin_name(_origin_of(cited.strip()))
+        with self.view._viewpoint.read() as lens:
+            rules = lens.rules
+            trusted = rules.trusts(origin)
+            owners = rules.definition(name("predicate", predicate)).owners if predicate else None
         if trusted:
-            raise Denied(
-                f"The fleet trusts {origin!r:.80}, so only the host program may speak for it.\n"
-                "hint: leave `origin` out, and put the link in `evidence`."
-            )
-        return origin
+            standing = f"The fleet trusts {origin!r:.80}"
+        elif name_hash(rules.fleet, origin) in (owners or ()):
+            standing = f"{origin!r:.80} owns this predicate"
+        else:
+            return origin
+        raise Denied(
+            f"{standing}, so only the host program may speak for it.\n"
+            "hint: leave `origin` out, and put the link in `evidence`."
+        )
 
     def premises(self, ids: list[str]) -> list[Claim]:
         """Only what this view sees: a claim takes the user of its premises."""

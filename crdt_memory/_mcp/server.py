@@ -6,10 +6,11 @@ from typing import Any
 
 import anyio
 import mcp_types as types
+from mcp import MCPError
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from crdt_memory import CrdtMemoryError, Denied, NotFound, __version__
+from crdt_memory import CrdtMemoryError, Denied, __version__
 
 from .reading import Explain, Get, ReadBoard, Recall, Resume
 from .seat import Seat
@@ -17,6 +18,8 @@ from .tool import Tool
 from .writing import Believe, EditBoard, Handoff, Relate, Remember, Retract, Revise
 
 Context = ServerRequestContext[Any]
+
+_CALLS_AT_ONCE = 32
 
 _TOOLS: dict[str, type[Tool]] = {
     tool.tool_name: tool
@@ -37,6 +40,8 @@ constraint (a rule to keep)."""
 
 def build_server(seat_of: Callable[[Context], Seat]) -> Server[Any]:
     """`seat_of` says whose request this is. Nothing in a call's arguments has a say in that."""
+    # Not the default pool, which reads standard input and checks tokens: slow calls would fill it.
+    threads = anyio.CapacityLimiter(_CALLS_AT_ONCE)
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listing(name) for name in _offered(seat_of(context))])
@@ -47,7 +52,10 @@ def build_server(seat_of: Callable[[Context], Seat]) -> Server[Any]:
         seat = seat_of(context)
         try:
             tool = _find(call.name, seat).parse(call.arguments or {})
-            result = await anyio.to_thread.run_sync(tool.run, seat)
+            # A read may be waiting for a model or a peer. A write, once begun, is seen through.
+            result = await anyio.to_thread.run_sync(
+                tool.run, seat, abandon_on_cancel=not tool.writes, limiter=threads
+            )
         except CrdtMemoryError as error:
             # As a result, and not a protocol error, so that the model reads it and can do better.
             text = f"{type(error).__name__}: {error}"
@@ -82,4 +90,4 @@ def _find(name: str, seat: Seat) -> type[Tool]:
     hint = f"hint: the tools are {', '.join(offered)}."
     if name in _TOOLS:
         raise Denied(f"This memory is read-only here, so nothing was stored.\n{hint}")
-    raise NotFound(f"There is no tool {name!r:.60}.\n{hint}")
+    raise MCPError(types.INVALID_PARAMS, f"There is no tool {name!r:.60}.\n{hint}")

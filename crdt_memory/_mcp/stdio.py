@@ -8,7 +8,7 @@ import anyio
 import trio
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
-from mcp_types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
+from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
 from .seat import Seat
 from .server import build_server
@@ -36,10 +36,18 @@ class _Relay:
     async def pass_requests(self, incoming: AsyncIterable[SessionMessage | Exception]) -> None:
         with self._to_server:
             async for item in incoming:
-                if isinstance(item, SessionMessage) and isinstance(item.message, JSONRPCRequest):
-                    self._unanswered.add(item.message.id)
+                match item:
+                    case SessionMessage(message=JSONRPCRequest(id=asked)):
+                        self._unanswered.add(asked)
+                    case SessionMessage(
+                        message=JSONRPCNotification(
+                            method="notifications/cancelled",
+                            params={"requestId": int() | str() as cancelled},
+                        )
+                    ):
+                        self._unanswered.discard(cancelled)  # It gets no reply.
                 await self._to_server.send(item)
-            with trio.move_on_after(_LAST_REPLIES_SECONDS):  # A cancelled call gets no reply.
+            with trio.move_on_after(_LAST_REPLIES_SECONDS):
                 while self._unanswered:
                     await trio.sleep(0.01)
 

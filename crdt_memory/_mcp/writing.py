@@ -1,10 +1,11 @@
 """The tools that write. Their docstrings are written for the model."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, WithJsonSchema
 
-from crdt_memory import Claim, Invalid, View
+from crdt_memory import Belief, Claim, Invalid, View
 
 from .reading import Layer
 from .results import Held, Retracted, Stored, Token, short
@@ -49,10 +50,10 @@ class _Statement(Tool):
     ttl: float | None = Field(None, gt=0)
     """Seconds until it expires."""
 
-    def options(self, seat: Seat) -> dict[str, Any]:
+    def options(self, seat: Seat, predicate: str | None = None) -> dict[str, Any]:
         return {
             "confidence": self.confidence,
-            "origin": seat.origin(self.origin),
+            "origin": seat.origin(self.origin, predicate),
             "evidence": self.evidence,
             "because": seat.premises(self.because),
             "markers": self.markers,
@@ -92,8 +93,10 @@ class _Claim(_Statement):
     valid_to: str | None = None
     """When it stops being true."""
 
-    def options(self, seat: Seat) -> dict[str, Any]:
-        return {**super().options(seat), "valid_from": self.valid_from, "valid_to": self.valid_to}
+    def store(self, seat: Seat, verb: Callable[..., Claim], value: Any) -> Stored:
+        period = {"valid_from": self.valid_from, "valid_to": self.valid_to}
+        options = self.options(seat, self.predicate)
+        return _stored(seat.view, verb(self.subject, self.predicate, value, **options, **period))
 
 
 class Believe(_Claim):
@@ -108,8 +111,7 @@ class Believe(_Claim):
     value: JsonValue
 
     def run(self, seat: Seat) -> Stored:
-        claim = seat.view.believe(self.subject, self.predicate, self.value, **self.options(seat))
-        return _stored(seat.view, claim)
+        return self.store(seat, seat.view.believe, self.value)
 
 
 class Revise(_Claim):
@@ -123,8 +125,7 @@ class Revise(_Claim):
     value: JsonValue
 
     def run(self, seat: Seat) -> Stored:
-        claim = seat.view.revise(self.subject, self.predicate, self.value, **self.options(seat))
-        return _stored(seat.view, claim)
+        return self.store(seat, seat.view.revise, self.value)
 
 
 class Relate(_Claim):
@@ -137,8 +138,7 @@ class Relate(_Claim):
     """The subject that it links to."""
 
     def run(self, seat: Seat) -> Stored:
-        claim = seat.view.relate(self.subject, self.predicate, self.other, **self.options(seat))
-        return _stored(seat.view, claim)
+        return self.store(seat, seat.view.relate, self.other)
 
 
 class Retract(Tool):
@@ -154,7 +154,12 @@ class Retract(Tool):
     def run(self, seat: Seat) -> Retracted:
         claim = seat.view.claim(self.id)
         seat.view.retract(claim)
-        return Retracted(retracted=short(claim.id), belief=_belief_on(seat.view, claim))
+        belief = _belief_on(seat.view, claim)
+        return Retracted.fitted(
+            lambda room: Retracted(
+                retracted=short(claim.id), belief=Held.of(belief, room) if belief else None
+            )
+        )
 
 
 class EditBoard(Tool):
@@ -199,19 +204,21 @@ class Handoff(Tool):
 
 
 def _stored(view: View, claim: Claim) -> Stored:
-    return Stored(
-        id=short(claim.id),
-        markers=list(claim.markers),
-        replaced=len(claim.replaced),
-        belief=_belief_on(view, claim),
+    belief = _belief_on(view, claim)
+    return Stored.fitted(
+        lambda room: Stored(
+            id=short(claim.id),
+            markers=list(claim.markers),
+            replaced=len(claim.replaced),
+            belief=Held.of(belief, room) if belief else None,
+        )
     )
 
 
-def _belief_on(view: View, claim: Claim) -> Held | None:
+def _belief_on(view: View, claim: Claim) -> Belief | None:
     if claim.subject is None or claim.predicate is None:
         return None
-    belief = view.get(claim.subject, claim.predicate)
-    return Held.of(belief) if belief else None
+    return view.get(claim.subject, claim.predicate)
 
 
 def _on_own_lines(text: str, *, after: str) -> str:

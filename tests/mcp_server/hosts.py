@@ -28,7 +28,7 @@ def over_stdio(path, *flags, mode="auto"):
 
 
 def in_process(memory, *, writable=True, **view):
-    seat = Seat(memory, memory.view(**view), writable)
+    seat = Seat(memory.view(**view), writable)
     return Client(build_server(lambda _: seat), raise_exceptions=True)
 
 

@@ -9,6 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from crdt_memory import Memory
+from crdt_memory._net import relay
 from tests.cli.terminal import run
 from tests.mcp_server.hosts import READING, recalled, tools_of
 
@@ -71,6 +72,8 @@ async def test_it_starts_in_a_project_that_shadows_our_imports(tmp_path, monkeyp
         ("--peer nowhere", "host:port"),
         ("--listen nowhere", "host:port"),
         ("--advertise nowhere", "host:port"),
+        ("--relay nowhere", "relay's URL"),
+        ("--relay nats://one?ca=missing.pem", "`ca` file"),
         ("--origin agent:x", "speak for an agent"),
         ("--user ''", "user"),
         ("--space @x", "reserved"),
@@ -80,6 +83,21 @@ async def test_it_starts_in_a_project_that_shadows_our_imports(tmp_path, monkeyp
 def test_a_mistake_shows_now_and_not_inside_the_client(flags, said):
     ran = run(f"mcp --print-config cursor {flags}", status=1)
     assert said in ran.err and ran.out == ""
+
+
+def test_a_relay_does_not_depend_on_this_shell(tmp_path, monkeypatch):
+    (folder := tmp_path / "a&b 100%").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("NATS_TOKEN", "hunter2")
+    seed = f"BEGIN USER NKEY SEED-\nSU{'A' * 56}\n"
+    (folder / "my.creds").write_text(f"BEGIN NATS USER JWT-\nx\n{seed}")
+    ran = run("mcp --print-config cursor --relay", "nats://one?max_age=1d&creds=my.creds")
+    url = command_in("cursor", ran.out)[-1].removeprefix("--relay=")
+    monkeypatch.chdir(tmp_path)
+    location = relay.check(url)
+    assert location.login["user_credentials"] == str(folder / "my.creds")
+    assert location.max_age_seconds == 86400
+    assert "NATS_TOKEN" in ran.err and "hunter2" not in ran.out + ran.err
 
 
 def test_a_sound_invite_is_passed_on(founder):

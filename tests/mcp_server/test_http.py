@@ -39,12 +39,14 @@ def token(memory):
     return lambda **terms: tokens.create(f"token {len(tokens.list())}", **terms)[0]
 
 
-def post(url, secret, **headers):
+def post(url, secret, message=None, **headers):
     headers = {"Accept": "application/json, text/event-stream", **headers}
     if secret is not None:
         headers["Authorization"] = f"Bearer {secret}"
-    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
-    return httpx2.post(url, json=request, headers=headers, trust_env=False, timeout=60)
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list", **(message or {})}
+    return httpx2.post(
+        url, json=request, headers=headers, trust_env=False, verify=False, timeout=60
+    )
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -72,6 +74,17 @@ async def test_the_token_sets_the_role_space_and_user(memory, url, token):
         assert await recalled(kitchen, "lunch") == ["Lunch is soup"]
 
 
+@pytest.mark.parametrize("version", ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])
+def test_each_earlier_protocol_version_is_spoken(url, token, version):
+    secret, client = token(), {"name": "test", "version": "0"}
+    hello = {"protocolVersion": version, "capabilities": {}, "clientInfo": client}
+    agreed = post(url, secret, {"method": "initialize", "params": hello})
+    assert agreed.json()["result"]["protocolVersion"] == version
+    asked = {"method": "tools/call", "params": {"name": "read_board"}}
+    answer = post(url, secret, asked, **{"MCP-Protocol-Version": version})
+    assert answer.json()["result"]["content"] == [{"type": "text", "text": "No boards."}]
+
+
 def test_a_request_needs_a_token_that_is_in_force(memory, url):
     secret, _ = Tokens(memory).create("short-lived")
     assert post(url, secret).status_code == 200
@@ -88,6 +101,7 @@ def test_host_origin_and_parameters_are_checked(url, token):
     assert post(url, secret, Host="other.test").status_code == 403
     assert post(url, secret, Origin="http://other.test").status_code == 403
     assert post(f"{url}?user=dana", secret).status_code == 400
+    assert post(f"{url}/", secret).status_code == 404  # Behind TLS, a redirect would be to http.
 
 
 async def test_read_only_overrides_a_writers_token(founder):

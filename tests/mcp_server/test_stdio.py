@@ -58,7 +58,7 @@ async def test_a_second_window_starts_though_the_port_is_taken(founder, spawn):
     assert not billing.recall("Lyon")
 
 
-def test_only_protocol_is_printed_and_a_stuck_model_delays_no_reply(tmp_path):
+def test_only_protocol_is_printed_and_a_stuck_model_delays_no_reply_and_no_exit(tmp_path):
     noisy_and_stuck = (
         "import os, sys, threading\n"
         "from crdt_memory._cli import main\n"
@@ -88,10 +88,15 @@ def test_only_protocol_is_printed_and_a_stuck_model_delays_no_reply(tmp_path):
         print("not JSON", file=process.stdin)
         note = {"name": "remember", "arguments": {"text": "Zoë 😀"}}
         assert result(id=2, method="tools/call", params=note)["structuredContent"]["id"]
+        search = {"name": "recall", "arguments": {"query": "anything"}}
+        for n in range(100, 150):  # These wait for the model, and take every thread there is.
+            send(id=n, method="tools/call", params=search)
+        assert result(id=3, method="ping") == {}
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0  # Though its input is still open.
         out, err = process.stdout.read(), process.stderr.read()
-    assert out == "" and "noise" in err and "Traceback" not in err
+    assert all("error" in json.loads(line) for line in out.splitlines())
+    assert "noise" in err and "Traceback" not in err
     with Memory.open(tmp_path) as memory:
         assert memory.recall("")[0].text == "Zoë 😀"
 

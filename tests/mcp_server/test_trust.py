@@ -40,6 +40,15 @@ async def test_a_citation_lowers_trust(founder, cited):
     assert founder.get(**PLAN).value == "free"
 
 
+async def test_no_claim_can_cite_the_owner_of_its_predicate(founder):
+    founder.fleet.define("plan", owners=["doc:contract"])
+    async with in_process(founder) as client:
+        for tool in ("believe", "revise", "relate"):
+            assert "owns" in await refusal(client, tool, **WRITES[tool], origin="doc:contract")
+        await call(client, "remember", text="It runs for a year", origin="doc:contract")
+    assert founder.get(**PLAN) is None
+
+
 async def test_an_origin_that_the_host_pinned_holds(founder):
     trusted = founder.remember("Refunds need approval")
     async with in_process(founder, origin="chat:desktop") as client:

@@ -76,7 +76,7 @@ def test_every_route_but_health_needs_a_token(client):
         for headers in ({}, {"Authorization": "Bearer cmt_wrong"}):
             response = api.request(method, path, headers=headers)
             refused(response, 401)
-            assert response.headers["www-authenticate"] == "Bearer"
+            assert response.headers["www-authenticate"] == 'Bearer realm="crdt-memory"'
 
 
 def test_a_reader_cannot_write_and_a_writer_cannot_guard(client):
