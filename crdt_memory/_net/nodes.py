@@ -1,7 +1,10 @@
 """The nodes that this process runs for one replica."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from crdt_memory._errors import StorageError
 from crdt_memory._store.replica import Replica
 
 if TYPE_CHECKING:
@@ -17,3 +20,15 @@ class Nodes:
     def close(self) -> None:
         for running in tuple(self.running):
             running.stop()
+
+
+@contextmanager
+def starting() -> Iterator[None]:
+    """Around the making of a node or a relay, for which the system may have no room."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Cannot start networking: {error}.\n"
+            "hint: it needs a few more open files, and to serve, a writable temporary folder."
+        ) from None

@@ -13,6 +13,7 @@ from crdt_memory_sync.log import HUNG_UP
 from crdt_memory_sync.messages import Redeem
 
 from .log import ReplicaLog
+from .nodes import starting
 from .records import SyncReport
 
 _ATTEMPTS_MAX = 3
@@ -70,8 +71,9 @@ def sync_over_network(
             invite=invite,
             progress=progress,
         )
-        node = Node(replica.key, errand.gossip, errand=errand)
-        thread = NodeThread(node)
+        with starting():
+            node = Node(replica.key, errand.gossip, errand=errand)
+            thread = NodeThread(node)
         try:
             thread.wait()
         finally:

@@ -17,7 +17,7 @@ from crdt_memory_sync.state import logger
 
 from . import relay_store
 from .log import ReplicaLog
-from .nodes import Nodes
+from .nodes import Nodes, starting
 
 if TYPE_CHECKING:
     from crdt_memory_sync.relay.courier import Courier
@@ -68,7 +68,8 @@ class Relay:
             self._log, replica.key, world.random, world.now, saved=saved, joining=joining
         )
         self._saved_cursor = self.courier.cursor
-        self._driver = Driver(location, replica.fleet, self.courier, self)
+        with starting():
+            self._driver = Driver(location, replica.fleet, self.courier, self)
 
     def poke(self) -> None:
         self._driver.poke()

@@ -2,10 +2,10 @@
 
 import socket
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from random import Random
 
-from crdt_memory._errors import CrdtMemoryError, Invalid, StorageError
+from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
 from crdt_memory_sync.addresses import WILDCARDS, join_address
@@ -15,7 +15,7 @@ from crdt_memory_sync.relay.location import Location
 
 from . import peers, relay, whereabouts
 from .log import ReplicaLog
-from .nodes import Nodes
+from .nodes import Nodes, starting
 
 _WATCH_SECONDS_MIN = 0.01
 _WATCH_SECONDS_MAX = 0.05
@@ -42,14 +42,10 @@ def start(
         gossip = Gossip(
             ReplicaLog(replica), random, address=public or bound, seeds=called, known=known
         )
-        try:
-            node = Node(replica.key, gossip, listener=listener)
-        except OSError as error:
-            raise StorageError(
-                f"Cannot set up TLS: {error}.\nhint: it needs a writable temporary folder."
-            ) from None
         passing = port == 0 and public is None
-        return Running(replica, node, public or guess, location, passing=passing)
+        with starting():
+            node = Node(replica.key, gossip, listener=listener)
+            return Running(replica, node, public or guess, location, passing=passing)
     except BaseException:
         listener.close()
         raise
@@ -73,10 +69,15 @@ class Running:
         self._passing = passing
         self._stopping = threading.Lock()
         self._stopped = threading.Event()
-        whereabouts.began_serving(replica, address)
         self._nodes = replica.service(Nodes)
-        self._relay = location and relay.Relay(replica, location)
-        self._thread = NodeThread(node)
+        with ExitStack() as undo:
+            self._thread = NodeThread(node)
+            undo.callback(self._thread.stop)
+            self._relay = location and relay.Relay(replica, location)
+            if self._relay:
+                undo.callback(self._relay.stop)
+            whereabouts.began_serving(replica, address)
+            undo.pop_all()
         self._watcher = threading.Thread(target=self._watch, name="crdt-memory watch", daemon=True)
         self._watcher.start()
         replica.listeners.append(self.poke)

@@ -254,11 +254,15 @@ class NodeThread:
     """A node on a thread of its own, so that it suits any program: plain, trio or asyncio."""
 
     def __init__(self, node: Node) -> None:
+        """Raises `OSError` if the system has no room for another event loop."""
         self.node = node
+        self._failure: OSError | None = None
         self._started = threading.Event()
         self._done = threading.Event()
         threading.Thread(target=self._run, name="crdt-memory gossip", daemon=True).start()
         self._started.wait()
+        if self._failure:
+            raise self._failure
 
     def wait(self, timeout: float | None = None) -> bool:
         """True once the node has stopped."""
@@ -271,6 +275,10 @@ class NodeThread:
     def _run(self) -> None:
         try:
             trio.run(self.node.run, self._started.set)
+        except OSError as error:
+            if self._started.is_set():
+                raise
+            self._failure = error
         finally:
             self._started.set()
             self._done.set()

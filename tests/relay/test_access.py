@@ -128,7 +128,7 @@ def test_a_missing_permission_is_named_without_waiting_for_a_reply(
     make_server, founder, spawn, monkeypatch
 ):
     spawn("billing")
-    monkeypatch.setattr(jetstream, "_REPLY_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(jetstream, "_BRIEF_SECONDS", 10 * PATIENCE)
     users = json.dumps([{"user": "ann", "password": "p", "permissions": {"publish": ["$JS.>"]}}])
     server = make_server(f"authorization {{ timeout: 60, users: {users} }}").start()
     detail = denial(founder, f"nats://ann:p@{server.address}")

@@ -3,6 +3,7 @@
 import base64
 
 from crdt_memory import Memory
+from crdt_memory_sync.relay import jetstream
 from tests.relay.board import letters_for
 from tests.relay.servers import PATIENCE, until
 
@@ -45,7 +46,8 @@ def test_agents_that_are_never_online_together_converge_and_nothing_is_readable(
     assert [secret for secret in words + spelt if secret in seen] == []
 
 
-def test_killing_the_leader_loses_nothing(cluster, founder, spawn):
+def test_killing_the_leader_loses_nothing(cluster, founder, spawn, monkeypatch):
+    monkeypatch.setattr(jetstream, "_REPLY_SECONDS", 3)  # A request may die with the leader.
     billing, sleeper = spawn("billing"), spawn("sleeper")
     founder.believe("acme", "before", 0)
     with founder.serve(relay=cluster.url), billing.serve(relay=cluster.url):

@@ -52,6 +52,26 @@ def test_a_store_of_several_megabytes_crosses_in_frames_that_fit(single, founder
     assert 3_000_000 < single.info()["state"]["bytes"] < 3_200_000
 
 
+def test_a_line_that_carries_few_frames_before_it_breaks_still_gets_through(
+    single, founder, spawn, monkeypatch
+):
+    billing, frame = spawn("billing"), JetStream._frame
+    founder.believe("acme", "plan", "pro")
+    with founder.serve(relay=single.url):
+        founder.flush(relay=True, timeout=PATIENCE)
+
+    async def rationed(self, sequence):
+        self.fetched = getattr(self, "fetched", 0) + 1
+        if self.fetched > 3:
+            raise self._failure(TimeoutError())
+        return await frame(self, sequence)
+
+    monkeypatch.setattr(JetStream, "_frame", rationed)
+    assert single.info()["state"]["messages"] > 3
+    with billing.serve(relay=single.url):
+        until(lambda: billing.get("acme", "plan"))
+
+
 def test_a_relay_that_is_down_holds_nothing_up_and_is_used_once_it_is_back(
     make_server, founder, spawn
 ):

@@ -1,5 +1,6 @@
 """Real sockets, threads and processes, and peers that misbehave on them."""
 
+import errno
 import os
 import socket
 import ssl
@@ -379,6 +380,20 @@ def test_closing_frees_the_port_the_threads_and_the_sockets(founder, spawn):
         connect(server.address)
     with pytest.raises(Invalid, match="closed"):
         founder.serve()
+
+
+def test_a_process_that_is_out_of_files_gets_an_error_and_no_dead_server(founder, monkeypatch):
+    def run(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    with founder.serve() as server:
+        pass
+    with monkeypatch.context() as patch:
+        patch.setattr(trio, "run", run)
+        for verb in (founder.serve, founder.sync):
+            with pytest.raises(StorageError, match="Too many open files"):
+                verb(server.address)
+    founder.serve(server.address)
 
 
 async def test_a_node_runs_in_a_nursery_and_a_busy_store_does_not_starve_the_loop(founder, spawn):

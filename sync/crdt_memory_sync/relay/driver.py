@@ -19,7 +19,6 @@ LOOK_SECONDS = 10
 
 _GATHER_SECONDS = 0.005
 _FAREWELL_SECONDS = 5
-_FETCHES_MAX = 8
 
 
 class Desk(Protocol):
@@ -120,8 +119,7 @@ class Driver:
     async def _catch_up(self, stream: JetStream) -> None:
         courier, extent = self._courier, await stream.look()
         courier.on_stream(extent, time.monotonic())
-        for start in range(courier.cursor + 1, extent.last + 1, _FETCHES_MAX):
-            numbers = range(start, min(start + _FETCHES_MAX, extent.last + 1))
-            frames = await asyncio.gather(*map(stream.fetch, numbers))
-            for number, frame in zip(numbers, frames, strict=True):
-                courier.read(number, frame, time.monotonic())
+        await stream.fetch(
+            range(courier.cursor + 1, extent.last + 1),
+            lambda number, frame: courier.read(number, frame, time.monotonic()),
+        )

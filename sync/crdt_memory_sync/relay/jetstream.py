@@ -23,8 +23,10 @@ from .letters import FRAME_BYTES_MAX, fleet_tag
 from .location import Location
 
 _CONNECT_SECONDS = 5
-_REPLY_SECONDS = 15  # Long enough for a window of full frames on a slow line.
-_INFO_SECONDS = 4  # A cluster without a leader does not answer at all.
+_BRIEF_SECONDS = 4  # For a small request. A cluster without a leader does not answer at all.
+_REPLY_SECONDS = 15  # For one frame: the usual size at 128 kbit/s, the largest at 512.
+_FETCHES_MAX = 8
+_CREATE_SECONDS = 15
 _CLOSE_SECONDS = 1
 _CLUSTER_REPLICAS = 3
 # JetStream's error codes.
@@ -107,10 +109,35 @@ class JetStream:
                     return Stream(fingerprint([born.encode(errors="replace")]), first, last)
         raise _nonsense()
 
-    async def fetch(self, sequence: int) -> bytes:
-        """A frame, or no bytes if the stream has none with this number."""
+    async def fetch(self, numbers: range, take: Callable[[int, bytes], None]) -> None:
+        """Hand over each frame in turn, with no bytes if the stream has none with its number.
+
+        Several are asked for at once, but each gets its own time, or a slow line would never
+        finish the first few.
+        """
+        for at in range(0, len(numbers), _FETCHES_MAX):
+            asked = {n: asyncio.create_task(self._frame(n)) for n in numbers[at:][:_FETCHES_MAX]}
+            try:
+                for number, reply in asked.items():
+                    if not (await asyncio.wait([reply], timeout=_REPLY_SECONDS))[0]:
+                        raise self._failure(errors.TimeoutError())
+                    take(number, reply.result())
+            finally:
+                for reply in asked.values():
+                    reply.cancel()
+
+    async def publish(self, frames: list[bytes]) -> None:
+        for frame in frames:
+            seconds = _BRIEF_SECONDS + _REPLY_SECONDS * len(frame) / FRAME_BYTES_MAX
+            await self._request(self._subject, frame, seconds)
         try:
-            reply = await self._api("MSG.GET", {"seq": sequence})
+            await self._client.publish(self._bell)
+        except (errors.Error, OSError) as error:
+            raise self._failure(error) from None
+
+    async def _frame(self, sequence: int) -> bytes:
+        try:
+            reply = await self._api("MSG.GET", {"seq": sequence}, _FETCHES_MAX * _REPLY_SECONDS)
             return base64.b64decode(reply["message"].get("data", ""))
         except RelayError as error:
             if error.code != _NO_MESSAGE:
@@ -118,14 +145,6 @@ class JetStream:
             return b""
         except (KeyError, AttributeError, TypeError, ValueError):
             raise _nonsense() from None
-
-    async def publish(self, frames: list[bytes]) -> None:
-        for frame in frames:
-            await self._request(self._subject, frame, _REPLY_SECONDS)
-        try:
-            await self._client.publish(self._bell)
-        except (errors.Error, OSError) as error:
-            raise self._failure(error) from None
 
     async def _create(self) -> dict[str, Any]:
         replicas = self._location.replicas
@@ -137,16 +156,17 @@ class JetStream:
             "num_replicas": replicas or _CLUSTER_REPLICAS,
         }
         try:
-            await self._api("CREATE", config)
+            await self._api("CREATE", config, _CREATE_SECONDS)
         except RelayError as error:
             if error.code != _NOT_CLUSTERED or replicas:
                 raise
-            await self._api("CREATE", {**config, "num_replicas": 1})
+            await self._api("CREATE", {**config, "num_replicas": 1}, _CREATE_SECONDS)
         return await self._api("INFO", {})
 
-    async def _api(self, verb: str, body: dict[str, Any]) -> dict[str, Any]:
+    async def _api(
+        self, verb: str, body: dict[str, Any], seconds: float = _BRIEF_SECONDS
+    ) -> dict[str, Any]:
         subject = f"$JS.API.STREAM.{verb}.{self._name}"
-        seconds = _INFO_SECONDS if verb == "INFO" else _REPLY_SECONDS
         return await self._request(subject, json.dumps(body).encode(), seconds)
 
     async def _request(self, subject: str, payload: bytes, seconds: float) -> dict[str, Any]:
