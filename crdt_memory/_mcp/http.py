@@ -81,7 +81,7 @@ class _Endpoint:
             view = self._memory.view(
                 space=token.space, user=token.user, tenant=token.tenant, origin=self._origin
             )
-        return Seat(view, writable=token.role != "reader" and not self._read_only)
+        return Seat(view, writable=token.may_write() and not self._read_only)
 
 
 def _seat_of(context: Context) -> Seat:

@@ -56,8 +56,6 @@ class Tool(BaseModel):
 
     @classmethod
     def _problem(cls, error: ErrorDetails) -> str:
-        if not error["loc"]:  # The name itself is not valid Unicode.
-            return f"There is no argument {error['input']!r:.60}."
         name = str(error["loc"][0])
         if error["type"] == "missing":
             return f"`{name}` is missing."

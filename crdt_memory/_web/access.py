@@ -60,7 +60,7 @@ Reader = Annotated[Caller, Depends(_reader)]
 
 
 async def _writer(caller: Reader) -> Caller:
-    if caller.token.role == "reader":
+    if not caller.token.may_write():
         raise Denied("This token may only read.\nhint: make one with --role writer.")
     return caller
 

@@ -52,7 +52,7 @@ class EventStream(Response):
                 await self._stream(send)
                 tasks.cancel_scope.cancel()
         finally:
-            self._streams.subtract([token])
+            self._streams -= Counter([token])  # In place, and a count of none is dropped.
             self._watch.close()
         return None
 

@@ -41,6 +41,9 @@ class Token:
     created_at: datetime
     expires_at: datetime | None
 
+    def may_write(self) -> bool:
+        return self.role in ("writer", "admin")  # Not a role that a later release adds.
+
 
 def view_for(memory: Memory, space: str, user: str | None, tenant: str | None) -> View:
     """A user's view has its origin pinned, so that it cannot speak for a tool or another user."""

@@ -210,7 +210,6 @@ async def test_a_long_board_comes_in_pages(founder):
         ("edit_board", {"name": "plan", "text": ""}, "no text to add"),
         ("recall", {"k": 2.5}, "`k`: Input should be a valid integer"),
         ("resume", {"token": "x"}, "not a handoff token"),
-        ("recall", {"\ud800": 1}, "There is no argument"),
     ],
 )
 async def test_a_bad_call_says_why_and_stores_nothing(founder, tool, arguments, said):

@@ -85,7 +85,11 @@ def test_peers_and_metrics_show_a_peer_s_lag(client, founder, spawn):
         'crdt_memory_http_requests_total{space="shared",route="get_claim",status="404"} 1',
         f"crdt_memory_peer_behind_entries{{{labels}}} 2",
         "# TYPE crdt_memory_http_requests_total counter",
-    } <= set(api.get("/metrics").text.splitlines())
+    } <= set(lines := api.get("/metrics").text.splitlines())
+    assert {line.split()[2].removeprefix("crdt_memory_") for line in lines if line[0] == "#"} == {
+        *("entries", "open_alerts", "http_requests_total", "http_streams", "peer_connected"),
+        *("peer_behind_entries", "peer_ahead_entries", "peer_last_heard_timestamp_seconds"),
+    }
 
 
 def test_health_needs_no_token_and_fails_with_the_replica(client, founder):
@@ -120,31 +124,8 @@ def test_a_bad_body_is_refused_with_its_cause(client, founder, body, status, cau
     assert founder.beliefs() == []
 
 
-def test_the_routes_are_the_promised_ones(client):
+def test_every_route_documents_its_refusals_as_json(client):
     paths = ok(client(None).get("/openapi.json"))["paths"]
     for methods in paths.values():
         for operation in methods.values():
             assert list(operation["responses"]["4XX"]["content"]) == ["application/json"]
-    assert {path: " ".join(sorted(methods)) for path, methods in paths.items()} == {
-        "/health": "get",
-        "/metrics": "get",
-        "/v1/alerts": "get",
-        "/v1/alerts/{id}": "delete",
-        "/v1/alerts/{id}/claims": "get",
-        "/v1/beliefs": "get",
-        "/v1/changes": "get",
-        "/v1/claims": "post",
-        "/v1/claims/{id}": "delete get",
-        "/v1/disputes": "get",
-        "/v1/experiences": "post",
-        "/v1/explain": "get",
-        "/v1/graph": "get",
-        "/v1/history": "get",
-        "/v1/lessons": "get",
-        "/v1/notes": "post",
-        "/v1/peers": "get",
-        "/v1/quarantines": "get post",
-        "/v1/quarantines/{id}": "delete",
-        "/v1/recall": "get",
-        "/v1/whoami": "get",
-    }

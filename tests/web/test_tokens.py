@@ -1,6 +1,7 @@
 """Tokens: making and ending them, and what each role may do."""
 
 import time
+from hashlib import sha256
 
 import pytest
 
@@ -61,6 +62,24 @@ def test_only_a_hash_is_stored_and_revoking_holds_at_once(client, founder):
     ok(api.get("/v1/whoami", headers=bearer))
     run("token revoke ci --dir", founder.path)
     assert "revoked" in refused(api.get("/v1/whoami", headers=bearer), 401)
+
+
+def test_a_stored_token_keeps_working_and_an_unknown_role_only_reads(client, founder):
+    """The table is written out here, since later releases must read it as it is."""
+    db = founder._replica.db
+    with db.write():
+        db.rows(
+            "CREATE TABLE local_tokens (hash, name, role, space, user, tenant, created, expires)"
+        )
+        for role in ("writer", "auditor"):
+            row = (sha256(f"cmt_{role}".encode()).digest(), role, role, 10**15, 4 * 10**15)
+            db.rows("INSERT INTO local_tokens VALUES (?, ?, ?, 'ops', 'dana', 'acme', ?, ?)", *row)
+    api, writer = client(None), {"Authorization": "Bearer cmt_writer"}
+    written = ok(api.post("/v1/claims", json=claim(), headers=writer), 201)
+    assert (written["space"], written["user"]) == ("ops", "dana")
+    refused(
+        api.post("/v1/claims", json=claim(), headers={"Authorization": "Bearer cmt_auditor"}), 403
+    )
 
 
 def test_a_token_expires(client):
