@@ -14,6 +14,7 @@ from crdt_memory_sync.messages import Redeem
 
 from .log import ReplicaLog
 from .nodes import starting
+from .peers import forget_unanswered
 from .records import SyncReport
 
 _ATTEMPTS_MAX = 3
@@ -58,6 +59,7 @@ def sync_over_network(
 ) -> SyncReport:
     from crdt_memory_sync.node import Node, NodeThread  # An in-process sync needs no trio.
 
+    forget_unanswered(replica)
     taken = sent = 0
     deadline = time.monotonic() + timeout
     for attempt in count(1):

@@ -103,6 +103,16 @@ def drift(replica: Replica) -> list[Drift]:
     return sorted(found, key=lambda one: (one.name, one.key or ""))
 
 
+def forget_unanswered(replica: Replica) -> None:
+    """Drop the addresses at which no member has answered. Any that is still called comes back."""
+    db, rows = replica.db, "FROM local_peers WHERE typeof(peer) = 'text'"
+    with db.read():
+        found = _exists(db) and db.row(f"SELECT 1 {rows}")
+    if found:
+        with db.write():
+            db.rows(f"DELETE {rows}")
+
+
 def contacts(replica: Replica) -> list[Contact]:
     """Where members listened when they were last heard."""
     query = "SELECT peer, address FROM local_peers WHERE heard AND address NOT NULL ORDER BY heard"

@@ -21,6 +21,7 @@ CREATE TABLE IF NOT EXISTS local_relays (
 );
 CREATE TABLE IF NOT EXISTS local_relay_states (label TEXT PRIMARY KEY, state BLOB NOT NULL);
 """
+_ADD = "INSERT OR IGNORE INTO local_relays (label) VALUES (?)"
 _RELAYS_MAX = 4
 _STALE_MICROSECONDS = 3 * HEARTBEAT_SECONDS * 10**6  # A killed process records no goodbye.
 
@@ -30,6 +31,8 @@ def begin(replica: Replica, label: str) -> bytes | None:
     db = replica.db
     with db.write():
         db.rows(_SCHEMA)
+        # One that has only ever failed was probably mistyped. If it starts to work, it comes back.
+        db.rows("DELETE FROM local_relays WHERE heard IS NULL AND reason NOT NULL")
         db.rows(
             "DELETE FROM local_relays WHERE label IN (SELECT label FROM local_relays"
             " WHERE label != ? ORDER BY heard DESC LIMIT -1 OFFSET ?)",
@@ -38,7 +41,7 @@ def begin(replica: Replica, label: str) -> bytes | None:
         db.rows(
             "DELETE FROM local_relay_states WHERE label NOT IN (SELECT label FROM local_relays)"
         )
-        db.rows("INSERT OR IGNORE INTO local_relays (label) VALUES (?)", label)
+        db.rows(_ADD, label)
         row = db.row("SELECT state FROM local_relay_states WHERE label = ?", label)
     return row[0] if row else None
 
@@ -50,6 +53,7 @@ def save(replica: Replica, label: str, state: bytes) -> None:
 
 def heard(replica: Replica, label: str, answered: int, problem: Problem | None) -> None:
     with replica.db.write():
+        replica.db.rows(_ADD, label)
         replica.db.rows(
             "UPDATE local_relays SET connected = 1, heard = ?, reason = ?, detail = ?,"
             " answered = max(answered, ?) WHERE label = ?",

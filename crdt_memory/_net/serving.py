@@ -31,6 +31,7 @@ def start(
     )
     called = [whereabouts.callable_address("peer", s) for s in arguments.several("peers", seeds)]
     public = None if advertise is None else whereabouts.callable_address("address", advertise)
+    peers.forget_unanswered(replica)
     known = peers.contacts(replica)
     listener = _bind_as_before(replica, host) if listen is None else _bind(host, port)
     try:

@@ -199,6 +199,17 @@ def test_a_server_without_jetstream_is_named_as_the_cause(make_server, founder):
         until(lambda: (error := relay_row(founder).error) and "JetStream" in error.detail)
 
 
+def test_a_mistyped_url_leaves_drift_once_another_is_given(single, make_server, founder):
+    late = make_server()
+    with founder.serve(relay=late.url):
+        until(lambda: relay_row(founder).error)
+        with founder.serve(relay=single.url):
+            founder.flush(relay=True, timeout=PATIENCE)
+        assert relay_row(founder).name == single.url
+        late.start()  # It was no mistake after all, and is still being served.
+        until(lambda: [one for one in founder.drift() if one.connected and one.name == late.url])
+
+
 def test_flushing_to_no_relay_is_refused(founder):
     with pytest.raises(Invalid, match="no relay"):
         founder.flush(relay=True)

@@ -351,6 +351,8 @@ def test_calling_something_that_is_no_agent(founder):
     with pytest.raises(Timeout, match="connection refused"):
         founder.sync(address)
     assert [(one.name, one.error.reason) for one in founder.drift()] == [(address, "unreachable")]
+    founder.serve()
+    assert founder.drift() == []  # A mistyped address is no cause for a warning ever after.
 
 
 def test_a_revoked_agent_is_told_so_over_the_network(founder, spawn, address):
