@@ -32,8 +32,8 @@ _MARKS = {
 }
 _EXTRAS = {
     "embed": ("huggingface_hub", "numpy", "onnxruntime", "tokenizers"),
-    "mcp": ("mcp", "hypercorn"),
-    "web": ("fastapi", "hypercorn"),
+    "mcp": ("mcp", "uvicorn"),
+    "web": ("fastapi", "uvicorn"),
     "nats": ("nats",),
     "langgraph": ("langgraph",),
 }

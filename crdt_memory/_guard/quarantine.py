@@ -37,8 +37,8 @@ def terms(
         named = [claim] if hasattr(claim, "id") else arguments.several("claims", claim)
         ids = sorted({id for each in named for id in review.behind(replica, each)})
     voice = None
-    if origin is not None and (named := origins.agent_in(arguments.name("origin", origin))):
-        voice = find_agent(replica, named)  # As a claim's origin reads.
+    if origin is not None and (speaker := origins.agent_in(arguments.name("origin", origin))):
+        voice = find_agent(replica, speaker)  # As a claim's origin reads.
     elif origin is not None:
         voice = name_hash(replica.fleet, arguments.origin_name(origin))
     return policy.Order(

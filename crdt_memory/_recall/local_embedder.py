@@ -57,7 +57,7 @@ def _load(model: str) -> tuple[Any, Any]:
     except ImportError as error:
         raise Invalid(
             f"The local embedder needs {error.name}, which is not installed.\n"
-            "hint: run `pip install 'crdt-memory[embed]'`."
+            "hint: run `pip install 'crdt-memory[embed]' onnxruntime`."
         ) from None
     tokenizer_path, weights_path = _find(model, _TOKENIZER), _find(model, _WEIGHTS)
     options = onnxruntime.SessionOptions()
