@@ -1,6 +1,7 @@
 """Frames on one TLS stream, each after its length in four bytes, with bounded queues."""
 
 from collections import deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import trio
@@ -19,6 +20,7 @@ _LENGTH_BYTES = 4
 _CHUNK_BYTES = 64 * 1024
 _INBOX_BYTES_MAX = _LENGTH_BYTES + FRAME_BYTES_MAX
 _STALL_SECONDS = 30
+_SLOW_SECONDS = 1
 # Past the first size, announcements are dropped: comparisons make up for them. Past the second,
 # nothing more is read from the peer, so it can ask for nothing more.
 _ANNOUNCE_BYTES_MAX = 1024 * 1024
@@ -76,18 +78,24 @@ class Connection:
         self._ended = True
         self._notify()
 
-    async def next_frames(self) -> list[bytes]:
+    async def next_frames(self, arriving: Callable[[], Awaitable[None]]) -> list[bytes]:
         """One frame, or a run of small announcements. Empty once the peer has hung up.
 
         Announcements are taken together so that a busy node catches up on them, rather than fall
-        ever further behind. Raises `Refused` at an oversized length.
+        ever further behind. `arriving` is called now and then while a frame comes in slowly.
+        Raises `Refused` at an oversized length.
         """
+        told_at, told_bytes = trio.current_time(), len(self._inbox)
         while True:
             if self._outbox_bytes <= _OUTBOX_BYTES_MAX and (size := self._next_size()) is not None:
                 break
             if self._ended:
                 return []
-            await self._changed.wait()
+            if len(self._inbox) > told_bytes and trio.current_time() >= told_at + _SLOW_SECONDS:
+                told_at, told_bytes = trio.current_time(), len(self._inbox)
+                await arriving()
+            else:
+                await self._changed.wait()
         run, room = [self._take(size)[_LENGTH_BYTES:]], _CHUNK_BYTES - size
         with suppress(Refused):  # It is raised again when that frame's turn comes.
             while frames.is_have(run[-1]) and (size := self._next_size()) and size <= room:

@@ -91,9 +91,14 @@ def ask_for_more(state: State, link: Link, page: Entries) -> bool:
         target, have = request.wishes[0]
         request.wishes[0] = Wish(target, (page.resume, *have[: LANDMARKS_MAX - 1]))
     request.number = state.serial()
-    request.deadline = state.now + _patience(state, link) * _PAGE_PATIENCE
+    await_page(state, link, request)
     state.send(link, Want(request.number, tuple(request.wishes)))
     return True
+
+
+def await_page(state: State, link: Link, request: Request) -> None:
+    """Allow time for a full page. The claim on its chains is not extended."""
+    request.deadline = state.now + _patience(state, link) * _PAGE_PATIENCE
 
 
 def store(state: State, link: Link, entries: Sequence[bytes]) -> int:

@@ -75,6 +75,16 @@ class Gossip:
         """Several frames in one step. Announcements in a row are stored in one transaction."""
         return self._on_link(link, now, lambda found: self._receive(found, run))
 
+    def arriving(self, link: int, now: float) -> list[Action]:
+        """Part of a frame has come. The line is slow, so asking again would only clog it."""
+
+        def wait(found: Link) -> None:
+            found.heard = now
+            if found.request:
+                fetch.await_page(self.state, found, found.request)
+
+        return self._on_link(link, now, wait)
+
     def disconnected(self, link: int, now: float, problem: Problem = HUNG_UP) -> list[Action]:
         """A connection broke, or a `Dial` failed."""
         problem = frames.sendable(problem)

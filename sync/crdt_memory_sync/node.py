@@ -238,7 +238,8 @@ class Node:
                 nursery.cancel_scope.cancel()
 
     async def _take_frames(self, link: int, connection: Connection) -> None:
-        while run := await connection.next_frames():
+        arriving = partial(self._step, partial(self._gossip.arriving, link))
+        while run := await connection.next_frames(arriving):
             while (rest := self._gossip.rest_until(link) - time.monotonic()) > 0:
                 await trio.sleep(rest)
             if link in self._connections:

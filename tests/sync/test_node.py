@@ -17,7 +17,7 @@ from crdt_memory import Denied, Invalid, LimitExceeded, Memory, StorageError, Ti
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.refusal import Reason, Refused
-from crdt_memory_sync import connection, greeting, tls
+from crdt_memory_sync import connection, frames, greeting, tls
 from crdt_memory_sync import messages as m
 from crdt_memory_sync.gossip import Gossip
 from crdt_memory_sync.node import Node
@@ -190,6 +190,18 @@ def test_a_bad_frame_ends_the_link_with_its_cause(founder, spawn, address, data,
         assert peer.until(m.Bye).reason == why
     assert eventually(lambda: founder.drift() and founder.drift()[0].error).reason == why
     assert_still_serving(founder, other, address)
+
+
+def test_half_a_frame_is_a_sign_of_life(founder, spawn, address, monkeypatch):
+    signs, arriving = [], Gossip.arriving
+    monkeypatch.setattr(connection, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(Gossip, "arriving", lambda *given: signs.append(1) or arriving(*given))
+    frame = frames.encode(m.WantBodies(7, (bytes(32),) * 1000))
+    rest = iter(len(frame).to_bytes(4) + frame)
+    with RawPeer(address, spawn("other")).greet() as peer:
+        eventually(lambda: peer.socket.sendall(bytes([next(rest)])) or signs)
+        peer.socket.sendall(bytes(rest))
+        assert peer.until(m.Bodies).request == 7
 
 
 def test_a_caller_must_prove_the_key_it_names(founder, spawn, address):

@@ -337,6 +337,19 @@ def test_a_peer_that_restarts_while_its_old_link_is_half_open_reconnects_at_once
     assert founder.drift()[0].connected
 
 
+def test_a_page_that_is_still_arriving_is_not_asked_for_again_and_keeps_its_link():
+    wire, _, other = pair()
+    wire.run(1)
+    node = wire.nodes["founder"]
+    (link,) = node.state.open_links()
+    have = m.Have((Head("shared", other._replica.key.public, 0, bytes(32)),))
+    actions = node.receive(link.number, frames.encode(have), wire.now)
+    for second in range(2, 100):
+        actions += node.arriving(link.number, second)
+    assert not link.closed
+    assert sum(isinstance(one.message, m.Want) for one in actions) == 1
+
+
 def test_a_silent_link_is_given_up_and_redialled():
     wire, founder, other = pair()
     wire.run(1)
