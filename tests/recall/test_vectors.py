@@ -110,6 +110,7 @@ Memory.open({str(folder)!r}, embedder="local").recall("car")
 
 
 def test_a_folder_without_a_usable_model(folder, tmp_path):
+    pytest.importorskip("onnxruntime")
     with Memory.open(folder, embedder=f"local:{tmp_path}") as memory:
         with pytest.raises(NotFound, match=r"tokenizer\.json"):
             memory.recall("car")
@@ -122,6 +123,7 @@ def test_a_folder_without_a_usable_model(folder, tmp_path):
 def test_the_real_model_by_name_and_from_a_folder(folder):
     from huggingface_hub import try_to_load_from_cache
 
+    pytest.importorskip("onnxruntime")
     weights = try_to_load_from_cache("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     if not isinstance(weights, str):
         pytest.skip('the model is not cached; one recall with embedder="local" fetches it')

@@ -10,12 +10,11 @@ import crdt_memory
 import crdt_memory.langgraph
 import crdt_memory.testing
 from crdt_memory import Memory
-from crdt_memory._mcp.server import _TOOLS
 from crdt_memory._store.database import Database
 from crdt_memory._store.replica import Replica
-from crdt_memory._web.app import create_app
 from crdt_memory_integrity.keys import SigningKey
 from tests.cli.reference import commands
+from tests.web.promises import promises
 
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = (crdt_memory, crdt_memory.testing, crdt_memory.langgraph)
@@ -70,18 +69,7 @@ def command_line():
 
 def servers():
     with Memory(Replica(Database(":memory:"), SigningKey(bytes(32)))) as memory:
-        document = create_app(memory).openapi()
-    for path, methods in document["paths"].items():
-        for method, route in methods.items():
-            yield f"http {method.upper()} {path}"
-            yield from (
-                f"http {method.upper()} {path} {p['name']}" for p in route.get("parameters", ())
-            )
-    for name, schema in document["components"]["schemas"].items():
-        yield from (f"http body {name}.{field}" for field in schema.get("properties", ()))
-    for name, tool in _TOOLS.items():
-        yield f"mcp {name}"
-        yield from (f"mcp {name} {field}" for field in tool.listing().input_schema["properties"])
+        yield from promises(memory)
 
 
 def surface():
