@@ -23,7 +23,7 @@ from crdt_memory import CrdtMemoryError, Memory, StorageError
 from crdt_memory_sync import messages as m
 from crdt_memory_sync.addresses import split_address
 from crdt_memory_sync.log import Head
-from tests.fuzzing.raw_peer import RawPeer
+from tests.sync.sockets import RawPeer
 
 BATCH = 10
 PATIENCE_SECONDS = 90
@@ -215,7 +215,7 @@ def stay_silent(memory, address, ready):
 def trickle(memory, address, ready):
     """A member that offers entries on every chain, then sends its answer a byte at a time."""
     keys = [bytes.fromhex(member.key) for member in memory.fleet.members()]
-    with RawPeer(memory, address) as link:
+    with RawPeer(address, memory).greet() as link:
         link.send(m.Have(tuple(Head("shared", key, 10**6, os.urandom(32)) for key in keys)))
         link.socket.sendall((500_000).to_bytes(4))
         ready()
@@ -228,7 +228,7 @@ def never_read(memory, address, ready):
     """A member that asks for everything, again and again, and reads nothing."""
     with memory._replica.db.read():
         wishes = tuple(m.Wish(head.hash, ()) for head in memory._replica.log.heads("shared"))
-    with RawPeer(memory, address) as link:
+    with RawPeer(address, memory).greet() as link:
         ready()
         for request in itertools.count():
             link.send(m.Want(request, wishes))
@@ -239,7 +239,7 @@ def flood(memory, address, ready):
     with memory._replica.db.read():
         entry = memory._replica.log.entry(1)
     forged = entry.encode().replace(entry.signature, entry.signature[:8] * 4 + entry.signature[32:])
-    with RawPeer(memory, address) as link:
+    with RawPeer(address, memory).greet() as link:
         ready()
         while True:
             link.send(m.Have((), (forged,) * m.PAGE_ENTRIES_MAX))

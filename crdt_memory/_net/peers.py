@@ -84,6 +84,8 @@ def drift(replica: Replica) -> list[Drift]:
         for row in db.rows(f"SELECT {_COLUMNS} FROM local_peers") if _exists(db) else ():
             peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused = row
             key = peer if isinstance(peer, bytes) else None
+            if key in settled.names and key not in settled.members:
+                continue  # Revoked, so it would lag for good.
             if key is not None and behind is not None:
                 newer = replica.service(_Arrivals).since(key, as_of).items()
                 behind += sum(count for space, count in newer if settled.reads(key, space))

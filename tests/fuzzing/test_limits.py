@@ -13,7 +13,7 @@ from crdt_memory_sync import messages as m
 from crdt_memory_sync.log import Head
 from tests.forge import forge, payload
 from tests.fuzzing.capped import LONG, OVER, nested
-from tests.fuzzing.raw_peer import RawPeer
+from tests.sync.sockets import RawPeer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limits")
 
@@ -36,7 +36,7 @@ def offer(link, entry):
     """Announce an entry, and hand it over when asked."""
     header = entry.header
     link.send(m.Have((Head(header.space, header.author, header.position, entry.hash),)))
-    link.send(m.Entries(link.expect(m.Want).request, (entry.encode(),), 1, None))
+    link.send(m.Entries(link.until(m.Want).request, (entry.encode(),), 1, None))
 
 
 @pytest.mark.parametrize("name", OVER)
@@ -51,9 +51,9 @@ def test_the_api_names_the_limit(capped, name):
 )
 def test_a_peer_is_told_the_limit_that_its_entry_broke(capped, limit, values):
     entry = forge(capped.peer, [payload({**CLAIM, "value": value}) for value in values])
-    with RawPeer(capped.peer, capped.address) as link:
+    with RawPeer(capped.address, capped.peer).greet() as link:
         offer(link, entry)
-        problem = link.expect(m.Unmet).problem
+        problem = link.until(m.Unmet).problem
     assert problem.reason == "too-large"
     assert limit in problem.detail
     assert capped.server.get("a", "b") is None
@@ -75,9 +75,9 @@ def test_a_peer_is_told_the_limit_that_its_entry_broke(capped, limit, values):
 def test_a_signed_op_over_a_limit_on_its_fields_is_kept_and_means_nothing(capped, fields):
     """Refusing the entry would block all that its author wrote after it."""
     entry = forge(capped.peer, [payload({**CLAIM, **fields})])
-    with RawPeer(capped.peer, capped.address) as link:
+    with RawPeer(capped.address, capped.peer).greet() as link:
         offer(link, entry)
-        while entry.hash not in [head.hash for head in link.expect(m.Have).heads]:
+        while entry.hash not in [head.hash for head in link.until(m.Have).heads]:
             pass
     with capped.server._replica.db.read():
         assert capped.server._replica.log.op(entry.op_ids()[0]).body == {}
@@ -85,9 +85,9 @@ def test_a_signed_op_over_a_limit_on_its_fields_is_kept_and_means_nothing(capped
 
 @pytest.mark.parametrize("size", [1024 * 1024, 2**32 - 1])
 def test_a_frame_is_refused_at_its_length(capped, size):
-    with RawPeer(capped.peer, capped.address) as link:
+    with RawPeer(capped.address, capped.peer).greet() as link:
         link.socket.sendall(size.to_bytes(4))
-        assert "1 MiB" in link.expect(m.Bye).detail
+        assert "1 MiB" in link.until(m.Bye).detail
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,6 @@ def test_a_frame_is_refused_at_its_length(capped, size):
     ids=["deep", "long", "wide"],
 )
 def test_a_frame_that_would_unpack_to_something_vast_is_refused(capped, frame):
-    with RawPeer(capped.peer, capped.address) as link:
+    with RawPeer(capped.address, capped.peer).greet() as link:
         link.socket.sendall(len(frame).to_bytes(4) + frame)
-        assert link.expect(m.Bye).reason == "malformed"
+        assert link.until(m.Bye).reason == "malformed"

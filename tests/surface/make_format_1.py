@@ -1,16 +1,23 @@
 """How `format-1` was made. Running this again would defeat its purpose, so it refuses to."""
 
+import json
 import shutil
 import tempfile
 from pathlib import Path
 
 from crdt_memory import Memory
+from crdt_memory._web.tokens import Tokens
 from tests.forge import as_delta, forge, payload
 
 KEPT = Path(__file__).with_name("format-1")
 
 
+def embedder(texts):
+    return [[len(text), text.count("e") + 1] for text in texts]
+
+
 def write(a, folder):
+    """Fill a replica, and return the lines that a program would have kept beside it."""
     b, thief = a.spawn(folder / "billing", spaces=["shared", "hr"]), a.spawn(folder / "thief")
     a.fleet.define("limit", type="integer", quorum=2)
     a.fleet.alias("acme", "ACME Inc")
@@ -59,15 +66,29 @@ def write(a, folder):
     a.fleet.revoke("thief", after=before)
     a.fleet.calibrate()
     a.recall("parcel")
+    a.prune(keep=1.0, dry_run=True)
+    a.guard.alerts()
+    with a.serve() as server:
+        b.sync(server.address)
     b.close()
     thief.close()
+    return {
+        "invite": a.fleet.invite(spaces=["shared", "hr"], ttl="5000w", address="127.0.0.1:1"),
+        "token": Tokens(a).create("chat", role="writer", user="dana")[0],
+        "handoff": a.handoff(a.key, about=["acme"]),
+        "cursor": a.watch().cursor,
+        "version": a.version().hex(),
+    }
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        with Memory.open(Path(scratch) / "intake") as intake:
-            write(intake, Path(scratch))
+        with Memory.open(Path(scratch) / "intake", embedder=embedder) as intake:
+            lines = write(intake, Path(scratch))
+            intake.export(export := Path(scratch) / "shared.jsonl")
             delta, digest = intake.delta(), intake.digest()
         shutil.copytree(intake.path, KEPT)
+        shutil.copy(export, KEPT)
+    (KEPT / "lines.json").write_text(json.dumps(lines, indent=2) + "\n")
     (KEPT / "shared.delta").write_bytes(delta)
     (KEPT / "shared.digest").write_text(digest)
