@@ -22,7 +22,7 @@ class Batch:
         # By place and voice.
         self._all: dict[Place, dict[bytes, list[Op]]] = {}
         self._unburied: dict[tuple[Place, bytes], list[Op]] = {}
-        self._by_value: dict[tuple[Place, bytes, int], list[Op]] = {}
+        self._by_value: dict[tuple[Place, int], dict[bytes, list[Op]]] = {}
 
     def add(self, draft: Draft, op: Op, place: Place | None, voice: bytes) -> None:
         self.drafts.append(draft)
@@ -33,15 +33,16 @@ class Batch:
             self._all.setdefault(place, {}).setdefault(voice, []).append(op)
             self._unburied.setdefault((place, voice), []).append(op)
             value = value_tag(op.body.get("value"))
-            self._by_value.setdefault((place, voice, value), []).append(op)
+            self._by_value.setdefault((place, value), {}).setdefault(voice, []).append(op)
 
     def holds(self, place: Place, voice: bytes | None) -> bool:
         return place in self._all and (voice is None or voice in self._all[place])
 
     def at(self, place: Place, voice: bytes | None, cover: Cover, value: int | None) -> list[Op]:
         """The drafts at a place, of one voice or of all, that are covered no deeper than this."""
-        if voice is not None and value is not None:
-            ops = self._by_value.get((place, voice, value), [])
+        if value is not None:
+            voices = self._by_value.get((place, value), {})
+            ops = [op for each, some in voices.items() if voice in (None, each) for op in some]
             return self.unburied(ops) if cover < Cover.BURIED else ops
         found = []
         for each, ops in self._all.get(place, {}).items():

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
-from crdt_memory._store.op import Op, voice_of
+from crdt_memory._store.op import Op, covers, voice_of
 from crdt_memory._store.schema import Status
 from crdt_memory_integrity.ops import may_cover, sweeps
 
@@ -121,20 +121,44 @@ class Fates:
                     yield target
                     if target.id not in self._counted:
                         stack.append(target)
+        if self._rounds is None and self._access.trusted(op):
+            yield from self._behind_doubt([self._ops[reached] for reached in seen - {op.id}])
+
+    def _behind_doubt(self, reached: list[Op]) -> Iterator[Op]:
+        """The trusted ops that doubted ones among these had replaced, at any remove.
+
+        An op whose premise is erased or distrusted can no longer keep a trusted one replaced.
+        The trusted op that replaced it in turn does so instead.
+        """
+        trusted = self._access.trusted
+        seen = {op.id for op in reached}
+        stack = [op for op in reached if not trusted(op)]
+        while stack:
+            via = stack.pop()
+            for old in self._replaced_by(via) if covers(via.body) else ():
+                if old.id not in seen:
+                    seen.add(old.id)
+                    if trusted(old):
+                        yield old
+                    if not trusted(old) or old.id not in self._counted:
+                        stack.append(old)
+
+    def _replaced_by(self, op: Op) -> Iterator[Op]:
+        for old in filter(None, map(self._ops.get, op.body.get("replaces", ()))):
+            if may_cover(op.body, op.author, old.body, old.author):
+                yield old
 
     def _targets(self, op: Op) -> Iterator[Op]:
         access, fleet = self._access, self._access.rules.fleet
         voice = voice_of(fleet, op.author, op.body)
-        for field in ("replaces", "supersedes"):
-            for old in filter(None, map(self._ops.get, op.body.get(field, ()))):
-                if field == "replaces" and not may_cover(op.body, op.author, old.body, old.author):
-                    continue
-                if old.scope != op.scope or access.trusted(old) > access.trusted(op):
-                    continue
-                if self._rounds:
-                    yield from self._rounds.whole(old)
-                elif sweeps(op.body) or voice == voice_of(fleet, old.author, old.body):
-                    yield old
+        superseded = filter(None, map(self._ops.get, op.body.get("supersedes", ())))
+        for old in (*self._replaced_by(op), *superseded):
+            if old.scope != op.scope or access.trusted(old) > access.trusted(op):
+                continue
+            if self._rounds:
+                yield from self._rounds.whole(old)
+            elif sweeps(op.body) or voice == voice_of(fleet, old.author, old.body):
+                yield old
 
     def _displace(self, op: Op, target: Op) -> None:
         start = op.body.get("valid_from")

@@ -74,12 +74,7 @@ class Slots:
         definition = self.definition(name)
         if not history and self.when.present and definition.quorum == 1:
             ops = self._load(name, Cover.COVERED, voice, value)
-            # A tip that does not count, or any start date, can bring a buried claim back.
-            if all(
-                op.kind == "open"
-                or ("valid_from" not in op.body and conforms(self._access, definition, op))
-                for op in ops
-            ):
+            if all(op.kind == "open" or self._keeps_buried(op, definition) for op in ops):
                 return self.judge(name, ops, tips=True)
         return self.judge(name, self._load(name, Cover.BURIED, voice, value))
 
@@ -98,6 +93,16 @@ class Slots:
         return (
             UNDEFINED if name.predicate is None else self._access.rules.definition(name.predicate)
         )
+
+    def _keeps_buried(self, op: Op, definition: Definition) -> bool:
+        """False for what can bring a buried claim back: a start date, an op that does not count,
+        or one whose premises leave it less trusted than what it replaced may be."""
+        access, body = self._access, op.body
+        if "valid_from" in body or not conforms(access, definition, op):
+            return False
+        if "because" not in body or "replaces" not in body:
+            return True
+        return access.trusted(op) or not access.rules.trusts(body.get("origin"))
 
     def _load(
         self, name: SlotName, cover: Cover, voice: bytes | None, value: int | None

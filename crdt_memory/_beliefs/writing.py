@@ -217,9 +217,8 @@ def _displaced_by(lens: Lens, name: SlotName, new: Op) -> list[Op]:
         slot = lens.slots.read(name)
     else:
         many = "relation" in body if definition.many is None else definition.many
-        # Another voice's hidden revision can have buried a claim of this one that is live.
-        narrow = None if lens.rules.can_hide else voice
-        slot = lens.slots.read(name, voice=narrow, value=value_tag(body["value"]) if many else None)
+        # Of every voice: another's hidden revision can have buried a live claim of this one.
+        slot = lens.slots.read(name, value=value_tag(body["value"]) if many else None)
     # Naming what was retracted or has expired changes no answer, and lets reads skip it.
     open_to_it = [
         op

@@ -93,7 +93,7 @@ def _claims(
                 lens.claim(op)
                 for op in page
                 if aliases is None or any(name_hash(fleet, s) in aliases for s in _subjects(op))
-                if lens.shows(op) and stands(lens, op)
+                if stands(lens, op) and lens.shows(op)
             ]
         yield from claims
         if progress:

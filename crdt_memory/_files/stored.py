@@ -25,14 +25,11 @@ def pages(viewpoint: Viewpoint, where: str, *arguments: Any) -> Iterator[list[Op
     No transaction is open while the caller has a page. The ops are of every scope and status.
     """
     # Without the +, SQLite takes the index on space and sorts all of it for every page.
-    where = f"n > ? AND +space = ? AND status = ? AND cover <= ? AND {where} ORDER BY n LIMIT ?"
+    where = f"n > ? AND +space = ? AND status = ? AND {where} ORDER BY n LIMIT ?"
     last = 0
     while True:
         with viewpoint.read() as lens:
-            cover = Cover.BURIED if lens.rules.can_hide else Cover.COVERED
-            page = lens.load(
-                where, last, viewpoint.space, Status.VALID, cover, *arguments, _PAGE_OPS
-            )
+            page = lens.load(where, last, viewpoint.space, Status.VALID, *arguments, _PAGE_OPS)
         if not page:
             return
         yield page
@@ -41,8 +38,11 @@ def pages(viewpoint: Viewpoint, where: str, *arguments: Any) -> Iterator[list[Op
 
 def stands(lens: Lens, op: Op) -> bool:
     """Whether it is still its origin's word: of now, or of a period that its dates give."""
+    name = lens.slots.name_of(op)
+    if name and op.cover == Cover.BURIED and op.id not in lens.slot(name).status:
+        return False  # Replaced long ago, which takes no reading of the history to tell.
     status = lens.status(op)
-    if status == ENDED and (name := lens.slots.name_of(op)):
+    if name and status == ENDED:
         return op.id not in lens.slot(name, history=True).displaced
     return status in (LIVE, FUTURE, PROPOSED)
 

@@ -108,8 +108,8 @@ def replaced_ids(body: Body) -> list[bytes]:
 
 
 def covers(body: Body) -> bool:
-    """Whether this op's `replaces` take effect whatever the policy, the premises and the time."""
-    return "because" not in body and "valid_from" not in body
+    """Whether this op's `replaces` take effect at any time, so that a read may skip them."""
+    return "valid_from" not in body
 
 
 def cover_when_replaced(body: Body) -> Cover:

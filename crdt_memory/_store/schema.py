@@ -24,7 +24,7 @@ class Status(IntEnum):
 class Link(IntEnum):
     """How an op refers to a target, which need not have arrived."""
 
-    COVERS = 0  # In the `replaces` of an op with no premise and no start date.
+    COVERS = 0  # In the `replaces` of an op with no start date.
     MARKS = 1  # Retracts, archives or restores it, or is an erasure that keeps it dead.
     ERASES = 2
     RESTS_ON = 3

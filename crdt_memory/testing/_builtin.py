@@ -24,9 +24,12 @@ ALWAYS: list[Move] = [honest.believe, honest.believe, honest.revise, faults.part
 THEMES: dict[str, list[Move]] = {
     "beliefs": [
         *(honest.deny, honest.relate, honest.batch, honest.retract, honest.ask),
-        *(scenes.race_claims, scenes.audit),
+        *(scenes.race_claims, scenes.reconsider, scenes.audit),
     ],
-    "policy": [honest.define, honest.define, honest.alias, honest.trust, honest.tune],
+    "policy": [
+        *(honest.define, honest.define, honest.alias, honest.trust, honest.tune),
+        scenes.reconsider,
+    ],
     "quorum": [honest.vote, honest.vote, honest.retract, scenes.vote_apart, scenes.vote_apart],
     "notes": [honest.remember, honest.remember, honest.archive, honest.restore, scenes.read],
     "boards": [

@@ -172,12 +172,15 @@ class ClaimModel:
     def _may_replace(self, new: ModelOp, old: ModelOp) -> bool:
         if self.scope(old) != self.scope(new) or self.trusted(old) > self.trusted(new):
             return False
-        sweeping = "revision" in new.body or "key" in new.body
-        one_voice = self._voice(new) == self._voice(old)
         if old.id in new.body.get("supersedes", ()):
-            return sweeping or one_voice or self._voted_on(new)
-        alike = all(new.body.get(f) == old.body.get(f) for f in ("subject", "predicate", "key"))
-        entitled = one_voice or (sweeping and "origin" not in new.body)
+            return _sweeps(new) or self._voice(new) == self._voice(old) or self._voted_on(new)
+        return self._names_as_replaced(new, old)
+
+    def _names_as_replaced(self, new: ModelOp, old: ModelOp) -> bool:
+        same = ("subject", "predicate", "key", "user")
+        alike = all(new.body.get(field) == old.body.get(field) for field in same)
+        own_sweep = _sweeps(new) and "origin" not in new.body
+        entitled = own_sweep or self._voice(new) == self._voice(old)
         return old.id in new.body.get("replaces", ()) and alike and entitled
 
     def _victims(self, op: ModelOp) -> set[ModelOp]:
@@ -187,11 +190,26 @@ class ClaimModel:
             found = {vote for old in found for vote in self._whole_round(old)}
         return found.union(*(self._victims(old) for old in found if not self._counts(old)))
 
+    def _inherited(self, op: ModelOp) -> set[ModelOp]:
+        """What a trusted op keeps replaced, for victims that have too little trust to."""
+        if not self.trusted(op) or self._voted_on(op):
+            return set()
+        doubted = (old for old in self._victims(op) if not self.trusted(old))
+        return set().union(*map(self._trusted_behind, doubted))
+
+    def _trusted_behind(self, op: ModelOp) -> set[ModelOp]:
+        if "valid_from" in op.body:
+            return set()
+        named = [old for old in self._rivals(op) if self._names_as_replaced(op, old)]
+        weak = (old for old in named if not (self.trusted(old) and self._counts(old)))
+        return set(filter(self.trusted, named)).union(*map(self._trusted_behind, weak))
+
     def _replacers(self, op: ModelOp) -> list[ModelOp]:
         return [
             new
             for new in self._rivals(op)
-            if _named(new) and op in self._victims(new) and self._has_force(new)
+            if _named(new) and op in self._victims(new) | self._inherited(new)
+            if self._has_force(new)
             if not self._retracted_at(new) < new.body.get("valid_from", -inf)
         ]
 
@@ -243,6 +261,10 @@ class ClaimModel:
 
     def _hash(self, name: str) -> bytes:
         return name_hash(self._fold.fleet, name)
+
+
+def _sweeps(op: ModelOp) -> bool:
+    return "revision" in op.body or "key" in op.body
 
 
 def _named(op: ModelOp) -> list[bytes]:

@@ -143,7 +143,7 @@ def bad_field(body: Body) -> str | None:
 
 
 def may_cover(newer: Body, newer_author: bytes, older: Body, older_author: bytes) -> bool:
-    """Whether an id in `replaces` counts: the cases that no policy can overrule.
+    """Whether an id in `replaces` counts: the cases that need no policy to judge.
 
     The two must be about the same thing for the same user, and be of one voice, unless the newer
     is an agent's own revision. Whatever needs trust or an alias to judge goes in `supersedes`.

@@ -3,6 +3,7 @@
 import pytest
 
 from crdt_memory import Denied, Invalid, LimitExceeded, NotFound
+from crdt_memory._beliefs.slots import Slots
 from tests.forge import as_delta, forge, payload
 
 
@@ -220,3 +221,51 @@ def test_a_belief_as_a_premise_stands_for_the_claims_behind_its_value(founder):
     assert founder.believe("acme", "tier", "gold", because=[plan]).because == (behind.id,)
     with pytest.raises(Invalid, match="claims"):
         founder.retract(plan)
+
+
+def moves(memory, verb):
+    """porto <- lisbon <- oslo, each because of a note of its own."""
+    notes = [memory.remember(f"Moved to {city}") for city in ("porto", "lisbon", "oslo")]
+    for note in notes:
+        getattr(memory, verb)("ines", "city", note.text.split()[-1], because=[note])
+    return notes
+
+
+@pytest.mark.parametrize("verb", ["believe", "revise"])
+def test_erasing_an_old_premise_brings_nothing_back(founder, verb):
+    founder.erase(claim=moves(founder, verb)[1])
+    assert [claim.value for claim in founder.get("ines", "city").claims] == ["oslo"]
+    assert [claim.status == "live" for claim in founder.history("ines", "city")] == [0, 0, 1]
+
+
+def test_erasing_the_last_premise_brings_back_the_claim_before(founder, tmp_path):
+    founder.erase(claim=moves(founder, "believe")[2])
+    belief = founder.get("ines", "city")
+    assert (belief.value, [other.value for other in belief.alternatives]) == ("lisbon", ["oslo"])
+    founder.export(tmp_path / "out.jsonl")
+    assert '"value": "lisbon"' in (tmp_path / "out.jsonl").read_text()
+    assert len(founder.believe("ines", "city", "rome").replaced) == 2
+
+
+@pytest.mark.parametrize("view", [{}, {"user": "dana"}, {"origin": "web:blog"}])
+def test_a_read_skips_a_history_that_rests_on_premises(founder, view):
+    view = founder.view(**view)
+    for _ in range(5):
+        moves(view, "believe")
+    with view._viewpoint.read() as lens:
+        assert len(lens.slot(lens.slots.name("ines", "city")).ops) == 1
+
+
+def test_a_batch_of_relations_reads_none_of_the_others(founder, monkeypatch):
+    founder.fleet.define("plan")
+    sizes, judge = [], Slots.judge
+
+    def counting(self, name, ops, **how):
+        sizes.append(len(ops))
+        return judge(self, name, ops, **how)
+
+    monkeypatch.setattr(Slots, "judge", counting)
+    with founder.batch() as batch:
+        for n in range(20):
+            batch.relate("acme", "employs", f"person {n}")
+    assert set(sizes) == {0}

@@ -11,7 +11,7 @@ import time
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from crdt_memory._beliefs import access, rounds, rules, slots
+from crdt_memory._beliefs import access, fates, rounds, rules, slots
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._store import fold
 from crdt_memory._store.schema import Status
@@ -90,6 +90,18 @@ def signatures_are_not_checked(real, *arguments):
 @bug(slots, "conforms")
 def the_fast_read_believes_a_void_tip(real, *arguments):
     return True
+
+
+@bug(slots.Slots, "_keeps_buried")
+def the_fast_read_believes_a_doubted_tip(real, self, op, definition):
+    return real(self, op, definition) or (
+        "valid_from" not in op.body and slots.conforms(self._access, definition, op)
+    )
+
+
+@bug(fates.Fates, "_behind_doubt")
+def an_erased_premise_revives_old_history(real, self, reached):
+    return ()
 
 
 @bug(rounds.Rounds, "whole")
