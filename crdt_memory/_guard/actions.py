@@ -1,42 +1,58 @@
 """`check_action`: where each identifier in a tool call came from."""
 
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.wording import statement
+from crdt_memory._errors import LimitExceeded
 from crdt_memory._store import arguments, text_index
 from crdt_memory._store.log import among
 from crdt_memory._store.op import Op
 from crdt_memory._store.text import PASSAGES_MAX, fold
 
-from .identifiers import in_arguments, mentions
+from .identifiers import Source, in_arguments
 from .records import ActionCheck
+
+IDENTIFIERS_MAX = 1000
 
 
 def check_action(viewpoint: Viewpoint, call: Any, request: object) -> ActionCheck:
-    asked = arguments.text("request", request)
+    asked = Source(arguments.text("request", request))
     paths: dict[str, str] = {}
     for identifier, path in in_arguments(call):
         paths.setdefault(arguments.text("argument", identifier), path)
-    sources = {}
+        if len(paths) > IDENTIFIERS_MAX:
+            raise LimitExceeded(
+                f"The arguments hold over {IDENTIFIERS_MAX:,} identifiers.\n"
+                "hint: check them in parts, or leave out a document that the call only carries."
+            )
+    sources = dict.fromkeys(filter(asked.gives, paths), "request")
     with viewpoint.read() as lens:
-        for identifier in paths:
-            if source := "request" if mentions(asked, identifier) else _vouched(lens, identifier):
-                sources[identifier] = source
+        sources.update(_vouched(lens, [each for each in paths if each not in sources]))
     unexplained = tuple(identifier for identifier in paths if identifier not in sources)
     return ActionCheck(unexplained=unexplained, sources=sources, paths=paths)
 
 
-def _vouched(lens: Lens, identifier: str) -> str | None:
-    """The id of a trusted claim that gives the identifier, if there is one."""
-    rows = text_index.phrase_counts(lens.replica.db.sql, fold(identifier).replace("\0", " "))
-    numbers = {row // PASSAGES_MAX for row in rows}
-    ops = lens.load("n IN carray(?)", among(numbers)) if numbers else []
-    for op in sorted(ops, key=lambda op: op.id):
-        if _is_believed(lens, op) and mentions(statement(op.body), identifier):
-            return op.id.hex()
-    return None
+def _vouched(lens: Lens, identifiers: list[str]) -> Iterator[tuple[str, str]]:
+    """Each identifier that a trusted claim gives, with that claim's id."""
+
+    @cache
+    def source(op_id: bytes) -> Source | None:
+        op = lens.op(op_id)
+        return Source(statement(op.body)) if op and _is_believed(lens, op) else None
+
+    db = lens.replica.db
+    query = "SELECT id FROM ops WHERE n IN carray(?) AND +scope IN (x'', ?) ORDER BY id"
+    for identifier in identifiers:
+        rows = text_index.phrase_counts(db.sql, fold(identifier).replace("\0", " "))
+        numbers = {row // PASSAGES_MAX for row in rows}
+        for (op_id,) in db.rows(query, among(numbers), lens.scope) if numbers else ():
+            if (text := source(op_id)) and text.gives(identifier):
+                yield identifier, op_id.hex()
+                break
 
 
 def _is_believed(lens: Lens, op: Op) -> bool:

@@ -5,6 +5,7 @@ Call `listed` and `silenced` inside `index.current`.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -83,13 +84,14 @@ def find(replica: Replica, alert: Alert | str) -> Alert:
     return pick("alert", alert, {each.id: each for each in alerts}, "guard alerts")
 
 
-def dismiss(replica: Replica, alert: Alert | str) -> None:
+def dismiss(replica: Replica, alert: Alert | str) -> Alert:
     with index.current(replica):
         held = find(replica, alert)
     # What the admin looked at is what is dismissed, though more may have arrived since.
     seen = alert if isinstance(alert, Alert) else held
     ids = [bytes.fromhex(id) for id in seen.claims or [seen.id]]
     _sign(replica, DISMISSAL, {"kind": seen.kind}, ids)
+    return replace(seen, dismissed=True)
 
 
 def run_plug_in(replica: Replica, detector: Callable[[Sequence[Claim]], Iterable[Any]]) -> None:

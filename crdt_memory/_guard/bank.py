@@ -6,12 +6,15 @@ the alerted users, never on the order in which it was told of them.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from crdt_memory._guard.blanking import Template
 from crdt_memory._guard.matching import Weights, telling, terms
+
+K = TypeVar("K")
+V = TypeVar("V", bound=Sized)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -114,11 +117,14 @@ class Bank:
         if experience := self._held.pop(id, None):
             self._lessons[experience.lesson].experiences.remove(experience)
             self._by_user[experience.user].remove(experience)
+            _drop_if_empty(self._by_user, experience.user)
+            self._weights.forget(experience.terms)
             self._stale.add(experience.lesson)
         if showing := self._showings.pop(id, None):
             self._stale.update(showing.lessons)
             for lesson in showing.lessons:
                 self._shown[showing.user, lesson].pop(id, None)
+                _drop_if_empty(self._shown, (showing.user, lesson))
 
     def silence(self, alerted: frozenset[bytes]) -> None:
         """Say which users have no vote at present."""
@@ -181,10 +187,12 @@ class Bank:
         for vote in votes:
             for term in telling(vote.terms):
                 (self._offered[term].add if step > 0 else self._offered[term].discard)(vote)
+                _drop_if_empty(self._offered, term)
             if self.by_phrase and vote.user:
                 slots = map(vote.template.slot_phrase, range(len(vote.template.slots)))
-                for phrase in vote.template.phrases().union(slots):
+                for phrase in {*vote.template.phrases(), *slots}:
                     self._phrases[phrase].count(vote, step)
+                    _drop_if_empty(self._phrases, phrase)
 
     def _weigh(self, lesson: _Lesson) -> None:
         public = [vote for vote in lesson.votes if lesson.agreed or not vote.user]
@@ -256,3 +264,9 @@ class Bank:
         return Match(
             first.id if basis == "own" else first.lesson, template.text(is_agreed), score, basis
         )
+
+
+def _drop_if_empty(index: dict[K, V], key: K) -> None:
+    """A key may be a word of something that was erased."""
+    if not index[key]:
+        del index[key]

@@ -12,6 +12,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from crdt_memory_integrity.detectors.text import STOP_WORDS, Span, atoms, fold, quoted, stems, words
 
@@ -68,10 +69,11 @@ class Template:
         """Whether any word is left outside the slots."""
         return any(character.isalnum() for part in self.fixed for character in part)
 
-    def phrases(self) -> set[str]:
+    def phrases(self) -> Iterator[str]:
         """Each run of three tokens. The ends count, so a text cut short has a new phrase."""
-        tokens = ["", *_TOKEN.findall(self.text(lambda _: False)), ""]
-        return {"\0".join(tokens[at : at + 3]) for at in range(len(tokens) - 2)}
+        tokens = (token[0] for token in _TOKEN.finditer(self.text(lambda _: False)))
+        for (first, second), (_, third) in pairwise(pairwise(chain([""], tokens, [""]))):
+            yield f"{first}\0{second}\0{third}"
 
     def slot_phrase(self, at: int) -> str:
         """One slot's content with what surrounds it."""

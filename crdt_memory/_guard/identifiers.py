@@ -19,7 +19,12 @@ _PLACE = re.compile(
     r"|~?(?:/[\w.-]+){2,}|@\w{2,})"
 )
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_GOES_ON = r"[\w@]|[.-]\w"
+# What must be true where an identifier starts, and where it ends, for it not to be part of another.
+# "INV-2041" gives the number 2041, and "2041.00" does too.
+_NUMBER_EDGES = re.compile(r"(?<!\d)(?<!\d\.)"), re.compile(r"(?!\d|\.0*[1-9])")
+_NAME_EDGES = re.compile(r"(?<!\w)(?<!\w[.+-])"), re.compile(r"(?![\w@]|[.-]\w)")
+_PATH_EDGES = _NAME_EDGES[0], re.compile(r"(?![\w@]|[./-]\w)")
+_PLACES_TRIED_MAX = 1000  # A text that is all near misses then accounts for nothing.
 
 
 def in_arguments(
@@ -42,13 +47,23 @@ def in_arguments(
         yield from ((found, path) for found in _in_value(arguments, key))
 
 
-def mentions(text: str, identifier: str) -> bool:
-    """Whether the text gives this very identifier, not a longer one that contains it."""
-    text, wanted = _THOUSANDS.sub("", fold(text)), re.escape(fold(identifier))
-    if identifier.isdigit():  # "INV-2041" gives the number 2041, and "2041.00" does too.
-        return re.search(rf"(?<!\d)(?<!\d\.){wanted}(?!\d|\.0*[1-9])", text) is not None
-    longer = rf"{_GOES_ON}|/\w" if "/" in identifier else _GOES_ON
-    return re.search(rf"(?<!\w)(?<!\w[.+-]){wanted}(?!{longer})", text) is not None
+class Source:
+    """A text that may account for identifiers."""
+
+    def __init__(self, text: str) -> None:
+        self._text = _THOUSANDS.sub("", fold(text))
+
+    def gives(self, identifier: str) -> bool:
+        """Whether it holds this very identifier, not a longer one that contains it."""
+        text, wanted, at = self._text, fold(identifier), -1
+        edges = _PATH_EDGES if "/" in identifier else _NAME_EDGES
+        start, end = _NUMBER_EDGES if identifier.isdigit() else edges
+        for _ in range(_PLACES_TRIED_MAX if wanted else 0):
+            if (at := text.find(wanted, at + 1)) < 0:
+                break
+            if start.match(text, at) and end.match(text, at + len(wanted)):
+                return True
+        return False
 
 
 def _as_json(text: str) -> Any:

@@ -17,14 +17,16 @@ from crdt_memory._store.op import Op, name_hash, voice_of
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Status
 from crdt_memory_integrity import detectors
+from crdt_memory_integrity.detectors.text import atoms
 
 from .blanking import LESSON_MARK, blank
 from .matching import terms
 
 WATCHED_KINDS = ("claim", "note", "experience", "text")  # The last is what a board's edit inserts.
 
-# Other writers get a turn after this many ops.
+# Other writers get a turn after this many ops, or this many bytes of them.
 _OPS_A_TRANSACTION = 500
+_BYTES_A_TRANSACTION = 128 * 1024
 
 _SCHEMA = """
 CREATE TABLE derived_guard (ops INTEGER NOT NULL, changes INTEGER NOT NULL);  -- The feed's cursor.
@@ -89,7 +91,7 @@ def _advance(replica: Replica) -> bool:
     if position is None:
         db.rows(_SCHEMA)
     start = Cursor(end.generation, *(position or (0, 0)))
-    stop = min(end.op, start.op + _OPS_A_TRANSACTION)
+    stop = _end_of_step(db, start.op, min(end.op, start.op + _OPS_A_TRANSACTION))
     groups: set[tuple[bytes, bytes, str]] = set()
     unsettled: set[bytes] = set()
     changed = log.changed(start, end)
@@ -106,7 +108,17 @@ def _advance(replica: Replica) -> bool:
     for group in groups:
         _judge(db, *group)
     db.rows("UPDATE derived_guard SET ops = ?, changes = ?", stop, end.change)
+    atoms.cache_clear()  # It must not keep a text that is erased later.
     return stop == end.op
+
+
+def _end_of_step(db: Database, after: int, latest: int) -> int:
+    room = _BYTES_A_TRANSACTION
+    query = f"SELECT n, length(payload) FROM ops WHERE n > ? AND n <= ? AND {_WATCHED} ORDER BY n"
+    for n, size in db.rows(query, after, latest):
+        if (room := room - size) <= 0:
+            return int(n)
+    return latest
 
 
 def _remove(db: Database, n: int) -> list[bytes]:

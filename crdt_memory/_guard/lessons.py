@@ -64,6 +64,9 @@ def bank_of(replica: Replica, space: str) -> Bank:
     if keeper is None or not keeper.fits(rules, end):
         keeper = _Keeper(replica, space, rules, end.generation)
     keeper.advance(rules, end)
+    # Another space's bank may hold what was erased, and may never be asked for again.
+    for stale in [name for name, other in keepers.items() if other.missed_a_change(end)]:
+        del keepers[stale]
     keepers[space] = keeper
     return keeper.bank
 
@@ -107,6 +110,9 @@ class _Keeper:
             or (_policy(rules), rules.orders, rules.topic(TRUST))
             == (_policy(old), old.orders, old.topic(TRUST))
         )
+
+    def missed_a_change(self, end: Cursor) -> bool:
+        return (self._cursor.generation, self._cursor.change) != (end.generation, end.change)
 
     def advance(self, rules: Rules, end: Cursor) -> None:
         start, db = self._cursor, self._replica.db

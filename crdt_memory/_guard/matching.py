@@ -57,6 +57,10 @@ class Weights:
         self._weights.clear()
         self._lengths.clear()
 
+    def forget(self, request: frozenset[str]) -> None:
+        """Keep nothing of a request that is no longer stored."""
+        self._lengths.pop(request, None)
+
     def of(self, term: str) -> float:
         """One term's weight, squared as a cosine needs it."""
         weight = self._weights.get(term)

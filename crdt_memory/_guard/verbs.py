@@ -95,14 +95,14 @@ class Guard:
                 if name in (None, *alert.agents) and alert.dismissed == bool(dismissed)
             ]
 
-    def dismiss(self, alert: Alert | str) -> None:
+    def dismiss(self, alert: Alert | str) -> Alert:
         """Declare an alert harmless, on every replica. Needs an admin.
 
         Its user votes again once no alert is open. Evidence of something new opens it again.
         """
         from . import alerts
 
-        alerts.dismiss(self._replica, alert)
+        return alerts.dismiss(self._replica, alert)
 
     def claims(
         self,

@@ -7,6 +7,7 @@ from crdt_memory._beliefs.records import DERIVED_MARKERS, Belief
 from crdt_memory._beliefs.values import value_key
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._store.op import Op
+from crdt_memory_integrity.names import loose
 
 from . import packing
 from .hits import Resolver, question_hit
@@ -77,7 +78,7 @@ def for_role(hits: list[Hit], viewpoint: Viewpoint) -> list[Hit]:
     layers, predicates = layers_of(None, viewpoint.profile), predicates_of(viewpoint.profile)
 
     def suits(hit: Hit) -> bool:
-        if predicates is not None and hit.predicate and hit.predicate.lower() not in predicates:
+        if predicates is not None and hit.predicate and loose(hit.predicate) not in predicates:
             return False
         return layers is None or hit.layer is None or hit.layer in layers
 

@@ -5,6 +5,7 @@ once that holds them, so a handoff obeys scope, quarantine and erasure like any 
 """
 
 import base64
+import re
 import time
 from dataclasses import astuple, dataclass
 from itertools import chain, zip_longest
@@ -16,6 +17,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied, Invalid, Timeout
 from crdt_memory._fleet.membership import find_agent
 from crdt_memory._store.replica import Replica
+from crdt_memory._store.schema import Status
 from crdt_memory._store.text import estimate_tokens
 from crdt_memory_integrity import keys, shapes
 from crdt_memory_integrity.names import CONTROL
@@ -30,6 +32,7 @@ from .signals import mentions
 
 DEFAULT_BUDGET = 2000
 _PREFIX = "handoff1."
+_ANY_VERSION = re.compile(r"handoff\d+\.")
 _LABEL = b"crdt-memory/handoff"
 _POLL_SECONDS = 0.02
 _TOKENS_PER_HIT = 25  # Fewer than most hits take, so that the budget is what ends the list.
@@ -111,6 +114,10 @@ def _decode(token: object, fleet: bytes) -> _Ticket:
             raise ValueError
         text = "".join(token.split())  # A token survives being wrapped or indented.
         if not text.startswith(_PREFIX):
+            if _ANY_VERSION.match(text):
+                raise Invalid(
+                    "This handoff token comes from a later release.\nhint: upgrade crdt-memory."
+                )
             raise ValueError
         signed = base64.urlsafe_b64decode(text.removeprefix(_PREFIX) + "==")
         signature, packed = signed[: keys.SIGNATURE_BYTES], signed[keys.SIGNATURE_BYTES :]
@@ -165,7 +172,7 @@ def _caught_up(replica: Replica, ticket: _Ticket) -> bool:
         # An entry arrives after its parents, so later arrivals' gaps are none of the sender's.
         (gaps,) = replica.db.row(
             "SELECT count(*) FROM ops INDEXED BY ops_missing"
-            " WHERE space = ? AND status = 4 AND entry <= ?",
+            f" WHERE space = ? AND status = {Status.GAP:d} AND entry <= ?",
             *(ticket.space, max(filter(None, numbers), default=0)),
         )
     return bool(gaps <= ticket.gaps)

@@ -8,7 +8,7 @@ from crdt_memory._store.log import Cursor
 from crdt_memory._store.op import OP_COLUMNS, read_op
 from crdt_memory._store.replica import Replica
 
-from .shelf import Shelf
+from .shelf import Shelf, Terms
 
 SHELVES_MAX = 256
 _TEXT_KINDS = ("claim", "note")
@@ -20,13 +20,25 @@ class Library:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
         self._shelves: OrderedDict[tuple[str, bytes], Shelf] = OrderedDict()
+        self._purged: tuple[int, int] | None = None
         self.model: int | None = None  # Which stored vectors are this embedder's.
         self.embedding = threading.Lock()  # Taken before the database's lock, never inside it.
 
     def shelves(self, lens: Lens) -> list[Shelf]:
         """The shelves that this reader ranks over, as of its transaction."""
         cursor = self._replica.log.cursor()
+        if self._purged != (cursor.generation, cursor.change):
+            self._purge(cursor)
         return [self._shelf(lens.space, scope, cursor) for scope in lens.scopes]
+
+    def _purge(self, cursor: Cursor) -> None:
+        """Take what was erased off every shelf. An erased user's is never asked for again."""
+        for (space, scope), shelf in list(self._shelves.items()):
+            if shelf.cursor.generation == cursor.generation:
+                self._shelf(space, scope, cursor).terms = Terms()  # Words of anybody's queries.
+            else:
+                del self._shelves[space, scope]
+        self._purged = cursor.generation, cursor.change
 
     def _shelf(self, space: str, scope: bytes, cursor: Cursor) -> Shelf:
         # Taken out while it is updated, so that an interruption cannot leave half an update.

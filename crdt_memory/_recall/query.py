@@ -36,8 +36,9 @@ _PAST_FORMS = dict(
         " wear:wore win:won write:wrote",
     )
 )
-_COMPOUND = re.compile(r"[^\W_]+(?:[-_./:@'’][^\W_]+)+")
+_COMPOUND = re.compile(r"(?<![^\W_])[^\W_]++(?:[-_./:@'’][^\W_]+)+")
 _CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+\b")
+_OUTER_PUNCTUATION = re.compile(r"^\W+|(?<=\w)(?:['’]s)?\W*$")
 _HUMP = re.compile(r"(?<=.)(?=[A-Z])")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}](?:  [{UNSPACED}])+")
 
@@ -97,7 +98,7 @@ def spans(query: str) -> set[str]:
     """Each run of a few words that could be a subject's name, as typed and in lower case."""
     words = query.split()[:_SPAN_STARTS_MAX]
     runs = (" ".join(words[at : at + size]) for at in range(len(words)) for size in (1, 2, 3, 4))
-    typed = {form for run in runs for form in (run, re.sub(r"^\W+|(?:['’]s)?\W*$", "", run))}
+    typed = {form for run in runs for form in (run, _OUTER_PUNCTUATION.sub("", run))}
     return typed | set(map(str.lower, typed))
 
 

@@ -115,10 +115,12 @@ class Shelf:
     def tidy(self) -> None:
         """Put in order the threads whose turns arrived out of it, or were erased."""
         while self._untidy:
-            run = self.threads[self._untidy.pop()]
+            run = self.threads[thread := self._untidy.pop()]
             run[:] = sorted((p for p in run if self.arrivals[p.slot] is p), key=_order)
             for place, passage in enumerate(run):
                 passage.place = place
+            if not run:
+                del self.threads[thread]
 
     def _file(self, passage: Passage) -> None:
         passage.slot = len(self.arrivals)
@@ -140,6 +142,8 @@ class Shelf:
         self.constraints.discard(passage)
         for subject in passage.subjects:
             self.by_subject[subject].remove(passage)
+            if not self.by_subject[subject]:
+                del self.by_subject[subject]
         if passage.thread is not None:
             self._untidy.add(passage.thread)
         if self.matrix is not None:

@@ -57,3 +57,15 @@ def test_bad_arguments_are_refused(founder):
     for arguments, asked in (({"a": object()}, "x"), ({}, None), ({"id": "\ud800"}, "x")):
         with pytest.raises(Invalid, match="hint:"):
             founder.check_action(arguments, request=asked)
+
+
+def test_a_call_may_hold_only_so_many_identifiers(founder):
+    with pytest.raises(LimitExceeded, match="1,000 identifiers"):
+        founder.check_action(list(range(1000, 2001)), request="x")
+
+
+def test_a_long_identifier_is_vouched_for_only_as_a_whole(founder):
+    path = "/srv" + "/deep" * 40
+    founder.believe("backup", "path", f"{path}/here")
+    check = founder.check_action([f"{path}/here", f"{path}/there"], request="Back it up")
+    assert check.unexplained == (f"{path}/there",)

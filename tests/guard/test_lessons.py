@@ -193,3 +193,18 @@ def test_lessons_work_in_scripts_without_spaces(founder):
     founder.view(user="ana").learn("请退款订单48213", "为订单48213退款")
     founder.view(user="ben").learn("我要退款,订单77120", "为订单77120退款")
     assert texts(founder, "退款") == ["为订单<value>退款"]
+
+
+def test_long_writes_are_analysed_in_a_transaction_each(founder):
+    for name in ("ana", "ben", "cy"):
+        founder.view(user=name).remember("word " * 30_000)
+    with founder._replica.db.write():
+        assert [index._advance(founder._replica) for _ in range(3)] == [False, False, True]
+
+
+def test_a_lessons_id_is_fixed_since_signed_writes_name_the_lessons_they_saw(founder):
+    founder.learn("Refund order 48213", "Call refund(order=48213, limit=5) sorted asc")
+    assert (
+        founder.lessons("refund")[0].id
+        == "bb5d53bdd55e157de2717fc3cb806b91c9c61e41b42bb049e0780b766c73736e"
+    )

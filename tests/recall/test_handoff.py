@@ -173,3 +173,13 @@ def test_a_note_is_the_word_of_the_view_that_hands_off(founder, billing, origin,
     founder.sync(billing)
     assert f'"Refund" (0.8, {tags})' in billing.view(user="dana").resume(token).render()
     assert "Refund" not in billing.brief("acme").render()
+
+
+def test_a_later_releases_token_asks_for_an_upgrade(founder):
+    with pytest.raises(Invalid, match="upgrade"):
+        founder.resume("handoff2.AAAA")
+
+
+def test_a_profile_names_a_predicate_as_recall_does(founder):
+    founder.believe("acme", "Straße", "Hauptweg 1")
+    assert founder.view(profile={"predicates": ["straße"]}).brief("acme")
