@@ -1,5 +1,6 @@
 """From passages to hits. The lens alone says what stands, what is trusted and what is believed."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -39,6 +40,7 @@ class Resolver:
         self.sources: dict[str, tuple[str, ...]] = {}  # The claims behind each hit's id.
         self._own: set[str] = set()
         self._beliefs: dict[SlotName, Belief | None] = {}
+        self._split: dict[bytes, list[str]] = {}
 
     def doubted(self, hit: Hit) -> bool:
         """Whether a hit is unverified, and more than the reader's own words."""
@@ -63,7 +65,7 @@ class Resolver:
 
     def parts(self, op: Op) -> Iterator[Found]:
         """The hit for each passage of an op."""
-        for part in range(len(split(op.body.get("text", "")))):
+        for part in range(len(self._pieces(op))):
             if found := self.resolve(op, part):
                 yield found
 
@@ -93,18 +95,26 @@ class Resolver:
 
     def identities(self, references: Iterable[str]) -> set[Hashable]:
         """What these `Hit.ref`s stand for. One that is gone, or was never seen, is passed over."""
-        found: set[Hashable] = set()
+        parts: defaultdict[str, set[str]] = defaultdict(set)
         for reference in references:
             digits, _, part = reference.partition(":")
+            parts[digits].add(part)
+        found: set[Hashable] = set()
+        for digits, named in parts.items():
             try:
                 ops = self.lens.matching(digits)
             except NotFound:
                 continue
             for op in ops:
                 if op.kind in ("claim", "note"):
-                    wanted = (f for f in self.parts(op) if part in ("", str(f.hit.part)))
+                    wanted = (f for f in self.parts(op) if named & {"", str(f.hit.part)})
                     found.update(each.identity for each in wanted)
         return found
+
+    def _pieces(self, op: Op) -> list[str]:
+        if op.id not in self._split:
+            self._split[op.id] = split(op.body.get("text", ""))
+        return self._split[op.id]
 
     def _op(self, digits: str) -> Op:
         op = self.lens.op(bytes.fromhex(digits))
@@ -129,7 +139,7 @@ class Resolver:
 
     def _note(self, op: Op, part: int) -> Found:
         body, lens = op.body, self.lens
-        pieces = split(body["text"])
+        pieces = self._pieces(op)
         text = pieces[part] if len(pieces) == 1 else pieces[part].strip()
         hit = Hit(
             id=op.id.hex(),

@@ -66,7 +66,8 @@ class VectorMatch:
         )
         # Models differ in what "unrelated" scores, so the farthest passage sets the zero, unless
         # there are too few passages for that to mean anything.
-        floor = float(np.fmin.reduce(cosines)) if len(cosines) >= _FLOOR_FROM else 0.0
+        held = np.count_nonzero(~np.isnan(cosines))  # An erased passage's row is NaN.
+        floor = float(np.fmin.reduce(cosines)) if held >= _FLOOR_FROM else 0.0
         self._floor = floor if floor < np.fmax.reduce(cosines) else 0.0
 
     def best(self, size: int, allowed: Callable[[Passage], bool] | None) -> list[Passage]:

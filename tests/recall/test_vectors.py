@@ -132,3 +132,15 @@ def test_the_real_model_by_name_and_from_a_folder(folder):
             assert memory.embed() == fresh
             assert memory.recall("who works in medicine?")[0].subject == "ines"
             assert memory.recall("a new vehicle")[0].text == "Bought a car"
+
+
+def test_an_erased_note_moves_no_score_in_a_memory_that_stayed_open(tmp_path):
+    def by_length(texts):
+        return [[len(text), 10] for text in texts]
+
+    with Memory.open(tmp_path / "agent", embedder=by_length) as memory:
+        notes = [memory.remember("x" * length) for length in range(1, 21)]
+        memory.recall("y")
+        memory.erase(claim=notes[0])
+        with Memory.open(memory.path, embedder=by_length) as fresh:
+            assert memory.recall("y") == fresh.recall("y")
