@@ -8,24 +8,31 @@ from cyclopts import App, Parameter
 from crdt_memory import __version__
 
 from . import (
+    audit,
     beliefs,
     boards,
+    completion,
+    deltas,
     demo,
     doctor,
+    erase,
     files,
     fleet,
+    forgetting,
     fuzz,
     graph,
     guard,
-    log,
+    handoff,
+    lessons,
     mcp,
     network,
+    notes,
     policy,
     reading,
     recall,
     start,
+    tokens,
     watch,
-    web,
 )
 from .commands import ABOUT
 
@@ -33,10 +40,14 @@ from .commands import ABOUT
 _AREAS = (
     demo,
     start,
+    completion,
     doctor,
     beliefs,
     reading,
+    notes,
     recall,
+    handoff,
+    forgetting,
     boards,
     graph,
     watch,
@@ -44,10 +55,13 @@ _AREAS = (
     network,
     fleet,
     policy,
+    lessons,
     guard,
-    log,
+    deltas,
+    audit,
+    erase,
     mcp,
-    web,
+    tokens,
     fuzz,
 )
 
@@ -68,7 +82,7 @@ def build_app() -> App:
         help_epilogue=_EPILOGUE,
         help_format="plaintext",
         version=__version__,
-        default_parameter=Parameter(negative=(), show_default=_default_shown),
+        default_parameter=Parameter(show_default=_default_shown),
         suppress_keyboard_interrupt=False,
     )
     app["--help"].group = app["--version"].group = ABOUT

@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 from crdt_memory import Claim
 
 from .commands import WRITE, add
-from .options import SCOPE, Scope, pairs, seconds, typed_value
+from .options import SCOPE, Scope, pairs, typed_value
 from .wording import ID_DIGITS, claim_line
 
 AsText = Annotated[bool, Parameter(help="Keep the value as text, though it reads as JSON.")]
@@ -56,7 +56,7 @@ class Statement:
             "evidence": self.evidence,
             "valid_from": self.valid_from,
             "valid_to": self.valid_to,
-            "ttl": None if self.ttl is None else seconds("--ttl", self.ttl),
+            "ttl": self.ttl,
             "layer": self.layer,
             "metadata": pairs("--metadata", self.metadata) or None,
         }

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from cyclopts import App
 
-from crdt_memory import Edit, Invalid
+from crdt_memory import Edit
 
 from . import output, wording
 from .commands import WRITE, add_family
-from .options import SCOPE, Scope, read_bytes
+from .options import SCOPE, Scope, TextOrDash, text_or_input
 from .output import count, line, lines
 
 
@@ -48,7 +48,7 @@ def show(name: str, /, *, scope: Scope = SCOPE) -> None:
 
 def append(
     name: str,
-    text: str,
+    text: TextOrDash,
     /,
     *,
     no_newline: bool = False,
@@ -66,8 +66,7 @@ def append(
     Examples:
         crdt-memory board append plan "1. Call Acme back"
     """
-    if text == "-":
-        text = _standard_input()
+    text = text_or_input(text)
     if not (no_newline or text.endswith("\n")):
         text += "\n"
     with scope.view(create=True) as view:
@@ -117,10 +116,3 @@ def _edit_line(edit: Edit) -> output.Printable:
     deleted = f", deleted {edit.deleted:,}" if edit.deleted else ""
     added = count(len(edit.text), "character")
     return line(wording.short(edit.id), f" {edit.board}: added {added}{deleted}")
-
-
-def _standard_input() -> str:
-    try:
-        return read_bytes("-").decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Invalid("Standard input is not UTF-8.\nhint: convert it with iconv.") from None

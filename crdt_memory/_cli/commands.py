@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from cyclopts import App, Group
+from cyclopts import App, Group, Parameter
 
 START = Group("Start", sort_key=0)
 WRITE = Group("Write", sort_key=1)
@@ -59,6 +59,7 @@ def _presentation(app: App, function: Command) -> dict[str, Any]:
         "help": description_of(function),
         "help_epilogue": _epilogue(examples_of(function)),
         "sort_key": len(list(app)),
+        "default_parameter": Parameter(negative=()),  # No --no-json, nor --empty-about.
     }
 
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,14 +17,14 @@ from cyclopts import App, Parameter
 from crdt_memory import Invalid, Memory, NotFound
 from crdt_memory._files import personal
 from crdt_memory._files.records import ImportReport
+from crdt_memory._store import arguments
 
 from . import output
 from .commands import FILES, add
-from .options import SCOPE, Scope, seconds
+from .options import SCOPE, OrDash, Scope
+from .stopping import until_stopped
 
 _PROBLEMS_SHOWN = 50
-
-File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
 def register(app: App) -> None:
@@ -31,7 +32,7 @@ def register(app: App) -> None:
 
 
 def import_(
-    file: File,
+    file: OrDash,
     /,
     *,
     format: str | None = None,
@@ -62,7 +63,7 @@ def import_(
         crdt-memory import chat.json --user dana
         crdt-memory import crm.csv --origin tool:crm --reconcile --every 5m
     """
-    pause = None if every is None else seconds("--every", every)
+    pause = None if every is None else arguments.seconds("--every", every)
     if pause and (not reconcile or _is_stream(file)):
         raise Invalid(
             "--every keeps a source current from a file that can be read again.\n"
@@ -84,7 +85,8 @@ def import_(
             return replace(report, path=file)
 
         if pause:
-            _keep_current(run, pause, scope)
+            with until_stopped():
+                _keep_current(run, pause, scope)
         else:
             report = run()
             if not scope.json:
@@ -93,7 +95,7 @@ def import_(
 
 
 def export(
-    file: File,
+    file: OrDash,
     /,
     *,
     format: str | None = None,
@@ -176,7 +178,7 @@ def _log(report: ImportReport, scope: Scope) -> None:
 
 
 def _clock() -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime())
+    return output.moment(datetime.now(UTC))
 
 
 def _summary(report: ImportReport) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from cyclopts import App, Parameter
 from rich.text import Text
@@ -12,8 +12,8 @@ from crdt_memory import Invalid, Member, Memory, RevokeReport
 
 from . import output, wording
 from .commands import FLEET, add
-from .log import read_version
-from .options import COMMON, Common, attended, confirm, read_bytes, seconds
+from .deltas import read_version
+from .options import COMMON, Common, OrDash, attended, confirm, read_bytes, text_or_input
 
 
 def register(app: App) -> None:
@@ -32,8 +32,8 @@ class Terms:
     """
 
     role: Literal["reader", "writer", "admin"] = "writer"
-    space: Annotated[list[str] | None, Parameter(alias="--spaces")] = None
-    origin: Annotated[list[str] | None, Parameter(alias="--origins")] = None
+    space: list[str] | None = None
+    origin: list[str] | None = None
 
     def keywords(self) -> dict[str, Any]:
         return {"role": self.role, "spaces": self.space or ["shared"], "origins": self.origin}
@@ -96,16 +96,15 @@ def invite(
         crdt-memory invite
         crdt-memory invite --address desk.example.org:7400 --uses 5 --ttl 2h
     """
-    lasts = seconds("--ttl", ttl)
     with common.memory(create=True) as memory:
         line = memory.fleet.invite(
-            name=name, address=address, uses=uses, ttl=lasts, **terms.keywords()
+            name=name, address=address, uses=uses, ttl=ttl, **terms.keywords()
         )
     common.show({"invite": line}, line)
 
 
 def join(
-    invite: str | None = None,
+    invite: OrDash | None = None,
     /,
     *,
     delta: str | None = None,
@@ -129,15 +128,14 @@ def join(
     """
     way_in: str | bytes
     if invite is not None and delta is None:
-        way_in = read_bytes("-").decode(errors="replace") if invite == "-" else invite
+        way_in = text_or_input(invite)
     elif delta is not None and invite is None:
         way_in = read_bytes(delta)
     else:
         raise Invalid("Joining takes an invite or --delta.\nhint: an admin runs `invite` for one.")
-    wait = seconds("--timeout", timeout)
     with output.progress("Joining") as progress:
         memory = Memory.join(
-            common.path, way_in, name=name, relay=relay, timeout=wait, progress=progress
+            common.path, way_in, name=name, relay=relay, timeout=timeout, progress=progress
         )
     with memory:
         _show_membership(memory, common)

@@ -87,7 +87,7 @@ def path(start: str, end: str, /, *, depth: int = 6, scope: Scope = SCOPE) -> No
         line("  ", _link_line(link, forwards=link["subject"] == here))
         for here, link in zip(subjects, links, strict=False)
     ]
-    scope.show({"subjects": subjects, "links": links}, [line((subjects[0], "bold")), steps])
+    scope.show({"subjects": subjects, "edges": links}, [line((subjects[0], "bold")), steps])
 
 
 def _unknown(subject: str) -> NotFound:

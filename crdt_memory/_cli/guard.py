@@ -1,29 +1,26 @@
 """An operator's path from an alert, to who wrote what and who saw it, to a rollback."""
 
+import time
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pkgutil import resolve_name
 from typing import Any
 
 from cyclopts import App
 
-from crdt_memory import Claim, Invalid
+from crdt_memory import Alert, Claim, Invalid, Order, QuarantineReport
 from crdt_memory._guard.naming import pick
-from crdt_memory._guard.records import Alert, Order, QuarantineReport
+from crdt_memory._store import arguments
 from crdt_memory_integrity import origins
 
 from . import output, wording
-from .commands import GUARD, add, add_family
-from .lessons import check_action, learn, lessons
-from .options import COMMON, Common, seconds
+from .commands import GUARD, add_family
+from .options import COMMON, Common
 from .output import Part, Printable, count, line, moment
 from .wording import short
 
-_LISTED_MAX = 20
-
 
 def register(app: App) -> None:
-    add(app, GUARD, learn, lessons, check_action)
     summary = "Review alerts, and contain what is poisoned."
     functions = (alerts, show, claims, quarantine, orders, release, dismiss, publish, scan)
     add_family(app, GUARD, "guard", summary, *functions)
@@ -190,11 +187,9 @@ def dismiss(alert: str, /, *, common: Common = COMMON) -> None:
         crdt-memory guard dismiss 5d41402abc4b
     """
     with common.memory() as memory:
-        memory.guard.dismiss(alert)
+        found = memory.guard.dismiss(alert)
         left = memory.guard.alerts()
-    common.show(
-        {"dismissed": alert, "open": len(left)}, f"Dismissed. {count(len(left), 'alert')} open."
-    )
+    common.show(found, f"Dismissed. {count(len(left), 'alert')} open.")
 
 
 def publish(claim: str, /, *, common: Common = COMMON) -> None:
@@ -238,7 +233,8 @@ def _imported(name: str) -> Any:
 
 def _time(text: str | None) -> datetime | str | None:
     if text and text[-1] in "smhdw" and text[:-1].replace(".", "").isdigit():
-        return datetime.now(UTC) - timedelta(seconds=seconds("--since", text))
+        ago = arguments.duration("--since", text)
+        return arguments.to_datetime(max(time.time_ns() // 1000 - ago, 0))
     return text
 
 
@@ -301,5 +297,7 @@ def _effect(report: QuarantineReport) -> Iterator[Printable]:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = len(names) - _LISTED_MAX
-    return ", ".join(names[:_LISTED_MAX]) + (f" and {more:,} more (see --json)" if more > 0 else "")
+    more = len(names) - output.LISTED_MAX
+    return ", ".join(names[: output.LISTED_MAX]) + (
+        f" and {more:,} more (see --json)" if more > 0 else ""
+    )

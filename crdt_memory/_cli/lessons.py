@@ -1,9 +1,16 @@
 """Commands that share experience, and check a tool call."""
 
+from cyclopts import App
+
 from . import output, wording
-from .options import SCOPE, Scope
+from .commands import GUARD, add
+from .options import SCOPE, Limit, Scope
 from .output import Part, line
 from .wording import short
+
+
+def register(app: App) -> None:
+    add(app, GUARD, learn, lessons, check_action)
 
 
 def learn(
@@ -29,12 +36,12 @@ def learn(
         crdt-memory learn "Refund order 48213" "Call refund(order=48213)" --user dana
     """
     with scope.memory(create=True) as memory:
-        view = scope.view_of(memory, **({} if tenant is None else {"tenant": tenant}))
+        view = scope.view_of(memory, tenant=tenant)
         claim = view.learn(request, response, success=not failed)
     scope.show(claim, line(short(claim.id), f" recorded, from {claim.origin}."))
 
 
-def lessons(request: str, /, *, k: int = 4, scope: Scope = SCOPE) -> None:
+def lessons(request: str, /, *, k: Limit = 4, scope: Scope = SCOPE) -> None:
     """Show responses that worked for requests like this one.
 
     Args:

@@ -19,8 +19,7 @@ from crdt_memory._store.arguments import origin_name, space_name
 
 from . import output
 from .commands import SYNC, add
-from .options import SCOPE, Scope, attended
-from .recall import Embedder
+from .options import SCOPE, Embedder, Scope, attended
 from .stopping import until_stopped
 
 Address = Annotated[str | None, Parameter(metavar="HOST:PORT")]

@@ -16,10 +16,10 @@ from crdt_memory._web import require_extra, serve_http
 
 from . import output
 from .commands import SYNC, add
-from .log import refusals
-from .options import COMMON, Common, seconds
+from .options import COMMON, Common
 from .output import count, line
 from .stopping import until_stopped
+from .wording import refusals
 
 _HTTP_PORT = "8400"
 _REPORT_EVERY_SECONDS = 0.5
@@ -32,7 +32,7 @@ def register(app: App) -> None:
 def serve(
     listen: str | None = None,
     *,
-    peer: Annotated[list[str] | None, Parameter(alias="--peers")] = None,
+    peer: list[str] | None = None,
     relay: str | None = None,
     advertise: str | None = None,
     http: Annotated[
@@ -90,9 +90,9 @@ def sync(peer: str, /, *, timeout: str = "30s", common: Common = COMMON) -> None
         crdt-memory sync desk.example.org:7400
         crdt-memory sync fleet/billing --dir fleet/intake
     """
-    other, wait = _directory_or_address(peer), seconds("--timeout", timeout)
+    other = _directory_or_address(peer)
     with common.memory() as memory, output.progress("Syncing") as progress:
-        report = memory.sync(other, timeout=wait, progress=progress)
+        report = memory.sync(other, timeout=timeout, progress=progress)
     moved = f"took {count(report.taken, 'entry', 'entries')}, sent {report.sent:,}"
     common.show(
         report, [f"Synced with {report.peer}: {moved}.", refusals("refused", report.refused)]
@@ -115,12 +115,11 @@ def flush(
         crdt-memory flush --peers 2
         crdt-memory flush --relay
     """
-    wait = seconds("--timeout", timeout)
     with (
         common.memory() as memory,
         output.progress("Waiting for the relay" if relay else "Waiting for peers"),
     ):
-        names = memory.flush(peers=peers, relay=relay, timeout=wait)
+        names = memory.flush(peers=peers, relay=relay, timeout=timeout)
     words = f"Confirmed by {', '.join(names)}." if names else "There is nothing to confirm."
     common.show({"confirmed": names}, "The relay is up to date." if relay else words)
 

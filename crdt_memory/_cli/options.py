@@ -12,7 +12,6 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from crdt_memory import Invalid, Memory, View
-from crdt_memory._store import arguments
 from crdt_memory._store.directory import holds_replica
 from crdt_memory._store.records import Report
 
@@ -97,8 +96,23 @@ COMMON = Common()
 SCOPE = Scope()
 
 
-def seconds(what: str, text: str) -> float:
-    return arguments.seconds(what, text)
+def _no_option(_: object, value: str | None) -> None:
+    if value and value.startswith("-") and value != "-":
+        raise ValueError("It is no option here. If it is a file, put ./ before its name.")
+
+
+# Without these, the parser takes a lone dash for an option.
+TextOrDash = Annotated[str, Parameter(allow_leading_hyphen=True)]
+OrDash = Annotated[str, Parameter(allow_leading_hyphen=True, validator=_no_option)]
+
+Embedder = Annotated[
+    str | None,
+    Parameter(
+        env_var="CRDT_MEMORY_EMBEDDER",
+        help="Also search by meaning: local, or local:FOLDER. It needs the embed extra.",
+    ),
+]
+Limit = Annotated[int, Parameter(name=("-k", "--limit"))]
 
 
 def typed_value(text: str) -> Any:
@@ -129,6 +143,18 @@ def pairs(what: str, items: list[str] | None) -> dict[str, Any]:
 def read_bytes(path: str) -> bytes:
     """A file's content, or standard input's if the path is a dash."""
     return sys.stdin.buffer.read() if path == "-" else Path(os.path.expanduser(path)).read_bytes()
+
+
+def read_text(path: str) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Invalid("The text is not UTF-8.\nhint: convert it, as with iconv.") from None
+
+
+def text_or_input(text: str) -> str:
+    """The text itself, or standard input's if it is a dash."""
+    return read_text(text) if text == "-" else text
 
 
 def confirm(question: str) -> None:

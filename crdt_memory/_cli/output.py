@@ -22,6 +22,7 @@ Part = str | tuple[str, str] | Text
 Printable = str | Text | Iterable["Printable"]
 """One line, or several."""
 
+LISTED_MAX = 20
 _PADDED_CELLS_MAX = 48
 
 
@@ -137,6 +138,16 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def more(left_out: int) -> list[str]:
+    """The line that ends a list, if it was cut short."""
+    return [f"and {left_out:,} more: --json lists all"] if left_out > 0 else []
+
+
+def some(items: Sequence[Printable]) -> Printable:
+    """The first lines of what may be a long list."""
+    return [items[:LISTED_MAX], more(len(items) - LISTED_MAX)]
+
+
 def size(bytes_: int) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if bytes_ >= scale:
@@ -163,7 +174,8 @@ def _escaped_for_json(text: str) -> str:
 
 
 def _json_form(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
+    # A `Recall` is a list of hits wherever it stands.
+    if dataclasses.is_dataclass(value) and not isinstance(value, Sequence):
         return as_dict(value)
     if isinstance(value, date):
         return value.isoformat()

@@ -1,8 +1,8 @@
 """Commands that set the rules by which every replica reads. They need an admin."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from crdt_memory._store.text import value_text
 
@@ -24,9 +24,9 @@ def define(
     many: bool = False,
     exact: bool = False,
     type: Literal["text", "integer", "number", "boolean", "list", "object"] | None = None,
-    choice: Annotated[list[str] | None, Parameter(alias="--choices")] = None,
+    choice: list[str] | None = None,
     quorum: int = 1,
-    owner: Annotated[list[str] | None, Parameter(alias="--owners")] = None,
+    owner: list[str] | None = None,
     common: Common = COMMON,
 ) -> None:
     """Say what a predicate holds, and who may write it.
@@ -161,11 +161,10 @@ def calibrate(
         [r.origin, wording.confidence(r.reliability), f"{r.questions:,}", r.copies or ""]
         for r in report.origins[:_ORIGINS_SHOWN]
     ]
-    more = len(report.origins) - len(rows)
     summary = (
         f"Rated {output.count(len(report.origins), 'origin')} on "
         f"{output.count(report.questions, 'question')}, and published "
         f"{'nothing' if dry_run else 'the ratings'}."
     )
     table = output.table(["origin", "reliability", "questions", "copies"], rows)
-    common.show(report, [table, [f"and {more:,} more: --json lists all"] if more else [], summary])
+    common.show(report, [table, output.more(len(report.origins) - len(rows)), summary])

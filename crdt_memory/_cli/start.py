@@ -1,10 +1,10 @@
-"""Commands for a first look: at the product, and at one's own replica."""
+"""Commands that make a replica, and say what it is."""
 
-from typing import Any, Literal
+from typing import Any
 
 from cyclopts import App
 
-from crdt_memory import Invalid, Memory
+from crdt_memory import Memory
 from crdt_memory._store.directory import holds_replica
 
 from . import output
@@ -13,7 +13,7 @@ from .options import COMMON, Common
 
 
 def register(app: App) -> None:
-    add(app, START, init, status, completion)
+    add(app, START, init, status)
 
 
 def init(*, name: str | None = None, common: Common = COMMON) -> None:
@@ -44,43 +44,6 @@ def status(*, common: Common = COMMON) -> None:
     with common.memory() as memory:
         facts = _status(memory)
     common.show(facts, _status_fields(facts))
-
-
-def completion(
-    shell: Literal["bash", "zsh", "fish", "powershell"] | None = None,
-    /,
-    *,
-    install: bool = False,
-    common: Common = COMMON,
-) -> None:
-    """Print or install the script that completes commands in your shell.
-
-    Args:
-        shell: Else the one that is running.
-        install: Save the script, and load it from the shell's start-up file.
-
-    Examples:
-        crdt-memory completion --install
-        crdt-memory completion bash > crdt-memory.bash
-    """
-    from cyclopts.completion import ShellDetectionError
-
-    from .app import build_app
-
-    try:
-        if install:
-            path = build_app().install_completion(shell=shell)
-            common.show({"path": path}, f"Wrote {path}. It works in a new shell.")
-            return
-        script = build_app().generate_completion(shell=shell)
-    except ShellDetectionError:
-        raise Invalid(
-            "Cannot tell which shell this is.\nhint: name it: bash, zsh, fish or powershell."
-        ) from None
-    if common.json:
-        output.print_json({"script": script})
-    else:
-        print(script)
 
 
 def _status(memory: Memory) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
-from crdt_memory import Belief, Claim
+from crdt_memory import Belief, Claim, Refusal
 from crdt_memory._store.text import value_text
 
-from .output import line, moment, table
+from .output import Printable, line, moment, some, table
 
 ID_DIGITS = 12
 
@@ -68,3 +68,7 @@ def claims_table(claims: Iterable[Claim]) -> Iterator[Text]:
             for claim in claims
         ),
     )
+
+
+def refusals(label: str, found: tuple[Refusal, ...]) -> Printable:
+    return some([line((f"{label}: ", "red"), str(refusal)) for refusal in found])

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from crdt_memory._cli import fleet, log
+from crdt_memory._cli import erase, fleet
 from tests.cli.terminal import run
 
 
@@ -22,7 +22,7 @@ def answer(monkeypatch):
 
     def answer(text):
         monkeypatch.setattr(sys, "stdin", io.StringIO(text + "\n"))
-        for module in (fleet, log):
+        for module in (erase, fleet):
             monkeypatch.setattr(module, "attended", lambda: True)
 
     return answer

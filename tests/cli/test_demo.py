@@ -16,6 +16,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_the_desk_ends_with_three_replicas_that_agree(tmp_path):
     ran = run("demo --json --dir", tmp_path / "kept")
+    assert ran.json.keys() == {"ok", "checks", "digests", "seconds"}
     assert [check["ok"] for check in ran.json["checks"]] == [True] * 8
     assert len(re.findall(r"larkspur plan = free \(0\.\d\d\), disputed", ran.err)) == 3
     for name, digest in ran.json["digests"].items():

@@ -48,8 +48,10 @@ def test_joining_and_gossiping_while_servers_hold_the_replicas():
             [1]
         """)
         with serving("--dir", "second", "--peer", address) as next_of_billing:
-            assert next_of_billing()["name"] == "billing"
-            assert next_of_billing().items() >= {"name": "intake", "connected": True}.items()
+            started, met = next_of_billing(), next_of_billing()
+            assert started == {"event": "serving", "name": "billing", "address": started["address"]}
+            assert met.items() >= {"event": "peer", "name": "intake", "connected": True}.items()
+            assert met.keys() == {"event", *run("drift --json --dir second").json[0]}
             transcript("""
                 $ crdt-memory believe acme seats 40
                 …

@@ -1,5 +1,6 @@
 """What holds for every command: its replica, its errors, and text that stays text."""
 
+import io
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from crdt_memory import Memory
+from crdt_memory._cli import main
 from crdt_memory._cli.app import build_app
 from crdt_memory._cli.commands import examples_of
 from tests.cli import reference
@@ -66,7 +68,7 @@ def test_mistakes_get_a_cause_and_a_hint(desk):
         hint: write 80% as 0.8.
         [1]
         $ crdt-memory believe a b c --ttl soon
-        error: `--ttl` must be a positive length of time, not 'soon'.
+        error: `ttl` must be a positive length of time, not 'soon'.
         hint: give seconds, or write 30s, 5m, 2h or 7d.
         [1]
         $ crdt-memory apply missing.delta
@@ -185,3 +187,17 @@ def test_completion_installs_into_the_home_folder(tmp_path, monkeypatch):
     path = Path(run("completion fish --install --json").json["path"])
     assert path.is_relative_to(tmp_path)
     assert "believe" in path.read_text()
+
+
+def test_a_dash_is_standard_input_or_output_wherever_help_says_so(desk, monkeypatch, capfdbinary):
+    def piped(data, command, **status):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        return run(command, **status)
+
+    run("spawn billing")
+    piped(b"Call Acme", "board append plan -")
+    assert main(["delta", "-"]) == 0
+    piped(capfdbinary.readouterr().out, "apply - --dir billing")
+    assert run("board show plan --dir billing").out == "Call Acme\n"
+    assert "invite" in piped(b"nonsense", "join - --dir third", status=1).err
+    assert "no option" in run("delta --all", status=2).err

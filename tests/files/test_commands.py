@@ -84,4 +84,4 @@ def test_every_keeps_a_source_current_through_a_bad_snapshot(founder, tmp_path):
         finally:
             process.send_signal(signal.SIGINT)
             _, remarks = process.communicate()
-    assert process.returncode == 130, remarks
+    assert process.returncode == 0, remarks

@@ -133,7 +133,10 @@ def test_only_a_plain_http_address_will_do(url):
 
 
 def test_the_command(server, tmp_path):
-    server.answers = [(200, completion(json.dumps([PLAN, "junk"])))]
+    server.answers = [(200, completion(json.dumps([PLAN, "junk"])))] * 2
     (tmp_path / "call.txt").write_text(TEXT)
-    ran = run(f"ingest --url {server.url} --model small", tmp_path / "call.txt", status=1)
+    command = f"ingest --url {server.url} --model small"
+    printed = run(command, tmp_path / "call.txt", "--json", status=1).json
+    assert printed.keys() == {"note", "claims", "problems", "ok"}
+    ran = run(command, tmp_path / "call.txt", status=1)
     assert "acme plan = pro" in ran.out and "Item 2, 'junk'" in ran.err

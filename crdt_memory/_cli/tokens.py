@@ -8,7 +8,7 @@ from crdt_memory._web.tokens import Role, Token, Tokens
 
 from . import output
 from .commands import SYNC, add_family
-from .options import COMMON, SCOPE, Common, Scope, seconds
+from .options import COMMON, SCOPE, Common, Scope
 
 
 def register(app: App) -> None:
@@ -46,10 +46,9 @@ def create(
         crdt-memory token create dashboard --role admin --ttl 12h
         crdt-memory token create danas-chat --role writer --user dana
     """
-    lifetime = None if ttl is None else seconds("--ttl", ttl)
     with scope.memory(create=True) as memory:
         secret, token = Tokens(memory).create(
-            name, role=role, space=scope.space, user=scope.user, tenant=tenant, ttl=lifetime
+            name, role=role, space=scope.space, user=scope.user, tenant=tenant, ttl=ttl
         )
     if not scope.json:
         output.note(f"Made {_described(token)}. It cannot be shown again.")
@@ -74,7 +73,7 @@ def list_(*, common: Common = COMMON) -> None:
         ]
         for t in tokens
     ]
-    table = output.table(["NAME", "ROLE", "SPACE", "USER", "EXPIRES"], rows)
+    table = output.table(["name", "role", "space", "user", "expires"], rows)
     common.show(tokens, table if tokens else "No tokens.")
 
 

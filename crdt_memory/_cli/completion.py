@@ -1,0 +1,52 @@
+"""The command that teaches a shell to complete the others."""
+
+from typing import Literal
+
+from cyclopts import App
+
+from crdt_memory import Invalid
+
+from . import output
+from .commands import START, add
+from .options import COMMON, Common
+
+
+def register(app: App) -> None:
+    add(app, START, completion)
+
+
+def completion(
+    shell: Literal["bash", "zsh", "fish", "powershell"] | None = None,
+    /,
+    *,
+    install: bool = False,
+    common: Common = COMMON,
+) -> None:
+    """Print or install the script that completes commands in your shell.
+
+    Args:
+        shell: Else the one that is running.
+        install: Save the script, and load it from the shell's start-up file.
+
+    Examples:
+        crdt-memory completion --install
+        crdt-memory completion bash > crdt-memory.bash
+    """
+    from cyclopts.completion import ShellDetectionError
+
+    from .app import build_app
+
+    try:
+        if install:
+            path = build_app().install_completion(shell=shell)
+            common.show({"path": path}, f"Wrote {path}. It works in a new shell.")
+            return
+        script = build_app().generate_completion(shell=shell)
+    except ShellDetectionError:
+        raise Invalid(
+            "Cannot tell which shell this is.\nhint: name it: bash, zsh, fish or powershell."
+        ) from None
+    if common.json:
+        output.print_json({"script": script})
+    else:
+        print(script)
