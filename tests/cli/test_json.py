@@ -109,6 +109,7 @@ def fields(place, value):
 
 
 def test_every_commands_fields_are_pinned():
+    pytest.importorskip("mcp")
     found, used = defaultdict(set), set(PINNED_BY_THEIR_OWN_TESTS)
 
     def call(command, arguments=""):
