@@ -159,6 +159,8 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         """
         if self._viewpoint.batch is not None:
             raise Invalid("A batch is of one view.\nhint: make the view first, then its batch.")
+        if tenant is not None and user is _UNSET:
+            raise Invalid("A tenant is a group of users.\nhint: name the user too.")
         replica, space = self._replica, arguments.space_name(space)
         viewpoint = Viewpoint(
             replica,

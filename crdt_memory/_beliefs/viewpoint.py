@@ -27,6 +27,7 @@ from crdt_memory_integrity.ops import Body, sweeps
 from .batch import Batch
 from .lens import Lens
 
+LESSON_MARK = b"lssn"  # Ends a lesson's id, which tells it from a claim's among those shown.
 _READERS_REMEMBERED = 10_000
 
 
@@ -199,7 +200,10 @@ class _Exposure:
         if reader in self._written:
             self._written.remove(reader)
             earlier = []
-        self._shown[reader] = list(dict.fromkeys([*ids, *earlier]))[:SHOWN_MAX]
+        shown = list(dict.fromkeys([*ids, *earlier]))
+        # A long recall must not push out a lesson, or its reader's echo would count as a vote.
+        lessons = [id for id in shown if id.endswith(LESSON_MARK)][: SHOWN_MAX // 2]
+        self._shown[reader] = list(dict.fromkeys([*lessons, *shown]))[:SHOWN_MAX]
         if len(self._shown) > _READERS_REMEMBERED:
             self._written.discard(self._shown.popitem(last=False)[0])
 

@@ -154,8 +154,8 @@ def _report(common: Common, event: dict[str, object], words: Text) -> None:
 
 
 def _serve_http(memory: Memory, common: Common, listen: str, hosts: list[str]) -> None:
-    def announce(words: str) -> None:
-        _report(common, {"event": "http", "message": words}, line(words))
+    def announce(url: str, words: str) -> None:
+        _report(common, {"event": "http", "url": url, "message": words}, line(words))
 
     stop = Event()
     with ThreadPoolExecutor(1) as background:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import math
 import re
-import unicodedata
 from decimal import Decimal
 from typing import Any
+
+from crdt_memory_integrity.names import normalize
 
 from .rows import Unreadable
 
@@ -28,7 +29,7 @@ def is_blank(value: Any) -> bool:
 def label(name: str, value: Any) -> str:
     """A name or an id. JSON often gives ids as numbers."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
+        return normalize("NFC", value.strip())
     if isinstance(value, int) and not isinstance(value, bool):
         return str(value)
     raise Unreadable(f"{name} must be text, not {shown(value)}")
@@ -59,7 +60,7 @@ def from_json(name: str, text: str) -> Any:
 
 def confidence(value: Any) -> float:
     """0.8, 0,8 and 80% are the same. A bare 80 might be out of any total."""
-    text = unicodedata.normalize("NFKC", str(value)).strip().replace(",", ".")
+    text = normalize("NFKC", str(value)).strip().replace(",", ".")
     digits = text.removesuffix("%").rstrip()
     if not _PLAIN_NUMBER.fullmatch(digits):
         raise Unreadable(
@@ -86,7 +87,7 @@ def typed(text: str, type_name: str | None, *, commas_separate: bool) -> Any:
 
 
 def _number(cell: str, commas_separate: bool) -> Decimal:
-    text = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    text = normalize("NFKC", cell).replace("−", "-")
     # Spreadsheets that write a decimal comma separate their cells with something else.
     marks = "," if commas_separate else ",."
     if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{marks}]\d{{3}}", text):

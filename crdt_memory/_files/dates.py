@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any, Literal
 
 from dateutil import parser, tz
+
+from crdt_memory_integrity.names import normalize
 
 from .rows import Unreadable
 
@@ -88,7 +89,7 @@ class Dates:
 
 
 def _plain(value: Any) -> str:
-    return unicodedata.normalize("NFKC", str(value)).strip()
+    return normalize("NFKC", str(value)).strip()
 
 
 def _ambiguous() -> Unreadable:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crdt_memory._store.text import split
+from crdt_memory_integrity.names import normalize
 
 from .records import Problem
 from .rows import NoteRow
@@ -24,7 +24,7 @@ def read_passages(file: TextFile, *, markdown: bool) -> Iterator[NoteRow | Probl
         if UNDECODED.search(raw):
             yield Problem(number, UNDECODED_REASON)
             raw = ""
-        line = unicodedata.normalize("NFC", raw).replace("\0", "").replace("\xa0", " ").rstrip()
+        line = normalize("NFC", raw).replace("\0", "").replace("\xa0", " ").rstrip()
         is_heading = markdown and outline.enter(line)
         if is_heading and pending.has_body:
             yield from pending.cut(final=True)

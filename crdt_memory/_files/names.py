@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+
+from crdt_memory_integrity.names import normalize
 
 # A field's own name, then what else people call it.
 _SPELLINGS = {
@@ -44,7 +45,7 @@ CLAIM_FIELDS = ("subject", "predicate", "value")
 @lru_cache(maxsize=1024)
 def squeezed(name: str) -> str:
     """`Valid From`, `valid_from` and `validFrom` are one name."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+    return "".join(filter(str.isalnum, normalize("NFKC", name).casefold()))
 
 
 _OWN = {squeezed(field): field for field in _SPELLINGS}

@@ -9,16 +9,16 @@ can choose what is blanked in somebody else's.
 import hashlib
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
+from crdt_memory._beliefs.viewpoint import LESSON_MARK
 from crdt_memory_integrity.detectors.text import STOP_WORDS, Span, atoms, fold, quoted, stems, words
+from crdt_memory_integrity.names import normalize
 
 VALUE = "<value>"
 CHOICE = "<choice>"
-LESSON_MARK = b"lssn"  # Ends a lesson's id, which tells it from a claim's among those shown.
 
 # A longer quotation is a text in its own right, such as a query inside a tool call.
 _VALUE_WORDS_MAX = 8
@@ -90,7 +90,7 @@ class _Request:
 
 def blank(request: str, response: str) -> tuple[Template, set[str]]:
     """A response's template, and the words that it had copied from the request as values."""
-    text = _INNER_SPACES.sub(" ", unicodedata.normalize("NFC", response).strip())
+    text = _INNER_SPACES.sub(" ", normalize("NFC", response).strip())
     text = text.replace("\r\n", "\n").replace(" \n", "\n")
     copied: set[str] = set()
     return _assemble(_pieces(text, _read(request), copied)), copied

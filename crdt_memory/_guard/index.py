@@ -10,6 +10,7 @@ from hashlib import sha256
 
 import msgpack
 
+from crdt_memory._beliefs.viewpoint import LESSON_MARK
 from crdt_memory._beliefs.wording import statement
 from crdt_memory._store.database import Database
 from crdt_memory._store.log import Cursor
@@ -19,7 +20,7 @@ from crdt_memory._store.schema import Status
 from crdt_memory_integrity import detectors
 from crdt_memory_integrity.detectors.text import atoms
 
-from .blanking import LESSON_MARK, blank
+from .blanking import blank
 from .matching import terms
 
 WATCHED_KINDS = ("claim", "note", "experience", "text")  # The last is what a board's edit inserts.

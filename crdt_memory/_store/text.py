@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import json
 import re
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
+
+from crdt_memory_integrity.names import normalize
 
 PASSAGE_CHARS_MAX = 1200
 PASSAGES_MAX = 1024  # An op holds 256 KiB, and a passage is at least a third of the maximum.
@@ -35,7 +36,7 @@ def fold(text: str) -> str:
     """Normalise text for SQLite's tokeniser, which itself lowers ASCII and strips accents."""
     if text.isascii():
         return text
-    plain = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKC", text).casefold())
+    plain = _OPTIONAL_MARKS.sub("", normalize("NFKC", text).casefold())
     plain = _EMOJI.sub(lambda emoji: f" emoji{ord(emoji[0])} ", plain)  # SQLite drops symbols.
     return _STANDS_ALONE.sub(r" \g<0> ", plain)
 

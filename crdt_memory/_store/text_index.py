@@ -12,10 +12,11 @@ from typing import Any
 
 import apsw
 
-from crdt_memory._store.text import PASSAGES_MAX, fold, passages
+from crdt_memory._store.text import PASSAGE_CHARS_MAX, PASSAGES_MAX, fold, passages
 
 # Marks (M*) belong to words, or Hindi would fall apart at each vowel.
 _TOKENIZER_ARGUMENTS = ["unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*"]
+_PHRASE_WORDS_MAX = 16  # Matching takes their number times that of a row's words.
 _TOKENIZE = "porter " + " ".join(f"'{word}'" for word in _TOKENIZER_ARGUMENTS)
 
 # A row is one passage, and its rowid is `n * PASSAGES_MAX + part`.
@@ -40,6 +41,7 @@ def add(db: apsw.Connection, rows: Sequence[tuple[int, str, bytes, Mapping[str, 
         labels = " ".join([body.get("speaker") or "", *(body.get("about") or ())])
         for row, passage in enumerate(passages(body), n * PASSAGES_MAX):
             texts.append((row, fold(f"{passage} {labels}")))
+            labels = labels[:PASSAGE_CHARS_MAX]  # Or one op could index its subjects 200 times.
     if texts:
         db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", texts)
 
@@ -95,7 +97,14 @@ def word_counts(db: apsw.Connection, stem: str) -> Counter[int]:
 
 
 def phrase_counts(db: apsw.Connection, folded: str) -> Counter[int]:
-    """The rows, of any space or user, that hold these words side by side, each counted once."""
+    """The rows, of any space or user, that hold these words side by side, each counted once.
+
+    Only the start of a long phrase is looked for.
+    """
+    tokenizer, encoded = db.fts5_tokenizer("porter", _TOKENIZER_ARGUMENTS), folded.encode()
+    places: Any = tokenizer(encoded, apsw.FTS5_TOKENIZE_QUERY, None)
+    if len(places) > _PHRASE_WORDS_MAX:
+        folded = encoded[: places[_PHRASE_WORDS_MAX][0]].decode()
     phrase = '"' + folded.replace('"', " ") + '"'
     return Counter(_rows(db, "SELECT group_concat(rowid) FROM words WHERE words MATCH ?", phrase))
 

@@ -1,7 +1,10 @@
 """How names are compared, and how they are mentioned where text may not go."""
 
+import re
+import unicodedata
 from hashlib import sha256
-from unicodedata import normalize
+from itertools import groupby
+from typing import Literal
 
 CONTROL = "@control"
 """The space that every member holds. No space of a user's may start with `@`."""
@@ -10,6 +13,21 @@ PRIVATE = "private"
 """The space that never leaves a replica."""
 
 SHARED = "shared"
+
+# Every character that decomposes to combining marks alone is in this class.
+_MANY_MARKS = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64,}")
+
+
+def normalize(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
+    """As `unicodedata.normalize`, which takes quadratic time over a run of unsorted marks."""
+    apart: Literal["NFD", "NFKD"] = "NFKD" if form == "NFKC" else "NFD"
+
+    def in_order(run: re.Match[str]) -> str:
+        pieces = "".join(unicodedata.normalize(apart, character) for character in run[0])
+        groups = groupby(pieces, lambda character: unicodedata.combining(character) > 0)
+        return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
+
+    return unicodedata.normalize(form, _MANY_MARKS.sub(in_order, text))
 
 
 def exact(name: str) -> str:

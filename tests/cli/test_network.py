@@ -70,7 +70,7 @@ def test_http_is_served_beside_gossip():
     pytest.importorskip("fastapi")
     with serving("--http", "0") as next_event:
         assert next_event()["event"] == "serving"
-        host, port = next_event()["message"].split("://")[1].split(":")
+        host, port = next_event()["url"].split("://")[1].split(":")
         with closing(HTTPConnection(host, int(port), timeout=30)) as connection:
             connection.request("GET", "/")
             assert b"<html" in connection.getresponse().read()

@@ -208,3 +208,19 @@ def test_a_lessons_id_is_fixed_since_signed_writes_name_the_lessons_they_saw(fou
         founder.lessons("refund")[0].id
         == "bb5d53bdd55e157de2717fc3cb806b91c9c61e41b42bb049e0780b766c73736e"
     )
+
+
+def test_a_long_recall_does_not_turn_an_echo_into_a_vote(founder):
+    teach(founder, "ana", "ben")
+    with founder.batch() as batch:
+        for number in range(70):
+            batch.remember(f"note {number}")
+    assert texts(founder, user="cy") and len(founder.view(user="cy").recall("note", k=70)) == 70
+    teach(founder, "cy")
+    founder.guard.quarantine(user="ana")
+    assert texts(founder) == []
+
+
+def test_a_tenant_without_a_user_is_refused_since_it_would_teach_everybody(founder):
+    with pytest.raises(Invalid, match="name the user"):
+        founder.view(tenant="acme")

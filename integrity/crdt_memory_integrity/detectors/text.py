@@ -5,10 +5,11 @@ Every pattern does bounded work at each position: the text is an attacker's.
 """
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
+
+from crdt_memory_integrity.names import normalize
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _ALNUM = rf"[^\W_{_CJK}]"
@@ -59,7 +60,7 @@ def fold(text: str) -> str:
     """Drop the differences that a reader would not see, and case."""
     if text.isascii():
         return text.lower()
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
+    return _INVISIBLE.sub("", normalize("NFKC", text)).casefold()
 
 
 def words(text: str) -> list[str]:
