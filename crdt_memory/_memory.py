@@ -7,15 +7,16 @@ from typing import Any, Self
 
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
 
-from . import _erasure
-from ._beliefs.records import Claim, EraseReport
+from ._beliefs.records import EraseReport
 from ._beliefs.viewpoint import Viewpoint
+from ._erasure import erasing
 from ._errors import Denied, Invalid, NotFound
 from ._files.verbs import UserFileVerbs
 from ._fleet import membership
 from ._fleet.verbs import FleetVerbs
 from ._guard.verbs import Guard
 from ._net.verbs import InviteVerbs, NetworkVerbs, join_by_invite
+from ._recall.notes import Claims
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
 from ._store import arguments, directory
 from ._store.delta import fleet_of_delta
@@ -122,7 +123,10 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         spaces: Iterable[str] = (SHARED,),
         origins: Iterable[str] | None = None,
     ) -> "Memory":
-        """Make and admit a new agent, with its own key and replica. Run again, it just opens it."""
+        """Make and admit a new agent, with its own key and replica. Run again, it just opens it.
+
+        `role` is admin, writer or reader. `origins` lists the named origins it may write under.
+        """
         replica, where = self._replica, _directory(path)
         name, terms = _name(name, where), membership.grant_terms(replica, role, spaces, origins)
         if not directory.holds_replica(where):
@@ -134,6 +138,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
             key = child._replica.key.public
             if key not in replica.settlement().names:
                 membership.admit(replica, key, name, terms)
+            membership.check_granted(replica, key, terms)
             settled = replica.settlement()
             with replica.db.read():
                 held = [s for s in replica.log.spaces() if s != CONTROL and settled.reads(key, s)]
@@ -182,16 +187,18 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     def erase(
         self,
         *,
-        claim: Claim | str | None = None,
+        claim: Claims | None = None,
         subject: str | None = None,
         user: str | None = None,
         dry_run: bool = False,
     ) -> EraseReport:
-        """Destroy a claim, or all about a subject or by a user, here and wherever this syncs.
+        """Destroy claims, or all about a subject or by a user, here and wherever this syncs.
 
-        It covers every space and user. Only an admin can erase what other agents wrote.
+        It covers every space and user. Only an admin can erase what other agents wrote. Of a
+        subject it covers what this replica holds, so sync first. Of a user, each agent also erases
+        what it had written that this replica never saw.
         """
-        return _erasure.erase(self._replica, claim, subject, user, dry_run)
+        return erasing.erase(self._replica, claim, subject, user, dry_run)
 
     @property
     def name(self) -> str:

@@ -12,7 +12,7 @@ from .access import STATEMENT_KINDS, Access
 from .batch import NO_BATCH, Batch
 from .fates import ENDED, HIDDEN, LIVE, PROPOSED, REPLACED, RETRACTED, Fates, When
 from .present import to_belief, to_claim
-from .records import Belief, Claim
+from .records import Belief, Claim, Named
 from .rules import UNDEFINED, Rules, current_rules
 from .slots import Slot, SlotName, Slots
 from .values import value_key
@@ -54,7 +54,7 @@ class Lens(Access):
 
     # One op
 
-    def find(self, claim: Claim | str) -> Op:
+    def find(self, claim: Named) -> Op:
         """The statement with this id, or start of one, if this reader may see it."""
         return only(list(filter(self.shows, self.matching(claim))), claim)
 
@@ -64,7 +64,7 @@ class Lens(Access):
             return False
         return op.kind in STATEMENT_KINDS and self.status(op) not in HIDDEN
 
-    def matching(self, claim: Claim | str) -> list[Op]:
+    def matching(self, claim: Named) -> list[Op]:
         """Every op held whose id starts this way, whoever may see it."""
         low, high = id_range(id_digits(claim))
         if low == high:

@@ -55,6 +55,7 @@ def to_claim(op: Op, rules: Rules, status: str, markers: tuple[str, ...]) -> Cla
         space=op.space,
         layer=layer_of(op),
         written_at=to_datetime(op.time),
+        metadata={},
     )
     for field, value in body.items():
         if field in _COPIED:

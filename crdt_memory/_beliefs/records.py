@@ -1,12 +1,21 @@
 """Claims and beliefs, as callers get them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 from crdt_memory._store.records import Report
 
 DERIVED_MARKERS = ("disputed", "unverified", "proposed", "stale", "open")
+
+
+class _HasId(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+Named = _HasId | str
+"""A claim as a caller names it: by its id, or by a claim, hit or edit that has it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +45,7 @@ class Claim:
     replaced: tuple[str, ...] = ()
     because: tuple[str, ...] = ()
     evidence: str | None = None
-    metadata: dict[str, Any] | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     expires_at: datetime | None = None

@@ -13,7 +13,7 @@ from crdt_memory_integrity.ops import STATED_MARKERS
 from . import explain
 from .batch import Batch
 from .fates import RETRACTED
-from .records import DERIVED_MARKERS, Belief, Claim, Explanation
+from .records import DERIVED_MARKERS, Belief, Claim, Explanation, Named
 from .viewpoint import Viewpoint
 from .writing import ClaimOptions, write_claim, write_mark, write_question
 
@@ -60,7 +60,7 @@ class BeliefVerbs:
         other = arguments.name("related subject", other)
         return self._state("relate", subject, predicate, other, "relation", options)
 
-    def retract(self, claim: Claim | str) -> None:
+    def retract(self, claim: Named) -> None:
         """Withdraw a claim or note. It stays in the history. What it replaced stays replaced."""
         with self._viewpoint.write() as writer:
             op = writer.lens.find(claim)
@@ -129,14 +129,14 @@ class BeliefVerbs:
             matching = [belief for belief in found if marker is None or marker in belief.markers]
         return sorted(matching, key=lambda belief: (belief.subject, belief.predicate))
 
-    def claim(self, id: Claim | str) -> Claim:
+    def claim(self, id: Named) -> Claim:
         """One claim or note as it stands now. The first 8 digits of its id are enough."""
         with self._viewpoint.read() as lens:
             op = lens.find(id)
             self._viewpoint.showed([op.id])
             return lens.claim(op)
 
-    def explain(self, subject: Claim | Belief | str, predicate: str | None = None) -> Explanation:
+    def explain(self, subject: Named | Belief, predicate: str | None = None) -> Explanation:
         """The evidence for a subject and predicate, or the premises of one claim."""
         if isinstance(subject, Belief):
             return self.explain(subject.subject, subject.predicate)

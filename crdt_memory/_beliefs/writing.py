@@ -14,7 +14,7 @@ from crdt_memory_integrity.ops import LAYERS, STATED_MARKERS, Body, may_cover, s
 from .fates import ENDED, EXPIRED, FUTURE, LIVE, PROPOSED, RETRACTED
 from .lens import Lens, id_digits
 from .present import DEFAULT_LAYERS
-from .records import Belief, Claim
+from .records import Belief, Claim, Named
 from .rules import Definition
 from .slots import Slot, SlotName
 from .values import value_key
@@ -30,7 +30,7 @@ class StatementOptions(TypedDict, total=False):
     confidence: float
     origin: str | None
     markers: Iterable[str]
-    because: Iterable[Claim | Belief | str]
+    because: Named | Belief | Iterable[Named | Belief]
     evidence: str | None
     ttl: Duration | None
     layer: str

@@ -19,20 +19,20 @@ def register(app: App) -> None:
 
 def erase(
     *,
-    claim: str | None = None,
+    claim: list[str] | None = None,
     subject: str | None = None,
     user: str | None = None,
     dry_run: bool = False,
     yes: bool = False,
     common: Common = COMMON,
 ) -> None:
-    """Destroy a claim, a subject or a user's records, on every replica.
+    """Destroy claims, a subject or a user's records, on every replica.
 
     It covers every space. Only an admin can erase what other agents wrote.
 
     Args:
-        claim: Erase the claim or note with this id.
-        subject: Erase all about this subject.
+        claim: Erase the claim or note with this id. Repeat for more.
+        subject: Erase all that this replica holds about this subject.
         user: Erase all that was written for this user.
         dry_run: Only say what would be erased.
         yes: Do not ask first on a terminal.
@@ -51,13 +51,13 @@ def erase(
             return report
 
         if not (dry_run or yes) and attended():
-            output.say(_erasure(run(dry_run=True)), stderr=True)
+            output.say(_erasure(run(dry_run=True), subject), stderr=True)
             confirm("This cannot be undone. Erase?")
         report = run(dry_run=dry_run)
-    common.show(report, _erasure(report))
+    common.show(report, _erasure(report, subject))
 
 
-def _erasure(report: EraseReport) -> Iterator[Printable]:
+def _erasure(report: EraseReport, subject: str | None) -> Iterator[Printable]:
     yield f"{'Would erase' if report.dry_run else 'Erased'} {count(len(report.erased), 'record')}."
     if report.mentions:
         yield line(("These mention it, and stay:", "yellow"))
@@ -66,6 +66,9 @@ def _erasure(report: EraseReport) -> Iterator[Printable]:
     if others and report.dry_run and report.erased:
         yield f"Copies may be held by {others}. Each would erase when it syncs."
     elif others:
-        yield f"Not yet confirmed by {others}. Each erases when it syncs."
+        what = "Not" if report.erased or not report.dry_run else "An earlier erasure is not"
+        yield f"{what} yet confirmed by {others}. Each erases when it syncs."
+    if others and subject is not None:
+        yield "What they wrote about it and have not yet sent stays: erase again after they sync."
     if not report.scrubbed:
         yield line(("Another process keeps the bytes on disk until its read ends.", "red"))

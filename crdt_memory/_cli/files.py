@@ -135,6 +135,8 @@ def export(
         is_graph = report.format in ("graphml", "mermaid")
         if scope.user is not None:
             _remark_on_user(memory, scope.user, None if is_graph or subject else report.count)
+        if everything and len(memory.fleet.members()) > 1:
+            output.note("It has only what has reached this replica. Sync with the others first.")
         if file == "-":
             with open(path, "rb") as stream:
                 shutil.copyfileobj(stream, sys.stdout.buffer)

@@ -146,7 +146,7 @@ def quarantine(
             reason=reason,
             dry_run=dry_run,
         )
-    common.show(report, _effect(report))
+    common.show(report, _effect(report, of_claims=bool(claim)))
 
 
 def orders(*, common: Common = COMMON) -> None:
@@ -278,16 +278,17 @@ def _terms(order: Order) -> str:
     return ", ".join(words for words, given in terms.items() if given)
 
 
-def _effect(report: QuarantineReport) -> Iterator[Printable]:
+def _effect(report: QuarantineReport, *, of_claims: bool) -> Iterator[Printable]:
     hidden = count(len(report.hidden), "write")
     if report.id is None:
         yield f"It would hide {hidden}. Nothing was changed."
     else:
-        yield line("Order ", short(report.id), f" hides {hidden}, and any later ones that match.")
+        later = "but no later ones; --user would" if of_claims else "and any later ones that match"
+        yield line("Order ", short(report.id), f" hides {hidden}, {later}.")
     if report.hidden:
         yield f"Hidden: {_some([short(id)[0] for id in report.hidden])}."
     else:
-        yield "Nothing that is visible matches. Names are exact: check the spelling."
+        yield "Nothing visible matches: it is hidden already, or a name is not spelt exactly."
     if report.exposed:
         yield f"Exposed: {_some(report.exposed)}."
         later = _some([short(id)[0] for id in report.influenced])

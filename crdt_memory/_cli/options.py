@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -101,8 +102,13 @@ def _no_option(_: object, value: str | None) -> None:
         raise ValueError("It is no option here. If it is a file, put ./ before its name.")
 
 
+def _no_flag(_: object, value: str) -> None:
+    if re.fullmatch(r"--[a-z][\w-]*(=\S*)?", value):
+        raise ValueError("It is no option here. If it is the text, send it to standard input.")
+
+
 # Without these, the parser takes a lone dash for an option.
-TextOrDash = Annotated[str, Parameter(allow_leading_hyphen=True)]
+TextOrDash = Annotated[str, Parameter(allow_leading_hyphen=True, validator=_no_flag)]
 OrDash = Annotated[str, Parameter(allow_leading_hyphen=True, validator=_no_option)]
 
 Embedder = Annotated[

@@ -47,7 +47,7 @@ def define(
         crdt-memory define refund_approved --type boolean --quorum 2
     """
     choices = choice and [text if type == "text" else typed_value(text) for text in choice]
-    with common.memory(create=True) as memory:
+    with common.memory() as memory:
         memory.fleet.define(
             predicate,
             many=many,
@@ -82,7 +82,7 @@ def alias(a: str, b: str, /, *, common: Common = COMMON) -> None:
     Examples:
         crdt-memory alias acme "Acme Ltd"
     """
-    with common.memory(create=True) as memory:
+    with common.memory() as memory:
         memory.fleet.alias(a, b)
     common.show({"subjects": [a, b], "aliased": True}, f"{a} and {b} now read as one.")
 
@@ -117,7 +117,7 @@ def trust(
         crdt-memory trust web:status.example.org trusted
         crdt-memory trust tool:scraper unverified
     """
-    with common.memory(create=True) as memory:
+    with common.memory() as memory:
         memory.fleet.trust(origin, level)
     common.show({"origin": origin, "level": level}, f"{origin} is {level}.")
 

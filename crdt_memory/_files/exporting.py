@@ -122,7 +122,7 @@ def _record(fields: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]
     record = {
         name: value.isoformat() if isinstance(value, datetime) else value
         for name, value in record.items()
-        if value not in (None, ()) or (name == "value" and has_value)
+        if value not in (None, (), {}) or (name == "value" and has_value)
     }
     if has_value:
         del record["text"]

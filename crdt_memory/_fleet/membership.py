@@ -45,6 +45,20 @@ def admit(replica: Replica, key: bytes, name: str, terms: Body) -> Member:
         return _member(replica, key)
 
 
+def check_granted(replica: Replica, key: bytes, terms: Body) -> None:
+    """Raise unless the key was at some time granted just these terms."""
+    origins = frozenset(terms["origins"]) if "origins" in terms else None
+    wanted = (terms["role"], frozenset(terms.get("spaces", ())), origins)
+    with replica.db.read():
+        grants = [grant for grant in replica.authority().grants.values() if grant.key == key]
+        if not any((grant.role, grant.spaces, grant.origins) == wanted for grant in grants):
+            member = _member(replica, key)
+            raise Invalid(
+                f"{member.name!r} exists, as {member.role} on other terms. Nothing was changed.\n"
+                "hint: open it as it is; or `admit` it for more, or `revoke` it first for less."
+            )
+
+
 def parse_key(key: object) -> bytes:
     try:
         parsed = bytes.fromhex(key) if isinstance(key, str) else b""

@@ -7,7 +7,7 @@ from typing import Any
 
 from crdt_memory._beliefs.fates import HIDDEN, LIVE
 from crdt_memory._beliefs.lens import Lens, id_digits, id_range, only
-from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.records import Claim, Named
 from crdt_memory._beliefs.rules import Order
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.writing import write_statement
@@ -44,7 +44,7 @@ def claims(
     return [claim for claim in found if hidden in (None, claim.status in HIDDEN)]
 
 
-def statement_named(replica: Replica, claim: Claim | str) -> Op:
+def statement_named(replica: Replica, claim: Named) -> Op:
     """Any user's statement in any space, hidden or not."""
     found = Lens(replica, SHARED).matching(claim)
     return only([op for op in found if op.kind in index.WATCHED_KINDS], claim)
@@ -65,7 +65,7 @@ def behind(replica: Replica, claim: Any) -> list[bytes]:
         return found or [statement_named(replica, claim).id]
 
 
-def publish(replica: Replica, claim: Claim | str) -> Claim:
+def publish(replica: Replica, claim: Named) -> Claim:
     with replica.db.write():
         replica.grant_for(CONTROL)
         op = _publishable(replica, claim)
@@ -89,7 +89,7 @@ def publish(replica: Replica, claim: Claim | str) -> Claim:
             return published
 
 
-def _publishable(replica: Replica, claim: Claim | str) -> Op:
+def _publishable(replica: Replica, claim: Named) -> Op:
     op = statement_named(replica, claim)
     status = Lens(replica, op.space, op.scope).status(op)
     if "user" not in op.body:
@@ -107,7 +107,7 @@ def _publishable(replica: Replica, claim: Claim | str) -> Op:
     return op
 
 
-def trial(replica: Replica, claim: Claim | str, score: Callable[[View], float]) -> Trial:
+def trial(replica: Replica, claim: Named, score: Callable[[View], float]) -> Trial:
     if not callable(score):
         raise Invalid("`score` is not a function.\nhint: pass one from a view to a number.")
     with replica.db.read():

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.records import Claim, Named
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._fleet.membership import find_agent
-from crdt_memory._recall.records import Hit, Recall
+from crdt_memory._recall.records import Recall
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Time
 from crdt_memory._store.replica import Replica
@@ -59,7 +59,7 @@ class Guard:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
 
-    def scan(self, *detectors: Callable[[Sequence[Claim]], Iterable[Claim | str]]) -> list[Alert]:
+    def scan(self, *detectors: Callable[[Sequence[Claim]], Iterable[Named]]) -> list[Alert]:
         """Run plug-in detectors, if any are given, and return the open alerts.
 
         A plug-in gets one writer's claims, oldest first, and returns the suspicious ones. Its
@@ -107,7 +107,7 @@ class Guard:
     def claims(
         self,
         *,
-        claim: Claim | Hit | Alert | str | Iterable[Claim | str] | None = None,
+        claim: Named | Iterable[Named] | None = None,
         user: str | None = None,
         origin: str | None = None,
         agent: str | None = None,
@@ -126,7 +126,7 @@ class Guard:
         space = None if space is None else arguments.space_name(space)
         return review.claims(self._replica, match, space=space, hidden=hidden)
 
-    def publish(self, claim: Claim | str) -> Claim:
+    def publish(self, claim: Named) -> Claim:
         """Give everybody a copy of one user's claim, note or experience. Needs an admin.
 
         The copy credits the user, so quarantining or erasing them reaches it too.
@@ -135,7 +135,7 @@ class Guard:
 
         return review.publish(self._replica, claim)
 
-    def trial(self, claim: Claim | str, score: Callable[[View], float]) -> Trial:
+    def trial(self, claim: Named, score: Callable[[View], float]) -> Trial:
         """Score a task without a user's claim, and as if it were published. Needs an admin.
 
         `score` is called twice, each time with a view of a scratch copy of this replica, held in
@@ -148,7 +148,7 @@ class Guard:
     def quarantine(
         self,
         *,
-        claim: Claim | Hit | Alert | str | Iterable[Claim | str] | None = None,
+        claim: Named | Iterable[Named] | None = None,
         user: str | None = None,
         origin: str | None = None,
         agent: str | None = None,

@@ -48,25 +48,12 @@ class Tool(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            problems = " ".join(map(cls._problem, error.errors()[:_PROBLEMS_SHOWN]))
+            unused = [name for name in cls.model_fields if name not in given]
+            problems = " ".join(_problem(one, unused) for one in error.errors()[:_PROBLEMS_SHOWN])
             raise Invalid(
                 f"{problems} Nothing was done.\n"
                 f"hint: `{cls.tool_name}` takes {', '.join(cls.model_fields)}."
             ) from None
-
-    @classmethod
-    def _problem(cls, error: ErrorDetails) -> str:
-        name = str(error["loc"][0])
-        if error["type"] == "missing":
-            return f"`{name}` is missing."
-        if error["type"] != "extra_forbidden":
-            return f"`{name}`: {error['msg']}, not {error['input']!r:.60}."
-        if name in _HOSTS_OWN:
-            return f"`{name}` is set by the host program, not by a call."
-        guess = "".join(
-            f" Did you mean `{m}`?" for m in get_close_matches(name, cls.model_fields, 1)
-        )
-        return f"There is no argument {name!r:.60}.{guess}"
 
     @classmethod
     def listing(cls) -> mcp_types.Tool:
@@ -111,3 +98,15 @@ def _schema(model: type[BaseModel]) -> dict[str, Any]:
         if "description" in field:
             field["description"] = " ".join(field["description"].split())
     return schema
+
+
+def _problem(error: ErrorDetails, unused: list[str]) -> str:
+    name = str(error["loc"][0])
+    if error["type"] == "missing":
+        return f"`{name}` is missing."
+    if error["type"] != "extra_forbidden":
+        return f"`{name}`: {error['msg']}, not {error['input']!r:.60}."
+    if name in _HOSTS_OWN:
+        return f"`{name}` is set by the host program, not by a call."
+    guess = "".join(f" Did you mean `{near}`?" for near in get_close_matches(name, unused, 1))
+    return f"There is no argument {name!r:.60}.{guess}"

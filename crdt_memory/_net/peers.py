@@ -152,16 +152,6 @@ def holders(replica: Replica, space: str, entry_hash: bytes) -> list[bytes]:
         return [key for key in readers(replica, space) if key in confirmed]
 
 
-def lacking(replica: Replica, space: str) -> list[bytes]:
-    """The keys of the space's readers not known to hold this agent's latest entry in it."""
-    with replica.db.read():
-        entry_hash = latest(replica).get(space)
-        if entry_hash is None:
-            return []
-        holding = set(holders(replica, space, entry_hash))
-        return [key for key in readers(replica, space) if key not in holding]
-
-
 def _exists(db: Database) -> bool:
     return db.row("SELECT 1 FROM sqlite_schema WHERE name = 'local_peers'") is not None
 

@@ -159,7 +159,7 @@ def _wait(replica: Replica, ticket: _Ticket, timeout: float) -> None:
         if time.monotonic() >= deadline:
             raise Timeout(
                 f"After {timeout:g} s, this replica still lacks some of what the sender had.\n"
-                "hint: `sync` with the sender, or `serve` with it as a peer, then resume again."
+                "hint: resume again once it has synced with the sender, or with a peer that has."
             )
         time.sleep(_POLL_SECONDS)
 

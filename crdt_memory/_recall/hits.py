@@ -240,7 +240,7 @@ def _belief_hit(belief: Belief, held: Alternative, name: SlotName) -> Found:
         score=0.0,
         markers=markers,
         origin=lead.origin,
-        metadata=lead.metadata or {},
+        metadata=lead.metadata,
         kind="belief",
         confidence=held.confidence,
         layer=lead.layer,

@@ -1,9 +1,10 @@
 """Writing notes, and archiving or restoring claims."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.records import Claim, Named
 from crdt_memory._beliefs.viewpoint import Writer
 from crdt_memory._beliefs.writing import (
     StatementOptions,
@@ -22,7 +23,7 @@ from .request import subjects_of
 ABOUT_MAX = 256
 _RESTORED_PER_OP = 256
 
-Claims = Claim | Hit | str | Iterable[Claim | Hit | str]
+Claims = Named | Iterable[Named]
 
 
 class NoteOptions(StatementOptions, total=False):
@@ -53,15 +54,21 @@ def write_note(writer: Writer, text: str, options: NoteOptions) -> Claim:
     return write_statement(writer, body)
 
 
-def find_all(lens: Lens, claims: Claims) -> list[Op]:
-    given = [claims] if isinstance(claims, Claim | Hit) else arguments.several("claims", claims)
-    named: list[Claim | str] = []
+def claims_in(claims: Claims) -> list[Named]:
+    """Each claim that is named, by itself or by a hit."""
+    given: list[Any]
+    given = [claims] if hasattr(claims, "id") else arguments.several("claims", claims)
+    named: list[Named] = []
     for each in given:
         if isinstance(each, Hit):
             named += each.covers if each.kind == "brief" else [each.id]
         else:
             named.append(each)
-    return list(dict.fromkeys(map(lens.find, named)))
+    return named
+
+
+def find_all(lens: Lens, claims: Claims) -> list[Op]:
+    return list(dict.fromkeys(map(lens.find, claims_in(claims))))
 
 
 def archive(writer: Writer, ops: Sequence[Op]) -> None:

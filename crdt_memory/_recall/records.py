@@ -78,6 +78,9 @@ class Recall(Sequence[Hit]):
         """Prompt text: one quoted line a hit, with its confidence, markers and origin."""
         return render(self.hits)
 
+    def __str__(self) -> str:
+        return self.render()
+
     @property
     def tokens(self) -> int:
         """The estimated tokens of `render()`, which is what a `budget` limits."""
@@ -113,6 +116,9 @@ class Handoff:
     def render(self) -> str:
         """Prompt text for the agent that takes over."""
         return f"{handoff_heading(self.sender)}{self.context.render()}".rstrip()
+
+    def __str__(self) -> str:
+        return self.render()
 
 
 def handoff_heading(sender: str) -> str:

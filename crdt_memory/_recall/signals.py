@@ -5,12 +5,12 @@ signals are added to that, and the sum is scaled by confidence.
 """
 
 import math
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from crdt_memory._beliefs.voices import DEFAULT_CONFIDENCE
+from crdt_memory._store.text import holds_name
 
 from .shelf import Passage
 
@@ -25,7 +25,6 @@ LENGTH = 0.1  # For each deviation by which a speaker's turn is longer than most
 RECENCY = 0.1  # For an episodic or working memory of today. It halves with each half-life.
 HALF_LIFE_DAYS = 30
 _DAY_SECONDS = 86_400
-_LATIN = re.compile(r"[0-9a-zà-ÿ]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,9 +48,7 @@ class Cues:
 
 
 def mentions(lowered: str, name: str) -> bool:
-    """Whether a query holds a name, as more than a piece of some longer word or number."""
-    before, found, after = lowered.partition(name.casefold())
-    return bool(found) and not _LATIN.match(before[-1:]) and not _LATIN.match(after[:1])
+    return holds_name(lowered, name.casefold())
 
 
 def confidence_factor(confidence: float) -> float:

@@ -157,8 +157,8 @@ class Replica:
             grants = [grant for grant in authority.grants.values() if grant.key == me]
         if not grants:
             raise Denied(
-                "This agent is not a member of its fleet: it was revoked, or never admitted.\n"
-                "hint: an admin can run `crdt-memory admit` with its key, or invite a new agent."
+                "This agent is not a member of its fleet: it was revoked, or lacks its grant.\n"
+                "hint: sync if it was admitted. Else an admin can `admit` its key, or invite it."
             )
         name, grants = grants[0].name, [grant for grant in grants if grant.writes(space)]
         if not grants and space == CONTROL:

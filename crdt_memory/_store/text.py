@@ -26,6 +26,7 @@ UNSPACED = (
     "\uac00-\ud7af"  # Hangul
 )
 _STANDS_ALONE = re.compile(f"[{UNSPACED}]")
+_LATIN = re.compile(r"[0-9a-zà-ÿ]")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
 # Emoji modifiers, and the vowel points that Hebrew and Arabic usually leave out.
 _OPTIONAL_MARKS = re.compile("[\ufe0e\ufe0f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
@@ -71,6 +72,17 @@ def passages(body: Mapping[str, Any]) -> list[str]:
 def value_text(value: object) -> str:
     """A JSON value as text: itself if it is text already."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def holds_name(text: str, name: str) -> bool:
+    """Whether the text holds a name, as more than a piece of some longer word or number."""
+    at = text.find(name)
+    while at >= 0:
+        end = at + len(name)
+        if not _LATIN.match(text[max(at - 1, 0) : at]) and not _LATIN.match(text[end : end + 1]):
+            return True
+        at = text.find(name, end + 1)
+    return False
 
 
 def estimate_tokens(text: str) -> int:

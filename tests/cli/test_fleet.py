@@ -168,6 +168,7 @@ def test_erasing_says_what_remains_and_who_has_not_confirmed():
         These mention it, and stay:
         … acme note = ask dana first …
         Copies may be held by billing. Each would erase when it syncs.
+        What they wrote about it and have not yet sent stays: erase again after they sync.
         $ crdt-memory get dana phone
         dana phone = 555-0100 (0.80)
         $ crdt-memory erase --subject dana
@@ -175,6 +176,7 @@ def test_erasing_says_what_remains_and_who_has_not_confirmed():
         These mention it, and stay:
         …
         Not yet confirmed by billing. Each erases when it syncs.
+        What they wrote about it and have not yet sent stays: erase again after they sync.
         $ crdt-memory history dana phone
         Nothing was claimed.
     """)
@@ -185,7 +187,7 @@ def test_a_later_dry_run_names_who_still_holds_a_users_data():
     run("remember Zanzibar --user dana")
     run("sync billing")
     run("erase --user dana")
-    assert "Not yet confirmed by billing." in run("erase --user dana --dry-run").out
+    assert "not yet confirmed by billing." in run("erase --user dana --dry-run").out
     run("sync billing")
     assert run("erase --user dana --dry-run").out == "Would erase 0 records.\n"
 

@@ -201,3 +201,9 @@ def test_a_dash_is_standard_input_or_output_wherever_help_says_so(desk, monkeypa
     assert run("board show plan --dir billing").out == "Call Acme\n"
     assert "invite" in piped(b"nonsense", "join - --dir third", status=1).err
     assert "no option" in run("delta --all", status=2).err
+
+
+def test_a_mistyped_option_is_not_remembered_and_policy_founds_no_fleet(tmp_path):
+    assert "no option" in run("remember --abuot", status=2).err
+    assert run("remember", "- buy milk").out
+    assert "no replica" in run("define plan --dir", tmp_path / "typo", status=1).err

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crdt_memory import Denied, Invalid, Memory
+from crdt_memory import Denied, Invalid, Memory, NotFound
 from tests.forge import as_delta, entries_of, files_holding, forge, payload
 
 
@@ -109,3 +109,33 @@ def test_a_void_erasure_leaves_a_gap_that_a_peer_fills(founder, spawn, merge):
     assert witness.verify().gaps == (claim.id,)
     merge(founder, witness)
     assert witness.verify() and witness.get("acme", "plan").value == "pro"
+
+
+def test_a_later_dry_run_names_who_lacks_the_erasure_and_nobody_else(founder, spawn):
+    near, _ = spawn("near"), spawn("far")
+    founder.view(user="dana").remember("Likes tea")
+    assert founder.erase(user="tom", dry_run=True).unconfirmed == ()
+    assert founder.erase(subject="tom", dry_run=True).unconfirmed == ()
+    assert founder.erase(user="dana").unconfirmed == ("far", "near")
+    near.sync(founder)
+    founder.believe("acme", "plan", "pro")
+    founder.rebuild()
+    assert founder.erase(user="dana", dry_run=True).unconfirmed == ("far",)
+    assert founder.erase(user="tom", dry_run=True).unconfirmed == ()
+
+
+def test_mentions_are_whole_words_and_can_be_erased_together(founder):
+    founder.believe("order-77", "customer", "acme")
+    texts = ["A customer, Tom, rang", "tom@example.org wrote", "客户tom要退款"]
+    notes = [founder.remember(text) for text in texts]
+    report = founder.erase(user="tom")
+    assert list(report.mentions) == notes
+    assert founder.erase(claim=report.mentions).erased == tuple(note.id for note in notes)
+    assert [hit.text for hit in founder.recall("")] == ["order-77 customer = acme"]
+
+
+def test_one_unknown_id_erases_none_of_several(founder):
+    note = founder.remember("Likes tea")
+    with pytest.raises(NotFound):
+        founder.erase(claim=[note, "0" * 64])
+    assert founder.claim(note) == note

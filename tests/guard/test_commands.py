@@ -54,7 +54,7 @@ def test_an_alert_is_listed_shown_and_dismissed():
     assert "track(order=42691)" in shown and "\x1b" not in shown
     assert run("guard show --json", known["alert"]).json["evidence"][0]["user"] == "mallory"
     assert len(run("guard quarantine --dry-run --json --claim", known["alert"]).json["hidden"]) == 1
-    assert "check the spelling" in run("guard quarantine --dry-run --user malory").out
+    assert "not spelt exactly" in run("guard quarantine --dry-run --user malory").out
     assert run("guard dismiss", known["alert"]).out == "Dismissed. 0 alerts open.\n"
     assert len(run("guard alerts --dismissed --json").json) == 1
 

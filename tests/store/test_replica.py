@@ -230,3 +230,12 @@ def test_a_view_of_a_batch_and_an_import_of_a_live_store_are_refused(founder):
 def test_a_spawned_agent_is_as_durable_as_its_parent(tmp_path):
     with Memory.open(tmp_path / "a", durable=True) as a, a.spawn(tmp_path / "b") as b:
         assert b._replica.db.row("PRAGMA synchronous") == (2,)
+
+
+def test_spawning_again_opens_the_agent_only_on_terms_that_it_was_granted(founder, spawn):
+    key = spawn("desk", origins=["tool:*"]).key
+    founder.fleet.admit(key, spaces=["hr"])
+    assert spawn("desk", origins=["tool:*"]).key == key
+    for terms in ({"role": "reader"}, {}, {"spaces": ["legal"]}):
+        with pytest.raises(Invalid, match="other terms"):
+            spawn("desk", **terms)

@@ -40,6 +40,7 @@ def test_stating(founder, verb):
     assert (claim.confidence, claim.origin, claim.markers) == (0.6, "tool:crm", ("inferred",))
     assert (claim.because, claim.evidence, claim.replaced) == ((premise.id,), "a quote", ())
     assert (claim.valid_from, claim.metadata) == (datetime(2020, 1, 1, tzinfo=UTC), {"ticket": 1})
+    assert premise.metadata == {}
     nothing = dict.fromkeys(("origin", "evidence", "valid_from", "valid_to", "ttl", "metadata"))
     assert (
         getattr(founder, verb)("a", "b", "c", markers=(), because=(), **nothing).confidence == 0.8
@@ -95,7 +96,7 @@ def test_notes_and_recall(founder):
     (hit,) = found
     assert (hit.id, hit.text, hit.markers) == (new.id, "Ships on Monday", ())
     assert (hit.origin, hit.metadata) == ("agent:founder", {"n": 1}) and hit.score > 0
-    assert "Ships on Monday" in found.render()
+    assert "Ships on Monday" in found.render() == str(found)
     assert not founder.recall("ships", exclude=found)
     assert not founder.view(profile=Profile(layers=["semantic"])).recall("ships")
     founder.archive(new)

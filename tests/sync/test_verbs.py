@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 
 from crdt_memory import Denied, Invalid, Memory, NotFound, Timeout
-from crdt_memory._net import peers
 from crdt_memory._net.log import ReplicaLog
 from tests.forge import as_delta, entries_of
 from tests.sync.sockets import eventually
@@ -173,17 +172,6 @@ def test_flush_is_never_satisfied_by_less_than_the_latest_write(founder, spawn):
     founder.believe("acme", "seats", 5)
     with pytest.raises(Timeout, match=r"0 of 1 peer.* in 'shared'"):
         founder.flush(timeout=0.01)
-
-
-def test_lacking_names_the_readers_not_known_to_hold_the_latest_write(founder, spawn):
-    near, far = spawn("near"), spawn("far")
-    spawn("elsewhere", spaces=["legal"])
-    assert peers.lacking(founder._replica, "shared") == []
-    founder.believe("acme", "plan", "pro")
-    near.sync(founder)
-    assert peers.lacking(founder._replica, "shared") == [bytes.fromhex(far.key)]
-    founder.rebuild()
-    assert peers.lacking(founder._replica, "shared") == [bytes.fromhex(far.key)]
 
 
 def test_drift_shows_how_far_a_peer_has_fallen_behind_since_it_was_heard(founder, spawn):

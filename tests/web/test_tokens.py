@@ -28,7 +28,7 @@ def test_the_commands():
         hint: …
         [1]
         $ crdt-memory token list
-        NAME ROLE SPACE USER EXPIRES
+        name role space user expires
         chat writer shared dana -
         $ crdt-memory token revoke chat
         Revoked the token chat: writer of shared, for the user dana.
