@@ -62,6 +62,8 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     ) -> Self:
         """Open the replica in a directory. On first use, make a key and a fleet of one.
 
+        `name` labels a new agent, and defaults to the directory's. Without `create`, a missing
+        replica raises `NotFound`. `embedder` is "local" or a function from texts to vectors.
         A write that returned survives a killed process; with `durable`, a power cut too.
         """
         where = _directory(path)
@@ -160,7 +162,8 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         """A view of one space, on one user's behalf. The host program chooses these, never a model.
 
         `user=None` raises, so that a missing id cannot give the agent's own, trusted view.
-        `origin` pins the origin of every write. Users of one `tenant` count once in lessons.
+        `origin` pins the origin of every write. `tenant` needs `user`, and its users count once
+        in lessons.
         """
         if self._viewpoint.batch is not None:
             raise Invalid("A batch is of one view.\nhint: make the view first, then its batch.")

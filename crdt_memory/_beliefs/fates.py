@@ -102,8 +102,12 @@ class Fates:
                 self._starts[op.id] = op.time
             if ("replaces" not in body and "supersedes" not in body) or self._inert(op):
                 continue
-            for target in self._reach(op):
+            reached = list(self._reach(op))
+            for target in reached:
                 self._displace(op, target)
+            if self._rounds is None and self._access.trusted(op):
+                for via, target in self._behind_doubt(reached):
+                    self._displace(op if "valid_from" in body else via, target)
 
     def _inert(self, op: Op) -> bool:
         """A proposal, or a dated claim taken back before its date, replaces nothing."""
@@ -121,14 +125,12 @@ class Fates:
                     yield target
                     if target.id not in self._counted:
                         stack.append(target)
-        if self._rounds is None and self._access.trusted(op):
-            yield from self._behind_doubt([self._ops[reached] for reached in seen - {op.id}])
 
-    def _behind_doubt(self, reached: list[Op]) -> Iterator[Op]:
-        """The trusted ops that doubted ones among these had replaced, at any remove.
+    def _behind_doubt(self, reached: list[Op]) -> Iterator[tuple[Op, Op]]:
+        """The links, behind the doubted ops among these, that no longer hold by themselves.
 
-        An op whose premise is erased or distrusted can no longer keep a trusted one replaced.
-        The trusted op that replaced it in turn does so instead.
+        An op whose premise is erased or distrusted cannot keep a trusted one replaced. Once a
+        trusted op has replaced it in turn, its links hold all the same.
         """
         trusted = self._access.trusted
         seen = {op.id for op in reached}
@@ -136,12 +138,11 @@ class Fates:
         while stack:
             via = stack.pop()
             for old in self._replaced_by(via) if covers(via.body) else ():
-                if old.id not in seen:
+                if trusted(old) or via.id not in self._counted:
+                    yield via, old
+                if old.id not in seen and not (trusted(old) and old.id in self._counted):
                     seen.add(old.id)
-                    if trusted(old):
-                        yield old
-                    if not trusted(old) or old.id not in self._counted:
-                        stack.append(old)
+                    stack.append(old)
 
     def _replaced_by(self, op: Op) -> Iterator[Op]:
         for old in filter(None, map(self._ops.get, op.body.get("replaces", ()))):

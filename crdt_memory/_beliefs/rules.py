@@ -176,6 +176,11 @@ class Rules:
             if order.claims or order.user or order.origin or order.agent
         }
 
+    @property
+    def can_hide(self) -> bool:
+        """Whether an op that replaced another may not count, which brings the other back."""
+        return bool(self.orders or self.settlement.revocations or self._definitions)
+
     @cached_property
     def calibration(self) -> Calibration:
         return Calibration.from_policy(self.topic(CALIBRATION))

@@ -126,8 +126,11 @@ def _name_replaced(writer: Writer, body: Body, quorate: bool) -> None:
             body["supersedes"] = base
         return
     for old in _displaced_by(lens, name, new):
-        field = "replaces" if may_cover(body, new.author, old.body, old.author) else "supersedes"
-        body.setdefault(field, []).append(old.id)
+        # Many values are read one at a time, so such a read would not see the premise fall.
+        many = "relation" in old.body or lens.slots.definition(name).many
+        unsafe = many and "revision" in body and "because" in body
+        buries = not unsafe and may_cover(body, new.author, old.body, old.author)
+        body.setdefault("replaces" if buries else "supersedes", []).append(old.id)
         if "revision" in body and "relation" in old.body and type(body["value"]) is str:
             body["relation"] = True  # A revised relation is still one.
 
@@ -217,8 +220,9 @@ def _displaced_by(lens: Lens, name: SlotName, new: Op) -> list[Op]:
         slot = lens.slots.read(name)
     else:
         many = "relation" in body if definition.many is None else definition.many
-        # Of every voice: another's hidden revision can have buried a live claim of this one.
-        slot = lens.slots.read(name, value=value_tag(body["value"]) if many else None)
+        # Another voice's hidden revision can have buried a claim of this one that is live.
+        narrow = None if lens.rules.can_hide else voice
+        slot = lens.slots.read(name, voice=narrow, value=value_tag(body["value"]) if many else None)
     # Naming what was retracted or has expired changes no answer, and lets reads skip it.
     open_to_it = [
         op

@@ -61,7 +61,7 @@ def _names(replica: Replica, keys: set[bytes]) -> tuple[str, ...]:
 
 def _contents(ops: Sequence[Op]) -> list[str]:
     said = (op.body.get("text", op.body.get("value")) for op in ops)
-    return [text for text in said if type(text) is str and len(text) >= _MENTION_LENGTH_MIN]
+    return [text for text in said if type(text) is str and len(loose(text)) >= _MENTION_LENGTH_MIN]
 
 
 def _texts(value: Any) -> Iterator[str]:

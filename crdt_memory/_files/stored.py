@@ -6,7 +6,7 @@ from typing import Any
 
 from crdt_memory._beliefs.fates import ENDED, FUTURE, LIVE, PROPOSED, QUARANTINED
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.slots import Slot
+from crdt_memory._beliefs.slots import Slot, SlotName
 from crdt_memory._beliefs.values import value_key
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._store.op import Op, name_hash, replaced_ids, value_tag
@@ -22,27 +22,39 @@ _PAGE_OPS = 250
 def pages(viewpoint: Viewpoint, where: str, *arguments: Any) -> Iterator[list[Op]]:
     """The space's valid ops that meet a condition, in order of arrival, a few at a time.
 
-    No transaction is open while the caller has a page. The ops are of every scope and status.
+    No transaction is open while the caller has a page. The ops are of every scope and status,
+    but for those that were replaced long ago and have not come back.
     """
     # Without the +, SQLite takes the index on space and sorts all of it for every page.
     where = f"n > ? AND +space = ? AND status = ? AND {where} ORDER BY n LIMIT ?"
     last = 0
+    revived: dict[tuple[bytes, SlotName], set[bytes]] = {}
     while True:
         with viewpoint.read() as lens:
             page = lens.load(where, last, viewpoint.space, Status.VALID, *arguments, _PAGE_OPS)
+            wanted = [op for op in page if op.cover < Cover.BURIED or _is_back(lens, op, revived)]
         if not page:
             return
-        yield page
+        if wanted:
+            yield wanted
         last = page[-1].n
+
+
+def _is_back(lens: Lens, op: Op, revived: dict[tuple[bytes, SlotName], set[bytes]]) -> bool:
+    """Whether a buried op stands again. Its slot is read once, however many pages it spans."""
+    name = lens.slots.name_of(op)
+    assert name is not None
+    if (op.scope, name) not in revived:
+        own = Lens(lens.replica, op.space, op.scope)
+        buried = (each for each in own.slot(name).ops if each.cover == Cover.BURIED)
+        revived[op.scope, name] = {each.id for each in buried if stands(own, each)}
+    return op.id in revived[op.scope, name]
 
 
 def stands(lens: Lens, op: Op) -> bool:
     """Whether it is still its origin's word: of now, or of a period that its dates give."""
-    name = lens.slots.name_of(op)
-    if name and op.cover == Cover.BURIED and op.id not in lens.slot(name).status:
-        return False  # Replaced long ago, which takes no reading of the history to tell.
     status = lens.status(op)
-    if name and status == ENDED:
+    if status == ENDED and (name := lens.slots.name_of(op)):
         return op.id not in lens.slot(name, history=True).displaced
     return status in (LIVE, FUTURE, PROPOSED)
 

@@ -179,7 +179,7 @@ class ClaimModel:
     def _names_as_replaced(self, new: ModelOp, old: ModelOp) -> bool:
         same = ("subject", "predicate", "key", "user")
         alike = all(new.body.get(field) == old.body.get(field) for field in same)
-        own_sweep = _sweeps(new) and "origin" not in new.body
+        own_sweep = _sweeps(new) and not {"origin", "because"} & new.body.keys()
         entitled = own_sweep or self._voice(new) == self._voice(old)
         return old.id in new.body.get("replaces", ()) and alike and entitled
 
@@ -195,14 +195,15 @@ class ClaimModel:
         if not self.trusted(op) or self._voted_on(op):
             return set()
         doubted = (old for old in self._victims(op) if not self.trusted(old))
-        return set().union(*map(self._trusted_behind, doubted))
+        return set().union(*map(self._kept_behind, doubted))
 
-    def _trusted_behind(self, op: ModelOp) -> set[ModelOp]:
+    def _kept_behind(self, op: ModelOp) -> set[ModelOp]:
         if "valid_from" in op.body:
             return set()
         named = [old for old in self._rivals(op) if self._names_as_replaced(op, old)]
         weak = (old for old in named if not (self.trusted(old) and self._counts(old)))
-        return set(filter(self.trusted, named)).union(*map(self._trusted_behind, weak))
+        kept = {old for old in named if self.trusted(old) or not self._counts(op)}
+        return kept.union(*map(self._kept_behind, weak))
 
     def _replacers(self, op: ModelOp) -> list[ModelOp]:
         return [

@@ -53,12 +53,15 @@ def vote_apart(turn: Turn) -> None:
 def reconsider(turn: Turn) -> None:
     """An agent changes its mind, each time for a reason, and then some reasons lose their trust."""
     view, slot, origin = turn.view(), turn.slot(), turn.one(turn.palette.origins)
+    made = [view.believe(*slot, "free", origin=turn.one([None, "tool:crm", "web:blog"]))]
     reasons = [view.remember("A reason", origin=turn.one([None, "tool:crm"])) for _ in range(4)]
     for reason in reasons:
         verb, because = turn.one([view.believe, view.revise]), turn.one([[], [reason], [reason]])
-        verb(*slot, turn.one(turn.palette.values), origin=origin, because=because)
+        made.append(verb(*slot, turn.one(turn.palette.values), origin=origin, because=because))
     for reason in turn.random.sample(reasons, turn.one([0, 1, 2])):
         turn.agent.erase(claim=reason)
+    if turn.chance(0.4):
+        turn.agent.guard.quarantine(claim=turn.one(made))
 
 
 def read(turn: Turn) -> None:

@@ -146,7 +146,8 @@ def may_cover(newer: Body, newer_author: bytes, older: Body, older_author: bytes
     """Whether an id in `replaces` counts: the cases that need no policy to judge.
 
     The two must be about the same thing for the same user, and be of one voice, unless the newer
-    is an agent's own revision. Whatever needs trust or an alias to judge goes in `supersedes`.
+    is an agent's own revision and has no premise. Whatever needs trust or an alias to judge
+    goes in `supersedes`.
     """
     if any(newer.get(field) != older.get(field) for field in _IDENTITY):
         return False
@@ -154,7 +155,8 @@ def may_cover(newer: Body, newer_author: bytes, older: Body, older_author: bytes
         return False
     if "origin" in newer:
         return bool(newer["origin"] == older.get("origin"))
-    return sweeps(newer) or ("origin" not in older and newer_author == older_author)
+    one_voice = "origin" not in older and newer_author == older_author
+    return one_voice or (sweeps(newer) and "because" not in newer)
 
 
 def sweeps(body: Body) -> bool:

@@ -269,3 +269,39 @@ def test_a_batch_of_relations_reads_none_of_the_others(founder, monkeypatch):
         for n in range(20):
             batch.relate("acme", "employs", f"person {n}")
     assert set(sizes) == {0}
+
+
+def test_believing_never_removes_another_origins_claim_that_came_back(founder):
+    founder.believe("acme", "plan", "free", origin="tool:stripe", confidence=0.95)
+    blog = founder.remember("They are on pro", origin="source:blog")
+    founder.revise("acme", "plan", "pro", because=[blog])
+    founder.fleet.trust("source:blog", "unverified")
+    founder.believe("acme", "plan", "pro", confidence=0.2)
+    assert founder.get("acme", "plan").value == "free"
+
+
+def test_erasing_a_revisions_premise_leaves_the_past_as_it_was(founder):
+    first = founder.believe("ines", "city", "Porto")
+    note = founder.remember("She moved")
+    founder.revise("ines", "city", "Lisbn", because=[note])
+    founder.believe("ines", "city", "Lisbon")
+    founder.erase(claim=note)
+    assert founder.get("ines", "city", at=first.written_at).value == "Porto"
+    assert [claim.value for claim in founder.get("ines", "city").claims] == ["Lisbon"]
+
+
+def test_a_hidden_claim_behind_a_doubted_one_brings_nothing_back(founder):
+    web = founder.believe("acme", "plan", "a", origin="web:x")
+    hidden, note = founder.revise("acme", "plan", "b"), founder.remember("Why")
+    founder.revise("acme", "plan", "c", because=[note])
+    founder.revise("acme", "plan", "d")
+    founder.erase(claim=note)
+    founder.guard.quarantine(claim=hidden)
+    assert founder.claim(web).status == "ended"
+
+
+def test_a_relation_that_came_back_is_replaced_when_it_is_said_again(founder):
+    first, note = founder.relate("ines", "knows", "omar"), founder.remember("Why")
+    founder.revise("ines", "knows", "dana", because=[note])
+    founder.erase(claim=note)
+    assert founder.relate("ines", "knows", "omar").replaced == (first.id,)
