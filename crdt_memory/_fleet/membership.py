@@ -164,7 +164,14 @@ def _last_accepted(
         return {space: _longest(log.heads(space, key)) for space in spaces}
     if isinstance(after, bytes):
         held = decode_version(replica, after).held
-        return {space: chains[key] for space, chains in held.items() if key in chains}
+        heads = {space: chains[key] for space, chains in held.items() if key in chains}
+        # Without those entries, no agent that the key had admitted could prove it to this one.
+        if any(log.number(head) is None for head in heads.get(CONTROL, ())):
+            raise Invalid(
+                "That version has grants or policy of this agent that this replica lacks.\n"
+                "hint: sync first, or pass a version that was taken here."
+            )
+        return heads
     op = only([op for op in Lens(replica, SHARED).matching(after) if op.author == key], after)
     last = log.entry(replica.db.row("SELECT entry FROM ops WHERE n = ?", op.n)[0])
     heads = {space: _written_by(replica, space, key, last.header.time) for space in spaces}

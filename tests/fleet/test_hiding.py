@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from crdt_memory import Memory, NotFound
+from crdt_memory import Invalid, Memory, NotFound
 from crdt_memory_integrity.entry import PERMANENT, commit, op_id
 from tests.forge import as_delta, forge, payload
 
@@ -84,3 +84,19 @@ def test_erasing_a_user_reaches_a_copy_that_another_admin_published(founder, spa
     founder.erase(user="dana")
     merge(founder, deputy)
     assert not founder.recall("secret") and not deputy.recall("secret")
+
+
+def test_a_rollback_cannot_keep_grants_that_the_revoker_lacks(founder, spawn):
+    """founder - admin - desk, and the founder has not heard of desk.
+
+    Desk's proof ends at its grant, short of the head that would show the grant to survive.
+    """
+    admin = spawn("admin", role="admin")
+    desk = spawn("desk", by=admin)
+    admin.fleet.alias("acme", "ACME")
+    admin.fleet.alias("acme", "Acme Ltd")
+    with pytest.raises(Invalid, match="sync first"):
+        founder.fleet.revoke("admin", after=admin.version())
+    founder.sync(admin)
+    founder.fleet.revoke("admin", after=admin.version())
+    assert desk.sync(founder).ok
