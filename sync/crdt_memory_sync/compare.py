@@ -61,11 +61,12 @@ def on_compare(state: State, link: Link, message: Compare) -> None:
             verdicts.append(Verdict(heads=tuple(heads)))
         else:
             verdicts.append(Verdict(parts=tuple(ranges.fingerprint(prefix + d) for d in DIGITS)))
-    gaps.consider(state, link, message.gaps)
+    level = message.ranges[0].prefix == "" and verdicts[0] == Verdict()
+    gaps.consider(state, link, message.gaps, level)
     mine = state.gaps_fingerprint(link.spaces)
     state.send(link, Compared(message.request, tuple(verdicts), mine))
     walk = link.comparison
-    if message.ranges[0].prefix == "" and verdicts[0] == Verdict() and not walk.asked:
+    if level and not walk.asked:
         # One side's question has answered both, so an idle link carries half as much.
         walk.due = state.jitter(state.settings.compare_seconds)
 
@@ -88,7 +89,8 @@ def on_compared(state: State, link: Link, message: Compared) -> None:
                     _agree(state, link, ranges, prefix + digit)
                 else:
                     walk.waiting.append(prefix + digit)
-    gaps.consider(state, link, message.gaps)
+    unchanged = ranges.fingerprint("") == state.heads.within(link.spaces).fingerprint("")
+    gaps.consider(state, link, message.gaps, walk.equal and unchanged)
     if walk.waiting:
         ask(state, link)
         return

@@ -2,6 +2,7 @@
 
 Each comparison carries a fingerprint of its sender's gaps. A peer with the same gaps cannot
 help and is not asked. Any other is asked once, and then rarely, until either side's gaps change.
+One that was asked while it may have lacked the entries is asked once more when it has them.
 """
 
 from bisect import bisect_right
@@ -15,7 +16,7 @@ _NO_GAPS = fingerprint(())
 _REST_SECONDS = 600
 
 
-def consider(state: State, link: Link, theirs: bytes) -> None:
+def consider(state: State, link: Link, theirs: bytes, level: bool) -> None:
     """Begin a sweep if it could help, or repeat a question that got no answer."""
     sweep, mine = link.sweep, state.gaps_fingerprint(link.spaces)
     if mine in (_NO_GAPS, theirs):
@@ -23,8 +24,8 @@ def consider(state: State, link: Link, theirs: bytes) -> None:
     elif sweep.asked:
         if state.now >= sweep.again_at:
             _send(state, link)
-    elif (mine, theirs) != sweep.gaps or state.now >= sweep.again_at:
-        sweep.gaps = (mine, theirs)
+    elif (mine, theirs) != sweep.gaps or level > sweep.level or state.now >= sweep.again_at:
+        sweep.gaps, sweep.level = (mine, theirs), level
         _ask(state, link, after=b"")
 
 

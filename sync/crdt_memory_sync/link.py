@@ -53,6 +53,7 @@ class Sweep:
     request: int = -1
     asked: list[bytes] = field(default_factory=list)
     gaps: tuple[bytes, bytes] | None = None  # Both sides' fingerprints when it began.
+    level: bool = False  # Whether both held the same entries then.
     again_at: float = -inf
 
 

@@ -293,6 +293,22 @@ def test_gaps_are_fetched_by_id_and_those_that_nobody_can_fill_cause_no_traffic(
     assert wire.agree() and other.verify().ok
 
 
+def test_a_peer_asked_for_a_body_before_it_had_the_entry_is_soon_asked_again():
+    wire, founder, other = pair()
+    author = wire.spawn("author")
+    author.believe("acme", "plan", "pro")
+    wire.run(10)
+    wire.meddle = lambda _, __, message: (
+        None if isinstance(message, (m.Have, m.Entries)) else message
+    )
+    founder.apply(as_delta(without_bodies(entries_of(author)[0])))
+    wire.run(15)
+    assert any(isinstance(one.message, m.WantBodies) for one in wire.sent) and founder.verify().gaps
+    other.apply(author.delta())
+    wire.run(15)
+    assert founder.verify().ok
+
+
 def test_a_peer_that_withholds_bodies_is_asked_for_them_rarely():
     wire, founder, other = pair()
     other.believe("acme", "plan", "pro")
