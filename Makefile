@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/core
 	@$(BIN)/crdt-memory demo
 
-test: .venv/dev
+test: .venv/test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/dev
@@ -36,6 +36,6 @@ $(BIN)/python:
 	$(INSTALL) -e .
 	@touch $@
 
-.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e '.[dev]'
+.venv/test .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[$(@F)]'
 	@touch $@
