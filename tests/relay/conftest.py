@@ -42,5 +42,6 @@ def cluster(make_server):
     servers = [make_server(config, port) for config, port in zip(configs, ports, strict=False)]
     for server in servers:
         server.start()
-    until(lambda: all(server.logged("metadata leader") for server in servers), "an election")
+    # Only the winner is sure to log it.
+    until(lambda: any(server.logged("metadata leader") for server in servers), "an election")
     return Cluster(servers)
