@@ -105,7 +105,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
                 name=_name(name, where),
                 relay=relay,
                 durable=durable,
-                timeout=arguments.seconds("timeout", timeout),
+                timeout=timeout,
                 progress=progress,
             )
         replica.embedder = embedder
@@ -138,9 +138,10 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         child._replica.embedder = replica.embedder
         try:
             key = child._replica.key.public
-            if key not in replica.settlement().names:
+            if key in replica.settlement().names:
+                membership.check_granted(replica, key, terms)
+            else:
                 membership.admit(replica, key, name, terms)
-            membership.check_granted(replica, key, terms)
             settled = replica.settlement()
             with replica.db.read():
                 held = [s for s in replica.log.spaces() if s != CONTROL and settled.reads(key, s)]

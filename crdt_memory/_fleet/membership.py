@@ -47,11 +47,9 @@ def admit(replica: Replica, key: bytes, name: str, terms: Body) -> Member:
 
 def check_granted(replica: Replica, key: bytes, terms: Body) -> None:
     """Raise unless the key was at some time granted just these terms."""
-    origins = frozenset(terms["origins"]) if "origins" in terms else None
-    wanted = (terms["role"], frozenset(terms.get("spaces", ())), origins)
     with replica.db.read():
-        grants = [grant for grant in replica.authority().grants.values() if grant.key == key]
-        if not any((grant.role, grant.spaces, grant.origins) == wanted for grant in grants):
+        grants = replica.authority().grants.values()
+        if not any(grant.key == key and grant.has_terms(terms) for grant in grants):
             member = _member(replica, key)
             raise Invalid(
                 f"{member.name!r} exists, as {member.role} on other terms. Nothing was changed.\n"

@@ -9,9 +9,10 @@ import msgpack
 
 from crdt_memory._errors import Invalid
 from crdt_memory_integrity import limits, shapes
-from crdt_memory_integrity.entry import HASH_BYTES, decode_entry
+from crdt_memory_integrity.entry import decode_entry
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Reason, Refused
+from crdt_memory_integrity.shapes import HASH_BYTES
 
 from .log import among
 from .records import ApplyReport, Progress, Refusal

@@ -48,7 +48,7 @@ class Token:
 def view_for(memory: Memory, space: str, user: str | None, tenant: str | None) -> View:
     """A user's view has its origin pinned, so that it cannot speak for a tool or another user."""
     if user is None:
-        return memory.view(space=space)
+        return memory.view(space=space, tenant=tenant)
     return memory.view(space=space, user=user, tenant=tenant, origin=origins.of_user(user))
 
 
@@ -73,7 +73,7 @@ class Tokens:
         """A new secret, which cannot be read again, and what it allows."""
         name = arguments.name("token's name", name)
         arguments.choice("role", role, get_args(Role))
-        _check_terms(role, space, user, tenant)
+        _check_terms(role, space, user)
         view = view_for(self._memory, space, user, tenant)
         now = self._now()
         expires = None if ttl is None else now + arguments.duration("ttl", ttl)
@@ -116,7 +116,7 @@ class Tokens:
         return tuple(map(_token, rows))
 
 
-def _check_terms(role: Role, space: str, user: str | None, tenant: str | None) -> None:
+def _check_terms(role: Role, space: str, user: str | None) -> None:
     if space == PRIVATE:
         raise Invalid("The private space never leaves its replica.\nhint: name another space.")
     if role == "admin" and user is not None:
@@ -124,8 +124,6 @@ def _check_terms(role: Role, space: str, user: str | None, tenant: str | None) -
             "An admin token reviews every user's alerts, so it cannot be bound to one user.\n"
             "hint: leave out the user, or make it a writer."
         )
-    if tenant is not None and user is None:
-        raise Invalid("A tenant is a group of users.\nhint: name the user too.")
 
 
 def _hash(secret: str) -> bytes:

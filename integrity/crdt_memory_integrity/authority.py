@@ -9,7 +9,7 @@ a grant is revoked only from a shallower one, so no decision waits on a deeper o
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from . import origins
 from .entry import Entry, Header
@@ -28,6 +28,21 @@ class Grant:
     role: str
     spaces: frozenset[str] = frozenset()
     origins: frozenset[bytes] | None = None  # Hashes; None allows any.
+
+    @classmethod
+    def from_op(cls, op_id: bytes, body: Body) -> Self:
+        return cls(
+            id=op_id,
+            key=body["key"],
+            name=body["name"],
+            role=body["role"],
+            spaces=frozenset(body.get("spaces", ())),
+            origins=frozenset(body["origins"]) if "origins" in body else None,
+        )
+
+    def has_terms(self, terms: Body) -> bool:
+        """Whether it allows just what a grant op with this role, spaces and origins would."""
+        return self == self.from_op(self.id, {**terms, "key": self.key, "name": self.name})
 
     def reads(self, space: str) -> bool:
         """Whether entries of this space may be sent to the holder."""
@@ -119,7 +134,7 @@ class Authority:
             if payload is not None and (body := decode_body(payload, CONTROL)):
                 link.ops.append((op_id, body))
                 if body["kind"] == "grant":
-                    self.grants[op_id] = _grant(op_id, body)
+                    self.grants[op_id] = Grant.from_op(op_id, body)
                 self.contested |= body["kind"] == "revoke"
         self._links[entry.hash] = link
         self._by_grant[entry.header.grant].append(link)
@@ -212,17 +227,6 @@ class Authority:
             result.names.setdefault(grant.key, grant.name)
             if grant.id in result.depths and grant.id not in result.revocations:
                 result.members.setdefault(grant.key, []).append(grant)
-
-
-def _grant(op_id: bytes, body: Body) -> Grant:
-    return Grant(
-        id=op_id,
-        key=body["key"],
-        name=body["name"],
-        role=body["role"],
-        spaces=frozenset(body.get("spaces", ())),
-        origins=frozenset(body["origins"]) if "origins" in body else None,
-    )
 
 
 def _settle_policy(ops: list[tuple[Setting, Body]]) -> dict[str, dict[bytes, list[Setting]]]:

@@ -16,7 +16,6 @@ from .names import CONTROL
 from .refusal import Reason, Refused
 
 FORMAT = 1
-HASH_BYTES = shapes.HASH_BYTES
 SALT_BYTES = 16
 
 # A payload is: flag, salt, body. Its commitment repeats the flag, so that a replica knows
@@ -24,7 +23,7 @@ SALT_BYTES = 16
 ERASABLE = b"\0"
 PERMANENT = b"\1"
 BODY_OFFSET = 1 + SALT_BYTES
-COMMITMENT_BYTES = 1 + HASH_BYTES
+COMMITMENT_BYTES = 1 + shapes.HASH_BYTES
 
 _LABEL = b"crdt-memory/entry"
 _OP_LABEL = b"crdt-memory/op\0"
