@@ -46,7 +46,8 @@ def configuration(client: Client, arguments: list[str]) -> Configuration:
         case "codex":
             where = "Add this to ~/.codex/config.toml."
             listed = ", ".join(map(_toml, args))
-            text = f"[mcp_servers.{_NAME}]\ncommand = {_toml(command)}\nargs = [{listed}]"
+            text = f"[mcp_servers.{_NAME}]\ncommand = {_toml(command)}\nargs = [{listed}]\n"
+            text += "required = true  # Otherwise Codex waits one second, then goes on without it."
     return Configuration(client, where, text, command, args)
 
 

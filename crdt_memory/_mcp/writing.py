@@ -40,6 +40,7 @@ class _Statement(Tool):
     writes = True
 
     confidence: float = Field(0.8, ge=0, le=1)
+    """How sure you are, from 0 to 1."""  # Codex hides a schema's bounds from its model.
     origin: Origin = None
     evidence: str | None = None
     """A quote or link that supports it."""

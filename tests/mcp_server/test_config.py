@@ -25,6 +25,7 @@ def command_in(client, text):
             assert entry["type"] == "stdio"
         case "codex":
             entry = tomllib.loads(text)["mcp_servers"]["crdt-memory"]
+            assert entry["required"] is True
         case "claude-code":
             words = shlex.split(text)
             assert words[:7] == ["claude", "mcp", "add", "--scope", "user", "crdt-memory", "--"]
