@@ -165,10 +165,8 @@ class Resolver:
         alone = len(slot.ops) == 1 and not slot.questions
         if alone and slot.status[op.id] == LIVE and "denial" not in op.body:
             # Most beliefs are one claim. Not building their records shortens a recall.
-            confidence = confidence_of(op)
-            if (
-                self.lens.rules.calibration.factors
-            ):  # Otherwise a lone claim reads as it was stated.
+            confidence = confidence_of(op)  # Until calibrated, a lone claim reads as it was stated.
+            if self.lens.rules.calibration.factors:
                 confidence = self.lens.tally(name).weigh().held[0].confidence
             hit = self._statement(op, confidence)
             return Found(hit, (name, (hit.id,)), (hit.id,))

@@ -38,7 +38,7 @@ class Usage:
             self._counts.update(ids)
             self._last = self._replica.world.now()
             if self._last - self._saved > _SAVE_EVERY_MICROSECONDS:
-                self.close()
+                self._save_if_free()
 
     def read(self) -> dict[int, tuple[int, int]]:
         """Each used op's count and the time of its last use, by its number."""
@@ -48,7 +48,10 @@ class Usage:
             return {n: (count, last) for n, count, last in db.rows("SELECT * FROM local_usage")}
 
     def close(self) -> None:
-        """Save the counts. They are only hints: no read fails or waits on their account."""
+        self._save_if_free()
+
+    def _save_if_free(self) -> None:
+        """The counts are only hints: no read fails or waits on their account."""
         db, self._saved = self._replica.db, self._last
         if self._counts:
             with suppress(CrdtMemoryError), db.patience(_PATIENCE_SECONDS), db.write():
