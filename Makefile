@@ -7,13 +7,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-versi
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
+# On two cores, a third worker uses the time that the others spend waiting on sockets.
+WORKERS ?= 3
+
 .PHONY: demo test lint docs bench
 
 demo: .venv/core
 	@$(BIN)/crdt-memory demo
 
 test: .venv/test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .
