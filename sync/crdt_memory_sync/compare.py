@@ -89,8 +89,9 @@ def on_compared(state: State, link: Link, message: Compared) -> None:
                     _agree(state, link, ranges, prefix + digit)
                 else:
                     walk.waiting.append(prefix + digit)
-    unchanged = ranges.fingerprint("") == state.heads.within(link.spaces).fingerprint("")
-    gaps.consider(state, link, message.gaps, walk.equal and unchanged)
+    # The answer is about the heads as they were when it was asked for.
+    level = walk.equal and ranges.fingerprint("") == state.heads.within(link.spaces).fingerprint("")
+    gaps.consider(state, link, message.gaps, level)
     if walk.waiting:
         ask(state, link)
         return

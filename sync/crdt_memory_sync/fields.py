@@ -6,6 +6,7 @@ from typing import Any
 
 import msgpack
 
+from crdt_memory_integrity import shapes
 from crdt_memory_integrity.limits import NAME_BYTES_MAX
 
 from .messages import FINGERPRINT_BYTES, PAGE_ENTRIES_MAX, TEXT_CHARS_MAX
@@ -59,7 +60,7 @@ def row(*readers: Reader) -> Reader:
 
 
 BYTES = checked(bytes)
-HASH = checked(bytes, lambda value: len(value) == 32)
+HASH = checked(bytes, shapes.digest)
 SHORT = checked(bytes, lambda value: len(value) == FINGERPRINT_BYTES)
 NUMBER = below(2**62)
 NAME = checked(str, lambda value: 0 < len(value.encode()) <= NAME_BYTES_MAX)
