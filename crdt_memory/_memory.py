@@ -138,13 +138,13 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         child._replica.embedder = replica.embedder
         try:
             key = child._replica.key.public
-            if key in replica.settlement().names:
+            if key in replica.control().names:
                 membership.check_granted(replica, key, terms)
             else:
                 membership.admit(replica, key, name, terms)
-            settled = replica.settlement()
+            control = replica.control()
             with replica.db.read():
-                held = [s for s in replica.log.spaces() if s != CONTROL and settled.reads(key, s)]
+                held = [s for s in replica.log.spaces() if s != CONTROL and control.reads(key, s)]
             child.apply(self.delta(child.version(), spaces=held))
         except BaseException:
             child.close()
@@ -208,7 +208,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     def name(self) -> str:
         """The agent's label, which need not be unique."""
         key = self._replica.key.public
-        return self._replica.settlement().names.get(key) or key.hex()[:8]
+        return self._replica.control().names.get(key) or key.hex()[:8]
 
     @property
     def key(self) -> str:
@@ -250,7 +250,7 @@ def _name(name: str | None, where: Path) -> str:
 def _join_by_delta(where: Path, delta: bytes, durable: bool) -> Replica:
     replica = Replica.open(where, fleet=fleet_of_delta(delta), durable=durable)
     report = Memory(replica).apply(delta)
-    if replica.key.public not in replica.settlement().names:
+    if replica.key.public not in replica.control().names:
         replica.close()
         cause = f" ({report.refused[0]})" if report.refused else ""
         raise Denied(

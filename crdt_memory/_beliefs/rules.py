@@ -8,7 +8,7 @@ from typing import Any
 from crdt_memory._store.op import Op, name_hash, voice_of
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins, shapes
-from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.names import loose
 
 from .fusion import Calibration
@@ -112,15 +112,15 @@ def users_credited(op: Op) -> list[str]:
 
 
 class Rules:
-    """One settlement's policy. Each part is parsed when it is first needed."""
+    """One control state's policy. Each part is parsed when it is first needed."""
 
-    def __init__(self, fleet: bytes, settlement: Settlement) -> None:
+    def __init__(self, fleet: bytes, control: ControlState) -> None:
         self.fleet = fleet
-        self.settlement = settlement
+        self.control = control
 
     def topic(self, topic: str) -> dict[bytes, Any]:
         """The winning value under each name, but for those withdrawn."""
-        named = self.settlement.policy.get(topic, {})
+        named = self.control.policy.get(topic, {})
         return {name: ops[0].value for name, ops in named.items() if ops[0].value is not None}
 
     def setting(self, name: str) -> Any:
@@ -148,10 +148,10 @@ class Rules:
         return origin.startswith(_TRUSTED_KINDS)
 
     def is_admin(self, key: bytes) -> bool:
-        return any(grant.role == "admin" for grant in self.settlement.members.get(key, ()))
+        return any(grant.role == "admin" for grant in self.control.members.get(key, ()))
 
     def name(self, key: bytes) -> str:
-        return self.settlement.names.get(key) or key.hex()[:8]
+        return self.control.names.get(key) or key.hex()[:8]
 
     def origin(self, op: Op) -> str:
         """On whose word an op was written, as readers see it."""
@@ -163,7 +163,7 @@ class Rules:
 
     def with_orders(self, orders: Mapping[bytes, Order]) -> "Rules":
         """These rules as they would be under other quarantine orders."""
-        rules = Rules(self.fleet, self.settlement)
+        rules = Rules(self.fleet, self.control)
         rules.orders = dict(orders)
         return rules
 
@@ -179,7 +179,7 @@ class Rules:
     @property
     def can_hide(self) -> bool:
         """Whether an op that replaced another may not count, which brings the other back."""
-        return bool(self.orders or self.settlement.revocations or self._definitions)
+        return bool(self.orders or self.control.revocations or self._definitions)
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -220,7 +220,7 @@ class _Latest:
 
 def current_rules(replica: Replica) -> Rules:
     """The rules as of this transaction: the same object until the control space changes."""
-    latest, settlement = replica.service(_Latest), replica.authority().settle()
-    if latest.rules is None or latest.rules.settlement is not settlement:
-        latest.rules = Rules(replica.fleet, settlement)
+    latest, control = replica.service(_Latest), replica.authority().state()
+    if latest.rules is None or latest.rules.control is not control:
+        latest.rules = Rules(replica.fleet, control)
     return latest.rules

@@ -40,8 +40,8 @@ def ever_sent(replica: Replica, spaces: Collection[str]) -> tuple[str, ...]:
 
 def still_lacking(replica: Replica, user: str | None) -> tuple[str, ...]:
     """The members not known to hold this agent's erasures, unless it never erased the user."""
-    settled, me = replica.settlement(), replica.key.public
-    orders = settled.policy.get(FORGET, {}).get(name_hash(replica.fleet, user), []) if user else []
+    control, me = replica.control(), replica.key.public
+    orders = control.policy.get(FORGET, {}).get(name_hash(replica.fleet, user), []) if user else []
     if user and not orders and current_rules(replica).is_admin(me):
         return ()
     entries = "SELECT ops.space, hash, max(entry) FROM ops CROSS JOIN entries ON entries.n = entry"
@@ -55,7 +55,7 @@ def still_lacking(replica: Replica, user: str | None) -> tuple[str, ...]:
 
 
 def _names(replica: Replica, keys: set[bytes]) -> tuple[str, ...]:
-    names = replica.settlement().names
+    names = replica.control().names
     return tuple(sorted(names[key] for key in keys - {replica.key.public}))
 
 

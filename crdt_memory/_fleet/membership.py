@@ -69,22 +69,22 @@ def parse_key(key: object) -> bytes:
 
 def members(replica: Replica) -> list[Member]:
     with replica.db.read():
-        found = [_member(replica, key) for key in replica.settlement().names]
+        found = [_member(replica, key) for key in replica.control().names]
     return sorted(found, key=lambda member: (member.depth, member.name, member.key))
 
 
 def find_agent(replica: Replica, agent: Member | str) -> bytes:
     """The key of the agent with this name, key or start of a key. Members come first."""
     wanted = arguments.name("agent", getattr(agent, "key", agent))
-    settled = replica.settlement()
+    control = replica.control()
     # A key comes before a name, or an agent could be named after another's key.
-    found = [key for key in settled.names if key.hex() == wanted.lower()]
-    found = found or [key for key, name in settled.names.items() if exact(name) == wanted]
+    found = [key for key in control.names if key.hex() == wanted.lower()]
+    found = found or [key for key, name in control.names.items() if exact(name) == wanted]
     if not found and len(wanted) >= _KEY_PREFIX_MIN:
-        found = [key for key in settled.names if key.hex().startswith(wanted.lower())]
-    found = [key for key in found if key in settled.members] or found
+        found = [key for key in control.names if key.hex().startswith(wanted.lower())]
+    found = [key for key in found if key in control.members] or found
     if not found:
-        known = ", ".join(sorted(repr(settled.names[key]) for key in settled.members)[:20])
+        known = ", ".join(sorted(repr(control.names[key]) for key in control.members)[:20])
         raise NotFound(
             f"This replica knows no agent {wanted!r}.\n"
             f"hint: sync first if it is new. The members here include {known}."
@@ -104,7 +104,7 @@ def revoke(
 ) -> RevokeReport:
     try:
         with replica.db.write():
-            before, start = replica.settlement(), replica.log.cursor()
+            before, start = replica.control(), replica.log.cursor()
             key = find_agent(replica, agent)
             heads = _last_accepted(replica, key, after)
             bodies = [
@@ -112,7 +112,7 @@ def revoke(
             ]
             replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
             changed = replica.log.numbered(replica.log.changed(start, replica.log.cursor()))
-            removed = before.members.keys() - replica.settlement().members.keys()
+            removed = before.members.keys() - replica.control().members.keys()
             report = RevokeReport(
                 removed=tuple(sorted(before.names[member] for member in removed)),
                 voided=tuple(op.id.hex() for op in changed if op.status == Status.VOID),
@@ -126,31 +126,31 @@ def revoke(
 
 
 def _member(replica: Replica, key: bytes) -> Member:
-    settled = replica.settlement()
-    current = settled.members.get(key)
+    control = replica.control()
+    current = control.members.get(key)
     grants = current or [grant for grant in replica.authority().grants.values() if grant.key == key]
     role = min((grant.role for grant in grants), key=ROLES.index)
     spaces = set() if role == "admin" else {space for grant in grants for space in grant.spaces}
     return Member(
-        name=settled.names[key],
+        name=control.names[key],
         key=key.hex(),
         role=role,
         spaces=tuple(sorted(spaces)),
-        depth=min((settled.depths[g.id] for g in grants if g.id in settled.depths), default=0),
+        depth=min((control.depths[g.id] for g in grants if g.id in control.depths), default=0),
         revoked=not current,
     )
 
 
 def _revocable(replica: Replica, key: bytes) -> list[bytes]:
-    settled = replica.settlement()
-    mine = settled.depths[replica.grant_for(CONTROL).id]
-    if any(settled.depths[grant.id] <= mine for grant in settled.members.get(key, ())):
+    control = replica.control()
+    mine = control.depths[replica.grant_for(CONTROL).id]
+    if any(control.depths[grant.id] <= mine for grant in control.members.get(key, ())):
         raise Denied(
-            f"{settled.names[key]!r} was granted no further from the founder than this agent.\n"
+            f"{control.names[key]!r} was granted no further from the founder than this agent.\n"
             "hint: only an admin nearer the founder can revoke it. None can revoke the founder."
         )
     grants = replica.authority().grants.values()
-    return sorted(g.id for g in grants if g.key == key and settled.depths.get(g.id, inf) > mine)
+    return sorted(g.id for g in grants if g.key == key and control.depths.get(g.id, inf) > mine)
 
 
 def _last_accepted(

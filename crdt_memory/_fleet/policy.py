@@ -33,7 +33,7 @@ def set_policy(replica: Replica, topic: str, values: Mapping[bytes, Any]) -> Non
     """
     with replica.db.write():
         replica.grant_for(CONTROL)
-        held = replica.settlement().policy.get(topic, {})
+        held = replica.control().policy.get(topic, {})
         drafts = []
         for name, value in values.items():
             earlier = held.get(name, [])

@@ -36,7 +36,7 @@ class FleetVerbs(CalibrateVerbs):
         `origins` lists the named origins it may write under; `tool:*` stands for every tool.
         """
         replica, public = self._replica, membership.parse_key(key)
-        name = replica.settlement().names.get(public, key[:8]) if name is None else name
+        name = replica.control().names.get(public, key[:8]) if name is None else name
         terms = membership.grant_terms(replica, role, spaces, origins)
         return membership.admit(replica, public, name, terms)
 

@@ -126,7 +126,7 @@ def _present(replica: Replica, rules: Rules, id: bytes, order: policy.Order) -> 
     def named(digest: bytes | None, field: str, where: str, key: Any) -> str | None:
         if digest is None:
             return None
-        if digest in rules.settlement.names:
+        if digest in rules.control.names:
             return origins.of_agent(rules.name(digest))
         ops = replica.log.ops(f"{where} = ? LIMIT 1", key)
         return (ops[0].body.get(field) if ops else None) or f"#{digest.hex()[:12]}"

@@ -87,7 +87,7 @@ class Guard:
         kind = None if kind is None else arguments.name("kind", kind)
         user = None if user is None else arguments.name("user", user)
         with index.current(replica):
-            name = None if agent is None else replica.settlement().names[find_agent(replica, agent)]
+            name = None if agent is None else replica.control().names[find_agent(replica, agent)]
             return [
                 alert
                 for alert in alerts.listed(replica)

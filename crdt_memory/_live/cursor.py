@@ -93,7 +93,7 @@ def _fingerprint(rules: Rules) -> bytes:
     """Changes with any policy that reads depend on. Grants and orders to forget are not such."""
     winners = sorted(
         ops[0].id
-        for topic, named in rules.settlement.policy.items()
+        for topic, named in rules.control.policy.items()
         if topic != FORGET
         for ops in named.values()
     )

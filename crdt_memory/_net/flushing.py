@@ -20,12 +20,12 @@ def flush(replica: Replica, wanted: int, timeout: float) -> list[str]:
         with replica.db.read():
             held = {space: peers.holders(replica, space, one) for space, one in latest.items()}
             needed = {space: min(wanted, len(peers.readers(replica, space))) for space in latest}
-            settled = replica.settlement()
+            control = replica.control()
         # More members may be learnt of at any moment, so too small a fleet is waited out too.
-        others = len(settled.members.keys() - {replica.key.public})
+        others = len(control.members.keys() - {replica.key.public})
         short = [space for space in latest if len(held[space]) < needed[space]]
         if not short and others >= wanted:
-            return sorted(settled.names[key] for key in set().union(*held.values()))
+            return sorted(control.names[key] for key in set().union(*held.values()))
         if time.monotonic() >= deadline:
             if others < wanted:
                 raise Timeout(

@@ -66,7 +66,7 @@ def _redeem(replica: Replica, invite: bytes, key: bytes, chosen: str) -> Problem
     db = replica.db
     query = "SELECT name, terms, uses, expires FROM local_invites WHERE id = ?"
     name, terms, uses, expires = db.row(query, invite)
-    if key in replica.settlement().members:
+    if key in replica.control().members:
         return None
     if db.row("SELECT 1 FROM local_invited WHERE invite = ? AND key = ?", invite, key):
         return Problem("revoked", "this agent joined by the invite, and has been revoked since")

@@ -36,7 +36,7 @@ def join(
     db, empty = replica.db, False
     try:
         with db.write():
-            if replica.key.public in replica.settlement().names and not db.tables(_UNFINISHED):
+            if replica.key.public in replica.control().names and not db.tables(_UNFINISHED):
                 return replica
             db.rows(f"CREATE TABLE IF NOT EXISTS {_UNFINISHED} (unused)")
         _redeem(replica, invite, name, location, timeout, progress)

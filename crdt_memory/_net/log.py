@@ -53,9 +53,9 @@ class ReplicaLog:
             # Entries under this key that came from a peer, a clone's perhaps, are not news to all.
             written = not (complete or self._ingested) and any(a == self.key for _, a in heads)
             own = self._own_since(last) if written else {}
-            settlement = self._replica.settlement()
+            control = self._replica.control()
             self._mark, self._ingested = mark, False
-            return Changes(settlement, heads, own, complete)
+            return Changes(control, heads, own, complete)
 
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
         query = "SELECT hash FROM entries WHERE hash IN carray(?) AND +space != ?"
@@ -131,7 +131,7 @@ class ReplicaLog:
             return
         with suppress(_NoProof), self._db.write():
             self.ingest(unseen)
-            if key not in self._replica.settlement().members:
+            if key not in self._replica.control().members:
                 raise _NoProof
 
     def redeem(self, secret: bytes, key: bytes, name: str) -> Problem | None:

@@ -109,7 +109,7 @@ def _report(errand: Errand, where: str) -> SyncReport:
         kept = " What had arrived is kept." if link.taken else ""
         raise kind(f"Cannot sync with {where}: {problem.detail}.{kept}\nhint: {hint}")
     return SyncReport(
-        peer=errand.gossip.state.settlement.names[link.key],
+        peer=errand.gossip.state.control.names[link.key],
         taken=link.taken,
         sent=link.sent,
         refused=tuple(Refusal(*problem) for problem in errand.problems()),

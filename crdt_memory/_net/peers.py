@@ -80,18 +80,18 @@ def drift(replica: Replica) -> list[Drift]:
     db, now = replica.db, replica.world.now()
     found = []
     with db.read():
-        settled = replica.settlement()
+        control = replica.control()
         for row in db.rows(f"SELECT {_COLUMNS} FROM local_peers") if _exists(db) else ():
             peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused = row
             key = peer if isinstance(peer, bytes) else None
-            if key in settled.names and key not in settled.members:
+            if key in control.names and key not in control.members:
                 continue  # Revoked, so it would lag for good.
             if key is not None and behind is not None:
                 newer = replica.service(_Arrivals).since(key, as_of).items()
-                behind += sum(count for space, count in newer if settled.reads(key, space))
+                behind += sum(count for space, count in newer if control.reads(key, space))
             found.append(
                 Drift(
-                    name=settled.names.get(key, key.hex()[:8]) if key else peer,
+                    name=control.names.get(key, key.hex()[:8]) if key else peer,
                     key=key.hex() if key else None,
                     address=address,
                     connected=bool(connected) and now - connected < _STALE_MICROSECONDS,
@@ -136,8 +136,8 @@ def latest(replica: Replica) -> dict[str, bytes]:
 
 def readers(replica: Replica, space: str) -> list[bytes]:
     """The other members that may read the space."""
-    settled, me = replica.settlement(), replica.key.public
-    return sorted(key for key in settled.members if key != me and settled.reads(key, space))
+    control, me = replica.control(), replica.key.public
+    return sorted(key for key in control.members if key != me and control.reads(key, space))
 
 
 def holders(replica: Replica, space: str, entry_hash: bytes) -> list[bytes]:

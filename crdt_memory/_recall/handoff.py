@@ -75,9 +75,9 @@ def hand_off(viewpoint: Viewpoint, to: Any, about: tuple[str, ...], note: str | 
             "hint: name the subjects, or the questions, that the next agent needs."
         )
     recipient = find_agent(replica, to)
-    if recipient != replica.key.public and not replica.settlement().reads(recipient, space):
+    if recipient != replica.key.public and not replica.control().reads(recipient, space):
         raise Denied(
-            f"{replica.settlement().names[recipient]!r} may not read the space {space!r}.\n"
+            f"{replica.control().names[recipient]!r} may not read the space {space!r}.\n"
             "hint: an admin can admit it with that space."
         )
     note_id = None
@@ -99,13 +99,13 @@ def resume(viewpoint: Viewpoint, token: object, timeout: float, budget: int) -> 
     ticket = _decode(token, replica.fleet)
     _check_binding(ticket, viewpoint)
     _wait(replica, ticket, timeout)
-    settled = replica.settlement()
-    if ticket.sender not in settled.members:
+    control = replica.control()
+    if ticket.sender not in control.members:
         raise Denied(
             "The sender of this handoff is not a member of the fleet, or was revoked.\n"
             "hint: `brief` gives what still stands on a subject."
         )
-    return _assemble(viewpoint, ticket, settled.names[ticket.sender], budget)
+    return _assemble(viewpoint, ticket, control.names[ticket.sender], budget)
 
 
 def _decode(token: object, fleet: bytes) -> _Ticket:
@@ -139,7 +139,7 @@ def _decode(token: object, fleet: bytes) -> _Ticket:
 
 def _check_binding(ticket: _Ticket, viewpoint: Viewpoint) -> None:
     if ticket.recipient != viewpoint.replica.key.public:
-        names = viewpoint.replica.settlement().names
+        names = viewpoint.replica.control().names
         meant = names.get(ticket.recipient) or ticket.recipient.hex()[:8]
         raise Denied(f"This handoff is for {meant!r}.\nhint: resume it on that agent's replica.")
     if ticket.space != viewpoint.space:

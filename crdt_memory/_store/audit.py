@@ -156,7 +156,7 @@ def _differences(stored: Database, derived: Database) -> Iterator[Refusal]:
 
 
 def _report(db: Database, authority: Authority, problems: list[Refusal]) -> VerifyReport:
-    log, names = Log(db), authority.settle().names
+    log, names = Log(db), authority.state().names
     return VerifyReport(
         entries=db.row("SELECT count(*) FROM entries")[0],
         ops=db.row("SELECT count(*) FROM ops")[0],

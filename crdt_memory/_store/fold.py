@@ -8,7 +8,7 @@ float or local setting, and never raises on a signed entry.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from crdt_memory_integrity.authority import Authority, Grant, Settlement
+from crdt_memory_integrity.authority import Authority, ControlState, Grant
 from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, split_commitments
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body, decode_body, may_cover
@@ -44,7 +44,7 @@ class Fold:
         self._db = db
         self._log = Log(db)
         self._indexing = indexing
-        self._before: Settlement | None = None
+        self._before: ControlState | None = None
         self._admins: set[bytes] = set()  # Authors of control entries not yet settled.
 
     def add(self, entry: Entry, *, mine: bool = False, bodies: Sequence[Body] = ()) -> list[int]:
@@ -54,8 +54,8 @@ class Fold:
         """
         header, db = entry.header, self._db
         if header.space == CONTROL:
-            if not self._admins and self.authority.contested:
-                self._before = self.authority.settle()
+            if not self._admins and self.authority.has_revocations:
+                self._before = self.authority.state()
             self.authority.add(entry)
             self._admins.add(header.author)
         else:
@@ -71,7 +71,7 @@ class Fold:
         numbers = self._add_ops(n, entry, valid, bodies)
         if header.space == CONTROL:
             db.rows("UPDATE state SET control = ?", n)
-        elif self.authority.contested and entry.hash in self.authority.settle().last_accepted:
+        elif self.authority.has_revocations and entry.hash in self.authority.state().last_accepted:
             self._judge_chain(header.space, header.author)
         return numbers
 
@@ -91,9 +91,9 @@ class Fold:
     def settle(self) -> None:
         """Bring validity up to date with the control entries added since the last call."""
         authors, self._admins = self._admins, set()
-        if not authors or not self.authority.contested:
+        if not authors or not self.authority.has_revocations:
             return
-        before, after = self._before, self.authority.settle()
+        before, after = self._before, self.authority.state()
         chains = {(CONTROL, author) for author in authors}
         for grant in self.authority.grants.values():
             was = (True, None) if before is None else _fate(before, grant.id)
@@ -108,9 +108,9 @@ class Fold:
     def _presume(self, header: Header) -> bool:
         # A new entry has no descendants, so it survives a revocation only if it is named as a
         # head. That case, and every control entry, is judged with its whole chain afterwards.
-        if header.space in (PRIVATE, CONTROL) or not self.authority.contested:
+        if header.space in (PRIVATE, CONTROL) or not self.authority.has_revocations:
             return True
-        return _fate(self.authority.settle(), header.grant) == (True, None)
+        return _fate(self.authority.state(), header.grant) == (True, None)
 
     def _advance_head(self, entry: Entry, mine: bool) -> None:
         header = entry.header
@@ -127,12 +127,12 @@ class Fold:
     def _judge_chain(self, space: str, author: bytes) -> None:
         if space == PRIVATE:
             return
-        settled = self.authority.settle()
+        control = self.authority.state()
         ancestry = self._log.ancestry(space, author)
         accepted = {
             grant: [
                 ancestry.reachable(heads.get(space, ()))
-                for heads in settled.revocations.get(grant, ())
+                for heads in control.revocations.get(grant, ())
             ]
             for grant in {header.grant for _, header in ancestry.entries.values()}
         }
@@ -140,7 +140,7 @@ class Fold:
         update = "UPDATE entries SET valid = ?1 WHERE n = ?2 AND valid != ?1 RETURNING commitments"
         for entry_hash, (n, header) in ancestry.entries.items():
             survives = all(entry_hash in kept for kept in accepted[header.grant])
-            flipped += self._db.rows(update, header.grant in settled.depths and survives, n)
+            flipped += self._db.rows(update, header.grant in control.depths and survives, n)
         for (commitments,) in flipped:
             for op_id in op_ids(author, space, split_commitments(commitments)):
                 self._refresh(op_id)
@@ -313,6 +313,6 @@ def erases(db: Database, op_id: bytes, space: str, author: bytes) -> bool:
     return found is not None
 
 
-def _fate(settled: Settlement, grant: bytes) -> tuple[bool, object]:
+def _fate(control: ControlState, grant: bytes) -> tuple[bool, object]:
     """All that the validity of a grant's entries depends on."""
-    return grant in settled.depths, settled.revocations.get(grant)
+    return grant in control.depths, control.revocations.get(grant)

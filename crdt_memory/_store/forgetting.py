@@ -39,7 +39,7 @@ def honour_user_erasures(replica: "Replica", last: int) -> None:
     Ops numbered after `last` came with the order, as to a restored backup, and may be newer.
     """
     db = replica.db
-    for user, orders in replica.settlement().policy.get(FORGET, {}).items():
+    for user, orders in replica.control().policy.get(FORGET, {}).items():
         for order in orders:
             if not db.row("INSERT OR IGNORE INTO honoured VALUES (?) RETURNING 1", order.id):
                 continue

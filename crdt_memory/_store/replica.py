@@ -12,7 +12,7 @@ import apsw
 
 from crdt_memory._errors import Denied, Invalid, StorageError
 from crdt_memory_integrity import limits
-from crdt_memory_integrity.authority import Authority, Grant, Settlement
+from crdt_memory_integrity.authority import Authority, ControlState, Grant
 from crdt_memory_integrity.entry import (
     Entry,
     check_payload,
@@ -140,9 +140,9 @@ class Replica:
         self._checked = self.db.serial
         return loaded.authority
 
-    def settlement(self) -> Settlement:
+    def control(self) -> ControlState:
         with self.db.read():
-            return self.authority().settle()
+            return self.authority().state()
 
     def forget_authority(self) -> None:
         self._loaded = None
@@ -152,7 +152,7 @@ class Replica:
         authority, me = self.authority(), self.key.public
         if me == self.fleet:
             return authority.grants[me]
-        grants = authority.settle().members.get(me, [])
+        grants = authority.state().members.get(me, [])
         if space == PRIVATE and not grants:
             grants = [grant for grant in authority.grants.values() if grant.key == me]
         if not grants:
@@ -180,7 +180,7 @@ class Replica:
     def holds(self, space: str) -> bool:
         """Whether any grant to this agent, revoked or not, lets it be sent the space."""
         authority, me = self.authority(), self.key.public
-        if space == CONTROL or authority.settle().reads(me, space):
+        if space == CONTROL or authority.state().reads(me, space):
             return True
         return any(grant.key == me and grant.reads(space) for grant in authority.grants.values())
 

@@ -86,7 +86,7 @@ def peers(caller: Monitor) -> list[Peer]:
     """Each known peer that holds the token's space."""
     replica, space = caller.memory._replica, caller.token.space
     with replica.db.read():
-        reads = replica.settlement().reads
+        reads = replica.control().reads
         others = set(replica.log.spaces()) - {space, CONTROL, PRIVATE}
     found = []
     for peer in caller.memory.drift():

@@ -4,7 +4,7 @@ from random import Random
 
 from crdt_memory._memory import Memory
 from crdt_memory._store.replica import Replica, World
-from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_sync.simulated import Network
 
@@ -29,7 +29,7 @@ class Agent:
         """The entries that its writes made, but for those that its disk has since lost."""
         self.stored = 0  # Counts entries, over all its lives.
         self._network = network
-        self._recent: list[Settlement] = []
+        self._recent: list[ControlState] = []
         self._recent_at = network.now
         self._watch()
 
@@ -48,13 +48,13 @@ class Agent:
     def may_send(self, key: bytes, space: str) -> bool:
         """By what it knows, or knew a moment ago, when it may have begun to send."""
         known = self._recent if self._recent_at == self._network.now else self._recent[-1:]
-        return any(settlement.reads(key, space) for settlement in known)
+        return any(control.reads(key, space) for control in known)
 
     def _now(self) -> int:
         return START_MICROSECONDS + round((self._network.now + self.skew) * 1e6)
 
     def _watch(self) -> None:
-        self._recent = [self.replica.settlement()]
+        self._recent = [self.replica.control()]
         (self._seen,) = select(self.memory, "SELECT ifnull(max(n), 0) FROM entries")[0]
         self.replica.listeners.append(self._committed)
 
@@ -65,10 +65,10 @@ class Agent:
                 self._seen, self.stored = n, self.stored + 1
                 if author == self.key.public:
                     self.acknowledged[entry_hash] = None
-            settlement = self.replica.authority().settle()
-        if settlement is not self._recent[-1]:
+            control = self.replica.authority().state()
+        if control is not self._recent[-1]:
             if self._recent_at != self._network.now:
                 del self._recent[:-1]
-            self._recent.append(settlement)
+            self._recent.append(control)
             self._recent_at = self._network.now
         self._network.wake(self.address)

@@ -45,15 +45,15 @@ def users_of(memory: Memory, space: str) -> list[str | None]:
 
 def members(agents: Sequence[Agent]) -> list[Agent]:
     """As the founder, who comes first and cannot be revoked, sees them."""
-    settled = agents[0].replica.settlement()
-    return [agent for agent in agents if agent.key.public in settled.members]
+    control = agents[0].replica.control()
+    return [agent for agent in agents if agent.key.public in control.members]
 
 
 def readers(agents: Sequence[Agent]) -> Iterator[tuple[str, list[Agent]]]:
     """Each shared space, and the members that may read it."""
-    settled, current = agents[0].replica.settlement(), members(agents)
+    control, current = agents[0].replica.control(), members(agents)
     for space in sorted({s for agent in current for s in spaces_of(agent.memory)} - {PRIVATE}):
-        yield space, [agent for agent in current if settled.reads(agent.key.public, space)]
+        yield space, [agent for agent in current if control.reads(agent.key.public, space)]
 
 
 def in_step(agents: Sequence[Agent]) -> bool:
@@ -118,7 +118,7 @@ def _overlooked(agents: Sequence[Agent]) -> list[Agent]:
 
     Without this, a founder that had lost its replica would agree with itself at once.
     """
-    known = agents[0].replica.settlement().names
+    known = agents[0].replica.control().names
     unheard = [agent for agent in agents if agent.key.public not in known]
     pooled = Authority(agents[0].fleet)
     for entry in (entry for agent in agents if unheard for entry in entries_of(agent.memory)):
@@ -127,8 +127,8 @@ def _overlooked(agents: Sequence[Agent]) -> list[Agent]:
     return [
         agent
         for agent in unheard
-        for grant in agent.replica.settlement().members.get(agent.key.public, ())[:1]
-        if grant in pooled.settle().members.get(agent.key.public, ())
+        for grant in agent.replica.control().members.get(agent.key.public, ())[:1]
+        if grant in pooled.state().members.get(agent.key.public, ())
     ]
 
 

@@ -75,7 +75,7 @@ def check_rebuild(agent: Agent) -> None:
 
 def check_alerts(agents: Sequence[Agent]) -> None:
     """Admins hold every shared space, so with nothing private they must raise the same alerts."""
-    members = agents[0].replica.settlement().members
+    members = agents[0].replica.control().members
     raised = [
         (agent.name, {"guard.alerts()": agent.memory.guard.alerts()})
         for agent in agents
@@ -96,13 +96,13 @@ def _check_fold(agent: Agent, model: FoldModel) -> None:
         _op(op.id): _verdict(op.status, op.time, op.by_admin, op.payload is not None)
         for op in model.ops.values()
     }
-    settled = agent.replica.settlement()
+    control = agent.replica.control()
     for key in {grant["key"] for grant in model.grants.values()}:
         question = f"how many grants {key.hex()[:8]} has"
-        stored[question] = len(settled.members.get(key, ()))
+        stored[question] = len(control.members.get(key, ()))
         expected[question] = len(model.standing_grants(key))
     for topic in {op.body["topic"] for op in model.of_kind("policy")}:
-        winners = ((name, ops[0].value) for name, ops in settled.policy.get(topic, {}).items())
+        winners = ((name, ops[0].value) for name, ops in control.policy.get(topic, {}).items())
         stored[f"the {topic} policy"] = {name: v for name, v in winners if v is not None}
         expected[f"the {topic} policy"] = model.policy(topic)
     check_same("The fold is wrong", agent.name, stored, "the model", expected)

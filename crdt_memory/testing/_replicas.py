@@ -50,9 +50,9 @@ def entries_of(agent: Memory) -> list[Entry]:
 
 def copy_entries(source: Memory, targets: Sequence[Memory]) -> None:
     """Give each target what the source holds of the spaces that it may read."""
-    entries, settled = entries_of(source), source._replica.settlement()
+    entries, control = entries_of(source), source._replica.control()
     for replica in (target._replica for target in targets):
-        readable = (e for e in entries if settled.reads(replica.key.public, e.header.space))
+        readable = (e for e in entries if control.reads(replica.key.public, e.header.space))
         replica.ingest([entry.encode() for entry in readable])
 
 

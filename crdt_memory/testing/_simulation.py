@@ -262,7 +262,7 @@ class Simulation:
     def _start(self, agent: Agent, down: float = 0) -> None:
         others = [other for other in self._agents if other is not agent]
         known = self._random.sample(others, min(len(others), _CONTACTS_MAX))
-        lost = agent.key.public not in agent.replica.settlement().members
+        lost = agent.key.public not in agent.replica.control().members
         gossip = Gossip(
             ReplicaLog(agent.replica),
             Random(self._random.getrandbits(64)),

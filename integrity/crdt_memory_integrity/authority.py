@@ -8,6 +8,7 @@ a grant is revoked only from a shallower one, so no decision waits on a deeper o
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -79,7 +80,7 @@ class _Link(NamedTuple):
 
 
 @dataclass(slots=True)
-class Settlement:
+class ControlState:
     """What the control entries held so far add up to. Treat it as read-only."""
 
     depths: dict[bytes, int] = field(default_factory=dict)
@@ -107,10 +108,17 @@ class Authority:
     def __init__(self, fleet: bytes) -> None:
         self.fleet = fleet
         self.grants = {fleet: Grant(id=fleet, key=fleet, name=fleet.hex()[:8], role="admin")}
-        self.contested = False  # Until some op revokes, every admitted entry is valid.
+        self.has_revocations = False  # Until some op revokes, every admitted entry is valid.
         self._links: dict[bytes, _Link] = {}
         self._by_grant: defaultdict[bytes, list[_Link]] = defaultdict(list)
-        self._settlement: Settlement | None = None
+        self._state: ControlState | None = None
+
+    def copy(self) -> "Authority":
+        """One that can be added to while other threads read this one."""
+        other = copy(self)
+        other.grants, other._links = dict(self.grants), dict(self._links)
+        other._by_grant = defaultdict(list, {g: list(ls) for g, ls in self._by_grant.items()})
+        return other
 
     def admits(self, header: Header) -> bool:
         """False while the entry's grant is unknown. Raises `Refused` if it can never cover it."""
@@ -135,23 +143,23 @@ class Authority:
                 link.ops.append((op_id, body))
                 if body["kind"] == "grant":
                     self.grants[op_id] = Grant.from_op(op_id, body)
-                self.contested |= body["kind"] == "revoke"
+                self.has_revocations |= body["kind"] == "revoke"
         self._links[entry.hash] = link
         self._by_grant[entry.header.grant].append(link)
-        self._settlement = None
+        self._state = None
 
-    def settle(self) -> Settlement:
+    def state(self) -> ControlState:
         """Decide every grant, revocation and policy. The same object until `add` is called."""
-        if self._settlement is None:
-            self._settlement = self._settle()
-        return self._settlement
+        if self._state is None:
+            self._state = self._settle()
+        return self._state
 
     def chain(self, key: bytes) -> list[bytes]:
         """Hashes of the control entries that prove a key to be a member, parents first."""
-        settled = self.settle()
+        control = self.state()
         needed: list[bytes] = []
         seen: set[bytes] = set()
-        stack = [(settled.issued_in.get(g.id), False) for g in settled.members.get(key, ())[:1]]
+        stack = [(control.issued_in.get(g.id), False) for g in control.members.get(key, ())[:1]]
         while stack:
             entry_hash, ready = stack.pop()
             if entry_hash is None:
@@ -162,11 +170,11 @@ class Authority:
                 seen.add(entry_hash)
                 header = self._links[entry_hash].header
                 stack.append((entry_hash, True))
-                stack += [(header.parent, False), (settled.issued_in.get(header.grant), False)]
+                stack += [(header.parent, False), (control.issued_in.get(header.grant), False)]
         return needed
 
-    def _settle(self) -> Settlement:
-        result = Settlement(depths={self.fleet: 0})
+    def _settle(self) -> ControlState:
+        result = ControlState(depths={self.fleet: 0})
         policy: list[tuple[Setting, Body]] = []
         founder_names = []
         level, depth = [self.fleet], 0
@@ -202,7 +210,7 @@ class Authority:
         result.policy = _settle_policy(policy)
         return result
 
-    def _surviving(self, grant: bytes, result: Settlement) -> list[_Link]:
+    def _surviving(self, grant: bytes, result: ControlState) -> list[_Link]:
         links = self._by_grant.get(grant, [])
         for heads in result.revocations.get(grant, ()):
             accepted = self._ancestors(heads.get(CONTROL, ()))
@@ -218,7 +226,7 @@ class Authority:
                 link = self._links.get(link.header.parent or b"")
         return found
 
-    def _list_members(self, result: Settlement) -> None:
+    def _list_members(self, result: ControlState) -> None:
         def rank(grant: Grant) -> tuple[bool, bool, int, bytes]:
             void, revoked = grant.id not in result.depths, grant.id in result.revocations
             return void, revoked, result.depths.get(grant.id, 0), grant.id

@@ -146,8 +146,8 @@ class Gossip:
             return
         state.forget_gaps()
         afresh: list[Link] = []
-        if changes.settlement is not state.settlement or changes.complete:
-            state.settlement = changes.settlement
+        if changes.control is not state.control or changes.complete:
+            state.control = changes.control
             self._overlay.replan()
             for link in state.open_links():
                 if not state.is_member(link.key):

@@ -43,7 +43,7 @@ def on_hello(state: State, link: Link, hello: Hello) -> None:
     if link.hello is None or hello.knows_you:  # An overtaken hello takes nothing back.
         link.hello = hello
     link.address = link.dialled or (hello.address and as_seen_from_here(hello.address, link.host))
-    revoked = link.key in state.settlement.names and not state.is_member(link.key)
+    revoked = link.key in state.control.names and not state.is_member(link.key)
     if link.dialled is None:
         answer(state, link)
     elif not link.hello.knows_you:
@@ -120,7 +120,7 @@ def _rank(state: State, link: Link) -> tuple[bytes, int]:
 
 
 def _why_not(state: State, key: bytes) -> Problem:
-    if key in state.settlement.names:
+    if key in state.control.names:
         return Problem("revoked", f"the agent {key.hex()[:12]} has been revoked")
     return Problem("stranger", f"the agent {key.hex()[:12]} has no grant in this fleet")
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.authority import ControlState
 
 Chain = tuple[str, bytes]
 """One author's log in one space."""
@@ -41,7 +41,7 @@ HUNG_UP = Problem("hung-up", "the connection was closed")
 class Changes(NamedTuple):
     """What became of a log since it was last polled."""
 
-    settlement: Settlement  # The same object until the control space changes.
+    control: ControlState  # The same object until the control space changes.
     heads: dict[Chain, tuple[Head, ...]]  # All the heads of each chain that grew.
     own: dict[str, tuple[bytes, ...]]  # By space: this agent's new entries, if they are few.
     complete: bool  # `heads` names every chain: this is the first poll, or follows a rebuild.

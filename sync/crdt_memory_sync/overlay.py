@@ -167,11 +167,11 @@ class Overlay:
         del self._places[place.address]
 
     def _members(self) -> list[Place]:
-        members = self._state.settlement.members
+        members = self._state.control.members
         return [place for place in self._places.values() if place.key in members]
 
     def _unlinked(self) -> list[Place]:
-        links, members = self._state.links.values(), self._state.settlement.members
+        links, members = self._state.links.values(), self._state.control.members
         addresses = {link.dialled or link.address for link in links}
         instances = {link.hello.instance for link in links if link.open and link.hello}
         keys = {link.key for link in links if link.open or link.dialled}
@@ -195,7 +195,7 @@ class Overlay:
         for place in places:
             if len(found) >= most:
                 break
-            if place.key is None or self._state.settlement.reads(place.key, space):
+            if place.key is None or self._state.control.reads(place.key, space):
                 found.append(place)
         return found
 
@@ -206,7 +206,7 @@ class Overlay:
         """Call readers of the space until there are enough. False if some are still needed."""
         settings, calls = self._state.settings, self._calls()
         wanted = settings.dials if space == CONTROL else settings.dials_per_space
-        have = sum(self._state.settlement.reads(link.key, space) for link in calls)
+        have = sum(self._state.control.reads(link.key, space) for link in calls)
         chosen = [link for link in calls if not self._is_pinned(link)]
         needed = min(min(wanted, settings.dials) - have, settings.dials_max - len(chosen))
         found = self._readers(candidates, space, most=needed)

@@ -33,7 +33,7 @@ class Recorder:
         """A stranger who calls leaves no record, or anyone could fill the table."""
         state = self._state
         routine = link.ending is not None and link.ending.reason in ROUTINE
-        if link.open or (not routine and (link.dialled or link.key in state.settlement.names)):
+        if link.open or (not routine and (link.dialled or link.key in state.control.names)):
             self._ended = [*self._ended[1 - _ENDED_MAX :], self._standing(link)]
             state.drifted = True
             if link.open:
@@ -52,7 +52,7 @@ class Recorder:
 
     def _standing(self, link: Link) -> Standing:
         state = self._state
-        key = link.key if link.key in state.settlement.names else None
+        key = link.key if link.key in state.control.names else None
         if not link.open:
             return Standing(key, link.dialled, problem=link.problem)
         compared = link.comparison.finished > 0

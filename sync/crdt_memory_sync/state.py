@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from random import Random
 
-from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
 from .frames import sendable
@@ -70,7 +70,7 @@ class State:
         self.address = address
         self.instance = random.randbytes(FINGERPRINT_BYTES)
         self.now = -inf
-        self.settlement = Settlement()
+        self.control = ControlState()
         self.heads = Heads()
         self.links: dict[int, Link] = {}
         self.ended: list[Link] = []  # Closed during this step.
@@ -129,14 +129,14 @@ class State:
         self.drifted = True
 
     def describe(self, link: Link) -> str:
-        name = self.settlement.names.get(link.key)
+        name = self.control.names.get(link.key)
         return repr(name) if name else link.dialled or link.host or link.key.hex()[:8]
 
     def is_member(self, key: bytes) -> bool:
-        return key in self.settlement.members
+        return key in self.control.members
 
     def readable(self, key: bytes) -> Spaces:
-        grants = self.settlement.members.get(key, ())
+        grants = self.control.members.get(key, ())
         if any(grant.role == "admin" for grant in grants):
             return None
         return frozenset({CONTROL}).union(*(grant.spaces for grant in grants)) - {PRIVATE}

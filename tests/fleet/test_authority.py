@@ -109,7 +109,7 @@ def test_two_admins_revoking_each_other_settle_the_same_in_every_order(founder, 
         a.fleet.revoke("b")
 
     def revoking(agent, target):
-        grant = founder._replica.settlement().members[bytes.fromhex(target.key)][0].id
+        grant = founder._replica.control().members[bytes.fromhex(target.key)][0].id
         body = {"kind": "revoke", "grant": grant, "heads": {}}
         agent.apply(as_delta(forge(agent, [payload(body, b"\1")], space="@control")))
         return entries_of(agent, "@control")[-1]

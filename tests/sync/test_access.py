@@ -206,7 +206,7 @@ def test_two_admins_who_revoke_each_other_leave_the_same_members_and_wedge_nothi
     witness = wire.spawn("witness")
     senior = wire.spawn("senior", role="admin")
     junior = wire.spawn("junior", by=senior, role="admin")
-    (grant,) = junior._replica.settlement().members[senior._replica.key.public]
+    (grant,) = junior._replica.control().members[senior._replica.key.public]
     body = {"kind": "revoke", "grant": grant.id, "heads": {}}
     junior._replica.append(CONTROL, [junior._replica.draft(CONTROL, body)])
     senior.fleet.revoke("junior")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgpack
 
-from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.entry import decode_header, hash_header
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL
@@ -67,7 +67,7 @@ class Courier:
         self._log = log
         self._clock = clock
         self._joining = joining
-        self._settlement = Settlement()
+        self._control = ControlState()
         self._keyring = Keyring(key, log.fleet, random)
         self._ledger = Ledger(log)
         self._outbox = Outbox(log, self._ledger, self._keyring, random)
@@ -143,7 +143,7 @@ class Courier:
             self._repair(now)
             if self._door.take_admitted() or hurry:
                 self._outbox.hurry()
-            frames += self._outbox.frames(self._settlement, now)
+            frames += self._outbox.frames(self._control, now)
             self._drained = self._outbox.drained
             place = (self._stream.id, self.cursor)
             frames += self._reporter.frames(*place, now, self._clock(), hurry=hurry)
@@ -162,7 +162,7 @@ class Courier:
         return saving.save(self._stream.id, self.cursor, self._ledger, self._keyring)
 
     def _is_member(self, key: bytes) -> bool:
-        return key in self._settlement.members
+        return key in self._control.members
 
     def _poll(self) -> None:
         """Heads and readers come from one snapshot, so no entry outruns a revocation."""
@@ -172,16 +172,16 @@ class Courier:
             self._ledger.heads.replace(chain, heads)
         self._heard |= self._ahead
         spaces = {space for space, _ in changes.heads} - self._spaces
-        if changes.settlement is not self._settlement:
-            self._settlement = changes.settlement
+        if changes.control is not self._control:
+            self._control = changes.control
             spaces |= self._spaces | self._ledger.readers.keys()
         for space in spaces:
             self._list_readers(space)
 
     def _list_readers(self, space: str) -> None:
         self._spaces.add(space)
-        settled, me = self._settlement, self._log.key
-        readers = [key for key in settled.members if settled.reads(key, space)]
+        control, me = self._control, self._log.key
+        readers = [key for key in control.members if control.reads(key, space)]
         # A space that this agent may no longer read is one in which it has nobody to write to.
         self._ledger.set_readers(space, frozenset(readers if me in readers else [me]))
 
@@ -212,13 +212,13 @@ class Courier:
         letter = opened.letter
         match letter.content:
             case Proof() as proof:
-                self._door.on_proof(letter.sender, proof, self._settlement)
+                self._door.on_proof(letter.sender, proof, self._control)
             case Knock() as knock:
                 self._on_knock(letter.sender, knock)
             case Rebuff() as rebuff:
                 if self._joining:
                     self._joining.on_rebuff(letter.sender, rebuff)
-            case _ if not self._settlement.reads(letter.sender, letter.space):
+            case _ if not self._control.reads(letter.sender, letter.space):
                 self._reporter.doubt(now)
             case _ if letter.space != CONTROL and not self._may_read(letter.space):
                 self._reporter.doubt(now)
@@ -234,7 +234,7 @@ class Courier:
             self._joining.check(self._log, self._ledger)
 
     def _may_read(self, space: str) -> bool:
-        allowed = self._settlement.reads(self._log.key, space)
+        allowed = self._control.reads(self._log.key, space)
         if allowed and space not in self._spaces:
             self._list_readers(space)
         return allowed

@@ -1,6 +1,6 @@
 """Strangers on the stream: members whose grants have not arrived yet, and holders of invites."""
 
-from crdt_memory_integrity.authority import Settlement
+from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.names import CONTROL
 
 from ..frames import sendable
@@ -26,8 +26,8 @@ class Door:
         self._rebuffs: list[tuple[bytes, Rebuff]] = []
         self._admitted = False
 
-    def on_proof(self, sender: bytes, proof: Proof, settlement: Settlement) -> None:
-        if sender in settlement.members:
+    def on_proof(self, sender: bytes, proof: Proof, control: ControlState) -> None:
+        if sender in control.members:
             return
         pages = self._proofs.setdefault(sender, {})
         pages[proof.page] = proof.entries
