@@ -50,7 +50,7 @@ class Outbox:
         for space in self._ledger.readers:
             self._due.update({head.chain: -inf for head in self._ledger.uncovered(space)})
 
-    def frames(self, control: ControlState, now: float) -> list[bytes]:
+    def frames(self, fleet: ControlState, now: float) -> list[bytes]:
         """The next frames. Call again once they have been read back."""
         ledger = self._ledger
         uncovered = [head for space in sorted(ledger.readers) for head in ledger.uncovered(space)]
@@ -59,7 +59,7 @@ class Outbox:
         self._due = {chain: self._due.get(chain) or self._wait(chain, now) for chain in chains}
         control = [head for head in uncovered if head.space == CONTROL]
         data = [head for head in uncovered if head.space != CONTROL and self._is_due(head, now)]
-        unknown = bool(control) and self._grant_uncovered(control)
+        unknown = bool(control) and self._grant_uncovered(fleet)
         # Readers drop what comes before its sender's grant, or their own.
         control = [head for head in control if data or unknown or self._is_due(head, now)]
         self.drained = len(control) + len(data) == len(uncovered)
@@ -82,8 +82,8 @@ class Outbox:
         spread = min(readers * _SPREAD_SECONDS_PER_READER, _SPREAD_SECONDS_MAX)
         return now + _WAIT_SECONDS + spread * int.from_bytes(self._random(2)) / 2**16
 
-    def _grant_uncovered(self, control: ControlState) -> bool:
-        entry_hash = control.issued_in.get(control.members[self._log.key][0].id)
+    def _grant_uncovered(self, fleet: ControlState) -> bool:
+        entry_hash = fleet.issued_in.get(fleet.members[self._log.key][0].id)
         authors = {head.author for head in self._ledger.heads.within(_CONTROL_ONLY).heads("")}
         have = [one for author in authors for one in self._ledger.covered((CONTROL, author))]
         return not self._ledger.reaches(have, entry_hash)
