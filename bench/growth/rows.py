@@ -1,0 +1,60 @@
+"""The rows: what each one times, its larger size and its limit."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from . import reads, writes
+
+FLAT = 2  # One call, beside ten times the dead history or unrelated data.
+LINEAR = 15  # A job of n writes, or a read of n live claims.
+
+
+class Row(NamedTuple):
+    name: str
+    what: str
+    size: int
+    limit: int
+    measure: Callable  # Takes an empty memory and n, and returns CPU seconds.
+
+
+# fmt: off
+ROWS = (
+    Row("rewritten", "warm recall, one belief rewritten n times",
+        10_000, FLAT, reads.rewritten_belief),
+    Row("rewritten-note", "warm recall, one keyed note rewritten n times",
+        10_000, FLAT, reads.rewritten_note),
+    Row("expired", "warm recall beside n expired notes",
+        10_000, FLAT, reads.expired_notes),
+    Row("origins", "warm recall, n origins disagreeing on one key",
+        1000, LINEAR, reads.rival_origins),
+    Row("dated-believe", "writing n dated versions with `believe`",
+        365, LINEAR, partial(writes.dated_history, verb="believe")),
+    Row("dated-revise", "writing n dated versions with `revise`",
+        365, LINEAR, partial(writes.dated_history, verb="revise")),
+    Row("because", "writing n versions, each `because` of the last",
+        500, LINEAR, writes.premise_chain),
+    Row("members", "admitting n agents, then revoking each",
+        840, LINEAR, partial(writes.admit_and_revoke, in_turn=False)),
+    Row("churn", "admitting and revoking n agents, one after another",
+        840, LINEAR, partial(writes.admit_and_revoke, in_turn=True)),
+    Row("user-recall", "one user's first recall, among n users",
+        100_000, FLAT, reads.first_recall_of_user),
+    Row("lessons-first", "the first `lessons` after opening, n experiences",
+        20_000, LINEAR, reads.first_lessons),
+    Row("lessons-warm", "warm `lessons` beside n experiences of other tasks",
+        20_000, FLAT, reads.warm_lessons),
+    Row("erase-many", "erasing a quarter of n claims",
+        12_000, LINEAR, writes.erase_quarter),
+    Row("erase-user", "erasing one user beside n records",
+        30_000, FLAT, writes.erase_user),
+    Row("quarantine", "quarantining one user beside n records",
+        30_000, FLAT, writes.quarantine_user),
+    Row("flush", "a write and `flush`, both agents' CPU, n spaces",
+        1000, FLAT, writes.write_and_flush),
+    Row("board", "an append to a board of n edits",
+        10_000, FLAT, partial(writes.board_append, batched=False)),
+    Row("board-batch", "the same append, in a batch",
+        10_000, FLAT, partial(writes.board_append, batched=True)),
+)
+# fmt: on
