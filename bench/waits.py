@@ -28,6 +28,7 @@ RECORDS = 30_000
 LIMIT_SECONDS = 0.25
 PAUSE_SECONDS = 0.002
 LOCK_SECONDS = 3
+BATCH_WRITES = 5  # `verify` and `apply` pay for each signed entry, so large batches would flatter.
 HOLD_LOCK = """
 import sqlite3, sys
 connection = sqlite3.connect(sys.argv[1], timeout=60, isolation_level=None)
@@ -61,7 +62,7 @@ def recall(memory, records, stack):
 
 def apply(memory, records, stack):
     with memory.spawn(memory.path.parent / "peer") as peer:
-        customer_claims(peer, records, "supplier")
+        customer_claims(peer, records, "supplier", BATCH_WRITES)
         delta = peer.delta(memory.version())
 
     def work():
@@ -191,7 +192,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         store = Path(scratch) / "agent"
         with Memory.open(store) as memory:
-            customer_claims(memory, records)
+            customer_claims(memory, records, batch_writes=BATCH_WRITES)
         met = [
             report(name, *measure(name, store, records, arguments.seconds))
             for name in arguments.cases or CASES

@@ -5,17 +5,21 @@ import json
 BATCH_WRITES = 1000
 
 
-def in_batches(view, count, write):
+def in_batches(view, count, write, size=BATCH_WRITES):
     """Call `write(batch, number)` for each number below `count`."""
-    for start in range(0, count, BATCH_WRITES):
+    for start in range(0, count, size):
         with view.batch() as batch:
-            for number in range(start, min(count, start + BATCH_WRITES)):
+            for number in range(start, min(count, start + size)):
                 write(batch, number)
 
 
-def customer_claims(view, count, prefix="customer"):
+def customer_claims(view, count, prefix="customer", batch_writes=BATCH_WRITES):
     """One claim for each of `count` subjects, each with a value of its own."""
-    in_batches(view, count, lambda batch, n: batch.believe(f"{prefix}-{n}", "address", address(n)))
+
+    def write(batch, number):
+        batch.believe(f"{prefix}-{number}", "address", address(number))
+
+    in_batches(view, count, write, batch_writes)
 
 
 def address(number):

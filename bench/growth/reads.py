@@ -54,10 +54,10 @@ def first_recall_of_user(memory, n):
     return seconds
 
 
-def learn_tasks(memory, n):
+def learn_tasks(memory, n, noun):
     """Every learner does the task that is asked about once, and between them n other tasks.
 
-    Those are of n / 10 kinds, and share only "the" and "for" with the request.
+    Those are of n / 10 kinds. They share "the" and "for" with the request, and perhaps `noun`.
     """
     for learner in range(LEARNERS):
         with memory.view(user=f"user-{learner}").batch() as batch:
@@ -65,8 +65,8 @@ def learn_tasks(memory, n):
             for number in range(learner, n, LEARNERS):
                 table = spelled(number // 10)
                 batch.learn(
-                    f"Count the {table} rows for account {number}",
-                    f"SELECT count(*) FROM {table} WHERE account = {number}",
+                    f"Count the {table} rows for {noun} {number}",
+                    f"SELECT count(*) FROM {table} WHERE id = {number}",
                 )
 
 
@@ -81,7 +81,13 @@ def ask_lessons(memory):
 
 
 def first_lessons(memory, n):
-    learn_tasks(memory, n)
+    learn_tasks(memory, n, "order")
+    return once(lambda: ask_lessons(memory))[0]
+
+
+def lessons_after_opening(memory, n):
+    learn_tasks(memory, n, "order")
+    ask_lessons(memory)
     memory.close()
 
     def after_opening():
@@ -91,6 +97,6 @@ def first_lessons(memory, n):
     return median(after_opening() for _ in range(REPEATS_MIN))
 
 
-def warm_lessons(memory, n):
-    learn_tasks(memory, n)
+def warm_lessons(memory, n, *, noun):
+    learn_tasks(memory, n, noun)
     return repeated(lambda _: ask_lessons(memory))[0]
