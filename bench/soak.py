@@ -32,7 +32,7 @@ SLOWDOWN_MAX = 10  # Loose, since the nuisance also takes its share of the machi
 
 # Children fork from a clean process that has done the imports, so each starts in milliseconds.
 PROCESSES = get_context("forkserver")
-PROCESSES.set_forkserver_preload(["crdt_memory._net.serving", "crdt_memory._net.once"])
+PROCESSES.set_forkserver_preload(["crdt_memory._net.serving", "crdt_memory._net.one_shot"])
 
 
 def require(holds, problem):
@@ -227,11 +227,11 @@ def trickle(memory, address, ready):
 def never_read(memory, address, ready):
     """A member that asks for everything, again and again, and reads nothing."""
     with memory._replica.db.read():
-        wishes = tuple(m.Wish(head.hash, ()) for head in memory._replica.log.heads("shared"))
+        wanted = tuple(m.WantedEntry(head.hash, ()) for head in memory._replica.log.heads("shared"))
     with RawPeer(address, memory).greet() as link:
         ready()
         for request in itertools.count():
-            link.send(m.Want(request, wishes))
+            link.send(m.Want(request, wanted))
 
 
 def flood(memory, address, ready):

@@ -12,7 +12,7 @@ from cyclopts import App, Parameter
 
 from crdt_memory import Invalid, Memory, View
 from crdt_memory._mcp import clients, running
-from crdt_memory._net.whereabouts import callable_address, host_and_port
+from crdt_memory._net.served_addresses import callable_address, host_and_port
 from crdt_memory._recall.verbs import check_embedder
 from crdt_memory._store.arguments import name as checked_name
 from crdt_memory._store.arguments import origin_name, space_name

@@ -4,6 +4,7 @@ import time
 
 from crdt_memory._errors import Timeout
 from crdt_memory._store.replica import Replica
+from crdt_memory_sync.backoff import next_wait
 
 from . import peers
 from .nodes import Nodes
@@ -39,6 +40,6 @@ def flush(replica: Replica, wanted: int, timeout: float) -> list[str]:
                 "hint: check that this replica is being served; `drift` shows each peer's state."
             )
         for running in tuple(nodes.running):
-            running.node.poke(record=True)
+            running.record_now()
         time.sleep(wait)
-        wait = min(wait * 1.5, _LONGEST_WAIT_SECONDS)
+        wait = next_wait(wait, _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, factor=1.5)

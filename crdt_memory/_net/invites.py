@@ -14,7 +14,7 @@ from crdt_memory_integrity.ops import Body
 from crdt_memory_sync.invite import SECRET_BYTES, Invite, encode_invite
 from crdt_memory_sync.log import Problem
 
-from .whereabouts import served_at
+from .served_addresses import served_at
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS local_invites (

@@ -13,7 +13,7 @@ from crdt_memory_sync.messages import Redeem
 from crdt_memory_sync.relay.location import Location
 
 from . import relay
-from .once import sync_over_network
+from .one_shot import sync_over_network
 
 # The table exists only until the first sync is over, so that a join cut short is taken up again.
 _UNFINISHED = "local_joining"
@@ -65,10 +65,10 @@ def _redeem(
     refusal = None
     if invite.address:
         redeem = Redeem(invite.secret, name)
-        patience = min(timeout, _DIRECT_SECONDS) if location else timeout
+        direct_timeout = min(timeout, _DIRECT_SECONDS) if location else timeout
         try:
             sync_over_network(
-                replica, invite.address, patience, progress, key=invite.issuer, invite=redeem
+                replica, invite.address, direct_timeout, progress, key=invite.issuer, invite=redeem
             )
             return
         except (Denied, Invalid, Timeout) as error:

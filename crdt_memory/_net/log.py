@@ -8,8 +8,8 @@ from crdt_memory._store.log import among
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Refused
-from crdt_memory_sync.log import Chain, Changes, Head, Page, Problem, Spaces, Standing
-from crdt_memory_sync.messages import LANDMARKS_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX
+from crdt_memory_sync.log import Chain, Changes, Head, Page, PeerStatus, Problem, Spaces
+from crdt_memory_sync.messages import LOCATOR_HASHES_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX
 from crdt_memory_sync.state import logger
 
 from . import invites, peers
@@ -62,7 +62,7 @@ class ReplicaLog:
         with self._db.read():
             return {found for (found,) in self._db.rows(query, among(hashes), PRIVATE)}
 
-    def landmarks(self, chain: Chain) -> list[bytes]:
+    def locator(self, chain: Chain) -> list[bytes]:
         query = (
             "SELECT hash FROM entries WHERE space = ? AND author = ? AND position IN carray(?)"
             " ORDER BY position DESC LIMIT ?"
@@ -71,8 +71,12 @@ class ReplicaLog:
             heads = sorted(self._heads(chain), key=lambda head: -head.position)
             top = heads[0].position if heads else 0
             steps = [top - 4**power for power in range(31) if 4**power <= top]
-            older = self._db.rows(query, *chain, among(steps), LANDMARKS_MAX // 2) if steps else []
-        return [head.hash for head in heads[: LANDMARKS_MAX // 2]] + [found for (found,) in older]
+            older = (
+                self._db.rows(query, *chain, among(steps), LOCATOR_HASHES_MAX // 2) if steps else []
+            )
+        return [head.hash for head in heads[: LOCATOR_HASHES_MAX // 2]] + [
+            found for (found,) in older
+        ]
 
     def space_of(self, entry_hash: bytes) -> str | None:
         with self._db.read():
@@ -127,7 +131,7 @@ class ReplicaLog:
             return [log.entry(n, salvage=True).encode() for n in numbers if n is not None]
 
     def accept_proof(self, key: bytes, entries: Sequence[bytes]) -> None:
-        if not (unseen := self._plausible(entries)):
+        if not (unseen := self._rooted_entries(entries)):
             return
         with suppress(_NoProof), self._db.write():
             self.ingest(unseen)
@@ -137,8 +141,8 @@ class ReplicaLog:
     def redeem(self, secret: bytes, key: bytes, name: str) -> Problem | None:
         return invites.redeem(self._replica, secret, key, name)
 
-    def record(self, standings: Sequence[Standing]) -> None:
-        peers.record(self._replica, standings, self._mark[1])
+    def record(self, statuses: Sequence[PeerStatus]) -> None:
+        peers.record(self._replica, statuses, self._mark[1])
 
     def _heads(self, chain: Chain) -> tuple[Head, ...]:
         return tuple(Head(chain[0], *head) for head in self._replica.log.heads(*chain))
@@ -163,7 +167,7 @@ class ReplicaLog:
             own[space] = (*own.get(space, ()), raw)
         return own
 
-    def _plausible(self, entries: Sequence[bytes]) -> list[bytes]:
+    def _rooted_entries(self, entries: Sequence[bytes]) -> list[bytes]:
         """The new entries of a stranger's proof, as far as each follows from those before.
 
         Made-up entries so cost one signature check, and never take the store's write lock.

@@ -2,20 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from crdt_memory._errors import StorageError
 from crdt_memory._store.replica import Replica
 
-if TYPE_CHECKING:
-    from .serving import Running
+
+class RunningNode(Protocol):
+    def wake(self) -> None:
+        """The store has changed."""
+
+    def record_now(self) -> None:
+        """Store the peers' statuses without the usual delay."""
+
+    def stop(self) -> None: ...
 
 
 class Nodes:
     """A service of the replica's, so that closing it stops them."""
 
     def __init__(self, replica: Replica) -> None:
-        self.running: list[Running] = []
+        self.running: list[RunningNode] = []
 
     def close(self) -> None:
         for running in tuple(self.running):

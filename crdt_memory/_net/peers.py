@@ -10,9 +10,9 @@ from crdt_memory._store.records import Refusal
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import PRIVATE
 from crdt_memory_sync.addresses import is_address
-from crdt_memory_sync.log import Standing
+from crdt_memory_sync.log import PeerStatus
 from crdt_memory_sync.messages import Contact
-from crdt_memory_sync.standings import HEARTBEAT_SECONDS
+from crdt_memory_sync.peer_status import HEARTBEAT_SECONDS
 
 from .records import Drift
 
@@ -35,25 +35,25 @@ CREATE TABLE IF NOT EXISTS local_confirmed (
 ) WITHOUT ROWID;
 """
 _COLUMNS = "peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused"
-_NAMELESS_MAX = 64
+_UNANSWERED_MAX = 64
 _STALE_MICROSECONDS = 2 * HEARTBEAT_SECONDS * 10**6  # A killed process records no goodbye.
 
 
-def record(replica: Replica, standings: Sequence[Standing], as_of: int) -> None:
+def record(replica: Replica, statuses: Sequence[PeerStatus], as_of: int) -> None:
     db, now = replica.db, replica.world.now()
     with db.write():
         if not _exists(db):
             db.rows(_SCHEMA)
-        for standing in standings:
-            address = standing.address if is_address(standing.address or "") else None
-            if standing.silence is None:
-                _record_failure(db, standing, address)
+        for status in statuses:
+            address = status.address if is_address(status.address or "") else None
+            if status.silence is None:
+                _record_failure(db, status, address)
             else:
-                _record_link(db, standing, address, now, as_of)
-                _record_holdings(replica, standing)
+                _record_link(db, status, address, now, as_of)
+                _record_holdings(replica, status)
 
 
-class _Arrivals:
+class _EntryCounts:
     """How many entries each peer has not been compared on. Polling reads each entry once."""
 
     def __init__(self, replica: Replica) -> None:
@@ -87,7 +87,7 @@ def drift(replica: Replica) -> list[Drift]:
             if key in control.names and key not in control.members:
                 continue  # Revoked, so it would lag for good.
             if key is not None and behind is not None:
-                newer = replica.service(_Arrivals).since(key, as_of).items()
+                newer = replica.service(_EntryCounts).since(key, as_of).items()
                 behind += sum(count for space, count in newer if control.reads(key, space))
             found.append(
                 Drift(
@@ -156,26 +156,26 @@ def _exists(db: Database) -> bool:
     return db.row("SELECT 1 FROM sqlite_schema WHERE name = 'local_peers'") is not None
 
 
-def _record_failure(db: Database, standing: Standing, address: str | None) -> None:
-    peer: bytes | str | None = standing.key
+def _record_failure(db: Database, status: PeerStatus, address: str | None) -> None:
+    peer: bytes | str | None = status.key
     if peer is None and address is not None:
         row = db.row("SELECT peer FROM local_peers WHERE address = ? ORDER BY heard DESC", address)
         peer = row[0] if row else address
-    if peer is None or standing.problem is None:
+    if peer is None or status.problem is None:
         return
     db.rows(
         "INSERT INTO local_peers (peer, address, reason, detail) VALUES (?1, ?2, ?3, ?4)"
         " ON CONFLICT DO UPDATE SET reason = ?3, detail = ?4",
-        *(peer, address, *standing.problem),
+        *(peer, address, *status.problem),
     )
     db.rows(
         "DELETE FROM local_peers WHERE rowid IN (SELECT rowid FROM local_peers"
         " WHERE typeof(peer) = 'text' ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
-        _NAMELESS_MAX,
+        _UNANSWERED_MAX,
     )
 
 
-def _record_link(db: Database, it: Standing, address: str | None, now: int, as_of: int) -> None:
+def _record_link(db: Database, it: PeerStatus, address: str | None, now: int, as_of: int) -> None:
     heard = now - round((it.silence or 0) * 1e6)
     db.rows("DELETE FROM local_peers WHERE peer = ?", address)
     db.rows(
@@ -189,13 +189,13 @@ def _record_link(db: Database, it: Standing, address: str | None, now: int, as_o
     )
 
 
-def _record_holdings(replica: Replica, standing: Standing) -> None:
+def _record_holdings(replica: Replica, status: PeerStatus) -> None:
     db = replica.db
-    if standing.behind is not None:  # A peer restored from a backup holds less than it once did.
-        db.rows("DELETE FROM local_confirmed WHERE peer = ?", standing.key)
-    if standing.holds:
+    if status.behind is not None:  # A peer restored from a backup holds less than it once did.
+        db.rows("DELETE FROM local_confirmed WHERE peer = ?", status.key)
+    if status.holds:
         db.rows(
             "INSERT OR REPLACE INTO local_confirmed SELECT space, ?, hash FROM entries"
             " WHERE hash IN carray(?) AND +author = ? ORDER BY n",
-            *(standing.key, among(standing.holds), replica.key.public),
+            *(status.key, among(status.holds), replica.key.public),
         )

@@ -20,14 +20,14 @@ from .log import ReplicaLog
 from .nodes import Nodes, starting
 
 if TYPE_CHECKING:
-    from crdt_memory_sync.relay.courier import Courier
-    from crdt_memory_sync.relay.door import Joining
+    from crdt_memory_sync.relay.joining import JoinAttempt
+    from crdt_memory_sync.relay.protocol import RelayProtocol
 
 _NEEDED = ("nats", "nkeys", "cryptography.hazmat.primitives.hpke")
 _SAVE_SECONDS = 5
 _POLL_SECONDS = 0.01
 _NONCE_BYTES = 16
-_TOLD_MAX = 16
+_LOGGED_MAX = 16
 
 
 def check(url: object) -> Location:
@@ -47,13 +47,13 @@ def check(url: object) -> Location:
 
 
 class Relay:
-    """A courier at work in the background, and the desk at which it reports."""
+    """Runs the relay protocol in the background, and stores the outcome of each pass."""
 
     def __init__(
-        self, replica: Replica, location: Location, joining: "Joining | None" = None
+        self, replica: Replica, location: Location, joining: "JoinAttempt | None" = None
     ) -> None:
-        from crdt_memory_sync.relay.courier import Courier
         from crdt_memory_sync.relay.driver import Driver
+        from crdt_memory_sync.relay.protocol import RelayProtocol
 
         self.problem: Problem | None = None
         self._replica = replica
@@ -61,63 +61,63 @@ class Relay:
         self._log = ReplicaLog(replica)
         self._ticket = self._answered = 0
         # Since it last worked. Each server fails in its own words.
-        self._told: set[Problem] = set()
+        self._logged: set[Problem] = set()
         self._heard_at = self._saved_at = -inf
         saved, world = relay_store.begin(replica, self._label), replica.world
-        self.courier = Courier(
+        self.protocol = RelayProtocol(
             self._log, replica.key, world.random, world.now, saved=saved, joining=joining
         )
-        self._saved_cursor = self.courier.cursor
+        self._saved_cursor = self.protocol.cursor
         with starting():
-            self._driver = Driver(location, replica.fleet, self.courier, self)
+            self._driver = Driver(location, replica.fleet, self.protocol, self)
 
-    def poke(self) -> None:
-        self._driver.poke()
+    def wake(self) -> None:
+        self._driver.wake()
 
     def stop(self) -> None:
         self._driver.stop()
         with suppress(CrdtMemoryError):  # A full disk must not keep a server from stopping.
-            relay_store.save(self._replica, self._label, self.courier.save())
+            relay_store.save(self._replica, self._label, self.protocol.save())
             relay_store.ended(self._replica, self._label, self.problem)
 
-    def begin(self) -> bool:
+    def on_pass_start(self) -> bool:
         self._ticket, self._answered = relay_store.tickets(self._replica, self._label)
         return self._ticket > self._answered
 
-    def end(self, courier: "Courier") -> None:
+    def on_pass_end(self, protocol: "RelayProtocol") -> None:
         replica, now = self._replica, time.monotonic()
-        if standings := [
+        if statuses := [
             one
-            for one in courier.standings()
+            for one in protocol.statuses()
             if not relay_store.fresher_than(replica, one.key or b"", one.silence or 0)
         ]:
-            self._log.record(standings)
+            self._log.record(statuses)
         # A relay that can be read, and refused the last frames, has not recovered yet.
-        if not (self._told and courier.paused):
-            self._went_well(courier, now)
-        if courier.cursor != self._saved_cursor and now >= self._saved_at + _SAVE_SECONDS:
-            relay_store.save(replica, self._label, courier.save())
-            self._saved_at, self._saved_cursor = now, courier.cursor
+        if not (self._logged and protocol.paused):
+            self._record_success(protocol, now)
+        if protocol.cursor != self._saved_cursor and now >= self._saved_at + _SAVE_SECONDS:
+            relay_store.save(replica, self._label, protocol.save())
+            self._saved_at, self._saved_cursor = now, protocol.cursor
 
-    def fail(self, problem: Problem) -> None:
+    def on_failure(self, problem: Problem) -> None:
         self._heard_at, self.problem = -inf, problem
-        if problem not in self._told and len(self._told) < _TOLD_MAX:
-            self._told.add(problem)
+        if problem not in self._logged and len(self._logged) < _LOGGED_MAX:
+            self._logged.add(problem)
             logger.warning("Cannot use the relay %s: %s", self._label, problem)
             with suppress(CrdtMemoryError):
                 relay_store.ended(self._replica, self._label, problem)
 
-    def _went_well(self, courier: "Courier", now: float) -> None:
+    def _record_success(self, protocol: "RelayProtocol", now: float) -> None:
         if self._heard_at == -inf:
             logger.info("Connected to the relay %s.", self._label)
-        if courier.problem and courier.problem != self.problem:
-            logger.warning("Reading the relay %s: %s", self._label, courier.problem)
-        answered = self._ticket if courier.delivered else self._answered
-        news = answered > self._answered or courier.problem != self.problem
-        if news or now >= self._heard_at + relay_store.HEARTBEAT_SECONDS:
-            relay_store.heard(self._replica, self._label, answered, courier.problem)
-            self._heard_at, self.problem = now, courier.problem
-            self._told.clear()
+        if protocol.problem and protocol.problem != self.problem:
+            logger.warning("Reading the relay %s: %s", self._label, protocol.problem)
+        answered = self._ticket if protocol.delivered else self._answered
+        changed = answered > self._answered or protocol.problem != self.problem
+        if changed or now >= self._heard_at + relay_store.HEARTBEAT_SECONDS:
+            relay_store.heard(self._replica, self._label, answered, protocol.problem)
+            self._heard_at, self.problem = now, protocol.problem
+            self._logged.clear()
 
 
 def join(
@@ -129,31 +129,31 @@ def join(
     progress: Progress | None,
 ) -> None:
     """Return with all that the issuer held, or raise once no entry has come for `timeout`."""
-    from crdt_memory_sync.relay.door import Joining
+    from crdt_memory_sync.relay.joining import JoinAttempt
 
-    joining = Joining(invite, name, replica.world.random(_NONCE_BYTES))
+    joining = JoinAttempt(invite, name, replica.world.random(_NONCE_BYTES))
     relay = Relay(replica, location, joining)
     try:
         deadline, taken, cursor = time.monotonic() + timeout, 0, 0
         while True:
             done, before = joining.done, (taken, cursor)
-            taken = relay.courier.taken
-            if not joining.knocked:  # Reading a long stream up to its end is progress too.
-                cursor = relay.courier.cursor
+            taken = relay.protocol.taken
+            if not joining.requested:  # Reading a long stream up to its end is progress too.
+                cursor = relay.protocol.cursor
             if (taken, cursor) != before:
                 deadline = time.monotonic() + timeout
             if progress and taken > before[0]:
                 progress(taken, max(taken, joining.total))
             if done:
                 return
-            _raise_if_hopeless(location, joining, relay.problem, time.monotonic() >= deadline)
+            _raise_if_failed(location, joining, relay.problem, time.monotonic() >= deadline)
             time.sleep(_POLL_SECONDS)
     finally:
         relay.stop()
 
 
-def _raise_if_hopeless(
-    location: Location, joining: "Joining", problem: Problem | None, late: bool
+def _raise_if_failed(
+    location: Location, joining: "JoinAttempt", problem: Problem | None, late: bool
 ) -> None:
     cannot = f"Cannot join through {location.label}"
     if joining.problem:
@@ -175,7 +175,7 @@ def flush(replica: Replica, timeout: float) -> None:
     if not tickets:
         raise Invalid("This replica has no relay.\nhint: pass one to `serve` first.")
     for running in tuple(replica.service(Nodes).running):
-        running.poke()
+        running.wake()
     while all(relay_store.tickets(replica, one)[1] < ticket for one, ticket in tickets.items()):
         if time.monotonic() >= deadline:
             errors = [f" ({one.error.detail})" for one in relay_store.drift(replica) if one.error]

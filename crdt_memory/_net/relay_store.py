@@ -27,7 +27,7 @@ _STALE_MICROSECONDS = 3 * HEARTBEAT_SECONDS * 10**6  # A killed process records 
 
 
 def begin(replica: Replica, label: str) -> bytes | None:
-    """Note that a relay is in use, and return what its courier saved last time."""
+    """Note that a relay is in use, and return what its protocol saved last time."""
     db = replica.db
     with db.write():
         db.rows(_SCHEMA)

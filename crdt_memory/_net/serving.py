@@ -9,11 +9,12 @@ from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
 from crdt_memory_sync.addresses import WILDCARDS, join_address
+from crdt_memory_sync.backoff import next_wait
 from crdt_memory_sync.gossip import Gossip
 from crdt_memory_sync.node import Node, NodeThread
 from crdt_memory_sync.relay.location import Location
 
-from . import peers, relay, whereabouts
+from . import peers, relay, served_addresses
 from .log import ReplicaLog
 from .nodes import Nodes, starting
 
@@ -24,13 +25,15 @@ _BACKLOG = 256
 
 def start(
     replica: Replica, listen: object, seeds: object, advertise: object, relay_url: object
-) -> "Running":
+) -> "ServingNode":
     location = None if relay_url is None else relay.check(relay_url)
-    host, port = whereabouts.host_and_port(
+    host, port = served_addresses.host_and_port(
         "address to listen on", "127.0.0.1:0" if listen is None else listen
     )
-    called = [whereabouts.callable_address("peer", s) for s in arguments.several("peers", seeds)]
-    public = None if advertise is None else whereabouts.callable_address("address", advertise)
+    called = [
+        served_addresses.callable_address("peer", s) for s in arguments.several("peers", seeds)
+    ]
+    public = None if advertise is None else served_addresses.callable_address("address", advertise)
     peers.forget_unanswered(replica)
     known = peers.contacts(replica)
     listener = _bind_as_before(replica, host) if listen is None else _bind(host, port)
@@ -43,16 +46,16 @@ def start(
         gossip = Gossip(
             ReplicaLog(replica), random, address=public or bound, seeds=called, known=known
         )
-        passing = port == 0 and public is None
+        ephemeral = port == 0 and public is None
         with starting():
             node = Node(replica.key, gossip, listener=listener)
-            return Running(replica, node, public or guess, location, passing=passing)
+            return ServingNode(replica, node, public or guess, location, ephemeral=ephemeral)
     except BaseException:
         listener.close()
         raise
 
 
-class Running:
+class ServingNode:
     """A node and any relay, woken by this process's writes at once, and by others' in 50 ms."""
 
     def __init__(
@@ -62,12 +65,12 @@ class Running:
         address: str,
         location: Location | None,
         *,
-        passing: bool,
+        ephemeral: bool,
     ) -> None:
         self.address = address
-        self.node = node
+        self._node = node
         self._replica = replica
-        self._passing = passing
+        self._ephemeral = ephemeral
         self._stopping = threading.Lock()
         self._stopped = threading.Event()
         self._nodes = replica.service(Nodes)
@@ -77,53 +80,58 @@ class Running:
             self._relay = location and relay.Relay(replica, location)
             if self._relay:
                 undo.callback(self._relay.stop)
-            whereabouts.began_serving(replica, address)
+            served_addresses.began_serving(replica, address)
             undo.pop_all()
         self._watcher = threading.Thread(target=self._watch, name="crdt-memory watch", daemon=True)
         self._watcher.start()
-        replica.listeners.append(self.poke)
+        replica.listeners.append(self.wake)
         self._nodes.running.append(self)
 
-    def poke(self) -> None:
-        self.node.poke()
+    def wake(self) -> None:
+        self._node.wake()
         if self._relay:
-            self._relay.poke()
+            self._relay.wake()
+
+    def record_now(self) -> None:
+        self._node.wake(record=True)
 
     def stop(self) -> None:
         with self._stopping:
             if self._stopped.is_set():
                 return
             self._stopped.set()
-            self._replica.listeners.remove(self.poke)
+            self._replica.listeners.remove(self.wake)
             if self._relay:
                 self._relay.stop()
             self._thread.stop()
             self._watcher.join()
             with suppress(CrdtMemoryError):  # A full disk must not keep a server from stopping.
-                whereabouts.stopped_serving(self._replica, self.address, for_good=self._passing)
+                served_addresses.stopped_serving(
+                    self._replica, self.address, for_good=self._ephemeral
+                )
             self._nodes.running.remove(self)
 
     def _watch(self) -> None:
         """Look often while another process is writing, and ever less often once it has stopped."""
         db, seen, wait = self._replica.db, None, _WATCH_SECONDS_MIN
         while not self._stopped.wait(wait):
-            wait = min(wait * 1.02, _WATCH_SECONDS_MAX)
+            wait = next_wait(wait, _WATCH_SECONDS_MIN, _WATCH_SECONDS_MAX, factor=1.02)
             with suppress(CrdtMemoryError):  # The node meets the same error, and reports it.
                 with db.read():
                     version = db.row("PRAGMA data_version")
                 if version != seen:
                     seen, wait = version, _WATCH_SECONDS_MIN
-                    self.poke()
+                    self.wake()
 
 
 def _bind_as_before(replica: Replica, host: str) -> socket.socket:
     """Keep to one port while it is free, or agents that all restart would lose each other."""
-    if port := whereabouts.usual_port(replica):
+    if port := served_addresses.usual_port(replica):
         with suppress(Invalid):
             return _bind(host, port)
     listener = _bind(host, 0)
     try:
-        whereabouts.make_usual(replica, host, listener.getsockname()[1])
+        served_addresses.make_usual(replica, host, listener.getsockname()[1])
     except BaseException:
         listener.close()
         raise

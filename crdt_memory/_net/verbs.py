@@ -63,15 +63,17 @@ class NetworkVerbs:
         Only spaces that both may read cross. Raises `Denied` if either is not a member, and
         `Timeout` if the peer cannot be reached or no entry moves for `timeout` seconds.
         """
-        from . import once, whereabouts
+        from . import one_shot, served_addresses
 
         replica, seconds = self._replica, _seconds(timeout)
         if isinstance(other, NetworkVerbs):
-            return once.sync_in_process(replica, other._replica, seconds, progress)
+            return one_shot.sync_in_process(replica, other._replica, seconds, progress)
         if isinstance(other, os.PathLike):
             with cast("Memory", self).open(other, create=False) as opened:
-                return once.sync_in_process(replica, opened._replica, seconds, progress)
-        return once.sync_over_network(replica, whereabouts.peer_address(other), seconds, progress)
+                return one_shot.sync_in_process(replica, opened._replica, seconds, progress)
+        return one_shot.sync_over_network(
+            replica, served_addresses.peer_address(other), seconds, progress
+        )
 
     def serve(
         self,
@@ -144,7 +146,7 @@ class InviteVerbs:
         the one it is served on; a replica with a relay needs none. Without a `name`, each joiner
         picks its own.
         """
-        from . import invites, whereabouts
+        from . import invites, served_addresses
 
         replica = self._replica
         return invites.issue(
@@ -153,7 +155,7 @@ class InviteVerbs:
             membership.grant_terms(replica, role, spaces, origins),
             arguments.whole("uses", uses),
             arguments.duration("ttl", ttl),
-            None if address is None else whereabouts.callable_address("address", address),
+            None if address is None else served_addresses.callable_address("address", address),
         )
 
 

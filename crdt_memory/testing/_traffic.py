@@ -54,7 +54,7 @@ def _spaces(sender: Agent, message: m.Message) -> Iterator[str]:
     if isinstance(message, m.Have):
         yield from (head.space for head in message.heads)
     elif isinstance(message, m.Compared):
-        yield from (head.space for verdict in message.verdicts for head in verdict.heads or ())
+        yield from (head.space for reply in message.replies for head in reply.heads or ())
     elif isinstance(message, m.Bodies):
         for body in message.bodies:
             yield select(sender.memory, "SELECT space FROM ops WHERE id = ?", body.id)[0][0]

@@ -6,52 +6,56 @@ announces heads and lets peers ask, so that each agent is sent an entry about on
 
 from collections.abc import Sequence
 
-from .link import Link, Offer
+from .link import Offer, PeerLink
 from .log import Chain, Changes, Head
 from .messages import HEADS_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX, Have, Message
 from .state import State
 
 OFFERS_MAX = 4096
 OFFERS_PER_CHAIN_MAX = 64
-_NEWS_SECONDS = 0.01
+_ANNOUNCE_SECONDS = 0.01
 _BURST = 8
 
 
-def spread(state: State, changes: Changes) -> None:
+def on_changes(state: State, changes: Changes) -> None:
     """Take in the heads that moved, and announce them."""
     links = state.open_links()
-    news: list[Head] = []
+    unannounced: list[Head] = []
     for chain, heads in changes.heads.items():
         before = state.heads.of(chain)
         fresh = [head for head in heads if head not in state.heads]
         state.heads.replace(chain, heads)
-        news += fresh
+        unannounced += fresh
         followed = [head for head in before if head not in state.heads]
         offered = [entry_hash for link in links for entry_hash in link.offers.get(chain, ())]
         held = state.log.held(offered) if offered else set()
         for link in links:
             if link.shares(chain[0]):
                 _advance(link, followed, fresh)
-                _settle_offers(state, link, chain, held)
+                _resolve_offers(state, link, chain, held)
     for link in links:
-        _queue(state, link, news, changes.own)
-        if link.news and link.news_at <= state.now:
-            send_news(state, link)
+        _queue(state, link, unannounced, changes.own)
+        if link.unannounced and link.announce_at <= state.now:
+            send_announcement(state, link)
 
 
-def send_news(state: State, link: Link) -> None:
+def send_announcement(state: State, link: PeerLink) -> None:
     """The first few announcements leave at once. In a flood they gather, and leave in batches."""
-    heads = [head for head in link.news if head in state.heads and link.shares(head.space)]
-    tell(state, link, heads, link.pushes)
+    heads = [head for head in link.unannounced if head in state.heads and link.shares(head.space)]
+    send_heads(state, link, heads, link.pushes)
     link.sent += len(link.pushes)
-    link.news, link.pushes = [], []
-    link.news_at = max(link.news_at, state.now - _BURST * _NEWS_SECONDS) + _NEWS_SECONDS
+    link.unannounced, link.pushes = [], []
+    link.announce_at = (
+        max(link.announce_at, state.now - _BURST * _ANNOUNCE_SECONDS) + _ANNOUNCE_SECONDS
+    )
 
 
-def tell(state: State, link: Link, heads: Sequence[Head], entries: Sequence[bytes] = ()) -> None:
+def send_heads(
+    state: State, link: PeerLink, heads: Sequence[Head], entries: Sequence[bytes] = ()
+) -> None:
     for at in range(0, len(heads), HEADS_MAX):
         state.send(link, Have(tuple(heads[at : at + HEADS_MAX]), () if at else tuple(entries)))
-        state.drifted = True
+        state.status_changed = True
 
 
 def merged(messages: Sequence[Message]) -> list[Message]:
@@ -65,7 +69,7 @@ def merged(messages: Sequence[Message]) -> list[Message]:
     return found
 
 
-def on_heads(state: State, link: Link, heads: Sequence[Head]) -> None:
+def on_heads(state: State, link: PeerLink, heads: Sequence[Head]) -> None:
     """The peer holds these. Ask for any that this replica does not."""
     heads = [head for head in heads if link.shares(head.space)]
     unsure = [head.hash for head in heads if head not in state.heads]
@@ -75,10 +79,10 @@ def on_heads(state: State, link: Link, heads: Sequence[Head]) -> None:
             _note_offer(state, link, head)
         else:
             confirm(state, link, head)
-    state.drifted = True
+    state.status_changed = True
 
 
-def confirm(state: State, link: Link, head: Head) -> None:
+def confirm(state: State, link: PeerLink, head: Head) -> None:
     """Both sides hold this entry."""
     mine = state.heads.of(head.chain)
     if head in link.lacks:
@@ -87,7 +91,7 @@ def confirm(state: State, link: Link, head: Head) -> None:
         link.lacks[mine[0]] = max(1, mine[0].position - head.position)
     else:
         return
-    state.drifted = True
+    state.status_changed = True
     whole = not any(one in link.lacks for one in reversed(mine))
     if whole:
         link.rejected.pop(head.chain, None)
@@ -96,7 +100,7 @@ def confirm(state: State, link: Link, head: Head) -> None:
         link.confirmed[head.space] = tuple(one.hash for one in (mine if whole else (head,)))
 
 
-def assume_nothing(state: State, link: Link) -> None:
+def reset_link(state: State, link: PeerLink) -> None:
     """Start afresh with the spaces that the two sides may now share."""
     link.spaces = state.shared_with(link.key)
     link.lacks = {head: head.position + 1 for head in state.heads.within(link.spaces).heads("")}
@@ -104,7 +108,7 @@ def assume_nothing(state: State, link: Link) -> None:
     link.pushes = []
 
 
-def entries_offered(state: State, link: Link) -> int:
+def entries_offered(state: State, link: PeerLink) -> int:
     """About how many entries the peer has that this replica lacks."""
     return sum(
         max(1, max(offer.head.position for offer in offers.values()) - state.heads.top(chain))
@@ -112,7 +116,7 @@ def entries_offered(state: State, link: Link) -> int:
     )
 
 
-def withdraw_offers(link: Link, chain: Chain, hashes: Sequence[bytes]) -> None:
+def withdraw_offers(link: PeerLink, chain: Chain, hashes: Sequence[bytes]) -> None:
     offers = link.offers.get(chain, {})
     for entry_hash in hashes:
         link.offer_count -= offers.pop(entry_hash, None) is not None
@@ -120,9 +124,11 @@ def withdraw_offers(link: Link, chain: Chain, hashes: Sequence[bytes]) -> None:
         link.offers.pop(chain, None)
 
 
-def _queue(state: State, link: Link, news: list[Head], own: dict[str, tuple[bytes, ...]]) -> None:
-    waiting = [head for head in link.news if head in state.heads]
-    link.news = waiting + [head for head in news if link.shares(head.space)]
+def _queue(
+    state: State, link: PeerLink, unannounced: list[Head], own: dict[str, tuple[bytes, ...]]
+) -> None:
+    waiting = [head for head in link.unannounced if head in state.heads]
+    link.unannounced = waiting + [head for head in unannounced if link.shares(head.space)]
     for space, entries in own.items():
         # A peer that is falling behind is left to ask, at its own pace.
         behind = sum(link.lacks.get(head, 0) for head in state.heads.of((space, state.key)))
@@ -132,14 +138,14 @@ def _queue(state: State, link: Link, news: list[Head], own: dict[str, tuple[byte
         link.pushes = []
 
 
-def _advance(link: Link, followed: list[Head], fresh: list[Head]) -> None:
+def _advance(link: PeerLink, followed: list[Head], fresh: list[Head]) -> None:
     """Carry what the peer lacked over from the old heads to the new."""
     reached = max((head.position - link.lacks.pop(head, 0) for head in followed), default=-1)
     for head in fresh:
         link.lacks[head] = max(1, head.position - reached)
 
 
-def _settle_offers(state: State, link: Link, chain: Chain, held: set[bytes]) -> None:
+def _resolve_offers(state: State, link: PeerLink, chain: Chain, held: set[bytes]) -> None:
     offers = list(link.offers.get(chain, {}).values())
     met = [offer.head for offer in offers if offer.head.hash in held]
     withdraw_offers(link, chain, [head.hash for head in met])
@@ -150,14 +156,14 @@ def _settle_offers(state: State, link: Link, chain: Chain, held: set[bytes]) -> 
             _estimate(state, link, offer.head)
 
 
-def _estimate(state: State, link: Link, theirs: Head) -> None:
+def _estimate(state: State, link: PeerLink, theirs: Head) -> None:
     """A peer that is further along a chain probably holds this replica's head, but may not."""
     mine = state.heads.of(theirs.chain)
     if len(mine) == 1 and mine[0] in link.lacks and mine[0].position < theirs.position:
         link.lacks[mine[0]] = 0
 
 
-def _note_offer(state: State, link: Link, head: Head) -> None:
+def _note_offer(state: State, link: PeerLink, head: Head) -> None:
     _estimate(state, link, head)
     offers = link.offers.get(head.chain, {})
     if head.hash in offers:

@@ -11,7 +11,7 @@ from crdt_memory_integrity.refusal import Refused
 from . import frames
 from .messages import FRAME_BYTES_MAX, Bye, Have, Message
 
-Stream = trio.SSLStream[trio.SocketStream]
+TlsStream = trio.SSLStream[trio.SocketStream]
 
 BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError, OSError, EOFError)
 LINGER_SECONDS = 2
@@ -59,7 +59,7 @@ class Connection:
         self._linger(linger)
         self._notify()
 
-    async def read_opening(self, stream: Stream, size: int) -> bytes:
+    async def read_opening(self, stream: TlsStream, size: int) -> bytes:
         """The bytes that come before the first frame."""
         while len(self._inbox) < size:
             if not (chunk := await stream.receive_some(_CHUNK_BYTES)):
@@ -67,7 +67,7 @@ class Connection:
             self._inbox += chunk
         return self._take(size)
 
-    async def read_ahead(self, stream: Stream) -> None:
+    async def read_ahead(self, stream: TlsStream) -> None:
         """Keep the inbox filled until the peer hangs up. Once closing, discard what comes."""
         with suppress(*BROKEN):
             while chunk := await stream.receive_some(_CHUNK_BYTES):
@@ -103,7 +103,7 @@ class Connection:
                 room -= size
         return run
 
-    async def write_frames(self, stream: Stream) -> None:
+    async def write_frames(self, stream: TlsStream) -> None:
         try:
             while self._outbox or not self.closing:
                 if self._outbox:
@@ -114,7 +114,7 @@ class Connection:
         except (*BROKEN, trio.TooSlowError):
             self._linger(LINGER_SECONDS)  # The peer may have said why it left.
 
-    async def _write_some(self, stream: Stream) -> None:
+    async def _write_some(self, stream: TlsStream) -> None:
         data = bytearray()
         while self._outbox and len(data) < _CHUNK_BYTES:
             data += self._outbox.popleft()

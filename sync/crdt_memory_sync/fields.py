@@ -1,4 +1,4 @@
-"""Reading the fields of messages and letters. A reader returns a value, or raises `ValueError`."""
+"""Reading the fields of messages and messages. A reader returns a value, or raises `ValueError`."""
 
 import re
 from collections.abc import Callable

@@ -32,8 +32,8 @@ from .log import Head, Problem
 _ADDRESS = checked(str, is_address)
 _PREFIX = checked(str, re.compile(r"[0-9a-f]{0,80}").fullmatch)
 _HEAD = record(Head, NAME, HASH, NUMBER, HASH)
-_VERDICT = record(
-    m.Verdict, optional(many(_HEAD, m.LISTED_HEADS_MAX)), optional(many(SHORT, 16, 16))
+_RANGE_REPLY = record(
+    m.RangeReply, optional(many(_HEAD, m.LISTED_HEADS_MAX)), optional(many(SHORT, 16, 16))
 )
 _REDEEM = record(m.Redeem, SHORT, NAME)
 
@@ -44,8 +44,11 @@ _FIELDS: dict[type, tuple[Reader, ...]] = {
     m.Bye: (REASON, TEXT),
     m.Have: (many(_HEAD, m.HEADS_MAX), ENTRIES),
     m.Compare: (NUMBER, many(record(m.Range, _PREFIX, SHORT), m.RANGES_MAX, 1), SHORT),
-    m.Compared: (NUMBER, many(_VERDICT, m.RANGES_MAX, 1), SHORT),
-    m.Want: (NUMBER, many(record(m.Wish, HASH, many(HASH, m.LANDMARKS_MAX)), m.WANTS_MAX)),
+    m.Compared: (NUMBER, many(_RANGE_REPLY, m.RANGES_MAX, 1), SHORT),
+    m.Want: (
+        NUMBER,
+        many(record(m.WantedEntry, HASH, many(HASH, m.LOCATOR_HASHES_MAX)), m.WANTS_MAX),
+    ),
     m.Entries: (NUMBER, ENTRIES, NUMBER, optional(HASH)),
     m.Unmet: (many(_HEAD, m.WANTS_MAX), record(Problem, REASON, TEXT)),
     m.WantBodies: (NUMBER, many(HASH, m.BODIES_MAX)),

@@ -8,28 +8,32 @@ One that was asked while it may have lacked the entries is asked once more when 
 from bisect import bisect_right
 
 from .heads import fingerprint
-from .link import Link
+from .link import PeerLink
 from .messages import BODIES_MAX, PAGE_BYTES, Bodies, Body, WantBodies
 from .state import State
 
 _NO_GAPS = fingerprint(())
-_REST_SECONDS = 600
+_RESCAN_SECONDS = 600
 
 
-def consider(state: State, link: Link, theirs: bytes, level: bool) -> None:
-    """Begin a sweep if it could help, or repeat a question that got no answer."""
-    sweep, mine = link.sweep, state.gaps_fingerprint(link.spaces)
+def consider(state: State, link: PeerLink, theirs: bytes, same_entries: bool) -> None:
+    """Begin a scan if it could help, or repeat a question that got no answer."""
+    gap_scan, mine = link.gap_scan, state.gaps_fingerprint(link.spaces)
     if mine in (_NO_GAPS, theirs):
-        sweep.asked, sweep.gaps = [], None
-    elif sweep.asked:
-        if state.now >= sweep.again_at:
+        gap_scan.asked, gap_scan.gaps = [], None
+    elif gap_scan.asked:
+        if state.now >= gap_scan.again_at:
             _send(state, link)
-    elif (mine, theirs) != sweep.gaps or level > sweep.level or state.now >= sweep.again_at:
-        sweep.gaps, sweep.level = (mine, theirs), level
+    elif (
+        (mine, theirs) != gap_scan.gaps
+        or same_entries > gap_scan.same_entries
+        or state.now >= gap_scan.again_at
+    ):
+        gap_scan.gaps, gap_scan.same_entries = (mine, theirs), same_entries
         _ask(state, link, after=b"")
 
 
-def on_want_bodies(state: State, link: Link, want: WantBodies) -> None:
+def on_want_bodies(state: State, link: PeerLink, want: WantBodies) -> None:
     bodies: list[Body] = []
     size = done = 0
     for op_id in want.ids:
@@ -44,24 +48,24 @@ def on_want_bodies(state: State, link: Link, want: WantBodies) -> None:
     state.send(link, Bodies(want.request, tuple(bodies), done))
 
 
-def on_bodies(state: State, link: Link, message: Bodies) -> None:
-    sweep = link.sweep
+def on_bodies(state: State, link: PeerLink, message: Bodies) -> None:
+    gap_scan = link.gap_scan
     if message.bodies:
         link.filled += state.log.fill(message.bodies)
-    if message.request == sweep.request and 0 < message.done <= len(sweep.asked):
-        _ask(state, link, after=sweep.asked[message.done - 1])
+    if message.request == gap_scan.request and 0 < message.done <= len(gap_scan.asked):
+        _ask(state, link, after=gap_scan.asked[message.done - 1])
 
 
-def _ask(state: State, link: Link, after: bytes) -> None:
-    sweep, missing = link.sweep, state.log.gaps(link.spaces)
+def _ask(state: State, link: PeerLink, after: bytes) -> None:
+    gap_scan, missing = link.gap_scan, state.log.gaps(link.spaces)
     start = bisect_right(missing, after)
-    sweep.asked, sweep.request = missing[start : start + BODIES_MAX], state.serial()
-    if sweep.asked:
+    gap_scan.asked, gap_scan.request = missing[start : start + BODIES_MAX], state.serial()
+    if gap_scan.asked:
         _send(state, link)
     else:
-        sweep.again_at = state.now + _REST_SECONDS
+        gap_scan.again_at = state.now + _RESCAN_SECONDS
 
 
-def _send(state: State, link: Link) -> None:
-    link.sweep.again_at = state.now + state.settings.reply_seconds
-    state.send(link, WantBodies(link.sweep.request, tuple(link.sweep.asked)))
+def _send(state: State, link: PeerLink) -> None:
+    link.gap_scan.again_at = state.now + state.settings.reply_seconds
+    state.send(link, WantBodies(link.gap_scan.request, tuple(link.gap_scan.asked)))

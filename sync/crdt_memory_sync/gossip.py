@@ -12,13 +12,13 @@ from random import Random
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Refused
 
-from . import announce, compare, fetch, frames, gaps, greeting
+from . import announce, compare, fetch, frames, gaps, handshake
 from . import messages as m
 from .heads import Heads
-from .link import Link
+from .link import PeerLink
 from .log import HUNG_UP, Log, Problem
 from .overlay import Overlay
-from .standings import Recorder
+from .peer_status import StatusRecorder
 from .state import Action, Dial, Settings, State
 
 _DEFAULTS = Settings()
@@ -41,8 +41,8 @@ class Gossip:
         self.state = State(log, random, settings, address)
         self.wake_at = -inf
         self._overlay = Overlay(self.state, seeds, known)
-        self._recorder = Recorder(self.state)
-        self._unstored: tuple[Link, m.Entries] | None = None
+        self._recorder = StatusRecorder(self.state)
+        self._unstored: tuple[PeerLink, m.Entries] | None = None
 
     def tick(self, now: float) -> list[Action]:
         """Notice new entries in the log, and do whatever has come due."""
@@ -50,54 +50,56 @@ class Gossip:
 
     def call(
         self, address: str, now: float, *, key: bytes = b"", invite: m.Redeem | None = None
-    ) -> tuple[Link, list[Action]]:
+    ) -> tuple[PeerLink, list[Action]]:
         """Dial once. If `key` is given, nothing is said to any other."""
         self.state.now = now
         link = self.state.add_link(dialled=address, key=key)
         link.invite = invite
         return link, self._step(now, lambda: self.state.actions.append(Dial(link.number, address)))
 
-    def connected(self, link: int, key: bytes, now: float, host: str | None = None) -> list[Action]:
+    def connected(
+        self, link_id: int, key: bytes, now: float, host: str | None = None
+    ) -> list[Action]:
         """A `Dial` reached the holder of this key."""
-        return self._on_link(link, now, lambda found: self._connected(found, key, host))
+        return self._on_link(link_id, now, lambda found: self._connected(found, key, host))
 
     def accept(self, key: bytes, now: float, host: str | None = None) -> tuple[int, list[Action]]:
         """The holder of this key has called. Returns the new link's number too."""
         self.state.now = now
         link = self.state.add_link(key=key)
         link.connected, link.host = True, host
-        return link.number, self._step(now, lambda: greeting.make_room(self.state, link))
+        return link.number, self._step(now, lambda: handshake.enforce_link_limits(self.state, link))
 
-    def receive(self, link: int, frame: bytes, now: float) -> list[Action]:
-        return self.receive_all(link, [frame], now)
+    def receive(self, link_id: int, frame: bytes, now: float) -> list[Action]:
+        return self.receive_all(link_id, [frame], now)
 
-    def receive_all(self, link: int, run: Sequence[bytes], now: float) -> list[Action]:
+    def receive_all(self, link_id: int, run: Sequence[bytes], now: float) -> list[Action]:
         """Several frames in one step. Announcements in a row are stored in one transaction."""
-        return self._on_link(link, now, lambda found: self._receive(found, run))
+        return self._on_link(link_id, now, lambda found: self._receive(found, run))
 
-    def arriving(self, link: int, now: float) -> list[Action]:
+    def arriving(self, link_id: int, now: float) -> list[Action]:
         """Part of a frame has come. The line is slow, so asking again would only clog it."""
 
-        def wait(found: Link) -> None:
+        def wait(found: PeerLink) -> None:
             found.heard = now
             if found.request:
                 fetch.await_page(self.state, found, found.request)
 
-        return self._on_link(link, now, wait)
+        return self._on_link(link_id, now, wait)
 
-    def disconnected(self, link: int, now: float, problem: Problem = HUNG_UP) -> list[Action]:
+    def disconnected(self, link_id: int, now: float, problem: Problem = HUNG_UP) -> list[Action]:
         """A connection broke, or a `Dial` failed."""
         problem = frames.sendable(problem)
-        return self._on_link(link, now, lambda found: self.state.drop(found, problem))
+        return self._on_link(link_id, now, lambda found: self.state.drop(found, problem))
 
-    def rest_until(self, link: int) -> float:
+    def throttled_until(self, link_id: int) -> float:
         """A driver should read nothing from this link till then: its peer has wasted time."""
-        found = self.state.links.get(link)
-        return self.state.rest_until.get(found.key, -inf) if found else -inf
+        found = self.state.links.get(link_id)
+        return self.state.throttled_until.get(found.key, -inf) if found else -inf
 
     def record(self, now: float) -> list[Action]:
         """Bring the log's record of how peers stand up to date, without the usual delay."""
-        return self._step(now, self._recorder.hurry)
+        return self._step(now, self._recorder.make_due)
 
     def stop(self, now: float) -> list[Action]:
         """Say goodbye on every link, and call nobody again."""
@@ -111,9 +113,11 @@ class Gossip:
 
     # A step
 
-    def _on_link(self, number: int, now: float, handle: Callable[[Link], None]) -> list[Action]:
+    def _on_link(
+        self, link_id: int, now: float, handle: Callable[[PeerLink], None]
+    ) -> list[Action]:
         def event() -> None:
-            if link := self.state.links.get(number):  # Looked up late: a revocation may close it.
+            if link := self.state.links.get(link_id):  # Looked up late: a revocation may close it.
                 handle(link)
 
         return self._step(now, event)
@@ -128,10 +132,10 @@ class Gossip:
             self._store(link, page)
         event()
         self._run_timers()
-        self._bury()
+        self._clean_up_closed()
         if self._overlay.plan_at <= now:
             self._overlay.plan()
-            self._bury()
+            self._clean_up_closed()
         fetch.plan(state)
         self._recorder.record_if_due()
         self.wake_at = now if self._unstored else self._next_due()
@@ -145,19 +149,19 @@ class Gossip:
         if changes is None:
             return
         state.forget_gaps()
-        afresh: list[Link] = []
+        afresh: list[PeerLink] = []
         if changes.control is not state.control or changes.complete:
             state.control = changes.control
             self._overlay.replan()
             for link in state.open_links():
                 if not state.is_member(link.key):
-                    greeting.turn_away(state, link)
+                    handshake.reject(state, link)
                 elif changes.complete or link.spaces != state.shared_with(link.key):
                     link.spaces, link.pushes = frozenset({CONTROL}), []
                     afresh.append(link)
         if changes.complete:
             state.heads = Heads()
-        announce.spread(state, changes)
+        announce.on_changes(state, changes)
         for link in afresh:
             self._start_sharing(link)
 
@@ -167,30 +171,30 @@ class Gossip:
             if now >= self._gives_up_at(link):
                 state.close(link, "timeout", "the other agent did not answer in time")
             elif now >= link.hello_at:
-                greeting.say_hello(state, link)
+                handshake.say_hello(state, link)
             if link.open and not link.closed:
-                if link.news and now >= link.news_at:
-                    announce.send_news(state, link)
+                if link.unannounced and now >= link.announce_at:
+                    announce.send_announcement(state, link)
                 if now >= link.comparison.due:
                     compare.ask(state, link)
                 if now >= link.share_at:
                     self._overlay.share(link)
 
-    def _gives_up_at(self, link: Link) -> float:
+    def _gives_up_at(self, link: PeerLink) -> float:
         if link.open:
             return link.heard + self.state.settings.silence_seconds
-        return link.since + self.state.settings.greeting_seconds
+        return link.since + self.state.settings.handshake_seconds
 
     def _next_due(self) -> float:
         due = min(self._overlay.plan_at, self._recorder.due())
         for link in self.state.links.values():
             fetch_at = link.request.deadline if link.request else link.fetch_at
-            news_at = link.news_at if link.news else inf
-            timers = (link.hello_at, link.comparison.due, link.share_at, fetch_at, news_at)
+            announce_at = link.announce_at if link.unannounced else inf
+            timers = (link.hello_at, link.comparison.due, link.share_at, fetch_at, announce_at)
             due = min(due, self._gives_up_at(link), *timers)
         return due
 
-    def _bury(self) -> None:
+    def _clean_up_closed(self) -> None:
         ended, self.state.ended = self.state.ended, []
         for link in ended:
             self._overlay.ended(link)
@@ -200,15 +204,15 @@ class Gossip:
 
     # Events
 
-    def _connected(self, link: Link, key: bytes, host: str | None) -> None:
+    def _connected(self, link: PeerLink, key: bytes, host: str | None) -> None:
         if link.key and link.key != key:
             detail = f"the agent at {link.dialled} is not {link.key.hex()[:12]}"
             self.state.drop(link, Problem("wrong-key", detail))
         elif not link.connected:
             link.key, link.host, link.connected = key, host, True
-            greeting.say_hello(self.state, link)
+            handshake.say_hello(self.state, link)
 
-    def _receive(self, link: Link, run: Sequence[bytes]) -> None:
+    def _receive(self, link: PeerLink, run: Sequence[bytes]) -> None:
         try:
             messages = announce.merged([frames.decode(frame) for frame in run])
         except Refused as refused:
@@ -218,50 +222,50 @@ class Gossip:
             if link.connected and not link.closed:
                 self._dispatch(link, message)
 
-    def _dispatch(self, link: Link, message: m.Message) -> None:
+    def _dispatch(self, link: PeerLink, message: m.Message) -> None:
         state = self.state
         link.heard = state.now
         if isinstance(message, m.Bye):
             state.drop(link, Problem(*message))
         elif isinstance(message, m.Hello | m.Proof):
-            self._greet(link, message)
+            self._on_handshake(link, message)
         else:
             self._open(link)  # A peer that talks like this knows this agent, whatever was lost.
             if link.open and not link.closed:
                 self._handle(link, message)
 
-    def _greet(self, link: Link, message: m.Hello | m.Proof) -> None:
+    def _on_handshake(self, link: PeerLink, message: m.Hello | m.Proof) -> None:
         state = self.state
         if isinstance(message, m.Hello):
-            if greeting.check_hello(state, link, message):
+            if handshake.check_hello(state, link, message):
                 self._refresh()
-                greeting.on_hello(state, link, message)
-        elif greeting.on_proof(state, link, message):
+                handshake.on_hello(state, link, message)
+        elif handshake.on_proof(state, link, message):
             self._refresh()
             if state.is_member(link.key):
-                greeting.answer(state, link)
+                handshake.answer(state, link)
             else:
-                greeting.turn_away(state, link)
+                handshake.reject(state, link)
         if link.hello and link.hello.knows_you:
             self._open(link)
 
-    def _open(self, link: Link) -> None:
+    def _open(self, link: PeerLink) -> None:
         state = self.state
         if link.open or link.closed or link.hello is None or not state.is_member(link.key):
             return
         link.open, link.hello_at, link.invite = True, inf, None
         link.proof, link.proof_bytes = {}, 0
         self._overlay.opened(link)
-        greeting.keep_one_of_twins(state, link)
+        handshake.close_duplicate(state, link)
         if not link.closed:
             self._start_sharing(link)
 
-    def _start_sharing(self, link: Link) -> None:
-        announce.assume_nothing(self.state, link)
+    def _start_sharing(self, link: PeerLink) -> None:
+        announce.reset_link(self.state, link)
         link.unfinished = True
         compare.restart(self.state, link)
 
-    def _handle(self, link: Link, message: m.Message) -> None:
+    def _handle(self, link: PeerLink, message: m.Message) -> None:
         state = self.state
         match message:
             case m.Have():
@@ -291,7 +295,7 @@ class Gossip:
             case m.Peers():
                 self._overlay.on_peers(link, message)
 
-    def _store(self, link: Link, page: m.Entries) -> None:
+    def _store(self, link: PeerLink, page: m.Entries) -> None:
         if not link.closed:
             taken = fetch.store(self.state, link, page.entries)
             self._refresh()

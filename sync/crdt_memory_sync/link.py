@@ -7,7 +7,7 @@ from crdt_memory_integrity.names import PRIVATE
 
 from .heads import Ranges
 from .log import Chain, Head, Problem, Spaces
-from .messages import Hello, Redeem, Wish
+from .messages import Hello, Redeem, WantedEntry
 
 
 @dataclass(slots=True)
@@ -16,6 +16,7 @@ class Offer:
 
     head: Head
     tries: int = 0
+    wait: float = 0  # The last back-off.
     retry_at: float = -inf
     problem: Problem | None = None  # Why asking did no good. It is still retried, ever slower.
 
@@ -26,16 +27,16 @@ class Request:
 
     number: int
     offers: list[Offer]
-    wishes: list[Wish]  # Those that are still to be answered.
+    wanted: list[WantedEntry]  # Those that are still to be answered.
     deadline: float
-    claimed_until: float  # Till then no other peer is asked for the same chains.
+    reserved_until: float  # Till then no other peer is asked for the same chains.
     delivering: bool = False  # Its last page was mostly new.
     problem: Problem | None = None
 
 
 @dataclass(slots=True)
 class Comparison:
-    """This side's walk down the ranges that differ."""
+    """The initiator's progress through the ranges that differ."""
 
     due: float = inf  # When to start the next, or to ask again.
     request: int = -1
@@ -47,18 +48,20 @@ class Comparison:
 
 
 @dataclass(slots=True)
-class Sweep:
+class GapScan:
     """A pass over this replica's gaps, asking the peer for each."""
 
     request: int = -1
     asked: list[bytes] = field(default_factory=list)
     gaps: tuple[bytes, bytes] | None = None  # Both sides' fingerprints when it began.
-    level: bool = False  # Whether both held the same entries then.
+    same_entries: bool = False  # Whether both held the same entries then.
     again_at: float = -inf
 
 
 @dataclass(slots=True, eq=False)
-class Link:
+class PeerLink:
+    """One connection to a peer. Drivers know it only by its number, as `link_id`."""
+
     number: int
     since: float
     heard: float
@@ -85,17 +88,17 @@ class Link:
     rejected: dict[Chain, Problem] = field(default_factory=dict)
     """This replica's chains that the peer could not store."""
 
-    news: list[Head] = field(default_factory=list)  # Not yet announced.
+    unannounced: list[Head] = field(default_factory=list)  # Not yet announced.
     pushes: list[bytes] = field(default_factory=list)  # This agent's entries, to go with them.
-    news_at: float = -inf
+    announce_at: float = -inf
 
     offers: dict[Chain, dict[bytes, Offer]] = field(default_factory=dict)
     offer_count: int = 0
     request: Request | None = None
     fetch_at: float = inf
-    strikes: int = 0  # Requests in a row that it did not meet.
+    failures: int = 0  # Requests in a row that it did not meet.
     comparison: Comparison = field(default_factory=Comparison)
-    sweep: Sweep = field(default_factory=Sweep)
+    gap_scan: GapScan = field(default_factory=GapScan)
     unfinished: bool = False  # Something happened that calls for one more comparison.
     share_at: float = inf
 

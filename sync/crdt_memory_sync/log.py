@@ -54,7 +54,7 @@ class Page(NamedTuple):
     resume: bytes | None  # The hash of the last of them, if more follow.
 
 
-class Standing(NamedTuple):
+class PeerStatus(NamedTuple):
     """How one peer compared with this replica when it was last heard."""
 
     key: bytes | None  # None if nobody has answered at the address yet.
@@ -83,8 +83,8 @@ class Log(Protocol):
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
         """Those of the entries that are in the log."""
 
-    def landmarks(self, chain: Chain) -> list[bytes]:
-        """A chain's heads and a few ever older entries, to find where two copies part."""
+    def locator(self, chain: Chain) -> list[bytes]:
+        """A chain's heads and ever sparser ancestors, to find where two copies diverge."""
 
     def space_of(self, entry_hash: bytes) -> str | None:
         """An entry's space, or None if it is not held."""
@@ -116,5 +116,5 @@ class Log(Protocol):
     def redeem(self, secret: bytes, key: bytes, name: str) -> Problem | None:
         """Grant a key what one of this agent's invites offers, or say why not."""
 
-    def record(self, standings: Sequence[Standing]) -> None:
+    def record(self, statuses: Sequence[PeerStatus]) -> None:
         """Keep these where other processes can read them."""

@@ -15,7 +15,7 @@ PUSH_BYTES_MAX = 64 * 1024
 PUSH_ENTRIES_MAX = 64
 HEADS_MAX = 512
 WANTS_MAX = 256
-LANDMARKS_MAX = 64
+LOCATOR_HASHES_MAX = 64
 RANGES_MAX = 64
 LISTED_HEADS_MAX = 32
 BODIES_MAX = 1024
@@ -91,7 +91,7 @@ class Compare(NamedTuple):
     gaps: bytes  # A fingerprint of the ops whose bodies the sender lacks.
 
 
-class Verdict(NamedTuple):
+class RangeReply(NamedTuple):
     """The answer about one range. It is equal if both fields are None."""
 
     heads: tuple[Head, ...] | None = None  # All of them, if they are few.
@@ -99,14 +99,14 @@ class Verdict(NamedTuple):
 
 
 class Compared(NamedTuple):
-    """Verdicts on as many of the first ranges as fit."""
+    """Replies about as many of the first ranges as fit."""
 
     request: int
-    verdicts: tuple[Verdict, ...]
+    replies: tuple[RangeReply, ...]
     gaps: bytes
 
 
-class Wish(NamedTuple):
+class WantedEntry(NamedTuple):
     """Asks for an entry, and its ancestors back to any that `have` implies."""
 
     target: bytes
@@ -115,11 +115,11 @@ class Wish(NamedTuple):
 
 class Want(NamedTuple):
     request: int
-    wishes: tuple[Wish, ...]
+    wanted: tuple[WantedEntry, ...]
 
 
 class Entries(NamedTuple):
-    """Answers the first `done` wishes in full, and the next as far as `resume`."""
+    """Answers the first `done` wanted entries in full, and the next as far as `resume`."""
 
     request: int
     entries: tuple[bytes, ...]

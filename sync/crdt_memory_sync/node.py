@@ -19,22 +19,22 @@ from crdt_memory_integrity.refusal import Refused
 
 from . import tls
 from .addresses import split_address
-from .connection import BROKEN, Connection, Stream
-from .errand import Errand
+from .connection import BROKEN, Connection, TlsStream
 from .gossip import Gossip
 from .log import HUNG_UP, Problem
 from .messages import Bye
+from .one_shot import OneShotSync
 from .state import Action, Close, Dial, Send, logger
 
 Step = Callable[[float], list[Action]]
 
-_HANDSHAKES_MAX = 64
+_UNIDENTIFIED_MAX = 64
 _RETRY_SECONDS = 1
-_GOODBYE_SECONDS = 0.5
+_SHUTDOWN_SECONDS = 0.5
 
 
 class Node:
-    """With an `errand`, it stops when that ends, and any error ends it. Otherwise none does."""
+    """With a `one_shot`, it stops when that ends, and any error ends it. Otherwise none does."""
 
     def __init__(
         self,
@@ -42,50 +42,52 @@ class Node:
         gossip: Gossip,
         *,
         listener: socket.socket | None = None,
-        errand: Errand | None = None,
+        one_shot: OneShotSync | None = None,
     ) -> None:
         self.error: Exception | None = None
         self._key = key
         self._gossip = gossip
         self._listener = listener
-        self._errand = errand
+        self._one_shot = one_shot
         self._server_context = None if listener is None else tls.server_context(key)
         self._caller_context = tls.caller_context()
         self._connections: dict[int, Connection] = {}
-        self._handshakes: list[Connection] = []
-        self._turn = trio.StrictFIFOLock()
-        self._alarm = trio.CancelScope()
+        self._unidentified: list[Connection] = []
+        self._step_lock = trio.StrictFIFOLock()
+        self._sleep = trio.CancelScope()
         self._stopping = trio.Event()
         self._wake_at = 0.0
-        self._poked = self._hurried = False
+        self._woken = self._record_now = False
         self._worker: int | None = None
         self._token: trio.lowlevel.TrioToken | None = None
 
     async def run(self, started: Callable[[], None] = lambda: None) -> None:
         """Serve until `stop` is called."""
         self._token = trio.lowlevel.current_trio_token()
-        async with trio.open_nursery() as self._links:
-            async with trio.open_nursery() as chores:
-                if self._errand:
-                    self._perform(self._errand.actions)
+        async with trio.open_nursery() as self._connection_tasks:
+            async with trio.open_nursery() as background:
+                if self._one_shot:
+                    self._perform(self._one_shot.actions)
                 if self._listener:
-                    chores.start_soon(self._listen, self._listener)
-                chores.start_soon(self._keep_time)
+                    background.start_soon(self._listen, self._listener)
+                background.start_soon(self._run_timers)
                 started()
                 await self._stopping.wait()
-                chores.cancel_scope.cancel()
+                background.cancel_scope.cancel()
             await self._step(self._gossip.stop)
-            for connection in self._handshakes:
+            for connection in self._unidentified:
                 connection.close(0)
-            if not (self._errand and self._errand.finished):
-                self._links.cancel_scope.deadline = trio.current_time() + _GOODBYE_SECONDS
+            if not (self._one_shot and self._one_shot.finished):
+                self._connection_tasks.cancel_scope.deadline = (
+                    trio.current_time() + _SHUTDOWN_SECONDS
+                )
 
-    def poke(self, *, record: bool = False) -> None:
-        """From any thread: the log has changed, or someone wants fresh standings."""
-        self._hurried |= record
-        if not self._poked and threading.get_ident() != self._worker:
-            self._poked = True
-            self._soon(lambda: self._alarm.cancel())
+    def wake(self, *, record: bool = False) -> None:
+        """From any thread: the log has changed, or someone wants fresh statuses."""
+        self._record_now |= record
+        if not self._woken and threading.get_ident() != self._worker:
+            self._woken = True
+            self._soon(lambda: self._sleep.cancel())
 
     def stop(self) -> None:
         """From any thread."""
@@ -99,26 +101,26 @@ class Node:
     # The protocol
 
     async def _step(self, step: Step) -> None:
-        async with self._turn:
+        async with self._step_lock:
             with trio.CancelScope(shield=True):
                 self._perform(await trio.to_thread.run_sync(self._work, step))
-        self._alarm.deadline = trio.current_time() + self._wake_at - time.monotonic()
-        if self._errand and (self._errand.link.closed or self.error):
+        self._sleep.deadline = trio.current_time() + self._wake_at - time.monotonic()
+        if self._one_shot and (self._one_shot.link.closed or self.error):
             self._stopping.set()
 
     def _work(self, step: Step) -> list[Action]:
         self._worker = threading.get_ident()
         try:
             actions = step(time.monotonic())
-            if self._errand:
-                actions += self._errand.advance(time.monotonic())
-            self._wake_at = (self._errand or self._gossip).wake_at
+            if self._one_shot:
+                actions += self._one_shot.advance(time.monotonic())
+            self._wake_at = (self._one_shot or self._gossip).wake_at
             return actions
         except Exception as error:  # A full disk, say. Whatever this loses is sent again.
-            if not self._errand and str(error) != str(self.error):
+            if not self._one_shot and str(error) != str(self.error):
                 logger.error("gossip is held up, and will retry: %s", error)
                 logger.debug("the cause", exc_info=True)
-            self.error = (self._errand and self.error) or error
+            self.error = (self._one_shot and self.error) or error
             self._wake_at = time.monotonic() + _RETRY_SECONDS
             return []
         finally:
@@ -127,26 +129,28 @@ class Node:
     def _perform(self, actions: list[Action]) -> None:
         for action in actions:
             match action:
-                case Dial(link, address):
-                    self._connections[link] = Connection()
-                    self._links.start_soon(self._dial, link, address, self._connections[link])
-                case Send(link, message) if link in self._connections:
-                    self._connections[link].send(message)
-                case Close(link) if link in self._connections:
-                    self._connections.pop(link).close()
+                case Dial(link_id, address):
+                    self._connections[link_id] = Connection()
+                    self._connection_tasks.start_soon(
+                        self._dial, link_id, address, self._connections[link_id]
+                    )
+                case Send(link_id, message) if link_id in self._connections:
+                    self._connections[link_id].send(message)
+                case Close(link_id) if link_id in self._connections:
+                    self._connections.pop(link_id).close()
 
-    async def _keep_time(self) -> None:
+    async def _run_timers(self) -> None:
         while True:
-            hurried, self._poked, self._hurried = self._hurried, False, False
-            await self._step(self._gossip.record if hurried else self._gossip.tick)
-            if not self._poked:
+            record_now, self._woken, self._record_now = self._record_now, False, False
+            await self._step(self._gossip.record if record_now else self._gossip.tick)
+            if not self._woken:
                 wait = min(max(self._wake_at - time.monotonic(), 0), 3600)
-                with trio.move_on_after(wait) as self._alarm:
+                with trio.move_on_after(wait) as self._sleep:
                     await trio.sleep_forever()
 
     # Connections
 
-    async def _dial(self, link: int, address: str, connection: Connection) -> None:
+    async def _dial(self, link_id: int, address: str, connection: Connection) -> None:
         problem = HUNG_UP
         transport = None
         try:
@@ -155,11 +159,11 @@ class Node:
                 stream = trio.SSLStream(transport, self._caller_context, https_compatible=True)
                 await stream.do_handshake()
                 key, host = tls.server_key(stream.getpeercert(True)), _host(transport)
-                await self._step(lambda now: self._gossip.connected(link, key, now, host))
+                await self._step(lambda now: self._gossip.connected(link_id, key, now, host))
                 if not connection.closing:  # Nothing at all is said to the wrong key.
                     challenge = await connection.read_opening(stream, tls.CHALLENGE_BYTES)
                     await stream.send_all(tls.respond(self._key, key, challenge))
-                    await self._converse(link, stream, connection)
+                    await self._exchange_frames(link_id, stream, connection)
         except Refused as refused:
             problem = Problem(refused.reason.value, refused.detail)
         except (*BROKEN, UnicodeError) as error:
@@ -167,7 +171,7 @@ class Node:
         finally:
             if transport is not None:
                 transport.socket.close()
-        await self._hang_up(link, connection, problem)
+        await self._hang_up(link_id, connection, problem)
 
     async def _listen(self, sock: socket.socket) -> None:
         async with trio.SocketListener(trio.socket.from_stdlib_socket(sock)) as listener:
@@ -179,10 +183,10 @@ class Node:
                     await trio.sleep(_RETRY_SECONDS)
                     continue
                 # The oldest makes way, so silent strangers cannot keep a member out.
-                if len(self._handshakes) >= _HANDSHAKES_MAX:
-                    self._handshakes.pop(0).close(0)
-                self._handshakes.append(Connection())
-                self._links.start_soon(self._answer, transport, self._handshakes[-1])
+                if len(self._unidentified) >= _UNIDENTIFIED_MAX:
+                    self._unidentified.pop(0).close(0)
+                self._unidentified.append(Connection())
+                self._connection_tasks.start_soon(self._answer, transport, self._unidentified[-1])
 
     async def _answer(self, transport: trio.SocketStream, connection: Connection) -> None:
         assert self._server_context is not None
@@ -192,9 +196,9 @@ class Node:
         accepted: list[int] = []
 
         def accept(key: bytes, host: str, now: float) -> list[Action]:
-            link, actions = self._gossip.accept(key, now, host)
-            accepted.append(link)
-            self._connections[link] = connection
+            link_id, actions = self._gossip.accept(key, now, host)
+            accepted.append(link_id)
+            self._connections[link_id] = connection
             return actions
 
         with transport.socket, connection.scope, suppress(*BROKEN):
@@ -202,13 +206,13 @@ class Node:
             if key is not None:
                 await self._step(partial(accept, key, _host(transport)))
             if accepted:
-                await self._converse(accepted[0], stream, connection)
-        for link in accepted:
-            await self._hang_up(link, connection, HUNG_UP)
+                await self._exchange_frames(accepted[0], stream, connection)
+        for link_id in accepted:
+            await self._hang_up(link_id, connection, HUNG_UP)
 
-    async def _identify(self, stream: Stream, connection: Connection) -> bytes | None:
+    async def _identify(self, stream: TlsStream, connection: Connection) -> bytes | None:
         try:
-            with trio.move_on_after(self._gossip.state.settings.greeting_seconds):
+            with trio.move_on_after(self._gossip.state.settings.handshake_seconds):
                 challenge = tls.challenge()
                 await stream.send_all(challenge)
                 response = await connection.read_opening(stream, tls.RESPONSE_BYTES)
@@ -220,35 +224,37 @@ class Node:
             await connection.write_frames(stream)
             await connection.read_ahead(stream)
         finally:
-            if connection in self._handshakes:
-                self._handshakes.remove(connection)
+            if connection in self._unidentified:
+                self._unidentified.remove(connection)
         return None
 
-    async def _converse(self, link: int, stream: Stream, connection: Connection) -> None:
+    async def _exchange_frames(
+        self, link_id: int, stream: TlsStream, connection: Connection
+    ) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(connection.write_frames, stream)
             nursery.start_soon(connection.read_ahead, stream)
             try:
-                await self._take_frames(link, connection)
+                await self._take_frames(link_id, connection)
             except Refused as refused:
                 problem = Problem(refused.reason.value, refused.detail)
                 connection.send(Bye(*problem))
-                await self._hang_up(link, connection, problem)
+                await self._hang_up(link_id, connection, problem)
             else:
                 nursery.cancel_scope.cancel()
 
-    async def _take_frames(self, link: int, connection: Connection) -> None:
-        arriving = partial(self._step, partial(self._gossip.arriving, link))
+    async def _take_frames(self, link_id: int, connection: Connection) -> None:
+        arriving = partial(self._step, partial(self._gossip.arriving, link_id))
         while run := await connection.next_frames(arriving):
-            while (rest := self._gossip.rest_until(link) - time.monotonic()) > 0:
-                await trio.sleep(rest)
-            if link in self._connections:
-                await self._step(partial(self._gossip.receive_all, link, run))
+            while (delay := self._gossip.throttled_until(link_id) - time.monotonic()) > 0:
+                await trio.sleep(delay)
+            if link_id in self._connections:
+                await self._step(partial(self._gossip.receive_all, link_id, run))
 
-    async def _hang_up(self, link: int, connection: Connection, problem: Problem) -> None:
+    async def _hang_up(self, link_id: int, connection: Connection, problem: Problem) -> None:
         connection.close()
-        if self._connections.pop(link, None):
-            await self._step(partial(self._gossip.disconnected, link, problem=problem))
+        if self._connections.pop(link_id, None):
+            await self._step(partial(self._gossip.disconnected, link_id, problem=problem))
 
 
 class NodeThread:

@@ -1,6 +1,6 @@
 """Whom to call: the seeds, a few members at random, and a few readers of each space.
 
-Members learn addresses from each other. Hearsay is only a hint, since whoever answers must still
+Members learn addresses from each other. Those are only hints, since whoever answers must still
 prove its key. Now and then one link is traded for a new one, so that two halves of a fleet that
 each found enough peers during a partition do meet again.
 """
@@ -12,11 +12,12 @@ from math import inf
 from crdt_memory_integrity.names import CONTROL
 
 from .addresses import as_seen_from_here
-from .link import Link
+from .backoff import next_wait
+from .link import PeerLink
 from .messages import ADDRESSES_MAX, Contact, Peers
 from .state import ROUTINE, Dial, State
 
-_PLACES_PER_KEY_MAX = 3
+_ENDPOINTS_PER_KEY_MAX = 3
 _SPACES_CONSIDERED_MAX = 16
 _FIRST_BACKOFF_SECONDS = 0.1
 _PLAN_SECONDS = 0.25
@@ -24,7 +25,7 @@ _SHARE_SECONDS_MAX = 300
 
 
 @dataclass(slots=True, eq=False)
-class Place:
+class Endpoint:
     """An address at which a member may listen."""
 
     address: str
@@ -40,8 +41,8 @@ class Place:
 class Overlay:
     def __init__(self, state: State, seeds: Iterable[str], known: Iterable[Contact]) -> None:
         self._state = state
-        self._places = {address: Place(address, seed=True, pinned=True) for address in seeds}
-        self._by_key: dict[bytes, list[Place]] = {}
+        self._endpoints = {address: Endpoint(address, seed=True, pinned=True) for address in seeds}
+        self._by_key: dict[bytes, list[Endpoint]] = {}
         self._rotate_at: float | None = None
         self.plan_at = -inf
         for key, address in known:
@@ -52,13 +53,13 @@ class Overlay:
         if self._rotate_at is None:
             self._rotate_at = state.jitter(settings.rotate_seconds)
         free = self._unlinked()
-        due = [place for place in free if place.retry_at <= state.now]
-        for place in due:
-            if place.pinned:
-                self._dial(place)
-        candidates = [place for place in due if not place.pinned]
+        due = [endpoint for endpoint in free if endpoint.retry_at <= state.now]
+        for endpoint in due:
+            if endpoint.pinned:
+                self._dial(endpoint)
+        candidates = [endpoint for endpoint in due if not endpoint.pinned]
         state.random.shuffle(candidates)
-        candidates.sort(key=lambda place: place.failures)
+        candidates.sort(key=lambda endpoint: endpoint.failures)
         spaces = self._spaces_of(state.key)
         short = [not self._fill(space, candidates) for space in spaces]
         if state.now >= self._rotate_at:
@@ -71,115 +72,119 @@ class Overlay:
         """Something changed. A short wait lets one plan serve many changes."""
         self.plan_at = min(self.plan_at, self._state.now + _PLAN_SECONDS)
 
-    def opened(self, link: Link) -> None:
+    def opened(self, link: PeerLink) -> None:
         assert link.hello is not None
         if link.address is not None:
-            place = self._learn(link.key, link.address, proven=link.dialled is not None, own=True)
-            if place is not None:
-                place.instance, place.failures = link.hello.instance, 0
+            endpoint = self._learn(
+                link.key, link.address, proven=link.dialled is not None, own=True
+            )
+            if endpoint is not None:
+                endpoint.instance, endpoint.failures = link.hello.instance, 0
         self.share(link)
         self.replan()
 
-    def ended(self, link: Link) -> None:
+    def ended(self, link: PeerLink) -> None:
         assert link.ending is not None
         self.replan()
-        place = self._places.get(link.dialled or link.address or "")
-        if place is None or (link.dialled is None and not (link.open and place.key == link.key)):
+        endpoint = self._endpoints.get(link.dialled or link.address or "")
+        if endpoint is None or (
+            link.dialled is None and not (link.open and endpoint.key == link.key)
+        ):
             return  # What a caller claims about an address must not count against it.
         reason = link.ending.reason
-        if reason == "wrong-key" and not place.seed:
-            self._forget(place)
-        elif reason == "self" and place.address == self._state.address:
-            place.retry_at = inf
+        if reason == "wrong-key" and not endpoint.seed:
+            self._forget(endpoint)
+        elif reason == "self" and endpoint.address == self._state.address:
+            endpoint.retry_at = inf
         else:  # Any other name that led here may be a load balancer's, and lead elsewhere next.
-            self._back_off(place, link, reason)
+            self._back_off(endpoint, link, reason)
 
-    def _back_off(self, place: Place, link: Link, reason: str) -> None:
+    def _back_off(self, endpoint: Endpoint, link: PeerLink, reason: str) -> None:
         state, settings = self._state, self._state.settings
         if reason == "duplicate" and link.hello is not None:
-            place.instance = link.hello.instance
-        place.failures += not link.open and reason not in ROUTINE
+            endpoint.instance = link.hello.instance
+        endpoint.failures += not link.open and reason not in ROUTINE
         # A link that ends as soon as it opens must not be redialled in a tight loop either.
         lasted = link.open and state.now - link.since > settings.compare_seconds
-        doubled = 0 if lasted else 2 * place.wait
+        last_wait = 0 if lasted else endpoint.wait
         # A seed is the user's own word that someone belongs there, so it is tried more often.
-        eager = place.pinned and reason != "self"
+        eager = endpoint.pinned and reason != "self"
         longest = settings.compare_seconds if eager else settings.backoff_seconds_max
-        place.wait = min(max(doubled, _FIRST_BACKOFF_SECONDS), longest)
+        endpoint.wait = next_wait(last_wait, _FIRST_BACKOFF_SECONDS, longest)
         if reason in ("revoked", "foreign-fleet", "newer-format"):
-            place.wait = settings.backoff_seconds_max
+            endpoint.wait = settings.backoff_seconds_max
         elif reason == "busy":
-            place.pinned, place.wait = False, max(place.wait, settings.reply_seconds)
-        place.retry_at = state.jitter(place.wait)
-        self.plan_at = min(self.plan_at, place.retry_at)
+            endpoint.pinned, endpoint.wait = False, max(endpoint.wait, settings.reply_seconds)
+        endpoint.retry_at = state.jitter(endpoint.wait)
+        self.plan_at = min(self.plan_at, endpoint.retry_at)
 
-    def share(self, link: Link) -> None:
+    def share(self, link: PeerLink) -> None:
         """Send a sample of addresses, first some that can serve each of the peer's spaces."""
         state = self._state
         # Often while a link is young, since one message may be lost; then ever more rarely.
         age = state.now - link.since + state.settings.reply_seconds
         link.share_at = state.jitter(min(2 * age, _SHARE_SECONDS_MAX))
-        places = [p for p in self._members() if not p.failures and p.key != link.key]
-        state.random.shuffle(places)
-        if len(places) > ADDRESSES_MAX:
+        endpoints = [p for p in self._members() if not p.failures and p.key != link.key]
+        state.random.shuffle(endpoints)
+        if len(endpoints) > ADDRESSES_MAX:
             useful = [
-                place
+                endpoint
                 for space in self._spaces_of(link.key)
-                for place in self._readers(places, space, most=3)
+                for endpoint in self._readers(endpoints, space, most=3)
             ]
-            places = list(dict.fromkeys(useful + places))[:ADDRESSES_MAX]
-        if places:
-            state.send(link, Peers(tuple(Contact(p.key or b"", p.address) for p in places)))
+            endpoints = list(dict.fromkeys(useful + endpoints))[:ADDRESSES_MAX]
+        if endpoints:
+            state.send(link, Peers(tuple(Contact(p.key or b"", p.address) for p in endpoints)))
 
-    def on_peers(self, link: Link, peers: Peers) -> None:
+    def on_peers(self, link: PeerLink, peers: Peers) -> None:
         for key, given in peers.contacts:
             address = as_seen_from_here(given, link.host)
-            new = address not in self._places and key != self._state.key
+            new = address not in self._endpoints and key != self._state.key
             if address and new and self._state.is_member(key) and self._learn(key, address):
                 self.replan()
 
     def _learn(
         self, key: bytes, address: str, *, own: bool = False, proven: bool = False
-    ) -> Place | None:
-        """An address is hearsay, its owner's `own` word, or `proven` by a call that it answered."""
-        place = self._places.get(address) or Place(address)
-        if place.key == key:
-            return place
-        taken = place.key is not None and not (proven or (own and place.failures))
+    ) -> Endpoint | None:
+        """An address is second-hand, its owner's `own` word, or `proven` by an answered call."""
+        endpoint = self._endpoints.get(address) or Endpoint(address)
+        if endpoint.key == key:
+            return endpoint
+        taken = endpoint.key is not None and not (proven or (own and endpoint.failures))
         if taken or address == self._state.address:
             return None
         spare = [one for one in self._by_key.get(key, ()) if not one.seed]
-        if len(spare) >= _PLACES_PER_KEY_MAX and not place.seed:
+        if len(spare) >= _ENDPOINTS_PER_KEY_MAX and not endpoint.seed:
             worst = max(spare, key=lambda one: one.failures)
             if not (own or worst.failures):
                 return None
             self._forget(worst)
-        if place.key is not None:
-            self._forget(place)
-        place.key = key
-        self._by_key.setdefault(key, []).append(place)
-        self._places[address] = place
-        return place
+        if endpoint.key is not None:
+            self._forget(endpoint)
+        endpoint.key = key
+        self._by_key.setdefault(key, []).append(endpoint)
+        self._endpoints[address] = endpoint
+        return endpoint
 
-    def _forget(self, place: Place) -> None:
-        assert place.key is not None
-        self._by_key[place.key].remove(place)
-        del self._places[place.address]
+    def _forget(self, endpoint: Endpoint) -> None:
+        assert endpoint.key is not None
+        self._by_key[endpoint.key].remove(endpoint)
+        del self._endpoints[endpoint.address]
 
-    def _members(self) -> list[Place]:
+    def _members(self) -> list[Endpoint]:
         members = self._state.control.members
-        return [place for place in self._places.values() if place.key in members]
+        return [endpoint for endpoint in self._endpoints.values() if endpoint.key in members]
 
-    def _unlinked(self) -> list[Place]:
+    def _unlinked(self) -> list[Endpoint]:
         links, members = self._state.links.values(), self._state.control.members
         addresses = {link.dialled or link.address for link in links}
         instances = {link.hello.instance for link in links if link.open and link.hello}
         keys = {link.key for link in links if link.open or link.dialled}
         return [
-            place
-            for place in self._places.values()
-            if place.address not in addresses and place.instance not in instances
-            if place.seed or (place.key in members and place.key not in keys)
+            endpoint
+            for endpoint in self._endpoints.values()
+            if endpoint.address not in addresses and endpoint.instance not in instances
+            if endpoint.seed or (endpoint.key in members and endpoint.key not in keys)
         ]
 
     def _spaces_of(self, key: bytes) -> list[str]:
@@ -190,19 +195,19 @@ class Overlay:
         spaces = [s for s in sorted(readable or state.heads.spaces()) if s != CONTROL]
         return [*state.random.sample(spaces, min(len(spaces), _SPACES_CONSIDERED_MAX)), CONTROL]
 
-    def _readers(self, places: Sequence[Place], space: str, *, most: int) -> list[Place]:
-        found: list[Place] = []
-        for place in places:
+    def _readers(self, endpoints: Sequence[Endpoint], space: str, *, most: int) -> list[Endpoint]:
+        found: list[Endpoint] = []
+        for endpoint in endpoints:
             if len(found) >= most:
                 break
-            if place.key is None or self._state.control.reads(place.key, space):
-                found.append(place)
+            if endpoint.key is None or self._state.control.reads(endpoint.key, space):
+                found.append(endpoint)
         return found
 
-    def _calls(self) -> list[Link]:
+    def _calls(self) -> list[PeerLink]:
         return [link for link in self._state.links.values() if link.dialled is not None]
 
-    def _fill(self, space: str, candidates: list[Place]) -> bool:
+    def _fill(self, space: str, candidates: list[Endpoint]) -> bool:
         """Call readers of the space until there are enough. False if some are still needed."""
         settings, calls = self._state.settings, self._calls()
         wanted = settings.dials if space == CONTROL else settings.dials_per_space
@@ -210,27 +215,27 @@ class Overlay:
         chosen = [link for link in calls if not self._is_pinned(link)]
         needed = min(min(wanted, settings.dials) - have, settings.dials_max - len(chosen))
         found = self._readers(candidates, space, most=needed)
-        for place in found:
-            candidates.remove(place)
-            self._dial(place)
+        for endpoint in found:
+            candidates.remove(endpoint)
+            self._dial(endpoint)
         return len(found) >= needed
 
-    def _rotate(self, space: str, candidates: list[Place]) -> None:
+    def _rotate(self, space: str, candidates: list[Endpoint]) -> None:
         state = self._state
         state.random.shuffle(candidates)  # Here an address that has failed gets an equal chance.
-        for place in self._readers(candidates, space, most=min(1, state.settings.dials)):
+        for endpoint in self._readers(candidates, space, most=min(1, state.settings.dials)):
             chosen = [link for link in self._calls() if link.open and not self._is_pinned(link)]
             idle = [link for link in chosen if not link.offers and not link.lacks]
             if len(chosen) > state.settings.dials and idle:
                 state.close(idle[0], "done", "this agent is trying other peers")
             if len(chosen) <= state.settings.dials_max or idle:
-                self._dial(place)
+                self._dial(endpoint)
 
-    def _is_pinned(self, link: Link) -> bool:
-        place = self._places.get(link.dialled or "")
-        return place is not None and place.pinned
+    def _is_pinned(self, link: PeerLink) -> bool:
+        endpoint = self._endpoints.get(link.dialled or "")
+        return endpoint is not None and endpoint.pinned
 
-    def _dial(self, place: Place) -> None:
-        expected = b"" if place.seed else place.key or b""
-        link = self._state.add_link(dialled=place.address, key=expected)
-        self._state.actions.append(Dial(link.number, place.address))
+    def _dial(self, endpoint: Endpoint) -> None:
+        expected = b"" if endpoint.seed else endpoint.key or b""
+        link = self._state.add_link(dialled=endpoint.address, key=expected)
+        self._state.actions.append(Dial(link.number, endpoint.address))

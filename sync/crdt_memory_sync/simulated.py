@@ -38,12 +38,12 @@ class _Process:
 @dataclass(slots=True, eq=False)
 class _End:
     process: _Process
-    link: int
+    link_id: int
     other: "_End | None" = None
 
     @property
     def open(self) -> bool:
-        return self.process.alive and self.link in self.process.ends
+        return self.process.alive and self.link_id in self.process.ends
 
 
 Tap = Callable[[str, str, Message, int], None]
@@ -122,33 +122,33 @@ class Network:
         self._stepping = None
         for action in actions:
             if isinstance(action, Dial):
-                end = process.ends[action.link] = _End(process, action.link)
-                self._cross(process.address, action.address, partial(self._ring, end, action))
+                end = process.ends[action.link_id] = _End(process, action.link_id)
+                self._cross(process.address, action.address, partial(self._on_dial, end, action))
             elif isinstance(action, Send):
-                self._send(process.ends[action.link], action.message)
+                self._send(process.ends[action.link_id], action.message)
             else:
-                self._hang_up(process.ends.pop(action.link), after=_DELAY_SECONDS[1])
+                self._hang_up(process.ends.pop(action.link_id), after=_DELAY_SECONDS[1])
         self._tick_by(process, max(process.gossip.wake_at, self.now))
 
     def _cross(self, source: str, target: str, event: Callable[[], None], after: float = 0) -> None:
         if (source, target) not in self.cuts:
             self.after(after + self._random.uniform(*_DELAY_SECONDS), event)
 
-    def _ring(self, caller: _End, dial: Dial) -> None:
+    def _on_dial(self, caller: _End, dial: Dial) -> None:
         home, server = caller.process, self._processes.get(dial.address)
         if (dial.address, home.address) in self.cuts or not caller.open:
             return  # A handshake needs both directions.
         if server is None or not server.alive:
-            self._step(home, partial(home.gossip.disconnected, caller.link, problem=_REFUSED))
+            self._step(home, partial(home.gossip.disconnected, caller.link_id, problem=_REFUSED))
             return
 
         def accept(now: float) -> list[Action]:
-            link, actions = server.gossip.accept(home.gossip.state.key, now)
-            caller.other = server.ends[link] = _End(server, link, caller)
+            link_id, actions = server.gossip.accept(home.gossip.state.key, now)
+            caller.other = server.ends[link_id] = _End(server, link_id, caller)
             return actions
 
         self._step(server, accept)
-        self._step(home, partial(home.gossip.connected, caller.link, server.gossip.state.key))
+        self._step(home, partial(home.gossip.connected, caller.link_id, server.gossip.state.key))
 
     def _send(self, end: _End, message: Message) -> None:
         assert end.other is not None, "the protocol sent on a link that is not connected"
@@ -165,7 +165,7 @@ class Network:
     def _arrive(self, end: _End, frame: bytes) -> None:
         if end.open:
             self.trace.update(f"{self.now!r} {end.process.address}".encode() + frame)
-            self._step(end.process, partial(end.process.gossip.receive, end.link, frame))
+            self._step(end.process, partial(end.process.gossip.receive, end.link_id, frame))
         else:
             self._hang_up(end)
 
@@ -177,6 +177,6 @@ class Network:
 
         def notice() -> None:
             if other.open:
-                self._step(other.process, partial(other.process.gossip.disconnected, other.link))
+                self._step(other.process, partial(other.process.gossip.disconnected, other.link_id))
 
         self._cross(end.process.address, other.process.address, notice, after)

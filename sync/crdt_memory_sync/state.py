@@ -10,7 +10,7 @@ from crdt_memory_integrity.names import CONTROL, PRIVATE
 
 from .frames import sendable
 from .heads import Heads, fingerprint
-from .link import Link
+from .link import PeerLink
 from .log import Log, Problem, Spaces
 from .messages import FINGERPRINT_BYTES, Bye, Message
 
@@ -30,7 +30,7 @@ class Settings:
     links_per_key_max: int = 16
     reply_seconds: float = 2
     compare_seconds: float = 5
-    greeting_seconds: float = 10
+    handshake_seconds: float = 10
     silence_seconds: float = 30
     rotate_seconds: float = 30
     backoff_seconds_max: float = 30
@@ -41,13 +41,13 @@ class Settings:
 class Dial:
     """Connect, then call `connected` or `disconnected` with this link's number."""
 
-    link: int
+    link_id: int
     address: str
 
 
 @dataclass(frozen=True, slots=True)
 class Send:
-    link: int
+    link_id: int
     message: Message
 
 
@@ -55,7 +55,7 @@ class Send:
 class Close:
     """Hang up. The protocol has already forgotten the link."""
 
-    link: int
+    link_id: int
 
 
 Action = Dial | Send | Close
@@ -72,11 +72,13 @@ class State:
         self.now = -inf
         self.control = ControlState()
         self.heads = Heads()
-        self.links: dict[int, Link] = {}
-        self.ended: list[Link] = []  # Closed during this step.
+        self.links: dict[int, PeerLink] = {}
+        self.ended: list[PeerLink] = []  # Closed during this step.
         self.actions: list[Action] = []
-        self.drifted = False  # Some peer's standing has changed since it was recorded.
-        self.rest_until: dict[bytes, float] = {}  # By member, so that redialling clears no debt.
+        self.status_changed = False  # Some peer's status has changed since it was recorded.
+        self.throttled_until: dict[
+            bytes, float
+        ] = {}  # By member, so that redialling clears no debt.
         self._serial = 0
         self._gaps: dict[Spaces, bytes] = {}
 
@@ -88,26 +90,26 @@ class State:
         """A moment about this far off, so that agents do not act in step."""
         return self.now + seconds * self.random.uniform(0.75, 1.25)
 
-    def open_links(self) -> list[Link]:
+    def open_links(self) -> list[PeerLink]:
         return [link for link in self.links.values() if link.open]
 
-    def add_link(self, *, dialled: str | None = None, key: bytes = b"") -> Link:
-        link = Link(self.serial(), since=self.now, heard=self.now, dialled=dialled, key=key)
+    def add_link(self, *, dialled: str | None = None, key: bytes = b"") -> PeerLink:
+        link = PeerLink(self.serial(), since=self.now, heard=self.now, dialled=dialled, key=key)
         self.links[link.number] = link
         return link
 
-    def send(self, link: Link, message: Message) -> None:
+    def send(self, link: PeerLink, message: Message) -> None:
         if not link.closed:
             self.actions.append(Send(link.number, message))
 
-    def close(self, link: Link, reason: str, detail: str) -> None:
+    def close(self, link: PeerLink, reason: str, detail: str) -> None:
         """Hang up, telling the peer why."""
         problem = sendable(Problem(reason, detail))
         if link.connected:
             self.send(link, Bye(*problem))
         self.drop(link, problem)
 
-    def drop(self, link: Link, problem: Problem) -> None:
+    def drop(self, link: PeerLink, problem: Problem) -> None:
         if link.closed:
             return
         link.ending = problem
@@ -118,17 +120,17 @@ class State:
         self.actions.append(Close(link.number))
         # Anyone can be a stranger, so strangers cannot raise warnings.
         level = logging.WARNING if link.open or link.dialled else logging.INFO
-        level = logging.DEBUG if problem.reason in ROUTINE + PASSING else level
+        level = logging.DEBUG if problem.reason in ROUTINE + TRANSIENT else level
         logger.log(level, "closed the link with %s: %s", self.describe(link), problem)
 
-    def note(self, link: Link, problem: Problem) -> None:
+    def note(self, link: PeerLink, problem: Problem) -> None:
         """Remember a fault that does not end the link."""
         if problem != link.problem:
             logger.warning("syncing with %s: %s", self.describe(link), problem)
         link.problem = problem
-        self.drifted = True
+        self.status_changed = True
 
-    def describe(self, link: Link) -> str:
+    def describe(self, link: PeerLink) -> str:
         name = self.control.names.get(link.key)
         return repr(name) if name else link.dialled or link.host or link.key.hex()[:8]
 
@@ -159,5 +161,5 @@ class State:
 ROUTINE = ("done", "duplicate", "self", "busy")
 """Reasons to close a link that are nobody's fault."""
 
-PASSING = ("unreachable", "hung-up", "timeout")
+TRANSIENT = ("unreachable", "hung-up", "timeout")
 """Reasons that redialling may cure."""

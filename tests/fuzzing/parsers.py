@@ -117,7 +117,7 @@ def _messages():
         m.Have((head,), (raw,)),
         m.Compare(1, (m.Range("a0", SHORT),), SHORT),
         m.Compared(1, (m.Verdict(heads=(head,)), m.Verdict(parts=(SHORT,) * 16)), SHORT),
-        m.Want(1, (m.Wish(HASH, (HASH,)),)),
+        m.Want(1, (m.WantedEntry(HASH, (HASH,)),)),
         m.Entries(1, (raw,), 1, HASH),
         m.Unmet((head,), Problem("withheld", "not delivered")),
         m.WantBodies(1, (HASH,)),

@@ -143,7 +143,7 @@ def missing_bodies_are_never_fetched(real, *arguments):
     pass
 
 
-@bug(link.Link, "shares")
+@bug(link.PeerLink, "shares")
 def a_space_goes_to_any_member(real, self, space):
     return space != "private"
 
@@ -156,7 +156,9 @@ def a_narrowed_member_keeps_its_spaces(real, self, key):
 @bug(announce, "on_heads")
 def announcements_are_echoed(real, state, link, heads):
     real(state, link, heads)
-    announce.tell(state, link, [head for head in heads if head in state.heads.of(head.chain)][:1])
+    announce.send_heads(
+        state, link, [head for head in heads if head in state.heads.of(head.chain)][:1]
+    )
 
 
 @contextmanager

@@ -13,11 +13,11 @@ from contextlib import ExitStack
 import nats
 import pytest
 
-PATIENCE = 90
+TIMEOUT_SECONDS = 90
 
 
 def until(condition, what="the condition"):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)

@@ -16,14 +16,14 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from crdt_memory import Denied, Invalid, Memory
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_sync.relay import jetstream
-from crdt_memory_sync.relay.letters import fleet_tag
 from crdt_memory_sync.relay.location import locate
-from tests.relay.servers import PATIENCE, until
+from crdt_memory_sync.relay.messages import fleet_tag
+from tests.relay.servers import TIMEOUT_SECONDS, until
 
 
 def works(memory, url):
     with memory.serve(relay=url):
-        return memory.flush(relay=True, timeout=PATIENCE) == []
+        return memory.flush(relay=True, timeout=TIMEOUT_SECONDS) == []
 
 
 def denial(memory, url):
@@ -61,8 +61,8 @@ def certificate(folder, name, issuer=None):
 class NatsKey:
     """An operator's, account's or user's key, as `nsc` would make it."""
 
-    def __init__(self, letter):
-        seed, kind = os.urandom(32), ord(letter) - ord("A")
+    def __init__(self, message):
+        seed, kind = os.urandom(32), ord(message) - ord("A")
         self._key = SigningKey(seed)
         self.public = self._spell(bytes([kind << 3]) + self._key.public)
         self.seed = self._spell(bytes([18 << 3 | kind >> 2, (kind & 3) << 6]) + seed)
@@ -101,7 +101,7 @@ def test_a_token_works_and_no_secret_is_logged_shown_or_stored(
     wrong, invite = f"nats://hunter2-wrong@{server.address}", founder.fleet.invite()
     detail = denial(founder, wrong)
     with pytest.raises(Denied, match="credentials") as raised:
-        Memory.join(tmp_path / "new", invite, relay=wrong, timeout=PATIENCE)
+        Memory.join(tmp_path / "new", invite, relay=wrong, timeout=TIMEOUT_SECONDS)
     assert "Cannot use the relay" in caplog.text
     with founder._replica.db.read():
         stored = founder._replica.db.rows("SELECT * FROM local_relays, local_relay_states")
@@ -128,7 +128,7 @@ def test_a_missing_permission_is_named_without_waiting_for_a_reply(
     make_server, founder, spawn, monkeypatch
 ):
     spawn("billing")
-    monkeypatch.setattr(jetstream, "_BRIEF_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(jetstream, "_BRIEF_SECONDS", 10 * TIMEOUT_SECONDS)
     users = json.dumps([{"user": "ann", "password": "p", "permissions": {"publish": ["$JS.>"]}}])
     server = make_server(f"authorization {{ timeout: 60, users: {users} }}").start()
     detail = denial(founder, f"nats://ann:p@{server.address}")

@@ -4,13 +4,13 @@ import base64
 
 from crdt_memory import Memory
 from crdt_memory_sync.relay import jetstream
-from tests.relay.board import letters_for
-from tests.relay.servers import PATIENCE, until
+from tests.relay.servers import TIMEOUT_SECONDS, until
+from tests.relay.simulated import messages_for
 
 
 def visit(agent, cluster):
     with agent.serve(relay=cluster.url):
-        agent.flush(relay=True, timeout=PATIENCE)
+        agent.flush(relay=True, timeout=TIMEOUT_SECONDS)
 
 
 def agree(agents):
@@ -36,7 +36,7 @@ def test_agents_that_are_never_online_together_converge_and_nothing_is_readable(
     assert info["config"]["num_replicas"] == 3
     words = b"wonka platinum takeover boardroom shared @control founder billing support".split()
     keys = [agent._replica.key.public for agent in agents]
-    opened = repr(letters_for(founder, frames)).encode()
+    opened = repr(messages_for(founder, frames)).encode()
     assert all(word in opened for word in words)
     files = [path for server in cluster.servers for path in server.store.rglob("*")]
     on_disk = b"".join(path.read_bytes() for path in files if path.suffix in (".blk", ".inf"))
@@ -51,14 +51,14 @@ def test_killing_the_leader_loses_nothing(cluster, founder, spawn, monkeypatch):
     billing, sleeper = spawn("billing"), spawn("sleeper")
     founder.believe("acme", "before", 0)
     with founder.serve(relay=cluster.url), billing.serve(relay=cluster.url):
-        founder.flush(timeout=PATIENCE)
+        founder.flush(timeout=TIMEOUT_SECONDS)
         leader = cluster.leader()
         for step in range(40):
             if step == 20:
                 leader.kill()
             (founder, billing)[step % 2].believe("acme", f"step {step}", step)
         for agent in (founder, billing):
-            agent.flush(timeout=PATIENCE)
+            agent.flush(timeout=TIMEOUT_SECONDS)
     assert cluster.leader() is not leader
     visit(sleeper, cluster)
     assert agree([founder, billing, sleeper])
@@ -85,7 +85,7 @@ def test_a_revoked_agent_cannot_read_on_and_a_new_one_gets_the_past(
     url = cluster.url
     with founder.serve(relay=url), billing.serve(relay=url), leaver.serve(relay=url):
         billing.believe("acme", "plan", "before-revocation")
-        assert billing.flush(peers=2, timeout=PATIENCE) == ["founder", "leaver"]
+        assert billing.flush(peers=2, timeout=TIMEOUT_SECONDS) == ["founder", "leaver"]
         founder.fleet.revoke("leaver")
         founder.believe("acme", "owner", "after-revocation")
         until(lambda: billing.get("acme", "owner"))
@@ -94,12 +94,12 @@ def test_a_revoked_agent_cannot_read_on_and_a_new_one_gets_the_past(
     invite = founder.fleet.invite()
     with (
         founder.serve(relay=url),
-        Memory.join(tmp_path / "new", invite, relay=url, timeout=PATIENCE) as new,
+        Memory.join(tmp_path / "new", invite, relay=url, timeout=TIMEOUT_SECONDS) as new,
     ):
         assert len(new.beliefs()) == 3
     frames = cluster.frames()
-    assert "after-revocation" in repr(letters_for(billing, frames))
-    opened = repr(letters_for(leaver, frames))
+    assert "after-revocation" in repr(messages_for(billing, frames))
+    opened = repr(messages_for(leaver, frames))
     assert "before-revocation" in opened
     assert "after-revocation" not in opened
     assert len(leaver.beliefs()) == 1

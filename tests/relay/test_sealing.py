@@ -12,9 +12,9 @@ from crdt_memory_integrity import sealing
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.limits import ENTRY_BYTES_MAX
 from crdt_memory_integrity.refusal import Reason, Refused
-from crdt_memory_sync.relay import letters
+from crdt_memory_sync.relay import messages
 from crdt_memory_sync.relay.keyring import Keyring
-from crdt_memory_sync.relay.letters import Entries, Report
+from crdt_memory_sync.relay.messages import Entries, Report
 
 ANN, BOB, EVE = (SigningKey(bytes([n]) * 32) for n in (1, 2, 3))
 FLEET, SECRET = bytes(32), bytes(range(32))
@@ -26,7 +26,7 @@ def ring(key, fleet=FLEET):
 
 
 def opened(keyring, frames):
-    return [keyring.open(frame, 1) for frame in frames][-1].letter
+    return [keyring.open(frame, 1) for frame in frames][-1].message
 
 
 @given(st.binary(min_size=32, max_size=32))
@@ -81,13 +81,13 @@ def test_a_secret_is_kept_until_the_readers_change():
     assert len(ann.seal("shared", READERS - {BOB.public}, Entries(()))) == 2
 
 
-def test_the_largest_letters_fit_in_a_nats_message_even_as_base64():
-    entries = Entries((*[bytes(letters.LETTER_BYTES // 1024)] * 1023, bytes(ENTRY_BYTES_MAX)))
-    heads = ((FLEET, 2**61, FLEET),) * letters.REPORTED_HEADS_MAX
+def test_the_largest_messages_fit_in_a_nats_message_even_as_base64():
+    entries = Entries((*[bytes(messages.MESSAGE_BYTES // 1024)] * 1023, bytes(ENTRY_BYTES_MAX)))
+    heads = ((FLEET, 2**61, FLEET),) * messages.REPORTED_HEADS_MAX
     for content in (entries, Report(bytes(16), 2**61, 0, heads, (FLEET,) * 1024)):
         frames = ring(ANN).seal("s" * 1024, READERS, content)
         assert opened(ring(BOB), frames).content == content
-    assert letters.FRAME_BYTES_MAX * 4 / 3 + 4096 < 2**20
+    assert messages.FRAME_BYTES_MAX * 4 / 3 + 4096 < 2**20
 
 
 VALUES = st.recursive(
@@ -97,12 +97,12 @@ VALUES = st.recursive(
 
 
 @given(st.integers(-1, 7), VALUES)
-def test_a_letter_is_either_refused_or_read_as_it_was_written(kind, content):
+def test_a_message_is_either_refused_or_read_as_it_was_written(kind, content):
     raw = msgpack.packb([FLEET, "shared", bytes(16), kind, content])
     try:
-        letter = letters.decode(raw)
+        message = messages.decode(raw)
     except Refused as refused:
         assert refused.reason == Reason.MALFORMED
     else:
-        known = letter and [FLEET, "shared", bytes(16), kind, content[: len(letter.content)]]
-        assert kind > 5 if letter is None else letters.encode(letter) == msgpack.packb(known)
+        known = message and [FLEET, "shared", bytes(16), kind, content[: len(message.content)]]
+        assert kind > 5 if message is None else messages.encode(message) == msgpack.packb(known)

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from crdt_memory_integrity.names import CONTROL
-from crdt_memory_sync import greeting
+from crdt_memory_sync import handshake
 from crdt_memory_sync import messages as m
 from tests.forge import entries_of, forge, payload
 from tests.sync.wire import Wire
@@ -54,7 +54,7 @@ def test_asking_for_another_space_by_hash_gets_the_same_answer_as_asking_for_not
     wire.founder.view(space=space).believe("dana", "salary", "ninety thousand")
     (secret,) = entries_of(wire.founder, space)
     questions = [
-        m.Want(7, (m.Wish(secret.hash, ()),)),
+        m.Want(7, (m.WantedEntry(secret.hash, ()),)),
         m.WantBodies(8, tuple(secret.op_ids())),
         m.Compare(9, tuple(m.Range(digit, bytes(16)) for digit in m.DIGITS), bytes(16)),
     ]
@@ -143,7 +143,7 @@ def test_a_link_opens_whichever_side_has_not_heard_of_the_other(caller):
 
 
 def test_a_grant_chain_longer_than_a_frame_is_sent_in_pages(monkeypatch):
-    monkeypatch.setattr(greeting, "PAGE_BYTES", 500)
+    monkeypatch.setattr(handshake, "PAGE_BYTES", 500)
     wire = Wire(jitter=0.1)
     wire.spawn("old")
     for number in range(10):

@@ -17,7 +17,7 @@ from crdt_memory import Denied, Invalid, LimitExceeded, Memory, StorageError, Ti
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.refusal import Reason, Refused
-from crdt_memory_sync import connection, frames, greeting, tls
+from crdt_memory_sync import connection, frames, handshake, tls
 from crdt_memory_sync import messages as m
 from crdt_memory_sync.gossip import Gossip
 from crdt_memory_sync.node import Node
@@ -62,7 +62,7 @@ def test_a_write_by_another_process_is_noticed_and_gossiped(founder, spawn, addr
 def test_another_handle_on_the_directory_wakes_the_node_with_no_other_traffic(founder, spawn):
     other = spawn("other")
     with founder.serve() as server, RawPeer(server.address, other).greet() as peer:
-        peer.send(m.Compared(peer.until(m.Compare).request, (m.Verdict(),), bytes(16)))
+        peer.send(m.Compared(peer.until(m.Compare).request, (m.RangeReply(),), bytes(16)))
         with Memory.open(founder.path) as second:
             second.believe("acme", "plan", "pro")
         assert isinstance(peer.until(m.Have | m.Compare), m.Have)
@@ -278,7 +278,7 @@ def test_a_peer_that_asks_and_never_reads_costs_a_bounded_queue(founder, spawn, 
     monkeypatch.setattr(connection.Connection, "send", watched)
     with founder.serve() as server, RawPeer(server.address, other).greet() as peer:
         for number in range(500):
-            peer.send(m.Want(number, (m.Wish(entries_of(founder)[0].hash, ()),)))
+            peer.send(m.Want(number, (m.WantedEntry(entries_of(founder)[0].hash, ()),)))
         eventually(lambda: max(queued) > 4 * 2**20)
         assert_still_serving(founder, other, server.address)
     assert max(queued) < 5 * 2**20
@@ -332,15 +332,15 @@ def test_a_damaged_body_goes_as_a_gap_and_holds_up_nothing_behind_it(founder, sp
 
 
 def test_sync_calls_again_if_a_busy_agent_hangs_up(founder, spawn, address, monkeypatch):
-    other, make_room = spawn("other"), greeting.make_room
+    other, enforce_link_limits = spawn("other"), handshake.enforce_link_limits
     other.believe("acme", "plan", "pro")
 
     def hang_up_once(state, link):
-        monkeypatch.setattr(greeting, "make_room", make_room)
+        monkeypatch.setattr(handshake, "enforce_link_limits", enforce_link_limits)
         state.close(link, "timeout", "too slow")
 
-    monkeypatch.setattr(greeting, "make_room", hang_up_once)
-    assert other.sync(address).sent == 1 and greeting.make_room is make_room
+    monkeypatch.setattr(handshake, "enforce_link_limits", hang_up_once)
+    assert other.sync(address).sent == 1 and handshake.enforce_link_limits is enforce_link_limits
 
 
 def test_calling_something_that_is_no_agent(founder):

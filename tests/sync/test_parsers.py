@@ -24,8 +24,10 @@ MESSAGES = [
     m.Bye("done", "enough"),
     m.Have((HEAD,), (b"entry",)),
     m.Compare(1, (m.Range("a7", SHORT),), SHORT),
-    m.Compared(1, (m.Verdict(), m.Verdict(heads=(HEAD,)), m.Verdict(parts=(SHORT,) * 16)), SHORT),
-    m.Want(1, (m.Wish(HASH, (HASH,)),)),
+    m.Compared(
+        1, (m.RangeReply(), m.RangeReply(heads=(HEAD,)), m.RangeReply(parts=(SHORT,) * 16)), SHORT
+    ),
+    m.Want(1, (m.WantedEntry(HASH, (HASH,)),)),
     m.Entries(1, (b"entry",), 0, HASH),
     m.Unmet((HEAD,), Problem("withheld", "nothing came")),
     m.WantBodies(1, (HASH,)),
@@ -77,12 +79,12 @@ def test_bad_frames_are_refused_by_name(frame, why):
 def test_the_largest_messages_that_can_be_built_fit_in_a_frame():
     head = Head("x" * limits.NAME_BYTES_MAX, HASH, 2**61, HASH)
     small = (bytes((m.PAGE_BYTES - 1) // (m.PAGE_ENTRIES_MAX - 1)),) * (m.PAGE_ENTRIES_MAX - 1)
-    listed = m.Verdict(heads=(head,) * m.LISTED_HEADS_MAX)
+    listed = m.RangeReply(heads=(head,) * m.LISTED_HEADS_MAX)
     for message in (
         m.Have((head,) * m.HEADS_MAX, (bytes(1024),) * 64),
         m.Entries(1, (*small, bytes(limits.ENTRY_BYTES_MAX)), 0, HASH),
         m.Compared(1, (listed,) * (m.HEADS_MAX // m.LISTED_HEADS_MAX + 1), SHORT),
-        m.Want(1, (m.Wish(HASH, (HASH,) * m.LANDMARKS_MAX),) * m.WANTS_MAX),
+        m.Want(1, (m.WantedEntry(HASH, (HASH,) * m.LOCATOR_HASHES_MAX),) * m.WANTS_MAX),
     ):
         assert frames.decode(frames.encode(message)) == message
 

@@ -67,7 +67,7 @@ def test_a_flood_of_writes_leaves_in_batches():
 
 def test_dropping_each_message_in_turn_still_converges_and_does_not_loop():
     def exchange(dropped):
-        # The two know nothing of each other, so the greeting is at its longest.
+        # The two know nothing of each other, so the handshake is at its longest.
         wire = Wire()
         admin = wire.spawn("admin", role="admin")
         write(wire.spawn("left"), 3, "l")
@@ -212,23 +212,23 @@ def test_of_two_slow_peers_with_one_long_chain_only_one_sends_most_of_it(monkeyp
     twin, newcomer = wire.spawn("twin"), wire.spawn("newcomer")
     write(twin, 200)
     wire.founder.sync(twin)
-    wire.delay = 0.4  # Longer than a claim lasts, so that both are asked.
+    wire.delay = 0.4  # Longer than a reservation lasts, so that both are asked.
     for name, *seeds in (["founder"], ["twin"], ["newcomer", "founder", "twin"]):
         wire.start(name, *seeds)
     wire.run(25)
     assert len(newcomer.beliefs()) == 200 and 200 < wire.entries_sent() < 240
 
 
-def test_useless_entries_earn_a_rest_that_redialling_does_not_clear():
+def test_useless_entries_earn_a_delay_that_redialling_does_not_clear():
     wire, _, other = pair()
     other.believe("acme", "plan", "pro")
     wire.run(1)
     node = wire.nodes["founder"]
     (link,) = node.state.links
-    assert node.rest_until(link) < wire.now
+    assert node.throttled_until(link) < wire.now
     node.receive(link, frames.encode(m.Have((), (entries_of(other)[0].encode(),) * 1000)), wire.now)
     again, _ = node.accept(other._replica.key.public, wire.now)
-    assert node.rest_until(again) >= wire.now + 1
+    assert node.throttled_until(again) >= wire.now + 1
 
 
 def test_endless_made_up_heads_are_bounded_and_barely_delay_others():

@@ -19,7 +19,7 @@ HEAD, LISTED = Head(space="shared", author=A, position=7, hash=B), ["shared", A,
 
 def test_the_messages():
     invite = m.Redeem(secret=Z, name="billing")
-    verdicts = (m.Verdict(), m.Verdict(heads=(HEAD,)), m.Verdict(parts=(Y,) * 16))
+    replies = (m.RangeReply(), m.RangeReply(heads=(HEAD,)), m.RangeReply(parts=(Y,) * 16))
     pairs = [
         (
             m.Hello(
@@ -35,10 +35,10 @@ def test_the_messages():
             [4, 9, [["a7", X]], Y],
         ),
         (
-            m.Compared(request=9, verdicts=verdicts, gaps=X),
+            m.Compared(request=9, replies=replies, gaps=X),
             [5, 9, [[None, None], [[LISTED], None], [None, [Y] * 16]], X],
         ),
-        (m.Want(request=9, wishes=(m.Wish(target=A, have=(B,)),)), [6, 9, [[A, [B]]]]),
+        (m.Want(request=9, wanted=(m.WantedEntry(target=A, have=(B,)),)), [6, 9, [[A, [B]]]]),
         (m.Entries(request=9, entries=(b"e",), done=1, resume=A), [7, 9, [b"e"], 1, A]),
         (
             m.Unmet(heads=(HEAD,), problem=Problem(reason="withheld", detail="No.")),

@@ -112,9 +112,9 @@ class Wire:
         wake_at = max(node.wake_at, self.now)
         if wake_at < self._alarms.get(node, float("inf")):
             self._alarms[node] = wake_at
-            self._at(wake_at, name, node, lambda: self._ring(node, wake_at))
+            self._at(wake_at, name, node, lambda: self._on_dial(node, wake_at))
 
-    def _ring(self, node, due):
+    def _on_dial(self, node, due):
         if self._alarms.get(node) != due:
             return []
         del self._alarms[node]

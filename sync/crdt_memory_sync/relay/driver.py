@@ -1,4 +1,4 @@
-"""Running a courier against NATS. nats-py needs asyncio, which gets a thread of its own."""
+"""Running the protocol against NATS. nats-py needs asyncio, which gets a thread of its own."""
 
 import asyncio
 import threading
@@ -7,41 +7,43 @@ from contextlib import suppress
 from itertools import cycle
 from typing import Protocol
 
+from ..backoff import Backoff
 from ..log import Problem
 from ..state import logger
-from .backoff import Backoff
-from .courier import Courier
 from .jetstream import JetStream, RelayError
 from .location import Location
+from .protocol import RelayProtocol
 
-LOOK_SECONDS = 10
+POLL_SECONDS = 10
 """An idle agent asks after the stream this often, which is how it notices a wipe."""
 
 _GATHER_SECONDS = 0.005
-_FAREWELL_SECONDS = 5
+_SHUTDOWN_SECONDS = 5
 
 
-class Desk(Protocol):
+class PassObserver(Protocol):
     """The driver's owner. It is called on the driver's thread."""
 
-    def begin(self) -> bool:
-        """A pass is starting. True if someone is waiting for it to deliver everything."""
+    def on_pass_start(self) -> bool:
+        """True if someone is waiting for it to deliver everything."""
 
-    def end(self, courier: Courier) -> None:
-        """A pass went well."""
+    def on_pass_end(self, protocol: RelayProtocol) -> None:
+        """The pass succeeded."""
 
-    def fail(self, problem: Problem) -> None:
+    def on_failure(self, problem: Problem) -> None:
         """A server could not be used. The next will be tried."""
 
 
 class Driver:
     """Keeps trying, whatever goes wrong, until it is stopped."""
 
-    def __init__(self, location: Location, fleet: bytes, courier: Courier, desk: Desk) -> None:
+    def __init__(
+        self, location: Location, fleet: bytes, protocol: RelayProtocol, observer: PassObserver
+    ) -> None:
         self._location = location
         self._fleet = fleet
-        self._courier = courier
-        self._desk = desk
+        self._protocol = protocol
+        self._observer = observer
         self._loop = asyncio.new_event_loop()
         self._woken = asyncio.Event()
         self._stopping = asyncio.Event()
@@ -49,7 +51,7 @@ class Driver:
         self._thread = threading.Thread(target=self._main, name="crdt-memory relay", daemon=True)
         self._thread.start()
 
-    def poke(self) -> None:
+    def wake(self) -> None:
         """Make a pass soon. Safe from any thread, and never blocks."""
         with suppress(RuntimeError):  # It has stopped.
             self._loop.call_soon_threadsafe(self._woken.set)
@@ -71,7 +73,7 @@ class Driver:
         await self._stopping.wait()
         self._woken.set()
         if self._up:
-            await asyncio.wait([work], timeout=_FAREWELL_SECONDS)
+            await asyncio.wait([work], timeout=_SHUTDOWN_SECONDS)
         while not work.done():  # nats-py can swallow a cancellation.
             work.cancel()
             await asyncio.wait([work], timeout=0.1)
@@ -85,41 +87,43 @@ class Driver:
                 self._up = True
                 await self._serve(stream)
             except RelayError as error:
-                self._desk.fail(error.problem)
+                self._observer.on_failure(error.problem)
             except Exception as error:  # The store's, such as a full disk. It may pass.
                 logger.debug("The relay's pass failed.", exc_info=True)
-                self._desk.fail(Problem("failed", str(error).partition("\n")[0] or repr(error)))
+                self._observer.on_failure(
+                    Problem("failed", str(error).partition("\n")[0] or repr(error))
+                )
             finally:
                 self._up = False
                 await stream.close()
             if self._stopping.is_set():
                 return
-            retry.strike(time.monotonic())
+            retry.fail(time.monotonic())
             await asyncio.sleep(retry.until - time.monotonic())
 
     async def _serve(self, stream: JetStream) -> None:
-        courier = self._courier
+        protocol = self._protocol
         while True:
             self._woken.clear()
             last = self._stopping.is_set()
-            hurry = self._desk.begin() or last
+            urgent = self._observer.on_pass_start() or last
             await self._catch_up(stream)
-            if frames := courier.write(time.monotonic(), hurry=hurry):
+            if frames := protocol.write(time.monotonic(), urgent=urgent):
                 await stream.publish(frames)
                 await self._catch_up(stream)
-            self._desk.end(courier)
-            if last and (courier.delivered or not frames):
+            self._observer.on_pass_end(protocol)
+            if last and (protocol.delivered or not frames):
                 return
             if not frames:
-                wait = min(courier.wake_at - time.monotonic(), LOOK_SECONDS)
+                wait = min(protocol.wake_at - time.monotonic(), POLL_SECONDS)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._woken.wait(), max(wait, 0))
             await asyncio.sleep(_GATHER_SECONDS)
 
     async def _catch_up(self, stream: JetStream) -> None:
-        courier, extent = self._courier, await stream.look()
-        courier.on_stream(extent, time.monotonic())
+        protocol, extent = self._protocol, await stream.info()
+        protocol.on_stream(extent, time.monotonic())
         await stream.fetch(
-            range(courier.cursor + 1, extent.last + 1),
-            lambda number, frame: courier.read(number, frame, time.monotonic()),
+            range(protocol.cursor + 1, extent.last + 1),
+            lambda number, frame: protocol.read(number, frame, time.monotonic()),
         )

@@ -18,9 +18,9 @@ from nats.aio.client import Client
 from ..frames import sendable
 from ..heads import fingerprint
 from ..log import Problem
-from .courier import Stream
-from .letters import FRAME_BYTES_MAX, fleet_tag
 from .location import Location
+from .messages import FRAME_BYTES_MAX, fleet_tag
+from .protocol import StreamInfo
 
 _CONNECT_SECONDS = 5
 _BRIEF_SECONDS = 4  # For a small request. A cluster without a leader does not answer at all.
@@ -51,7 +51,7 @@ class JetStream:
         self._location = location
         self._name = f"crdt-memory-{fleet_tag(fleet)}"
         self._subject = f"crdt-memory.{fleet_tag(fleet)}.frames"
-        self._bell = f"crdt-memory.{fleet_tag(fleet)}.bell"
+        self._wake_subject = f"crdt-memory.{fleet_tag(fleet)}.bell"
         self._wake = wake
         self._client = Client()
         self._error: Exception | None = None
@@ -84,7 +84,7 @@ class JetStream:
             )
             self._error = None  # Its first try may have failed.
             self._broken.clear()
-            await self._client.subscribe(self._bell, cb=wake)
+            await self._client.subscribe(self._wake_subject, cb=wake)
         except Exception as error:  # nats-py lets anything through when a stranger answers.
             raise self._failure(error) from None
         if self._client.max_payload < FRAME_BYTES_MAX:
@@ -95,7 +95,7 @@ class JetStream:
         with suppress(Exception):
             await asyncio.wait_for(self._client.close(), _CLOSE_SECONDS)
 
-    async def look(self) -> Stream:
+    async def info(self) -> StreamInfo:
         """The stream's extent. One that is missing is made; one that exists is left as it is."""
         try:
             info = await self._api("INFO", {})
@@ -104,10 +104,13 @@ class JetStream:
                 raise
             info = await self._create()
         match info:
-            case {"created": str(born), "state": {"first_seq": int(first), "last_seq": int(last)}}:
+            case {
+                "created": str(created),
+                "state": {"first_seq": int(first), "last_seq": int(last)},
+            }:
                 if 0 <= first <= last + 1 and 0 <= last < 2**61:
-                    return Stream(fingerprint([born.encode(errors="replace")]), first, last)
-        raise _nonsense()
+                    return StreamInfo(fingerprint([created.encode(errors="replace")]), first, last)
+        raise _malformed_reply()
 
     async def fetch(self, numbers: range, take: Callable[[int, bytes], None]) -> None:
         """Hand over each frame in turn, with no bytes if the stream has none with its number.
@@ -131,7 +134,7 @@ class JetStream:
             seconds = _BRIEF_SECONDS + _REPLY_SECONDS * len(frame) / FRAME_BYTES_MAX
             await self._request(self._subject, frame, seconds)
         try:
-            await self._client.publish(self._bell)
+            await self._client.publish(self._wake_subject)
         except (errors.Error, OSError) as error:
             raise self._failure(error) from None
 
@@ -144,7 +147,7 @@ class JetStream:
                 raise
             return b""
         except (KeyError, AttributeError, TypeError, ValueError):
-            raise _nonsense() from None
+            raise _malformed_reply() from None
 
     async def _create(self) -> dict[str, Any]:
         replicas = self._location.replicas
@@ -175,14 +178,14 @@ class JetStream:
         except (errors.Error, OSError) as error:
             raise self._failure(error) from None
         except (ValueError, RecursionError):
-            raise _nonsense() from None
+            raise _malformed_reply() from None
         match reply:
             case {"error": {"description": str(words), "err_code": int(code)}}:
                 detail = f"JetStream says, of the stream {self._name}: {words}"
                 raise RelayError(self._problem("relay-refused", detail), code)
             case dict() if "error" not in reply:
                 return reply
-        raise _nonsense()
+        raise _malformed_reply()
 
     async def _reply(self, subject: str, payload: bytes, seconds: float) -> bytes:
         """nats-py lets a request wait out its time, though it was forbidden or the line is dead."""
@@ -218,5 +221,5 @@ class JetStream:
         return sendable(Problem(reason, self._location.without_secrets(words)))
 
 
-def _nonsense() -> RelayError:
+def _malformed_reply() -> RelayError:
     return RelayError(Problem("relay-refused", "its answer is not one that JetStream gives"))

@@ -1,5 +1,7 @@
 """One agent's side of the relay, as a state machine.
 
+The package's docstring has the theory.
+
 A driver repeats one pass: `on_stream`, then `read` each frame after `cursor`, then publish what
 `write` returns. Nothing is assumed of the stream. A frame counts as sent once it is read back,
 and an entry as delivered once its readers report it.
@@ -17,15 +19,15 @@ from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Reason, Refused
 
-from ..log import Chain, Head, Log, Problem, Standing
+from ..backoff import Backoff
+from ..log import Chain, Head, Log, PeerStatus, Problem
 from ..messages import Proof
 from ..state import logger
-from . import saving
-from .backoff import Backoff
-from .door import Door, Joining
+from . import saved_state
+from .delivery import DeliveryTracker
+from .joining import JoinAttempt, JoinHandler
 from .keyring import Keyring, Opened
-from .ledger import Ledger
-from .letters import Bodies, Entries, Knock, Letter, Rebuff, Report
+from .messages import Bodies, Entries, JoinRefused, JoinRequest, RelayMessage, Report
 from .outbox import Outbox
 from .reports import Reporter
 
@@ -35,7 +37,7 @@ _OUTDATED = Problem(
 )
 
 
-class Stream(NamedTuple):
+class StreamInfo(NamedTuple):
     """What the relay says of its stream."""
 
     id: bytes  # Changes if the stream is deleted and made again.
@@ -49,7 +51,7 @@ class _Seen(NamedTuple):
     raw: bytes
 
 
-class Courier:
+class RelayProtocol:
     def __init__(
         self,
         log: Log,
@@ -58,7 +60,7 @@ class Courier:
         clock: Callable[[], int],
         *,
         saved: bytes | None = None,
-        joining: Joining | None = None,
+        joining: JoinAttempt | None = None,
     ) -> None:
         """`random` must be fit for secrets. `clock` dates reports, in microseconds since 1970."""
         self.taken = 0
@@ -69,12 +71,12 @@ class Courier:
         self._joining = joining
         self._control = ControlState()
         self._keyring = Keyring(key, log.fleet, random)
-        self._ledger = Ledger(log)
-        self._outbox = Outbox(log, self._ledger, self._keyring, random)
-        self._reporter = Reporter(log, self._ledger, self._keyring)
-        self._door = Door(log, self._keyring)
-        stream_id, self.cursor = saving.load(saved, self._ledger, self._keyring)
-        self._stream = Stream(stream_id, 1, self.cursor)
+        self._delivery = DeliveryTracker(log)
+        self._outbox = Outbox(log, self._delivery, self._keyring, random)
+        self._reporter = Reporter(log, self._delivery, self._keyring)
+        self._join_handler = JoinHandler(log, self._keyring)
+        stream_id, self.cursor = saved_state.load(saved, self._delivery, self._keyring)
+        self._stream = StreamInfo(stream_id, 1, self.cursor)
         self._unseen: set[bytes] = set()  # Frames that were written and not yet read back.
         self._expired: set[Chain] = set()
         self._heard: set[bytes] = set()
@@ -96,25 +98,25 @@ class Courier:
             return self._pause.until
         if not self._is_member(self._log.key):
             return inf
-        repair_at = self._repairs.until if self._expired or self._ledger.missed else inf
+        repair_at = self._repairs.until if self._expired or self._delivery.missed else inf
         return min(self._outbox.wake_at, self._reporter.wake_at, repair_at)
 
-    def on_stream(self, stream: Stream, now: float) -> None:
+    def on_stream(self, stream: StreamInfo, now: float) -> None:
         self._poll()
         if stream.id != self._stream.id or stream.last < self.cursor:
             if self.cursor:
                 logger.warning("The relay's stream was wiped. What others lack will be resent.")
                 self._lost_frames(now)
-            self._ledger.forget_stream()
-            self._keyring.learnt.clear()
+            self._delivery.forget_stream()
+            self._keyring.received.clear()
             self.cursor = 0
         if self._keyring.expired(stream.first):
             self._lost_frames(now)
         if self.cursor < stream.first - 1:
             self.cursor = stream.first - 1
-            self._reporter.doubt(now)
+            self._reporter.suspect_loss(now)
         self._stream = stream
-        self._expired = self._ledger.expired(stream.first)
+        self._expired = self._delivery.expired(stream.first)
 
     def read(self, sequence: int, frame: bytes, now: float) -> None:
         """Take the next frame, which is empty if the stream no longer has it."""
@@ -128,7 +130,7 @@ class Courier:
         self._unseen.discard(frame)
         self.cursor = sequence
 
-    def write(self, now: float, *, hurry: bool = False) -> list[bytes]:
+    def write(self, now: float, *, urgent: bool = False) -> list[bytes]:
         """Frames to publish, in order. With `hurry`, nothing waits for another agent to send it."""
         self._poll()
         if self._unseen:
@@ -136,30 +138,30 @@ class Courier:
         self._drained, self.paused = False, now < self._pause.until
         if self.paused:
             return []
-        frames = self._door.frames()
+        frames = self._join_handler.frames()
         if self._joining:
             frames += self._joining.frames(self._keyring, self._stream.id, self.cursor)
         if self._is_member(self._log.key):
             self._repair(now)
-            if self._door.take_admitted() or hurry:
-                self._outbox.hurry()
+            if self._join_handler.take_admitted() or urgent:
+                self._outbox.make_all_due()
             frames += self._outbox.frames(self._control, now)
             self._drained = self._outbox.drained
             place = (self._stream.id, self.cursor)
-            frames += self._reporter.frames(*place, now, self._clock(), hurry=hurry)
+            frames += self._reporter.frames(*place, now, self._clock(), urgent=urgent)
         self._unseen = set(frames)
         return frames
 
-    def standings(self) -> list[Standing]:
-        """Of the members whose standing may have changed since the last call."""
+    def statuses(self) -> list[PeerStatus]:
+        """Of the members whose status may have changed since the last call."""
         heard, self._heard, time = self._heard, set(), self._clock()
-        found = [self._ledger.standing(key, time) for key in sorted(heard) if self._is_member(key)]
+        found = [self._delivery.status(key, time) for key in sorted(heard) if self._is_member(key)]
         self._ahead = (self._ahead - heard) | {one.key for one in found if one.key and one.ahead}
         return found
 
     def save(self) -> bytes:
         """What spares a later run from reading or sending anything twice. It holds secrets."""
-        return saving.save(self._stream.id, self.cursor, self._ledger, self._keyring)
+        return saved_state.save(self._stream.id, self.cursor, self._delivery, self._keyring)
 
     def _is_member(self, key: bytes) -> bool:
         return key in self._control.members
@@ -169,12 +171,12 @@ class Courier:
         if (changes := self._log.poll()) is None:
             return
         for chain, heads in changes.heads.items():
-            self._ledger.heads.replace(chain, heads)
+            self._delivery.heads.replace(chain, heads)
         self._heard |= self._ahead
         spaces = {space for space, _ in changes.heads} - self._spaces
         if changes.control is not self._control:
             self._control = changes.control
-            spaces |= self._spaces | self._ledger.readers.keys()
+            spaces |= self._spaces | self._delivery.readers.keys()
         for space in spaces:
             self._list_readers(space)
 
@@ -183,11 +185,11 @@ class Courier:
         control, me = self._control, self._log.key
         readers = [key for key in control.members if control.reads(key, space)]
         # A space that this agent may no longer read is one in which it has nobody to write to.
-        self._ledger.set_readers(space, frozenset(readers if me in readers else [me]))
+        self._delivery.set_readers(space, frozenset(readers if me in readers else [me]))
 
     def _skip(self, sequence: int, refused: Refused, now: float) -> None:
         logger.debug("Skipped all or part of the relay's frame %d: %s", sequence, refused)
-        self._reporter.doubt(now)
+        self._reporter.suspect_loss(now)
         if refused.reason == Reason.NEWER_FORMAT:
             self.problem = _OUTDATED
 
@@ -195,43 +197,43 @@ class Courier:
         self._unseen.clear()
         self._drained = False
         self._keyring.renew()
-        self._pause.strike(now)
+        self._pause.fail(now)
         if self._joining:
-            self._joining.knocked = False
+            self._joining.requested = False
 
     def _repair(self, now: float) -> None:
-        missed = self._ledger.missed
+        missed = self._delivery.missed
         if (self._expired or missed) and now >= self._repairs.until:
             if missed:
                 self._keyring.renew()
-            self._ledger.forget(self._expired.union(*missed.values()))
+            self._delivery.forget(self._expired.union(*missed.values()))
             self._expired = set()
-            self._repairs.strike(now)
+            self._repairs.fail(now)
 
     def _take(self, opened: Opened, sequence: int, now: float) -> None:
-        letter = opened.letter
-        match letter.content:
+        message = opened.message
+        match message.content:
             case Proof() as proof:
-                self._door.on_proof(letter.sender, proof, self._control)
-            case Knock() as knock:
-                self._on_knock(letter.sender, knock)
-            case Rebuff() as rebuff:
+                self._join_handler.on_proof(message.sender, proof, self._control)
+            case JoinRequest() as request:
+                self._on_join_request(message.sender, request)
+            case JoinRefused() as refusal:
                 if self._joining:
-                    self._joining.on_rebuff(letter.sender, rebuff)
-            case _ if not self._control.reads(letter.sender, letter.space):
-                self._reporter.doubt(now)
-            case _ if letter.space != CONTROL and not self._may_read(letter.space):
-                self._reporter.doubt(now)
+                    self._joining.on_refused(message.sender, refusal)
+            case _ if not self._control.reads(message.sender, message.space):
+                self._reporter.suspect_loss(now)
+            case _ if message.space != CONTROL and not self._may_read(message.space):
+                self._reporter.suspect_loss(now)
             case Entries(entries):
                 self._on_entries(opened, entries, sequence, now)
             case Report() as report:
-                self._on_report(letter, report, now)
+                self._on_report(message, report, now)
             case Bodies(bodies):
                 self._log.fill(bodies)
-                self._outbox.asked.get(letter.space, set()).difference_update(dict(bodies))
+                self._outbox.asked.get(message.space, set()).difference_update(dict(bodies))
         self._poll()
         if self._joining and not self._joining.done:
-            self._joining.check(self._log, self._ledger)
+            self._joining.check(self._log, self._delivery)
 
     def _may_read(self, space: str) -> bool:
         allowed = self._control.reads(self._log.key, space)
@@ -240,10 +242,10 @@ class Courier:
         return allowed
 
     def _on_entries(self, opened: Opened, raws: Sequence[bytes], sequence: int, now: float) -> None:
-        letter, seen = opened.letter, []
+        message, seen = opened.message, []
         for raw in raws:
             try:
-                if (found := _peek(raw)).head.space == letter.space:
+                if (found := _peek(raw)).head.space == message.space:
                     seen.append(found)
             except Refused as refused:
                 self._skip(sequence, refused, now)
@@ -259,40 +261,40 @@ class Courier:
             self._poll()
             held = self._log.held(hashes)
         if not held.issuperset(hashes):
-            self._reporter.doubt(now)
+            self._reporter.suspect_loss(now)
         if opened.key_sequence < self._stream.first:
             return
         for parent, last in _runs([one for one in seen if one.head.hash in held]):
-            more = self._ledger.sighted(
-                letter.audience, parent, last, sequence, opened.key_sequence
+            more = self._delivery.seen_on_stream(
+                message.audience, parent, last, sequence, opened.key_sequence
             )
-            if more and letter.sender != self._log.key:
-                self._outbox.stand_down(last.chain)
+            if more and message.sender != self._log.key:
+                self._outbox.suppress_repair(last.chain)
 
-    def _on_report(self, letter: Letter, report: Report, now: float) -> None:
+    def _on_report(self, message: RelayMessage, report: Report, now: float) -> None:
         if report.stream != self._stream.id:
             return
-        sender, space = letter.sender, letter.space
-        if sender == self._log.key or not self._ledger.reported(sender, space, report):
+        sender, space = message.sender, message.space
+        if sender == self._log.key or not self._delivery.reported(sender, space, report):
             return
         self._heard.add(sender)
         if space == CONTROL:
-            self._ledger.kept_silent(sender, report)
+            self._delivery.assume_empty(sender, report)
         if report.gaps:
             self._outbox.asked.setdefault(space, set()).update(report.gaps)
-        heads = self._ledger.heads
+        heads = self._delivery.heads
         unlike = {one[2] for one in report.heads if Head(space, *one) not in heads}
         if unlike and self._log.held(sorted(unlike)) != unlike:
-            self._reporter.doubt(now)
+            self._reporter.suspect_loss(now)
 
-    def _on_knock(self, sender: bytes, knock: Knock) -> None:
+    def _on_join_request(self, sender: bytes, request: JoinRequest) -> None:
         returning = self._is_member(sender)
-        if sender == self._log.key or not self._door.on_knock(sender, knock):
+        if sender == self._log.key or not self._join_handler.on_request(sender, request):
             return
-        if returning and knock.stream == self._stream.id:
+        if returning and request.stream == self._stream.id:
             # Its last try was cut short. It cannot report until it has its grant, so this does.
-            nothing = Report(knock.stream, knock.read_to, self._clock(), (), ())
-            self._ledger.kept_silent(sender, nothing)
+            nothing = Report(request.stream, request.read_to, self._clock(), (), ())
+            self._delivery.assume_empty(sender, nothing)
             self._keyring.renew()
 
 

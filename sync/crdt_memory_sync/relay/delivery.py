@@ -1,23 +1,23 @@
 """Which entries every reader can get without more help from this agent.
 
-An entry is *covered* if all of its space's readers have reported holding it, or if it was seen
-on the stream, sealed for them, after a covered parent. Whatever is not covered gets sent. That one
-rule serves new writes, new readers and repairs alike: to mend a loss is to forget a sighting.
+An entry is *available* if all of its space's readers have reported holding it, or if it was seen
+on the stream, sealed for them, after an available parent. Whatever is not available gets sent, so
+a loss is repaired by forgetting that the entry was seen.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..heads import Heads
-from ..log import Chain, Head, Log, Standing
-from ..messages import LANDMARKS_MAX
-from . import letters
+from ..log import Chain, Head, Log, PeerStatus
+from ..messages import LOCATOR_HASHES_MAX
+from . import messages
 
 _AUDIENCES_MAX = 4
 _MARKS_MAX = 16
 
 
-class Posted(NamedTuple):
+class Published(NamedTuple):
     """How much of one chain is on the stream."""
 
     tips: tuple[bytes, ...]
@@ -25,7 +25,7 @@ class Posted(NamedTuple):
     marks: tuple[tuple[int, int, bytes], ...]  # The latest runs' (sequence, position, last hash).
 
 
-class Holding(NamedTuple):
+class ReportedHeads(NamedTuple):
     """One reader's last report on one space."""
 
     read_to: int
@@ -33,39 +33,39 @@ class Holding(NamedTuple):
     heads: dict[bytes, tuple[tuple[int, bytes], ...]]  # By author: (position, hash).
 
 
-class Ledger:
+class DeliveryTracker:
     def __init__(self, log: Log) -> None:
         self.heads = Heads()
         self.readers: dict[str, frozenset[bytes]] = {}  # By space. This agent is among them.
-        # By space, audience and author. A sighting counts only while the readers are the same.
-        self.posted: dict[str, dict[bytes, dict[bytes, Posted]]] = {}
-        self.holdings: dict[str, dict[bytes, Holding]] = {}  # By space and reader.
+        # By space, audience and author. It counts only while the readers are the same.
+        self.published: dict[str, dict[bytes, dict[bytes, Published]]] = {}
+        self.holdings: dict[str, dict[bytes, ReportedHeads]] = {}  # By space and reader.
         self.missed: dict[tuple[str, bytes], set[Chain]] = {}  # By space and reader.
         self._log = log
         self._audiences: dict[str, bytes] = {}
 
     def set_readers(self, space: str, readers: frozenset[bytes]) -> None:
-        before, self._audiences[space] = self.readers.get(space), letters.audience(readers)
+        before, self._audiences[space] = self.readers.get(space), messages.audience(readers)
         self.readers[space] = readers
         if before and readers < before:  # What was sealed for more readers serves these too.
-            earlier = self._postings(space, letters.audience(before))
+            earlier = self._published_for(space, messages.audience(before))
             self._current(space).update(earlier)
         for gone in self.holdings.get(space, {}).keys() - readers:
             del self.holdings[space][gone]
             self.missed.pop((space, gone), None)
 
-    def covered(self, chain: Chain) -> list[bytes]:
-        """Entries that are covered, as are all of their ancestors."""
-        posted = self._current(chain[0]).get(chain[1])
-        return [*(posted.tips if posted else ()), *self._held_by_all(chain)]
+    def available(self, chain: Chain) -> list[bytes]:
+        """Entries that are available, as are all of their ancestors."""
+        published = self._current(chain[0]).get(chain[1])
+        return [*(published.tips if published else ()), *self._held_by_all(chain)]
 
-    def uncovered(self, space: str) -> list[Head]:
+    def unavailable(self, space: str) -> list[Head]:
         if self.readers[space] <= {self._log.key}:
             return []
         current, found = self._current(space), []
         for head in self.heads.within(frozenset((space,))).heads(""):
-            posted = current.get(head.author)
-            on_stream = posted is not None and head.hash in posted.tips
+            published = current.get(head.author)
+            on_stream = published is not None and head.hash in published.tips
             if not on_stream and head.hash not in self._held_by_all(head.chain):
                 found.append(head)
         return found
@@ -76,44 +76,47 @@ class Ledger:
             return True
         return bool(have) and not self._log.page(entry_hash, have, 1, 1).entries
 
-    def sighted(
+    def seen_on_stream(
         self, audience: bytes, parent: bytes | None, last: Head, sequence: int, key_sequence: int
     ) -> bool:
         """Note a run of held entries on the stream. True if it covers more than before."""
-        postings = self._postings(last.space, audience)
-        old = postings.get(last.author, Posted((), key_sequence, ()))
+        by_author = self._published_for(last.space, audience)
+        old = by_author.get(last.author, Published((), key_sequence, ()))
         continues = parent in old.tips
         if not continues:
             have = [*old.tips, *self._held_by_all(last.chain)]
             if self.reaches(old.tips, last.hash) or not self.reaches(have, parent):
                 return False
         tips = [tip for tip in old.tips if tip != parent and not self.reaches([last.hash], tip)]
-        postings[last.author] = Posted(
+        by_author[last.author] = Published(
             (*tips, last.hash),
             min(old.first, key_sequence),
             (*old.marks[1 - _MARKS_MAX :], (sequence, last.position, last.hash)),
         )
         return True
 
-    def reported(self, reader: bytes, space: str, report: letters.Report) -> bool:
+    def reported(self, reader: bytes, space: str, report: messages.Report) -> bool:
         """Note what a reader holds, and what it read past without getting. False if outdated."""
         holdings = self.holdings.setdefault(space, {})
         if reader in holdings and report.read_to < holdings[reader].read_to:
             return False
         heads: dict[bytes, tuple[tuple[int, bytes], ...]] = {}
         for author, position, entry_hash in report.heads:
-            heads[author] = (*heads.get(author, ())[1 - LANDMARKS_MAX :], (position, entry_hash))
-        holdings[reader] = Holding(report.read_to, report.time, heads)
+            heads[author] = (
+                *heads.get(author, ())[1 - LOCATOR_HASHES_MAX :],
+                (position, entry_hash),
+            )
+        holdings[reader] = ReportedHeads(report.read_to, report.time, heads)
         self.missed[space, reader] = {
             (space, author)
-            for author, posted in self._current(space).items()
-            if self._missed(posted, report.read_to, heads.get(author, ()))
+            for author, published in self._current(space).items()
+            if self._missed(published, report.read_to, heads.get(author, ()))
         }
         if not self.missed[space, reader]:
             del self.missed[space, reader]
         return True
 
-    def kept_silent(self, reader: bytes, report: letters.Report) -> None:
+    def assume_empty(self, reader: bytes, report: messages.Report) -> None:
         """A reader cannot report on a space it has never seen, so its silence means "nothing"."""
         for space, readers in self.readers.items():
             holding = self.holdings.get(space, {}).get(reader)
@@ -125,7 +128,9 @@ class Ledger:
         needed = set()
         for space in self._audiences:
             current = self._current(space)
-            for author in [author for author, posted in current.items() if posted.first < first]:
+            for author in [
+                author for author, published in current.items() if published.first < first
+            ]:
                 held = self._held_by_all((space, author))
                 if all(self.reaches(held, tip) for tip in current[author].tips):
                     del current[author]
@@ -140,12 +145,12 @@ class Ledger:
 
     def forget_stream(self) -> None:
         """What readers hold stays true, though their places in the stream mean nothing now."""
-        self.posted.clear()
+        self.published.clear()
         self.missed.clear()
         for holdings in self.holdings.values():
             holdings.update({key: one._replace(read_to=0) for key, one in holdings.items()})
 
-    def standing(self, reader: bytes, time: int) -> Standing:
+    def status(self, reader: bytes, time: int) -> PeerStatus:
         """How a reader's reports compare with this replica at `time`, in microseconds."""
         ahead = behind = 0
         holds: list[bytes] = []
@@ -163,12 +168,14 @@ class Ledger:
             holds += [entry_hash for _, entry_hash in theirs.get(self._log.key, ())]
         # A report's numbers are its sender's word, and must still fit a date and a column.
         silence = max(time - max([0, *times]), 0) / 1e6
-        return Standing(reader, None, None, silence, min(ahead, 2**62), behind, tuple(holds))
+        return PeerStatus(reader, None, None, silence, min(ahead, 2**62), behind, tuple(holds))
 
-    def _missed(self, posted: Posted, read_to: int, theirs: Sequence[tuple[int, bytes]]) -> bool:
-        passed = [mark for mark in posted.marks if mark[0] <= read_to]
+    def _missed(
+        self, published: Published, read_to: int, theirs: Sequence[tuple[int, bytes]]
+    ) -> bool:
+        passed = [mark for mark in published.marks if mark[0] <= read_to]
         have = [entry_hash for _, entry_hash in theirs]
-        owed = [mark for mark in passed if mark is passed[-1] or mark[2] in posted.tips]
+        owed = [mark for mark in passed if mark is passed[-1] or mark[2] in published.tips]
         owed = [mark for mark in owed if mark[2] not in have]
         if not owed:
             return False
@@ -193,11 +200,11 @@ class Ledger:
         tops = [max((head for head in one if head[1] in held), default=None) for one in theirs]
         return [min(filter(None, tops))[1]] if all(tops) else []
 
-    def _current(self, space: str) -> dict[bytes, Posted]:
-        return self._postings(space, self._audiences[space])
+    def _current(self, space: str) -> dict[bytes, Published]:
+        return self._published_for(space, self._audiences[space])
 
-    def _postings(self, space: str, audience: bytes) -> dict[bytes, Posted]:
-        audiences = self.posted.setdefault(space, {})
+    def _published_for(self, space: str, audience: bytes) -> dict[bytes, Published]:
+        audiences = self.published.setdefault(space, {})
         if audience not in audiences:
             others = [one for one in audiences if one != self._audiences.get(space)]
             for old in others[: 1 - _AUDIENCES_MAX]:

@@ -8,9 +8,9 @@ from random import Random
 from crdt_memory._errors import CrdtMemoryError, Denied, Invalid, LimitExceeded, Timeout
 from crdt_memory._store.records import Progress, Refusal
 from crdt_memory._store.replica import Replica
-from crdt_memory_sync.errand import Errand, run_in_process
 from crdt_memory_sync.log import HUNG_UP
 from crdt_memory_sync.messages import Redeem
+from crdt_memory_sync.one_shot import OneShotSync, run_in_process
 
 from .log import ReplicaLog
 from .nodes import starting
@@ -41,11 +41,11 @@ _ERRORS: dict[str, tuple[type[CrdtMemoryError], str]] = {
 def sync_in_process(
     replica: Replica, other: Replica, timeout: float, progress: Progress | None
 ) -> SyncReport:
-    errand = Errand(
-        ReplicaLog(replica), _random(replica), "", 0, patience=timeout, progress=progress
+    one_shot = OneShotSync(
+        ReplicaLog(replica), _random(replica), "", 0, timeout=timeout, progress=progress
     )
-    run_in_process(errand, ReplicaLog(other), _random(other))
-    return _report(errand, "the other agent")
+    run_in_process(one_shot, ReplicaLog(other), _random(other))
+    return _report(one_shot, "the other agent")
 
 
 def sync_over_network(
@@ -63,18 +63,18 @@ def sync_over_network(
     taken = sent = 0
     deadline = time.monotonic() + timeout
     for attempt in count(1):
-        errand = Errand(
+        one_shot = OneShotSync(
             ReplicaLog(replica),
             _random(replica),
             address,
             time.monotonic(),
-            patience=timeout,
+            timeout=timeout,
             key=key,
             invite=invite,
             progress=progress,
         )
         with starting():
-            node = Node(replica.key, errand.gossip, errand=errand)
+            node = Node(replica.key, one_shot.gossip, one_shot=one_shot)
             thread = NodeThread(node)
         try:
             thread.wait()
@@ -82,35 +82,35 @@ def sync_over_network(
             thread.stop()
         if node.error is not None:
             raise node.error
-        time_left = errand.link.taken > 0 or time.monotonic() < deadline
-        if attempt == _ATTEMPTS_MAX or not (time_left and _was_cut_short(errand)):
+        time_left = one_shot.link.taken > 0 or time.monotonic() < deadline
+        if attempt == _ATTEMPTS_MAX or not (time_left and _was_cut_short(one_shot)):
             break
-        taken, sent = taken + errand.link.taken, sent + errand.link.sent
-    report = _report(errand, address)
+        taken, sent = taken + one_shot.link.taken, sent + one_shot.link.sent
+    report = _report(one_shot, address)
     return replace(report, taken=report.taken + taken, sent=report.sent + sent)
 
 
-def _was_cut_short(errand: Errand) -> bool:
-    """An agent answered, then hung up: an overloaded one gives up on slow greetings, for one."""
-    ending = errand.link.ending
-    passing = ending is None or ending.reason in ("hung-up", "timeout", "busy")
-    return errand.link.connected and passing and not errand.finished
+def _was_cut_short(one_shot: OneShotSync) -> bool:
+    """An agent answered, then hung up: an overloaded one gives up on slow handshakes, for one."""
+    ending = one_shot.link.ending
+    transient = ending is None or ending.reason in ("hung-up", "timeout", "busy")
+    return one_shot.link.connected and transient and not one_shot.finished
 
 
 def _random(replica: Replica) -> Random:
     return Random(replica.world.random(16))
 
 
-def _report(errand: Errand, where: str) -> SyncReport:
-    link = errand.link
-    if not errand.finished:
+def _report(one_shot: OneShotSync, where: str) -> SyncReport:
+    link = one_shot.link
+    if not one_shot.finished:
         problem = link.ending or HUNG_UP
         kind, hint = _ERRORS.get(problem.reason, (Timeout, _TRY_AGAIN))
         kept = " What had arrived is kept." if link.taken else ""
         raise kind(f"Cannot sync with {where}: {problem.detail}.{kept}\nhint: {hint}")
     return SyncReport(
-        peer=errand.gossip.state.control.names[link.key],
+        peer=one_shot.gossip.state.control.names[link.key],
         taken=link.taken,
         sent=link.sent,
-        refused=tuple(Refusal(*problem) for problem in errand.problems()),
+        refused=tuple(Refusal(*problem) for problem in one_shot.problems()),
     )

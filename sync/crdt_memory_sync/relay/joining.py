@@ -1,4 +1,4 @@
-"""Strangers on the stream: members whose grants have not arrived yet, and holders of invites."""
+"""Unknown senders: members whose grants have not arrived yet, and holders of invites."""
 
 from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.names import CONTROL
@@ -7,23 +7,23 @@ from ..frames import sendable
 from ..invite import Invite
 from ..log import Log, Problem
 from ..messages import Proof
+from .delivery import DeliveryTracker
 from .keyring import Keyring
-from .ledger import Ledger
-from .letters import Knock, Rebuff
+from .messages import JoinRefused, JoinRequest
 
 _PROOF_BYTES_MAX = 32 * 1024 * 1024
 _PROVERS_MAX = 16
-_REBUFFS_MAX = 64
+_REFUSALS_MAX = 64
 
 
-class Door:
+class JoinHandler:
     """A member's side."""
 
     def __init__(self, log: Log, keyring: Keyring) -> None:
         self._log = log
         self._keyring = keyring
         self._proofs: dict[bytes, dict[int, tuple[bytes, ...]]] = {}
-        self._rebuffs: list[tuple[bytes, Rebuff]] = []
+        self._refusals: list[tuple[bytes, JoinRefused]] = []
         self._admitted = False
 
     def on_proof(self, sender: bytes, proof: Proof, control: ControlState) -> None:
@@ -37,14 +37,14 @@ class Door:
         while len(self._proofs) > _PROVERS_MAX or self._proof_bytes() > _PROOF_BYTES_MAX:
             del self._proofs[next(iter(self._proofs))]
 
-    def on_knock(self, sender: bytes, knock: Knock) -> bool:
+    def on_request(self, sender: bytes, request: JoinRequest) -> bool:
         """Whether the sender is a member now."""
-        problem = self._log.redeem(knock.secret, sender, knock.name)
+        problem = self._log.redeem(request.secret, sender, request.name)
         if problem is None:
             self._admitted = True
         else:
-            rebuff = Rebuff(knock.nonce, *sendable(problem))
-            self._rebuffs = [*self._rebuffs[1 - _REBUFFS_MAX :], (sender, rebuff)]
+            refusal = JoinRefused(request.nonce, *sendable(problem))
+            self._refusals = [*self._refusals[1 - _REFUSALS_MAX :], (sender, refusal)]
         return problem is None
 
     def take_admitted(self) -> bool:
@@ -53,19 +53,19 @@ class Door:
         return admitted
 
     def frames(self) -> list[bytes]:
-        rebuffs, self._rebuffs = self._rebuffs, []
-        return [f for key, one in rebuffs for f in self._keyring.seal_for(key, CONTROL, one)]
+        refusals, self._refusals = self._refusals, []
+        return [f for key, one in refusals for f in self._keyring.seal_for(key, CONTROL, one)]
 
     def _proof_bytes(self) -> int:
         pages = (page for proof in self._proofs.values() for page in proof.values())
         return sum(len(raw) for page in pages for raw in page)
 
 
-class Joining:
-    """The side of an agent that holds an invite. Its knock waits on the stream for the issuer."""
+class JoinAttempt:
+    """The side of an agent with an invite. Its request waits on the stream for the issuer."""
 
     def __init__(self, invite: Invite, name: str, nonce: bytes) -> None:
-        self.knocked = False
+        self.requested = False
         self.done = False  # It holds all that the issuer had when it let this agent in.
         self.total = 0  # How many entries that is, once it is known.
         self.problem: Problem | None = None
@@ -75,20 +75,20 @@ class Joining:
         self._goal: set[bytes] | None = None
 
     def frames(self, keyring: Keyring, stream: bytes, read_to: int) -> list[bytes]:
-        if self.knocked or self.done:
+        if self.requested or self.done:
             return []
-        self.knocked = True
-        knock = Knock(stream, read_to, self._nonce, self._invite.secret, self._name)
-        return keyring.seal_for(self._invite.issuer, CONTROL, knock)
+        self.requested = True
+        request = JoinRequest(stream, read_to, self._nonce, self._invite.secret, self._name)
+        return keyring.seal_for(self._invite.issuer, CONTROL, request)
 
-    def on_rebuff(self, sender: bytes, rebuff: Rebuff) -> None:
-        if (sender, rebuff.nonce) == (self._invite.issuer, self._nonce):
-            self.problem = Problem(rebuff.reason, rebuff.detail)
+    def on_refused(self, sender: bytes, refusal: JoinRefused) -> None:
+        if (sender, refusal.nonce) == (self._invite.issuer, self._nonce):
+            self.problem = Problem(refusal.reason, refusal.detail)
 
-    def check(self, log: Log, ledger: Ledger) -> None:
+    def check(self, log: Log, delivery: DeliveryTracker) -> None:
         issuer = self._invite.issuer
-        if self._goal is None and issuer in ledger.holdings.get(CONTROL, ()):
-            reports = [one[issuer] for one in ledger.holdings.values() if issuer in one]
+        if self._goal is None and issuer in delivery.holdings.get(CONTROL, ()):
+            reports = [one[issuer] for one in delivery.holdings.values() if issuer in one]
             chains = [heads for report in reports for heads in report.heads.values()]
             self.total = sum(max(heads)[0] + 1 for heads in chains)
             self._goal = {entry_hash for heads in chains for _, entry_hash in heads}

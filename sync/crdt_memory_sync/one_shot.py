@@ -1,7 +1,7 @@
 """One sync with one peer, and knowing when it is over.
 
 Either side may go on writing, so the two logs may never be equal. A pass compares them, and
-ends when the differences that it found are gone. The errand ends after a pass that finds none,
+ends when the differences that it found are gone. The sync ends after a pass that finds none,
 or after two: the second carries whatever the first made visible, such as a newly granted space.
 """
 
@@ -20,7 +20,7 @@ from .state import Action, Close, Send, Settings
 _PASSES_MIN = 2
 
 
-class Errand:
+class OneShotSync:
     """Drive `gossip` as usual, starting with `actions`, and call `advance` after each step."""
 
     def __init__(
@@ -30,17 +30,17 @@ class Errand:
         address: str,
         now: float,
         *,
-        patience: float,
+        timeout: float,
         key: bytes = b"",
         invite: Redeem | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        """It fails once no entry has moved for `patience` seconds."""
-        settings = Settings(dials=0, greeting_seconds=patience, silence_seconds=patience)
+        """It fails once no entry has moved for `timeout` seconds."""
+        settings = Settings(dials=0, handshake_seconds=timeout, silence_seconds=timeout)
         self.gossip = Gossip(log, random, settings=settings)
         self.link, self.actions = self.gossip.call(address, now, key=key, invite=invite)
         self.finished = False
-        self._patience = patience
+        self._timeout = timeout
         self._progress = progress
         self._moved, self._moved_at = (0, 0), now
         self._passes = 0
@@ -49,7 +49,7 @@ class Errand:
 
     @property
     def wake_at(self) -> float:
-        return min(self.gossip.wake_at, self._moved_at + self._patience)
+        return min(self.gossip.wake_at, self._moved_at + self._timeout)
 
     def problems(self) -> list[Problem]:
         """Why some entries did not cross, in either direction."""
@@ -77,14 +77,14 @@ class Errand:
             link.unfinished = False
             compare.restart(state, link)
             return self.gossip.tick(now)
-        if now >= self._moved_at + self._patience:
-            state.close(link, "timeout", f"nothing moved for {self._patience:g} s")
+        if now >= self._moved_at + self._timeout:
+            state.close(link, "timeout", f"nothing moved for {self._timeout:g} s")
             return self.gossip.stop(now)
         return []
 
     def _reached(self, offers: list[Offer], positions: dict[Chain, int]) -> bool:
         link, heads = self.link, self.gossip.state.heads
-        if link.sweep.asked or any(link.awaits(o) and o.problem is None for o in offers):
+        if link.gap_scan.asked or any(link.awaits(o) and o.problem is None for o in offers):
             return False
         for head, entries in link.lacks.items():
             if head.chain in positions and head.chain not in link.rejected:
@@ -105,22 +105,22 @@ class Errand:
             self._progress(moved[0], moved[0] + left)
 
 
-def run_in_process(errand: Errand, other: Log, random: Random) -> None:
-    """Carry an errand's frames to another log by hand. Its clock starts at 0, and skips waits."""
-    caller, server, now = errand.gossip, Gossip(other, random, settings=Settings(dials=0)), 0.0
+def run_in_process(one_shot: OneShotSync, other: Log, random: Random) -> None:
+    """Pass a sync's frames to another log directly. Its clock starts at 0, and skips waits."""
+    caller, server, now = one_shot.gossip, Gossip(other, random, settings=Settings(dials=0)), 0.0
     theirs, _ = server.accept(caller.state.key, now)
-    mine = errand.link.number
+    mine = one_shot.link.number
     queue = deque((server, theirs, action) for action in caller.connected(mine, other.key, now))
 
     def post(sender: Gossip, actions: list[Action]) -> None:
         if sender is caller:
-            queue.extend((server, theirs, action) for action in actions + errand.advance(now))
+            queue.extend((server, theirs, action) for action in actions + one_shot.advance(now))
         else:
             queue.extend((caller, mine, action) for action in actions)
 
-    while queue or not errand.link.closed:
+    while queue or not one_shot.link.closed:
         if not queue:
-            now = max(now, min(errand.wake_at, server.wake_at))
+            now = max(now, min(one_shot.wake_at, server.wake_at))
             post(server, server.tick(now))
             post(caller, caller.tick(now))
             continue

@@ -1,4 +1,4 @@
-"""What agents say inside sealed frames. Any letter may be lost, repeated or overtaken.
+"""What agents say inside sealed frames. Any message may be lost, repeated or overtaken.
 
 Agents that are never online together cannot agree on a version. So a kind that is unknown here is
 skipped, as are any fields after the known ones: that is how a later release can say more.
@@ -17,9 +17,9 @@ from .. import fields as f
 from ..heads import fingerprint
 from ..messages import BODIES_MAX, PROOF_PAGES_MAX, Proof
 
-# A letter closes once it reaches this size. With a last entry of 512 KiB it is still under NATS's
+# A message closes once it reaches this size. With a last entry of 512 KiB it is still under NATS's
 # 1 MiB, even in the base64 in which the server hands it back.
-LETTER_BYTES = 96 * 1024
+MESSAGE_BYTES = 96 * 1024
 FRAME_BYTES_MAX = 720 * 1024
 REPORTED_HEADS_MAX = 8000
 
@@ -46,7 +46,7 @@ class Bodies(NamedTuple):
     bodies: tuple[tuple[bytes, bytes], ...]  # (op id, payload)
 
 
-class Knock(NamedTuple):
+class JoinRequest(NamedTuple):
     """Redeems an invite. It is sealed for the issuer alone."""
 
     stream: bytes
@@ -56,18 +56,18 @@ class Knock(NamedTuple):
     name: str
 
 
-class Rebuff(NamedTuple):
-    """Why the knock with this nonce was turned down."""
+class JoinRefused(NamedTuple):
+    """Why the join request with this nonce was turned down."""
 
     nonce: bytes
     reason: str
     detail: str
 
 
-Content = Entries | Report | Bodies | Proof | Knock | Rebuff
+Content = Entries | Report | Bodies | Proof | JoinRequest | JoinRefused
 
 
-class Letter(NamedTuple):
+class RelayMessage(NamedTuple):
     sender: bytes
     space: str
     audience: bytes  # A fingerprint of the readers for whom it was sealed.
@@ -92,25 +92,29 @@ _FIELDS: dict[type, tuple[f.Reader, ...]] = {
     Report: (f.SHORT, f.NUMBER, _TIME, _HEADS, f.many(f.HASH, BODIES_MAX)),
     Bodies: (f.many(f.row(f.HASH, f.BYTES), BODIES_MAX),),
     Proof: (f.below(PROOF_PAGES_MAX), f.below(PROOF_PAGES_MAX + 1), f.ENTRIES),
-    Knock: (f.SHORT, f.NUMBER, f.SHORT, f.SHORT, f.NAME),
-    Rebuff: (f.SHORT, f.REASON, f.TEXT),
+    JoinRequest: (f.SHORT, f.NUMBER, f.SHORT, f.SHORT, f.NAME),
+    JoinRefused: (f.SHORT, f.REASON, f.TEXT),
 }
 _KINDS = list(_FIELDS)
-_LETTER = f.row(f.HASH, f.NAME, f.SHORT, f.NUMBER, f.checked(tuple))
+_MESSAGE = f.row(f.HASH, f.NAME, f.SHORT, f.NUMBER, f.checked(tuple))
 
 
-def encode(letter: Letter) -> bytes:
-    raw: bytes = msgpack.packb((*letter[:3], _KINDS.index(type(letter.content)), letter.content))
+def encode(message: RelayMessage) -> bytes:
+    raw: bytes = msgpack.packb((*message[:3], _KINDS.index(type(message.content)), message.content))
     return raw
 
 
-def decode(raw: bytes) -> Letter | None:
+def decode(raw: bytes) -> RelayMessage | None:
     """None for a kind that is unknown here. Raises nothing but `Refused`, whatever it is given."""
     try:
-        sender, space, readers, kind, content = _LETTER(f.unpack(raw, items_max=REPORTED_HEADS_MAX))
+        sender, space, readers, kind, content = _MESSAGE(
+            f.unpack(raw, items_max=REPORTED_HEADS_MAX)
+        )
         if kind >= len(_KINDS):
             return None
         known = _FIELDS[_KINDS[kind]]
-        return Letter(sender, space, readers, f.record(_KINDS[kind], *known)(content[: len(known)]))
+        return RelayMessage(
+            sender, space, readers, f.record(_KINDS[kind], *known)(content[: len(known)])
+        )
     except ValueError:
-        raise Refused(Reason.MALFORMED, "a letter has a field of the wrong type or size") from None
+        raise Refused(Reason.MALFORMED, "a message has a field of the wrong type or size") from None

@@ -9,7 +9,7 @@ from hashlib import sha256
 from math import inf
 
 from .addresses import as_seen_from_here
-from .link import Link
+from .link import PeerLink
 from .log import Problem
 from .messages import FINGERPRINT_BYTES, PAGE_BYTES, PROOF_PAGES_MAX, Hello, Proof, pages
 from .state import State
@@ -18,7 +18,7 @@ PROOF_BYTES_MAX = 16 * 1024 * 1024
 PROOFS_BYTES_MAX = 2 * PROOF_BYTES_MAX
 
 
-def say_hello(state: State, link: Link) -> None:
+def say_hello(state: State, link: PeerLink) -> None:
     tag = _fleet_tag(state, state.key, link.key, calling=link.dialled is not None)
     known = state.is_member(link.key)
     state.send(link, Hello(tag, known, state.instance, link.number, state.address, link.invite))
@@ -26,7 +26,7 @@ def say_hello(state: State, link: Link) -> None:
         link.hello_at = state.now + state.settings.reply_seconds
 
 
-def check_hello(state: State, link: Link, hello: Hello) -> bool:
+def check_hello(state: State, link: PeerLink, hello: Hello) -> bool:
     """Whether this is another agent of this fleet, with a good invite if it needs one."""
     if hello.fleet_tag != _fleet_tag(state, link.key, state.key, calling=link.dialled is None):
         state.close(link, "foreign-fleet", "the two agents belong to different fleets")
@@ -39,7 +39,7 @@ def check_hello(state: State, link: Link, hello: Hello) -> bool:
     return not link.closed
 
 
-def on_hello(state: State, link: Link, hello: Hello) -> None:
+def on_hello(state: State, link: PeerLink, hello: Hello) -> None:
     if link.hello is None or hello.knows_you:  # An overtaken hello takes nothing back.
         link.hello = hello
     link.address = link.dialled or (hello.address and as_seen_from_here(hello.address, link.host))
@@ -48,19 +48,19 @@ def on_hello(state: State, link: Link, hello: Hello) -> None:
         answer(state, link)
     elif not link.hello.knows_you:
         if revoked:
-            turn_away(state, link)
+            reject(state, link)
         else:
             _send_proof(state, link)
 
 
-def answer(state: State, link: Link) -> None:
+def answer(state: State, link: PeerLink) -> None:
     """Tell the peer that it is known now, or is not, and as the server give any proof it needs."""
     say_hello(state, link)
     if link.hello and not link.hello.knows_you and state.is_member(link.key):
         _send_proof(state, link)
 
 
-def on_proof(state: State, link: Link, proof: Proof) -> bool:
+def on_proof(state: State, link: PeerLink, proof: Proof) -> bool:
     """Collect a page. True once all of them have been judged."""
     if link.hello is None or state.is_member(link.key) or proof.page in link.proof:
         return False
@@ -79,24 +79,24 @@ def on_proof(state: State, link: Link, proof: Proof) -> bool:
     return True
 
 
-def turn_away(state: State, link: Link) -> None:
-    state.close(link, *_why_not(state, link.key))
+def reject(state: State, link: PeerLink) -> None:
+    state.close(link, *_rejection(state, link.key))
 
 
-def keep_one_of_twins(state: State, link: Link) -> None:
+def close_duplicate(state: State, link: PeerLink) -> None:
     """If two links join the same two processes, close the one that both ends will choose."""
     assert link.hello is not None
-    for twin in state.open_links():
-        if twin is link or twin.hello is None:
+    for other in state.open_links():
+        if other is link or other.hello is None:
             continue
-        if (twin.key, twin.hello.instance) == (link.key, link.hello.instance):
-            stale = state.now - twin.heard > 2 * state.settings.compare_seconds
-            loser = twin if stale else min(twin, link, key=lambda one: _rank(state, one))
+        if (other.key, other.hello.instance) == (link.key, link.hello.instance):
+            stale = state.now - other.heard > 2 * state.settings.compare_seconds
+            loser = other if stale else min(other, link, key=lambda one: _rank(state, one))
             state.close(loser, "duplicate", "the two agents are already connected")
             return
 
 
-def make_room(state: State, link: Link) -> None:
+def enforce_link_limits(state: State, link: PeerLink) -> None:
     """Keep within the caps by closing older links: a newcomer must never be locked out."""
     settings, others = state.settings, [one for one in state.links.values() if one is not link]
     same_key = [one for one in others if one.connected and one.key == link.key]
@@ -112,20 +112,20 @@ def make_room(state: State, link: Link) -> None:
         state.close(alike[0], "busy", "this agent has too many callers")
 
 
-def _rank(state: State, link: Link) -> tuple[bytes, int]:
+def _rank(state: State, link: PeerLink) -> tuple[bytes, int]:
     assert link.hello is not None
     if link.dialled is not None:
         return state.instance, link.number
     return link.hello.instance, link.hello.serial
 
 
-def _why_not(state: State, key: bytes) -> Problem:
+def _rejection(state: State, key: bytes) -> Problem:
     if key in state.control.names:
         return Problem("revoked", f"the agent {key.hex()[:12]} has been revoked")
     return Problem("stranger", f"the agent {key.hex()[:12]} has no grant in this fleet")
 
 
-def _send_proof(state: State, link: Link) -> None:
+def _send_proof(state: State, link: PeerLink) -> None:
     if state.now < link.proved_at + state.settings.reply_seconds:
         return
     chain = list(pages(state.log.proof(), len, PAGE_BYTES)) or [()]

@@ -1,0 +1,37 @@
+"""The protocol's state between runs. Losing it only costs one reading of the stream."""
+
+from hashlib import sha256
+
+import msgpack
+
+from .delivery import DeliveryTracker, Published, ReportedHeads
+from .keyring import Keyring, ReceivedSecret
+
+_LABEL = b"crdt-memory/relay-state 1\0"
+_CHECK_BYTES = 32
+
+
+def save(stream: bytes, cursor: int, delivery: DeliveryTracker, keyring: Keyring) -> bytes:
+    readers = {space: sorted(keys) for space, keys in delivery.readers.items()}
+    fields = (stream, cursor, keyring.received, readers, delivery.published, delivery.holdings)
+    packed: bytes = msgpack.packb(fields)
+    return sha256(_LABEL + packed).digest() + packed
+
+
+def load(saved: bytes | None, delivery: DeliveryTracker, keyring: Keyring) -> tuple[bytes, int]:
+    """Returns the stream's id and the cursor. What is damaged or of another format is ignored."""
+    if not saved or sha256(_LABEL + saved[_CHECK_BYTES:]).digest() != saved[:_CHECK_BYTES]:
+        return b"", 0
+    fields = msgpack.unpackb(saved[_CHECK_BYTES:], use_list=False)
+    stream, cursor, received, readers, published, holdings = fields
+    keyring.received = {secret_id: ReceivedSecret(*one) for secret_id, one in received.items()}
+    for space, keys in readers.items():
+        delivery.set_readers(space, frozenset(keys))
+    for space, audiences in published.items():
+        delivery.published[space] = {
+            audience: {author: Published(*one) for author, one in chains.items()}
+            for audience, chains in audiences.items()
+        }
+    for space, reports in holdings.items():
+        delivery.holdings[space] = {reader: ReportedHeads(*one) for reader, one in reports.items()}
+    return stream, cursor
