@@ -7,7 +7,7 @@ from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.rules import current_rules
-from crdt_memory._net.peers import holders, readers
+from crdt_memory._net.confirmations import holders, readers
 from crdt_memory._store.forgetting import FORGET
 from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.replica import Replica

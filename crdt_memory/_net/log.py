@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from crdt_memory._errors import StorageError
-from crdt_memory._store.log import among
+from crdt_memory._store.queries import replication
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Refused
@@ -13,12 +13,8 @@ from crdt_memory_sync.messages import LOCATOR_HASHES_MAX, PUSH_BYTES_MAX, PUSH_E
 from crdt_memory_sync.state import logger
 
 from . import invites, peers
+from .confirmations import ConfirmationWriter
 from .paths import Paths
-
-_MARK = (
-    "SELECT generation, (SELECT ifnull(max(n), 0) FROM entries),"
-    " (SELECT ifnull(max(n), 0) FROM changes) FROM state"
-)
 
 
 class _NoProof(Exception):
@@ -34,54 +30,43 @@ class ReplicaLog:
         self._replica = replica
         self._db = replica.db
         self._paths = Paths(replica.db)
-        self._mark = (-1, 0, 0)
+        self._confirmations = ConfirmationWriter(replica)
+        self.polled_to = replication.LogEnd()
         self._ingested = False
 
     def poll(self) -> Changes | None:
-        db, (generation, last, _) = self._db, self._mark
+        db, last = self._db, self.polled_to.entry
         with db.read():
-            mark = db.row(_MARK)
-            if mark == self._mark:
+            end = replication.log_end(db)
+            if end == self.polled_to:
                 return None
-            complete = mark[0] != generation
-            if complete:
-                chains = db.rows("SELECT DISTINCT space, author FROM heads")
-            else:
-                query = "SELECT DISTINCT space, author FROM entries NOT INDEXED WHERE n > ?"
-                chains = db.rows(query, last)
+            complete = end.generation != self.polled_to.generation
+            chains = replication.chains(db) if complete else replication.chains_grown(db, last)
             heads = {chain: self._heads(chain) for chain in chains if chain[0] != PRIVATE}
             # Entries under this key that came from a peer, a clone's perhaps, are not news to all.
             written = not (complete or self._ingested) and any(a == self.key for _, a in heads)
             own = self._own_since(last) if written else {}
             control = self._replica.control()
-            self._mark, self._ingested = mark, False
+            self.polled_to, self._ingested = end, False
             return Changes(control, heads, own, complete)
 
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
-        query = "SELECT hash FROM entries WHERE hash IN carray(?) AND +space != ?"
         with self._db.read():
-            return {found for (found,) in self._db.rows(query, among(hashes), PRIVATE)}
+            return replication.held(self._db, hashes)
 
     def locator(self, chain: Chain) -> list[bytes]:
-        query = (
-            "SELECT hash FROM entries WHERE space = ? AND author = ? AND position IN carray(?)"
-            " ORDER BY position DESC LIMIT ?"
-        )
+        half = LOCATOR_HASHES_MAX // 2
         with self._db.read():
             heads = sorted(self._heads(chain), key=lambda head: -head.position)
             top = heads[0].position if heads else 0
             steps = [top - 4**power for power in range(31) if 4**power <= top]
-            older = (
-                self._db.rows(query, *chain, among(steps), LOCATOR_HASHES_MAX // 2) if steps else []
-            )
-        return [head.hash for head in heads[: LOCATOR_HASHES_MAX // 2]] + [
-            found for (found,) in older
-        ]
+            older = replication.hashes_at(self._db, chain, steps, half)
+        return [head.hash for head in heads[:half]] + older
 
     def space_of(self, entry_hash: bytes) -> str | None:
         with self._db.read():
-            row = self._db.row("SELECT space FROM entries WHERE hash = ?", entry_hash)
-        return row[0] if row else None
+            entry = replication.entry(self._db, entry_hash)
+        return entry.space if entry else None
 
     def page(self, target: bytes, have: Sequence[bytes], count: int, size: int) -> Page:
         entries: list[bytes] = []
@@ -105,23 +90,20 @@ class ReplicaLog:
         return report.taken, [Problem(one.reason, one.detail) for one in report.refused]
 
     def gaps(self, spaces: Spaces) -> list[bytes]:
-        query = "SELECT space, id FROM ops INDEXED BY ops_missing WHERE status = 4 AND space != ?"
         with self._db.read():
-            rows = self._db.rows(query, PRIVATE)
+            rows = replication.gaps(self._db)
         return sorted(op_id for space, op_id in rows if spaces is None or space in spaces)
 
     def body(self, op_id: bytes) -> tuple[str, bytes] | None:
-        query = "SELECT space, payload FROM ops WHERE id = ? AND payload IS NOT NULL"
         with self._db.read():
-            found: tuple[str, bytes] | None = self._db.row(query, op_id)
-        return found
+            return replication.unjudged_payload(self._db, op_id)
 
     def fill(self, bodies: Sequence[tuple[bytes, bytes]]) -> int:
         by_space: dict[str, list[tuple[bytes, bytes]]] = {}
         with self._db.write():
             for op_id, payload in bodies:
-                if row := self._db.row("SELECT space FROM ops WHERE id = ? AND status = 4", op_id):
-                    by_space.setdefault(row[0], []).append((op_id, payload))
+                if space := replication.space_of_gap(self._db, op_id):
+                    by_space.setdefault(space, []).append((op_id, payload))
             return sum(self._replica.fill(space, pairs) for space, pairs in by_space.items())
 
     def proof(self) -> list[bytes]:
@@ -142,17 +124,14 @@ class ReplicaLog:
         return invites.redeem(self._replica, secret, key, name)
 
     def record(self, statuses: Sequence[PeerStatus]) -> None:
-        peers.record(self._replica, statuses, self._mark[1])
+        with self._confirmations.writing(statuses):
+            peers.record(self._replica, statuses, self.polled_to.entry)
 
     def _heads(self, chain: Chain) -> tuple[Head, ...]:
         return tuple(Head(chain[0], *head) for head in self._replica.log.heads(*chain))
 
     def _own_since(self, last: int) -> dict[str, tuple[bytes, ...]]:
-        rows = self._db.rows(
-            "SELECT n, space, length(commitments) FROM entries NOT INDEXED"
-            " WHERE n > ? AND author = ? AND space != ? LIMIT ?",
-            *(last, self.key, PRIVATE, PUSH_ENTRIES_MAX + 1),
-        )
+        rows = replication.written_since(self._db, self.key, last, PUSH_ENTRIES_MAX + 1)
         if len(rows) > PUSH_ENTRIES_MAX or sum(row[2] for row in rows) > PUSH_BYTES_MAX // 4:
             return {}
         own: dict[str, tuple[bytes, ...]] = {}
@@ -174,8 +153,7 @@ class ReplicaLog:
         """
         with self._db.read():
             grants = dict(self._replica.authority().grants)
-            query = "SELECT hash FROM entries WHERE space = ?"
-            held = {found for (found,) in self._db.rows(query, CONTROL)}
+            held = replication.control_hashes(self._db)
         known = set(grants)
         unseen: list[bytes] = []
         seen: set[bytes] = set()

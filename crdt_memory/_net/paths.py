@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from crdt_memory._lru import Lru
 from crdt_memory._store.database import Database
-from crdt_memory._store.log import among
+from crdt_memory._store.queries import replication
+from crdt_memory._store.queries.replication import StoredEntry
 from crdt_memory_integrity.entry import decode_header
 from crdt_memory_integrity.refusal import Refused
 
@@ -23,41 +25,30 @@ class Paths:
     def __init__(self, db: Database) -> None:
         self._db = db
         # The way along a forked chain is found by walking, so it is kept for the next page.
-        self._remembered: dict[bytes, _Path] = {}
+        self._remembered: Lru[bytes, _Path] = Lru(_REMEMBERED_MAX)
 
     def toward(self, target: bytes, have: Sequence[bytes], count: int) -> list[int]:
         """Numbers of the first `count` entries, parents first."""
         db = self._db
-        row = db.row("SELECT space, author, position, n FROM entries WHERE hash = ?", target)
-        if row is None:
+        entry = replication.entry(db, target)
+        if entry is None:
             return []
-        space, author, position, n = row
-        theirs = db.rows(
-            "SELECT position, hash, n FROM entries"
-            " WHERE hash IN carray(?) AND +space = ? AND +author = ?",
-            *(among(have or [b"-"]), space, author),
-        )
-        heads = "SELECT count(*) FROM (SELECT 1 FROM heads WHERE space = ? AND author = ? LIMIT 2)"
-        if db.row(heads, space, author)[0] == 1:
-            rows = db.rows(
-                "SELECT n FROM entries WHERE space = ? AND author = ?"
-                " AND position > ? AND position <= ? ORDER BY position LIMIT ?",
-                *(space, author, max(theirs)[0] if theirs else -1, position, count),
-            )
-            return [number for (number,) in rows]
+        chain = entry.space, entry.author
+        theirs = [one for one in replication.entries(db, have) if (one.space, one.author) == chain]
+        if not replication.is_forked(db, chain):
+            reached = max((one.position for one in theirs), default=-1)
+            return replication.numbers_between(db, chain, reached, entry.position, count)
         path = self._remembered.get(target)
-        skip = _reached(path, theirs) if path and path.numbers[-1] == n else 0
+        skip = _reached(path, theirs) if path and path.numbers[-1] == entry.number else 0
         if path is None or not skip:
-            path = self._walk(target, position, theirs)
+            path = self._walk(target, entry.position, theirs)
             if len(path.numbers) > 1:
-                self._remembered[target] = path
-                if len(self._remembered) > _REMEMBERED_MAX:
-                    del self._remembered[next(iter(self._remembered))]
+                self._remembered.put(target, path)
         return path.numbers[skip : skip + count]
 
-    def _walk(self, target: bytes, position: int, theirs: list[tuple[int, bytes, int]]) -> _Path:
+    def _walk(self, target: bytes, position: int, theirs: list[StoredEntry]) -> _Path:
         """Step back from the target and from their entries alike, until the two meet."""
-        frontier = sorted((-at, entry_hash) for at, entry_hash, _ in theirs)
+        frontier = sorted((-one.position, one.hash) for one in theirs)
         shared = {entry_hash for _, entry_hash in frontier}
         numbers: list[int] = []
         here: bytes | None = target
@@ -79,15 +70,17 @@ class Paths:
 
     def _step(self, entry_hash: bytes) -> tuple[int | None, bytes | None]:
         """An entry's number and its parent, or neither if it is damaged."""
-        row = self._db.row("SELECT n, header FROM entries WHERE hash = ?", entry_hash)
+        row = replication.number_and_header(self._db, entry_hash)
+        if row is None:
+            return None, None
         try:
             return row[0], decode_header(row[1]).parent
         except (Refused, TypeError):
             return None, None
 
 
-def _reached(path: _Path, theirs: list[tuple[int, bytes, int]]) -> int:
+def _reached(path: _Path, theirs: list[StoredEntry]) -> int:
     """How many entries at the start of the path the peer has."""
-    places = [(position - path.start, n) for position, _, n in theirs]
+    places = [(one.position - path.start, one.number) for one in theirs]
     on_path = [at for at, n in places if 0 <= at < len(path.numbers) and path.numbers[at] == n]
     return max(on_path, default=-1) + 1

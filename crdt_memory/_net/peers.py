@@ -1,14 +1,15 @@
 """What this replica knows of its peers. It is stored, so every process sees the same."""
 
+import threading
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.database import Database
-from crdt_memory._store.log import among
+from crdt_memory._store.queries import replication
 from crdt_memory._store.records import Refusal
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.names import PRIVATE
 from crdt_memory_sync.addresses import is_address
 from crdt_memory_sync.log import PeerStatus
 from crdt_memory_sync.messages import Contact
@@ -29,10 +30,6 @@ CREATE TABLE IF NOT EXISTS local_peers (
     detail TEXT,
     refused INTEGER NOT NULL DEFAULT 0
 );
--- The peer holds all of this agent's entries in the space, up to this one in order of arrival.
-CREATE TABLE IF NOT EXISTS local_confirmed (
-    space TEXT, peer BLOB, hash BLOB NOT NULL, PRIMARY KEY (peer, space)
-) WITHOUT ROWID;
 """
 _COLUMNS = "peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused"
 _UNANSWERED_MAX = 64
@@ -50,7 +47,12 @@ def record(replica: Replica, statuses: Sequence[PeerStatus], as_of: int) -> None
                 _record_failure(db, status, address)
             else:
                 _record_link(db, status, address, now, as_of)
-                _record_holdings(replica, status)
+
+
+class _Counted(NamedTuple):
+    start: tuple[int, int]  # The generation, and the number of the last entry left out.
+    end: int
+    counts: Counter[str]  # Never changed, since other threads read it.
 
 
 class _EntryCounts:
@@ -58,21 +60,21 @@ class _EntryCounts:
 
     def __init__(self, replica: Replica) -> None:
         self._db = replica.db
-        self._counted: dict[bytes, tuple[int, int, Counter[str]]] = {}
+        self._lock = threading.Lock()
+        self._counted: dict[bytes, _Counted] = {}
 
     def since(self, peer: bytes, as_of: int) -> Counter[str]:
         """By space, leaving out the peer's own. Call inside a transaction."""
-        start, end, counts = self._counted.get(peer, (as_of, as_of, Counter()))
-        if start != as_of:
-            end, counts = as_of, Counter()
-        query = (
-            "SELECT space, sum(author != ?), max(n) FROM entries NOT INDEXED"
-            " WHERE n > ? GROUP BY space"
-        )
-        for space, count, last in self._db.rows(query, peer, end):
-            counts[space] += count
-            end = max(end, last)
-        self._counted[peer] = as_of, end, counts
+        end = replication.log_end(self._db)
+        start, after, counts = (end.generation, as_of), as_of, Counter[str]()
+        with self._lock:
+            cached = self._counted.get(peer)
+        # Another thread may have counted further, in a later snapshot than this one.
+        if cached and cached.start == start and cached.end <= end.entry:
+            after, counts = max(as_of, cached.end), cached.counts.copy()
+        counts.update(replication.count_by_space(self._db, after, without_author=peer))
+        with self._lock:
+            self._counted[peer] = _Counted(start, end.entry, counts)
         return counts
 
 
@@ -123,35 +125,6 @@ def contacts(replica: Replica) -> list[Contact]:
     return [Contact(*row) for row in rows]
 
 
-def latest(replica: Replica) -> dict[str, bytes]:
-    """By space: this agent's entry that was stored last."""
-    query = (
-        "SELECT heads.space, hash, max(n) FROM heads CROSS JOIN entries USING (hash)"
-        " WHERE heads.author = ? AND heads.space != ? GROUP BY heads.space"
-    )
-    with replica.db.read():
-        rows = replica.db.rows(query, replica.key.public, PRIVATE)
-    return {space: entry_hash for space, entry_hash, _ in rows}
-
-
-def readers(replica: Replica, space: str) -> list[bytes]:
-    """The other members that may read the space."""
-    control, me = replica.control(), replica.key.public
-    return sorted(key for key in control.members if key != me and control.reads(key, space))
-
-
-def holders(replica: Replica, space: str, entry_hash: bytes) -> list[bytes]:
-    """The other members that have said that they hold this entry of this agent's."""
-    query = (
-        "SELECT peer FROM local_confirmed CROSS JOIN entries USING (hash)"
-        " WHERE local_confirmed.space = ? AND n >= (SELECT n FROM entries WHERE hash = ?)"
-    )
-    with replica.db.read():
-        rows = replica.db.rows(query, space, entry_hash) if _exists(replica.db) else []
-        confirmed = {key for (key,) in rows}
-        return [key for key in readers(replica, space) if key in confirmed]
-
-
 def _exists(db: Database) -> bool:
     return db.row("SELECT 1 FROM sqlite_schema WHERE name = 'local_peers'") is not None
 
@@ -187,15 +160,3 @@ def _record_link(db: Database, it: PeerStatus, address: str | None, now: int, as
         *(it.key, address, it.connected and now, heard, it.ahead, it.behind, as_of),
         *(*(it.problem or (None, None)), it.refused),
     )
-
-
-def _record_holdings(replica: Replica, status: PeerStatus) -> None:
-    db = replica.db
-    if status.behind is not None:  # A peer restored from a backup holds less than it once did.
-        db.rows("DELETE FROM local_confirmed WHERE peer = ?", status.key)
-    if status.holds:
-        db.rows(
-            "INSERT OR REPLACE INTO local_confirmed SELECT space, ?, hash FROM entries"
-            " WHERE hash IN carray(?) AND +author = ? ORDER BY n",
-            *(status.key, among(status.holds), replica.key.public),
-        )

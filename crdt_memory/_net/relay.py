@@ -8,6 +8,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from crdt_memory._errors import CrdtMemoryError, Denied, Invalid, Timeout
+from crdt_memory._store.queries.replication import LogEnd
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 from crdt_memory_sync.invite import Invite
@@ -79,6 +80,11 @@ class Relay:
         with suppress(CrdtMemoryError):  # A full disk must not keep a server from stopping.
             relay_store.save(self._replica, self._label, self.protocol.save())
             relay_store.ended(self._replica, self._label, self.problem)
+
+    def is_behind(self, end: LogEnd) -> bool:
+        """Whether the log has changed, or a flush was asked for, since its last pass began."""
+        asked, _ = relay_store.tickets(self._replica, self._label)
+        return end != self._log.polled_to or asked != self._ticket
 
     def on_pass_start(self) -> bool:
         self._ticket, self._answered = relay_store.tickets(self._replica, self._label)

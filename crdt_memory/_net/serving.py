@@ -7,6 +7,7 @@ from random import Random
 
 from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._store import arguments
+from crdt_memory._store.queries import replication
 from crdt_memory._store.replica import Replica
 from crdt_memory_sync.addresses import WILDCARDS, join_address
 from crdt_memory_sync.backoff import next_wait
@@ -42,14 +43,12 @@ def start(
         # To peers a wildcard means "the host you see me at", which beats any guess made here.
         bound = join_address(bound_host, bound_port)
         guess = join_address(socket.gethostname(), bound_port) if bound_host in WILDCARDS else bound
-        random = Random(replica.world.random(16))
-        gossip = Gossip(
-            ReplicaLog(replica), random, address=public or bound, seeds=called, known=known
-        )
+        log, random = ReplicaLog(replica), Random(replica.world.random(16))
+        gossip = Gossip(log, random, address=public or bound, seeds=called, known=known)
         ephemeral = port == 0 and public is None
         with starting():
             node = Node(replica.key, gossip, listener=listener)
-            return ServingNode(replica, node, public or guess, location, ephemeral=ephemeral)
+            return ServingNode(replica, node, log, public or guess, location, ephemeral=ephemeral)
     except BaseException:
         listener.close()
         raise
@@ -62,6 +61,7 @@ class ServingNode:
         self,
         replica: Replica,
         node: Node,
+        log: ReplicaLog,
         address: str,
         location: Location | None,
         *,
@@ -69,6 +69,7 @@ class ServingNode:
     ) -> None:
         self.address = address
         self._node = node
+        self._log = log
         self._replica = replica
         self._ephemeral = ephemeral
         self._stopping = threading.Lock()
@@ -118,10 +119,14 @@ class ServingNode:
             wait = next_wait(wait, _WATCH_SECONDS_MIN, _WATCH_SECONDS_MAX, factor=1.02)
             with suppress(CrdtMemoryError):  # The node meets the same error, and reports it.
                 with db.read():
-                    version = db.row("PRAGMA data_version")
-                if version != seen:
-                    seen, wait = version, _WATCH_SECONDS_MIN
-                    self.wake()
+                    end = replication.log_end(db)
+                    relay_behind = self._relay and self._relay.is_behind(end)
+                if self._relay and relay_behind:
+                    self._relay.wake()
+                # Once for each change, so that a node that fails keeps to its own pace.
+                if end not in (seen, self._log.polled_to):
+                    seen, wait = end, _WATCH_SECONDS_MIN
+                    self._node.wake()
 
 
 def _bind_as_before(replica: Replica, host: str) -> socket.socket:

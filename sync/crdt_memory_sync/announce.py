@@ -98,6 +98,7 @@ def confirm(state: State, link: PeerLink, head: Head) -> None:
     if head.author == state.key and (whole or len(mine) == 1):
         # On a forked chain no one entry stands for the rest, so it counts only as a whole.
         link.confirmed[head.space] = tuple(one.hash for one in (mine if whole else (head,)))
+        link.confirmed_changed.add(head.space)
 
 
 def reset_link(state: State, link: PeerLink) -> None:
@@ -105,7 +106,7 @@ def reset_link(state: State, link: PeerLink) -> None:
     link.spaces = state.shared_with(link.key)
     link.lacks = {head: head.position + 1 for head in state.heads.within(link.spaces).heads("")}
     link.offers, link.offer_count, link.confirmed, link.rejected = {}, 0, {}, {}
-    link.pushes = []
+    link.pushes, link.confirmed_changed = [], set()
 
 
 def entries_offered(state: State, link: PeerLink) -> int:

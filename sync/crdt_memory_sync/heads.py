@@ -36,39 +36,50 @@ class Heads:
     """It grows with the number of authors and spaces, never with the number of entries."""
 
     def __init__(self) -> None:
-        self._chains: dict[Chain, tuple[Head, ...]] = {}
+        self._spaces: dict[str, dict[Chain, tuple[Head, ...]]] = {}
         self._all: set[Head] = set()
         self._ranges: dict[Spaces, Ranges] = {}
+        self._space_ranges: dict[str, Ranges] = {}
         self._tags: dict[Chain, str] = {}
 
     def __contains__(self, head: Head) -> bool:
         return head in self._all
 
     def of(self, chain: Chain) -> tuple[Head, ...]:
-        return self._chains.get(chain, ())
+        return self._spaces.get(chain[0], {}).get(chain, ())
 
     def top(self, chain: Chain) -> int:
         """The highest position held, or -1."""
         return max((head.position for head in self.of(chain)), default=-1)
 
     def spaces(self) -> list[str]:
-        return sorted({space for space, _ in self._chains})
+        return sorted(self._spaces)
 
     def replace(self, chain: Chain, heads: tuple[Head, ...]) -> None:
         if chain not in self._tags:
             self._tags[chain] = sha256(chain[1] + chain[0].encode()).hexdigest()[:16]
         self._all.difference_update(self.of(chain))
         self._all.update(heads)
-        self._chains[chain] = heads
+        self._spaces.setdefault(chain[0], {})[chain] = heads
+        self._space_ranges.pop(chain[0], None)
         self._ranges.clear()
 
     def within(self, spaces: Spaces) -> Ranges:
         if spaces not in self._ranges:
-            keyed = [
-                (self._tags[chain] + head.hash.hex(), head)
-                for chain, heads in self._chains.items()
-                if spaces is None or chain[0] in spaces
-                for head in heads
-            ]
-            self._ranges[spaces] = Ranges(sorted(keyed))
+            self._ranges[spaces] = self._sort(self._spaces if spaces is None else spaces)
         return self._ranges[spaces]
+
+    def in_space(self, space: str) -> Ranges:
+        """Like `within`, but kept while other spaces change."""
+        if space not in self._space_ranges:
+            self._space_ranges[space] = self._sort([space])
+        return self._space_ranges[space]
+
+    def _sort(self, spaces: Iterable[str]) -> Ranges:
+        keyed = [
+            (self._tags[chain] + head.hash.hex(), head)
+            for space in spaces
+            for chain, heads in self._spaces.get(space, {}).items()
+            for head in heads
+        ]
+        return Ranges(sorted(keyed))

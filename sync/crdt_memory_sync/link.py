@@ -85,6 +85,7 @@ class PeerLink:
     """This replica's heads that the peer is not known to hold, and by how many entries."""
     confirmed: dict[str, tuple[bytes, ...]] = field(default_factory=dict)
     """By space: this agent's own latest entries that the peer holds."""
+    confirmed_changed: set[str] = field(default_factory=set)  # Since it was last recorded.
     rejected: dict[Chain, Problem] = field(default_factory=dict)
     """This replica's chains that the peer could not store."""
 

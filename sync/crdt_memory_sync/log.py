@@ -1,6 +1,7 @@
 """All that the protocol needs from a replica's storage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from crdt_memory_integrity.authority import ControlState
@@ -63,7 +64,10 @@ class PeerStatus(NamedTuple):
     silence: float | None = None  # Seconds since it was heard, or None if this attempt failed.
     ahead: int | None = None  # Entries that it has and this replica lacks. None if not compared.
     behind: int | None = None
-    holds: tuple[bytes, ...] = ()  # This agent's latest entries that it is known to hold.
+    holds: Mapping[str, tuple[bytes, ...]] = MappingProxyType({})
+    """By space: this agent's latest entries that it is known to hold."""
+    holds_changed: frozenset[str] = frozenset()
+    """A link gives the same `holds` object each time. These spaces changed since the last."""
     problem: Problem | None = None
     refused: int = 0  # Entries from it that failed a check, since the last record.
 

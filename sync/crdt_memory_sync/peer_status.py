@@ -57,6 +57,7 @@ class StatusRecorder:
             return PeerStatus(key, link.dialled, problem=link.problem)
         compared = link.comparison.finished > 0
         refused, link.refused_recorded = link.refused - link.refused_recorded, link.refused
+        changed, link.confirmed_changed = frozenset(link.confirmed_changed), set()
         return PeerStatus(
             key,
             link.address,
@@ -64,7 +65,8 @@ class StatusRecorder:
             silence=state.now - link.heard,
             ahead=entries_offered(state, link) if compared else None,
             behind=sum(link.lacks.values()) if compared else None,
-            holds=tuple(one for hashes in link.confirmed.values() for one in hashes),
+            holds=link.confirmed,
+            holds_changed=changed,
             problem=link.problem,
             refused=refused,
         )

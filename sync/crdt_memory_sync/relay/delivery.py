@@ -63,7 +63,7 @@ class DeliveryTracker:
         if self.readers[space] <= {self._log.key}:
             return []
         current, found = self._current(space), []
-        for head in self.heads.within(frozenset((space,))).heads(""):
+        for head in self.heads.in_space(space).heads(""):
             published = current.get(head.author)
             on_stream = published is not None and head.hash in published.tips
             if not on_stream and head.hash not in self._held_by_all(head.chain):
@@ -153,22 +153,22 @@ class DeliveryTracker:
     def status(self, reader: bytes, time: int) -> PeerStatus:
         """How a reader's reports compare with this replica at `time`, in microseconds."""
         ahead = behind = 0
-        holds: list[bytes] = []
+        holds: dict[str, tuple[bytes, ...]] = {}
         times = []
         for space in (space for space, readers in self.readers.items() if reader in readers):
             theirs = {}
             if holding := self.holdings.get(space, {}).get(reader):
                 theirs = holding.heads
                 times.append(holding.time)
-            mine = {head.author for head in self.heads.within(frozenset((space,))).heads("")}
+            mine = {head.author for head in self.heads.in_space(space).heads("")}
             for author in mine | theirs.keys():
                 lead = max(theirs.get(author, ()), default=(-1,))[0]
                 lead -= self.heads.top((space, author))
                 ahead, behind = ahead + max(lead, 0), behind + max(-lead, 0)
-            holds += [entry_hash for _, entry_hash in theirs.get(self._log.key, ())]
+            holds[space] = tuple(entry_hash for _, entry_hash in theirs.get(self._log.key, ()))
         # A report's numbers are its sender's word, and must still fit a date and a column.
         silence = max(time - max([0, *times]), 0) / 1e6
-        return PeerStatus(reader, None, None, silence, min(ahead, 2**62), behind, tuple(holds))
+        return PeerStatus(reader, None, None, silence, min(ahead, 2**62), behind, holds)
 
     def _missed(
         self, published: Published, read_to: int, theirs: Sequence[tuple[int, bytes]]

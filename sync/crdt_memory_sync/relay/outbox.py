@@ -20,7 +20,6 @@ _PASS_BYTES = 2 * 1024 * 1024
 _WAIT_SECONDS = 1.0
 _SPREAD_SECONDS_PER_READER = 0.5
 _SPREAD_SECONDS_MAX = 20.0
-_CONTROL_ONLY = frozenset((CONTROL,))
 _BODIES = b""  # Stands for an author in the waits, for the bodies that a space's readers lack.
 
 
@@ -86,7 +85,7 @@ class Outbox:
 
     def _grant_unavailable(self, fleet: ControlState) -> bool:
         entry_hash = fleet.issued_in.get(fleet.members[self._log.key][0].id)
-        authors = {head.author for head in self._delivery.heads.within(_CONTROL_ONLY).heads("")}
+        authors = {head.author for head in self._delivery.heads.in_space(CONTROL).heads("")}
         have = [one for author in authors for one in self._delivery.available((CONTROL, author))]
         return not self._delivery.reaches(have, entry_hash)
 

@@ -46,7 +46,7 @@ class Reporter:
         frames = []
         # Whoever is joining takes the control space's report to be the last of them.
         for space in sorted(due, key=lambda space: (space == CONTROL, space)):
-            heads = delivery.heads.within(frozenset((space,))).heads("")[:REPORTED_HEADS_MAX]
+            heads = delivery.heads.in_space(space).heads("")[:REPORTED_HEADS_MAX]
             listed = tuple((head.author, head.position, head.hash) for head in heads)
             report = Report(stream, read_to, time, listed, self._gaps(space))
             frames += self._keyring.seal(space, delivery.readers[space], report)
@@ -58,7 +58,7 @@ class Reporter:
         return frames
 
     def _summary(self, space: str) -> tuple[object, ...]:
-        heads = self._delivery.heads.within(frozenset((space,))).fingerprint("")
+        heads = self._delivery.heads.in_space(space).fingerprint("")
         return heads, self._gaps(space), self._keyring.current(space, self._delivery.readers[space])
 
     def _gaps(self, space: str) -> tuple[bytes, ...]:

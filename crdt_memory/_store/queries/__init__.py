@@ -1,0 +1,1 @@
+"""Named queries on the fold's tables, one module for each area."""
