@@ -3,13 +3,13 @@
 Writing and reading both cost in proportion to the spaces that changed, however many there are.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from crdt_memory._store.database import Database
 from crdt_memory._store.queries import replication
 from crdt_memory._store.replica import Replica
-from crdt_memory_sync.log import PeerStatus
+from crdt_memory_sync.log import Confirmed, PeerStatus
 
 _NOTE_CHANGE = (
     "INSERT OR REPLACE INTO local_confirmed_changes"
@@ -76,7 +76,7 @@ class ConfirmationWriter:
         self._db = replica.db
         self._key = replica.key.public
         self._last_change: int | None = None
-        self._stored: dict[bytes, Mapping[str, tuple[bytes, ...]]] = {}  # `holds`, by peer.
+        self._stored: dict[bytes, Confirmed] = {}  # By peer: what its rows were written from.
 
     @contextmanager
     def writing(self, statuses: Sequence[PeerStatus]) -> Iterator[None]:
@@ -90,31 +90,38 @@ class ConfirmationWriter:
                 stored.clear()
             for status in statuses:
                 if status.key is not None and status.silence is not None:
-                    self._write_peer(status.key, status, stored.pop(status.key, None))
-                    if status.behind is not None:
-                        stored[status.key] = status.holds
+                    holds, compared = status.holds or Confirmed(), status.behind is not None
+                    incremental = stored.pop(status.key, None) is holds
+                    self._write_peer(status.key, holds, incremental=incremental, compared=compared)
+                    if compared:
+                        stored[status.key] = holds
             self._last_change = last_change(db)
             yield
-        self._stored = {one.key: stored[one.key] for one in statuses if one.key in stored}
+        self._stored = stored
 
-    def _write_peer(self, peer: bytes, status: PeerStatus, stored: object) -> None:
-        db, holds, incremental = self._db, status.holds, stored is status.holds
-        hashes = [
-            one
-            for space in (status.holds_changed if incremental else holds)
-            for one in holds[space]
-        ]
-        own = (one for one in replication.entries(db, hashes) if one.author == self._key)
-        new = {one.space: one.hash for one in own}
-        query = "SELECT space, hash FROM local_confirmed WHERE peer = ?"
-        old = {} if incremental else dict(db.rows(query, peer))
-        if status.behind is not None:  # A peer restored from a backup holds less than it once did.
+    def _write_peer(
+        self, peer: bytes, holds: Confirmed, *, incremental: bool, compared: bool
+    ) -> None:
+        db, query = self._db, "SELECT space, hash FROM local_confirmed WHERE peer = ?"
+        spaces, holds.unstored = holds.unstored if incremental else set(holds.hashes), set()
+        if incremental:
+            old = dict(
+                row for one in spaces for row in db.rows(f"{query} AND space = ?", peer, one)
+            )
+        else:
+            old = dict(db.rows(query, peer))
+        named = {(space, one) for space in spaces for one in holds.hashes[space]}
+        new = {
+            one.space: one.hash
+            for one in replication.entries(db, [entry_hash for _, entry_hash in named])
+            if one.author == self._key and (one.space, one.hash) in named
+        }
+        if compared:  # A peer restored from a backup holds less than it once did.
             for space in old.keys() - new.keys():
                 db.rows("DELETE FROM local_confirmed WHERE peer = ? AND space = ?", peer, space)
         for space, entry_hash in new.items() - old.items():
-            db.rows(
-                "INSERT OR REPLACE INTO local_confirmed VALUES (?, ?, ?)", space, peer, entry_hash
-            )
+            row = (space, peer, entry_hash)
+            db.rows("INSERT OR REPLACE INTO local_confirmed VALUES (?, ?, ?)", *row)
 
 
 def _has_table(db: Database, name: str) -> bool:

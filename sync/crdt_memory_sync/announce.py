@@ -7,7 +7,7 @@ announces heads and lets peers ask, so that each agent is sent an entry about on
 from collections.abc import Sequence
 
 from .link import Offer, PeerLink
-from .log import Chain, Changes, Head
+from .log import Chain, Changes, Confirmed, Head
 from .messages import HEADS_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX, Have, Message
 from .state import State
 
@@ -97,16 +97,15 @@ def confirm(state: State, link: PeerLink, head: Head) -> None:
         link.rejected.pop(head.chain, None)
     if head.author == state.key and (whole or len(mine) == 1):
         # On a forked chain no one entry stands for the rest, so it counts only as a whole.
-        link.confirmed[head.space] = tuple(one.hash for one in (mine if whole else (head,)))
-        link.confirmed_changed.add(head.space)
+        link.confirmed.put(head.space, tuple(one.hash for one in (mine if whole else (head,))))
 
 
 def reset_link(state: State, link: PeerLink) -> None:
     """Start afresh with the spaces that the two sides may now share."""
     link.spaces = state.shared_with(link.key)
     link.lacks = {head: head.position + 1 for head in state.heads.within(link.spaces).heads("")}
-    link.offers, link.offer_count, link.confirmed, link.rejected = {}, 0, {}, {}
-    link.pushes, link.confirmed_changed = [], set()
+    link.offers, link.offer_count, link.confirmed, link.rejected = {}, 0, Confirmed(), {}
+    link.pushes = []
 
 
 def entries_offered(state: State, link: PeerLink) -> int:

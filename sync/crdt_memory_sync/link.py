@@ -6,7 +6,7 @@ from math import inf
 from crdt_memory_integrity.names import PRIVATE
 
 from .heads import Ranges
-from .log import Chain, Head, Problem, Spaces
+from .log import Chain, Confirmed, Head, Problem, Spaces
 from .messages import Hello, Redeem, WantedEntry
 
 
@@ -83,9 +83,7 @@ class PeerLink:
     spaces: Spaces = frozenset()  # Those that both sides may read.
     lacks: dict[Head, int] = field(default_factory=dict)
     """This replica's heads that the peer is not known to hold, and by how many entries."""
-    confirmed: dict[str, tuple[bytes, ...]] = field(default_factory=dict)
-    """By space: this agent's own latest entries that the peer holds."""
-    confirmed_changed: set[str] = field(default_factory=set)  # Since it was last recorded.
+    confirmed: Confirmed = field(default_factory=Confirmed)
     rejected: dict[Chain, Problem] = field(default_factory=dict)
     """This replica's chains that the peer could not store."""
 

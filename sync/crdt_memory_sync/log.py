@@ -1,7 +1,6 @@
 """All that the protocol needs from a replica's storage."""
 
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from crdt_memory_integrity.authority import ControlState
@@ -55,6 +54,18 @@ class Page(NamedTuple):
     resume: bytes | None  # The hash of the last of them, if more follow.
 
 
+class Confirmed:
+    """By space: this agent's latest entries that one peer is known to hold."""
+
+    def __init__(self) -> None:
+        self.hashes: dict[str, tuple[bytes, ...]] = {}
+        self.unstored: set[str] = set()  # The spaces that changed. `Log.record` empties it.
+
+    def put(self, space: str, hashes: tuple[bytes, ...]) -> None:
+        self.hashes[space] = hashes
+        self.unstored.add(space)
+
+
 class PeerStatus(NamedTuple):
     """How one peer compared with this replica when it was last heard."""
 
@@ -64,10 +75,7 @@ class PeerStatus(NamedTuple):
     silence: float | None = None  # Seconds since it was heard, or None if this attempt failed.
     ahead: int | None = None  # Entries that it has and this replica lacks. None if not compared.
     behind: int | None = None
-    holds: Mapping[str, tuple[bytes, ...]] = MappingProxyType({})
-    """By space: this agent's latest entries that it is known to hold."""
-    holds_changed: frozenset[str] = frozenset()
-    """A link gives the same `holds` object each time. These spaces changed since the last."""
+    holds: Confirmed | None = None
     problem: Problem | None = None
     refused: int = 0  # Entries from it that failed a check, since the last record.
 

@@ -57,7 +57,6 @@ class StatusRecorder:
             return PeerStatus(key, link.dialled, problem=link.problem)
         compared = link.comparison.finished > 0
         refused, link.refused_recorded = link.refused - link.refused_recorded, link.refused
-        changed, link.confirmed_changed = frozenset(link.confirmed_changed), set()
         return PeerStatus(
             key,
             link.address,
@@ -66,7 +65,6 @@ class StatusRecorder:
             ahead=entries_offered(state, link) if compared else None,
             behind=sum(link.lacks.values()) if compared else None,
             holds=link.confirmed,
-            holds_changed=changed,
             problem=link.problem,
             refused=refused,
         )

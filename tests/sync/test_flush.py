@@ -8,6 +8,7 @@ from crdt_memory import Memory, Timeout
 from crdt_memory._net import flushing
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory_sync.log import PeerStatus
+from tests.relay.simulated import SimulatedRelay
 from tests.sync.wire import Wire
 
 
@@ -15,10 +16,15 @@ def flush(memory, peers=1):
     return memory.flush(peers=peers, timeout=0.001)
 
 
-def linked_pair(spaces):
+def with_spaces(spaces):
     wire = Wire()
     for number in range(spaces):
         wire.founder.view(space=f"team-{number}").believe("team", "number", number)
+    return wire
+
+
+def linked_pair(spaces):
+    wire = with_spaces(spaces)
     wire.spawn("peer", role="admin")
     wire.spawn("absent", role="admin")
     wire.start("founder")
@@ -28,9 +34,29 @@ def linked_pair(spaces):
     return wire
 
 
-def work_of_a_write_and_flush(spaces):
-    """Lines of Python and steps of SQLite, on both agents, between two periodic comparisons."""
-    wire, work = linked_pair(spaces), {"python": 0, "sql": 0}
+def over_gossip(spaces):
+    """Between two periodic comparisons."""
+    wire = linked_pair(spaces)
+    return wire.founder, wire.memories["peer"], lambda: wire.run(0.5)
+
+
+def over_a_relay(spaces):
+    wire, relay = with_spaces(spaces), SimulatedRelay()
+    relay.online(wire.founder, wire.spawn("peer", role="admin"))
+
+    def deliver(seconds=0.5):
+        relay.run(seconds)
+        for protocol in relay.protocols.values():
+            protocol._log.record(protocol.statuses())
+
+    deliver(60)
+    assert flush(wire.founder) == ["peer"]
+    return wire.founder, wire.memories["peer"], deliver
+
+
+def work_of_a_write_and_flush(writer, peer, deliver):
+    """Lines of Python and steps of SQLite, on both agents."""
+    work = {"python": 0, "sql": 0}
 
     def count_line(frame, event, argument):
         work["python"] += 1
@@ -40,21 +66,22 @@ def work_of_a_write_and_flush(spaces):
         work["sql"] += 1
         return False
 
-    for name in wire.nodes:
-        wire.memories[name]._replica.db.sql.set_progress_handler(count_step, 1)
+    for memory in (writer, peer):
+        memory._replica.db.sql.set_progress_handler(count_step, 1)
     tracer = sys.gettrace()
     sys.settrace(count_line)
     try:
-        wire.founder.believe("job", "state", "done")
-        wire.run(0.5)
-        assert flush(wire.founder) == ["peer"]
+        writer.believe("job", "state", "done")
+        deliver()
+        assert flush(writer) == ["peer"]
     finally:
         sys.settrace(tracer)
     return work
 
 
-def test_a_write_and_flush_does_the_same_work_beside_ten_times_the_spaces():
-    few, many = work_of_a_write_and_flush(20), work_of_a_write_and_flush(200)
+@pytest.mark.parametrize("way", [over_gossip, over_a_relay])
+def test_a_write_and_flush_does_the_same_work_beside_ten_times_the_spaces(way):
+    few, many = (work_of_a_write_and_flush(*way(spaces)) for spaces in (20, 200))
     assert 0 < many["python"] < 1.1 * few["python"]
     assert 0 < many["sql"] < 1.1 * few["sql"]
 

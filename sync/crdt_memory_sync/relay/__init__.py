@@ -28,7 +28,7 @@ expires before B has reported e5. A loss that repeats is repaired with exponenti
     protocol      one agent's state machine, which does no I/O
     delivery      which entries are available
     outbox        sending those that are not
-    reports       when to report
+    reports       when to report; `peer_status` compares the reports of others
     joining       invites, and senders whose grants have not arrived
     messages      their encoding; `keyring` seals them into frames
     saved_state   what is kept between runs

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..heads import Heads
-from ..log import Chain, Head, Log, PeerStatus
+from ..log import Chain, Head, Log
 from ..messages import LOCATOR_HASHES_MAX
 from . import messages
 
@@ -43,10 +43,25 @@ class DeliveryTracker:
         self.missed: dict[tuple[str, bytes], set[Chain]] = {}  # By space and reader.
         self._log = log
         self._audiences: dict[str, bytes] = {}
+        self._watchers: list[set[str]] = []
+        self._unchecked = self.watch()  # In every other space, all is available.
+        self._none_expired_at: int | None = None  # The stream's start at the last clean check.
+
+    def watch(self) -> set[str]:
+        """All spaces. Any that its owner removes is put back when something about it changes."""
+        self._watchers.append(set(self.readers))
+        return self._watchers[-1]
+
+    def set_heads(self, chain: Chain, heads: tuple[Head, ...]) -> None:
+        self.heads.replace(chain, heads)
+        self._note_change(chain[0])
 
     def set_readers(self, space: str, readers: frozenset[bytes]) -> None:
         before, self._audiences[space] = self.readers.get(space), messages.audience(readers)
         self.readers[space] = readers
+        if space in self.published:
+            self._none_expired_at = None
+        self._note_change(space)
         if before and readers < before:  # What was sealed for more readers serves these too.
             earlier = self._published_for(space, messages.audience(before))
             self._current(space).update(earlier)
@@ -59,8 +74,14 @@ class DeliveryTracker:
         published = self._current(chain[0]).get(chain[1])
         return [*(published.tips if published else ()), *self._held_by_all(chain)]
 
-    def unavailable(self, space: str) -> list[Head]:
-        if self.readers[space] <= {self._log.key}:
+    def unavailable(self) -> list[Head]:
+        """The heads that must be sent, in the order of their spaces."""
+        found = [head for space in sorted(self._unchecked) for head in self._unavailable_in(space)]
+        self._unchecked.intersection_update(head.space for head in found)
+        return found
+
+    def _unavailable_in(self, space: str) -> list[Head]:
+        if self.readers.get(space, frozenset()) <= {self._log.key}:
             return []
         current, found = self._current(space), []
         for head in self.heads.in_space(space).heads(""):
@@ -87,6 +108,7 @@ class DeliveryTracker:
             have = [*old.tips, *self._held_by_all(last.chain)]
             if self.reaches(old.tips, last.hash) or not self.reaches(have, parent):
                 return False
+        self._note_change(last.space)
         tips = [tip for tip in old.tips if tip != parent and not self.reaches([last.hash], tip)]
         by_author[last.author] = Published(
             (*tips, last.hash),
@@ -106,6 +128,7 @@ class DeliveryTracker:
                 *heads.get(author, ())[1 - LOCATOR_HASHES_MAX :],
                 (position, entry_hash),
             )
+        self._note_change(space)
         holdings[reader] = ReportedHeads(report.read_to, report.time, heads)
         self.missed[space, reader] = {
             (space, author)
@@ -125,7 +148,9 @@ class DeliveryTracker:
 
     def expired(self, first: int) -> set[Chain]:
         """Chains that some reader may need, and of which the stream has dropped a part."""
-        needed = set()
+        needed: set[Chain] = set()
+        if first == self._none_expired_at:
+            return needed
         for space in self._audiences:
             current = self._current(space)
             for author in [
@@ -134,41 +159,29 @@ class DeliveryTracker:
                 held = self._held_by_all((space, author))
                 if all(self.reaches(held, tip) for tip in current[author].tips):
                     del current[author]
+                    self._note_change(space)
                 else:
                     needed.add((space, author))
+        self._none_expired_at = None if needed else first
         return needed
 
     def forget(self, chains: set[Chain]) -> None:
         for space, author in chains:
             self._current(space).pop(author, None)
+            self._note_change(space)
         self.missed.clear()
 
     def forget_stream(self) -> None:
         """What readers hold stays true, though their places in the stream mean nothing now."""
         self.published.clear()
+        self._unchecked.update(self.readers)
         self.missed.clear()
         for holdings in self.holdings.values():
             holdings.update({key: one._replace(read_to=0) for key, one in holdings.items()})
 
-    def status(self, reader: bytes, time: int) -> PeerStatus:
-        """How a reader's reports compare with this replica at `time`, in microseconds."""
-        ahead = behind = 0
-        holds: dict[str, tuple[bytes, ...]] = {}
-        times = []
-        for space in (space for space, readers in self.readers.items() if reader in readers):
-            theirs = {}
-            if holding := self.holdings.get(space, {}).get(reader):
-                theirs = holding.heads
-                times.append(holding.time)
-            mine = {head.author for head in self.heads.in_space(space).heads("")}
-            for author in mine | theirs.keys():
-                lead = max(theirs.get(author, ()), default=(-1,))[0]
-                lead -= self.heads.top((space, author))
-                ahead, behind = ahead + max(lead, 0), behind + max(-lead, 0)
-            holds[space] = tuple(entry_hash for _, entry_hash in theirs.get(self._log.key, ()))
-        # A report's numbers are its sender's word, and must still fit a date and a column.
-        silence = max(time - max([0, *times]), 0) / 1e6
-        return PeerStatus(reader, None, None, silence, min(ahead, 2**62), behind, holds)
+    def _note_change(self, space: str) -> None:
+        for spaces in self._watchers:
+            spaces.add(space)
 
     def _missed(
         self, published: Published, read_to: int, theirs: Sequence[tuple[int, bytes]]

@@ -47,6 +47,7 @@ class Keyring:
 
     def __init__(self, key: keys.SigningKey, fleet: bytes, random: Callable[[int], bytes]) -> None:
         self.received: dict[bytes, ReceivedSecret] = {}  # By id, the least recently used first.
+        self.renewals = 0
         self._key = key
         self._opening_key = sealing.opening_key(key)
         self._fleet = fleet
@@ -73,6 +74,7 @@ class Keyring:
     def renew(self) -> None:
         """Seal with new secrets from now on, as some reader may have missed the old."""
         self._own.clear()
+        self.renewals += 1
 
     def expired(self, first: int) -> bool:
         """Whether a secret in use was sent before `first`, where the stream now starts."""

@@ -46,15 +46,11 @@ class Outbox:
 
     def make_all_due(self) -> None:
         """Send all that is unavailable now without waiting for others to."""
-        for space in self._delivery.readers:
-            self._due.update({head.chain: -inf for head in self._delivery.unavailable(space)})
+        self._due.update({head.chain: -inf for head in self._delivery.unavailable()})
 
     def frames(self, fleet: ControlState, now: float) -> list[bytes]:
         """The next frames. Call again once they have been read back."""
-        delivery = self._delivery
-        unavailable = [
-            head for space in sorted(delivery.readers) for head in delivery.unavailable(space)
-        ]
+        unavailable = self._delivery.unavailable()
         chains = [head.chain for head in unavailable]
         chains += [(space, _BODIES) for space, ids in self.asked.items() if ids]
         self._due = {chain: self._due.get(chain) or self._wait(chain, now) for chain in chains}

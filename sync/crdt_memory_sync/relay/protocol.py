@@ -29,6 +29,7 @@ from .joining import JoinAttempt, JoinHandler
 from .keyring import Keyring, Opened
 from .messages import Bodies, Entries, JoinRefused, JoinRequest, RelayMessage, Report
 from .outbox import Outbox
+from .peer_status import ReaderStatus
 from .reports import Reporter
 
 _LONGEST_WAIT_SECONDS = 300
@@ -81,6 +82,7 @@ class RelayProtocol:
         self._expired: set[Chain] = set()
         self._heard: set[bytes] = set()
         self._ahead: set[bytes] = set()
+        self._statuses: dict[bytes, ReaderStatus] = {}
         self._pause = Backoff(0.25, _LONGEST_WAIT_SECONDS)  # While the stream loses frames.
         self._repairs = Backoff(1, _LONGEST_WAIT_SECONDS)
         self._drained = False
@@ -110,7 +112,7 @@ class RelayProtocol:
             self._delivery.forget_stream()
             self._keyring.received.clear()
             self.cursor = 0
-        if self._keyring.expired(stream.first):
+        if stream.first != self._stream.first and self._keyring.expired(stream.first):
             self._lost_frames(now)
         if self.cursor < stream.first - 1:
             self.cursor = stream.first - 1
@@ -155,7 +157,10 @@ class RelayProtocol:
     def statuses(self) -> list[PeerStatus]:
         """Of the members whose status may have changed since the last call."""
         heard, self._heard, time = self._heard, set(), self._clock()
-        found = [self._delivery.status(key, time) for key in sorted(heard) if self._is_member(key)]
+        members = sorted(filter(self._is_member, heard))
+        for key in set(members) - self._statuses.keys():
+            self._statuses[key] = ReaderStatus(self._delivery, self._log.key, key)
+        found = [self._statuses[key].at(time) for key in members]
         self._ahead = (self._ahead - heard) | {one.key for one in found if one.key and one.ahead}
         return found
 
@@ -171,7 +176,7 @@ class RelayProtocol:
         if (changes := self._log.poll()) is None:
             return
         for chain, heads in changes.heads.items():
-            self._delivery.heads.replace(chain, heads)
+            self._delivery.set_heads(chain, heads)
         self._heard |= self._ahead
         spaces = {space for space, _ in changes.heads} - self._spaces
         if changes.control is not self._control:

@@ -25,6 +25,8 @@ class Reporter:
         self._delivery = delivery
         self._keyring = keyring
         self._reported: dict[str, tuple[object, ...]] = {}
+        self._unchecked = delivery.watch()  # Every other space is as it was last reported.
+        self._everywhere: object = None  # What may change any space's summary.
         self._last = -inf
         self._repeat_at = -inf
         self._loss_backoff = Backoff(2, HEARTBEAT_SECONDS)
@@ -37,8 +39,13 @@ class Reporter:
         self, stream: bytes, read_to: int, now: float, time: int, *, urgent: bool
     ) -> list[bytes]:
         delivery, repeat = self._delivery, now >= self._repeat_at
-        spaces = [space for space, readers in delivery.readers.items() if len(readers) > 1]
+        everywhere = self._keyring.renewals, self._log.gaps(None)
+        if repeat or everywhere != self._everywhere:
+            self._everywhere = everywhere
+            self._unchecked.update(delivery.readers)
+        spaces = [one for one in self._unchecked if len(delivery.readers.get(one, ())) > 1]
         due = [one for one in spaces if repeat or self._reported.get(one) != self._summary(one)]
+        self._unchecked.intersection_update(due)
         allowed_at = self._last + _PAUSE_SECONDS_PER_READER * len(delivery.readers[CONTROL])
         if due and now < allowed_at and not urgent:
             self.wake_at = allowed_at
