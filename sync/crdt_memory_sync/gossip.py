@@ -143,7 +143,7 @@ class Gossip:
         return actions
 
     def _refresh(self) -> None:
-        """Catch up with the log. Access is settled first, so that nothing is sent against it."""
+        """Catch up with the log. Access is decided first, so that nothing is sent against it."""
         state = self.state
         changes = state.log.poll()
         if changes is None:

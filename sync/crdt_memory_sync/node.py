@@ -2,7 +2,7 @@
 
 Steps of the protocol touch the store and may block, so they run on a worker thread, one at a
 time. Each connection has at most one step waiting, and they take turns: a peer that floods gets
-no more turns than one that does not, and sits out for a while if its entries were of no use.
+no more turns than one that does not, and is throttled if its entries were of no use.
 """
 
 import socket

@@ -76,9 +76,7 @@ class State:
         self.ended: list[PeerLink] = []  # Closed during this step.
         self.actions: list[Action] = []
         self.status_changed = False  # Some peer's status has changed since it was recorded.
-        self.throttled_until: dict[
-            bytes, float
-        ] = {}  # By member, so that redialling clears no debt.
+        self.throttled_until: dict[bytes, float] = {}  # By member, so redialling does not help.
         self._serial = 0
         self._gaps: dict[Spaces, bytes] = {}
 

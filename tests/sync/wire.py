@@ -43,7 +43,7 @@ class Wire:
             decode_entry=lru_cache(4096)(decode_entry),
         )
         self._events, self._order = [], itertools.count()
-        self._ends, self._alarms = {}, {}
+        self._ends, self._timers = {}, {}
         self.founder = self.agent("founder", fleet=None)
 
     def agent(self, name, *, fleet, key=None):
@@ -110,14 +110,14 @@ class Wire:
                 case Close(link) if (node, link) in self._ends:
                     self._close(name, *self._ends.pop((node, link)))
         wake_at = max(node.wake_at, self.now)
-        if wake_at < self._alarms.get(node, float("inf")):
-            self._alarms[node] = wake_at
-            self._at(wake_at, name, node, lambda: self._on_dial(node, wake_at))
+        if wake_at < self._timers.get(node, float("inf")):
+            self._timers[node] = wake_at
+            self._at(wake_at, name, node, lambda: self._on_timer(node, wake_at))
 
-    def _on_dial(self, node, due):
-        if self._alarms.get(node) != due:
+    def _on_timer(self, node, due):
+        if self._timers.get(node) != due:
             return []
-        del self._alarms[node]
+        del self._timers[node]
         return node.tick(self.now)
 
     def _dial(self, name, node, link, target):

@@ -1,7 +1,7 @@
 """One fleet's stream on a NATS server.
 
 Frames are fetched by number, so the server keeps no consumer that a failover could lose. An empty
-message on a second subject, which is not stored, tells the other agents to look.
+message on a second subject, which is not stored, wakes the other agents.
 """
 
 import asyncio

@@ -48,7 +48,7 @@ class JoinHandler:
         return problem is None
 
     def take_admitted(self) -> bool:
-        """Whether, since the last call, someone has come in who is waiting for the past."""
+        """Whether, since the last call, an agent was admitted that waits for earlier entries."""
         admitted, self._admitted = self._admitted, False
         return admitted
 
