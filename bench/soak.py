@@ -68,7 +68,7 @@ def running(target, *arguments):
 
 def lacking(memory, ids):
     with memory._replica.db.read():
-        ops = {op_id: memory._replica.log.op(bytes.fromhex(op_id)) for op_id in ids}
+        ops = {op_id: memory._replica.unjudged.by_id(bytes.fromhex(op_id)) for op_id in ids}
     return [op_id for op_id, op in ops.items() if op is None or not op.body]
 
 

@@ -202,6 +202,11 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         subject it covers what this replica holds, so sync first. Of a user, each agent also erases
         what it had written that this replica never saw.
         """
+        if self._viewpoint.batch is not None and not dry_run:
+            raise Invalid(
+                "An erasure cannot be undone, so it cannot be part of a batch.\n"
+                "hint: erase on the memory itself, once the batch has ended."
+            )
         return erasing.erase(self._replica, claim, subject, user, dry_run)
 
     @property

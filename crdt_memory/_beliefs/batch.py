@@ -1,63 +1,109 @@
 """Ops that have their ids and are not stored yet. Later ones can name earlier ones."""
 
-from typing import TYPE_CHECKING
+from bisect import bisect_right, insort
+from collections import defaultdict
+from typing import Any
 
+from crdt_memory._model.op import Op
+from crdt_memory._model.replacement.links import Cover, cover_when_replaced, covers
+from crdt_memory._model.replacement.statuses import start_of
+from crdt_memory._model.source import SlotKey, timeline_start, value_tag
+from crdt_memory._store.database import Database
 from crdt_memory._store.draft import Draft
-from crdt_memory._store.op import Op, Place, cover_when_replaced, covers, value_tag
-from crdt_memory._store.schema import Cover
+from crdt_memory._store.queries.ops import UnjudgedOps
 
-if TYPE_CHECKING:
-    from .viewpoint import Writer
+_Narrowing = tuple[SlotKey, int | None, int | None]  # With a voice's tag, and a value's.
 
 
 class Batch:
-    """It keeps `cover` as the fold would, so that a long run of rewrites stays cheap."""
+    """It files its ops as the fold would, so that a long run of rewrites stays cheap."""
 
     def __init__(self) -> None:
         self.drafts: list[Draft] = []
         self.ops: dict[bytes, Op] = {}
-        self.covered: set[bytes] = set()  # Of drafts and of stored ops.
-        self.writer: Writer | None = None
+        self.writer: Any = None  # Kept from one write to the next, while its snapshot lasts.
         self.closed = False
-        # By place and voice.
-        self._all: dict[Place, dict[bytes, list[Op]]] = {}
-        self._unburied: dict[tuple[Place, bytes], list[Op]] = {}
-        self._by_value: dict[tuple[Place, int], dict[bytes, list[Op]]] = {}
+        self.covered: set[bytes] = set()  # Of drafts and of stored ops.
+        self.replacers: defaultdict[bytes, list[Op]] = defaultdict(list)
+        self.timelines: dict[SlotKey, dict[int, list[Op]]] = {}  # By voice, in order of date.
+        self.slots: dict[SlotKey, list[tuple[Op, int]]] = {}  # The others, each with its voice.
+        self._unburied: dict[_Narrowing, list[Op]] = {}  # Of the slots that have been read.
+        self._indexed: dict[SlotKey, int] = {}
 
-    def add(self, draft: Draft, op: Op, place: Place | None, voice: bytes) -> None:
+    def add(self, draft: Draft, op: Op, key: SlotKey | None, voice: int) -> None:
         self.drafts.append(draft)
         self.ops[op.id] = op
-        if "replaces" in op.body and covers(op.body):
-            self.covered.update(op.body["replaces"])
-        if place is not None:
-            self._all.setdefault(place, {}).setdefault(voice, []).append(op)
-            self._unburied.setdefault((place, voice), []).append(op)
-            value = value_tag(op.body.get("value"))
-            self._by_value.setdefault((place, value), {}).setdefault(voice, []).append(op)
+        if op.replaces or op.supersedes:
+            self.covered.update(op.replaces if covers(op) else ())
+            for old in op.replaced:
+                self.replacers[old].append(op)
+        if key is not None and timeline_start(op) is None:
+            self.slots.setdefault(key, []).append((op, voice))
+        elif key is not None:
+            insort(self.timelines.setdefault(key, {}).setdefault(voice, []), op, key=start_of)
 
-    def holds(self, place: Place, voice: bytes | None) -> bool:
-        return place in self._all and (voice is None or voice in self._all[place])
+    def holds(self, key: SlotKey) -> bool:
+        return key in self.slots or key in self.timelines
 
-    def at(self, place: Place, voice: bytes | None, cover: Cover, value: int | None) -> list[Op]:
-        """The drafts at a place, of one voice or of all, that are covered no deeper than this."""
-        if value is not None:
-            voices = self._by_value.get((place, value), {})
-            ops = [op for each, some in voices.items() if voice in (None, each) for op in some]
-            return self.unburied(ops) if cover < Cover.BURIED else ops
-        found = []
-        for each, ops in self._all.get(place, {}).items():
-            if voice in (None, each):
-                if cover < Cover.BURIED:
-                    ops = self._unburied[place, each]
-                    ops[:] = self.unburied(ops)
-                found += ops
+    def tips(self, key: SlotKey, voice: int | None, value: int | None) -> list[Op]:
+        filed = self.slots.get(key)
+        if not filed:
+            return []
+        for op, its_voice in filed[self._indexed.get(key, 0) :]:
+            for each_voice in (None, its_voice):
+                for each_value in (None, value_tag(op.value)):
+                    self._unburied.setdefault((key, each_voice, each_value), []).append(op)
+        self._indexed[key] = len(filed)
+        found = self._unburied.get((key, voice, value), [])
+        found[:] = self.without_buried(found)
         return found
 
-    def unburied(self, ops: list[Op]) -> list[Op]:
+    def without_buried(self, ops: list[Op]) -> list[Op]:
         for op in ops if self.covered else ():
             if op.id in self.covered:
-                op.cover = cover_when_replaced(op.body)
+                op.cover = cover_when_replaced(op)
         return [op for op in ops if op.cover < Cover.BURIED]
 
 
-NO_BATCH = Batch()
+class BatchedOps(UnjudgedOps):
+    """The stored ops, and a batch's on top."""
+
+    def __init__(self, db: Database, batch: Batch) -> None:
+        super().__init__(db)
+        self._batch = batch
+
+    def by_id(self, op_id: bytes) -> Op | None:
+        return self._batch.ops.get(op_id) or super().by_id(op_id)
+
+    def replacers_of(self, op: Op) -> list[Op]:
+        return [*super().replacers_of(op), *self._batch.replacers.get(op.id, ())]
+
+    def tips(self, key: SlotKey, voice: int | None, value: int | None) -> list[Op]:
+        batch = self._batch
+        dated = [ops[0] for ops in self._timelines(key, voice)]
+        stored = batch.without_buried(super().tips(key, voice, value))
+        return [*stored, *batch.tips(key, voice, value), *dated[:1]]
+
+    def history(
+        self, key: SlotKey, voice: int | None, value: int | None, *, timeline: bool = True
+    ) -> list[Op]:
+        drafts = [op for op, its in self._batch.slots.get(key, ()) if voice in (None, its)]
+        for ops in self._timelines(key, voice) if timeline else ():
+            drafts += ops
+        if value is not None:
+            drafts = [op for op in drafts if value_tag(op.value) == value]
+        return [*super().history(key, voice, value, timeline=timeline), *drafts]
+
+    def timeline_voices(self, key: SlotKey) -> list[int]:
+        return sorted({*super().timeline_voices(key), *self._batch.timelines.get(key, ())})
+
+    def timeline(self, key: SlotKey, voice: int, until: int, count: int) -> list[Op]:
+        found = super().timeline(key, voice, until, count)
+        for ops in self._timelines(key, voice):
+            end = bisect_right(ops, until, key=lambda op: op.valid_from or 0)
+            found += ops[max(end - count, 0) : end]
+        return sorted(found, key=start_of, reverse=True)[:count]
+
+    def _timelines(self, key: SlotKey, voice: int | None) -> list[list[Op]]:
+        by_voice = self._batch.timelines.get(key, {})
+        return [ops for its, ops in by_voice.items() if voice in (None, its)]

@@ -1,12 +1,12 @@
 """Where a belief or a claim came from, and how it has changed."""
 
 from crdt_memory._errors import NotFound
-from crdt_memory._store.op import Op, replaced_ids
+from crdt_memory._model.op import Op
+from crdt_memory._model.replacement.statuses import HIDDEN
+from crdt_memory._model.walk import bottom_up, walk
 
-from .fates import HIDDEN
 from .lens import Lens
 from .records import Claim, Evidence, Explanation
-from .walk import bottom_up
 
 _DEPTH_MAX = 16
 
@@ -19,7 +19,7 @@ def explain_belief(lens: Lens, subject: str, predicate: str) -> Explanation:
             f"Nothing is believed about {subject!r} and {predicate!r} in this view.\n"
             "hint: `history` shows claims that are no longer live."
         )
-    tally = lens.tally(name).weigh()
+    tally = lens.tally(name)
     ops = sorted(tally.current, key=lambda op: -tally.weights.get(op.id, 0.0))
     seen: set[bytes] = set()
     evidence = (_evidence(lens, op, tally.weights.get(op.id, 0.0), seen, 0) for op in ops)
@@ -29,8 +29,13 @@ def explain_belief(lens: Lens, subject: str, predicate: str) -> Explanation:
 def explain_claim(lens: Lens, op: Op) -> Explanation:
     weight = lens.claim(op).confidence if lens.live(op) else 0.0
     if op.kind == "claim" and (name := lens.slots.name_of(op)):
-        weight = lens.tally(name).weigh().weights.get(op.id, 0.0)
+        weight = lens.tally(name).weights.get(op.id, 0.0)
     return Explanation(belief=None, evidence=(_evidence(lens, op, weight, set(), 0),))
+
+
+def claims_in(explanation: Explanation) -> list[Claim]:
+    nodes = walk(explanation.evidence, lambda node: node.premises, id)
+    return [node.claim for node in nodes]
 
 
 def history(lens: Lens, subject: str, predicate: str) -> list[Claim]:
@@ -40,8 +45,7 @@ def history(lens: Lens, subject: str, predicate: str) -> list[Claim]:
     order: dict[bytes, tuple[int, int]] = {}
 
     def below(op: Op) -> list[Op]:
-        named = replaced_ids(op.body)
-        return [ops[old] for old in named if old in ops]
+        return [ops[old] for old in op.replaced if old in ops]
 
     def place(op: Op) -> tuple[int, int]:
         time, steps = max([(op.time, -1), *(order[old.id] for old in below(op))])
@@ -63,5 +67,5 @@ def _evidence(lens: Lens, op: Op, weight: float | None, seen: set[bytes], depth:
         claim=lens.claim(op),
         weight=weight,
         premises=tuple(_evidence(lens, premise, None, seen, depth + 1) for premise in premises),
-        missing=tuple(old.hex() for old in op.body.get("because", ()) if old not in found),
+        missing=tuple(old.hex() for old in op.because if old not in found),
     )

@@ -3,20 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from crdt_memory._model.op import Op, layer_of
+from crdt_memory._model.policy import Rules
+from crdt_memory._model.weighing import Side, Tally
 from crdt_memory._store.arguments import to_datetime
-from crdt_memory._store.op import Op
 
 from .records import Alternative, Belief, Claim
-from .rules import Rules
-from .voices import Side, Tally, confidence_of
 from .wording import statement
-
-DEFAULT_LAYERS = {"claim": "semantic", "note": "episodic", "experience": "procedural"}
-
-
-def layer_of(op: Op) -> str:
-    layer: str = op.body.get("layer") or DEFAULT_LAYERS.get(op.body["kind"], "working")
-    return layer
 
 
 def _ids(ids: list[bytes]) -> tuple[str, ...]:
@@ -44,9 +37,9 @@ def to_claim(op: Op, rules: Rules, status: str, markers: tuple[str, ...]) -> Cla
     fields = vars(claim)
     fields.update(
         id=op.id.hex(),
-        kind="denial" if "denial" in body else "relation" if "relation" in body else body["kind"],
-        text=statement(body),
-        confidence=confidence_of(op),
+        kind="denial" if op.denial else "relation" if op.relation else op.kind,
+        text=statement(op),
+        confidence=op.confidence,
         markers=markers,
         status=status,
         origin=rules.origin(op),
@@ -77,10 +70,10 @@ def to_belief(
         markers.add("disputed")
     if questions or not support:
         markers.add("open")
-    named = [op.body for op in tally.heard or (*tally.current, *questions)]
+    named = tally.heard or (*tally.current, *questions)
     return Belief(
-        subject=subject or min(body["subject"] for body in named),
-        predicate=max(body["predicate"].strip() for body in named),  # Lower case sorts last.
+        subject=subject or min(op.subject for op in named),
+        predicate=max(op.predicate.strip() for op in named),  # Lower case sorts last.
         value=support[0].value if support else None,
         confidence=support[0].confidence if support else 0.0,
         uncertainty=tally.uncertainty,

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from crdt_memory._errors import Invalid
+from crdt_memory._model.replacement.statuses import RETRACTED
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Time
 from crdt_memory_integrity.ops import STATED_MARKERS
 
 from . import explain
 from .batch import Batch
-from .fates import RETRACTED
 from .records import DERIVED_MARKERS, Belief, Claim, Explanation, Named
 from .viewpoint import Viewpoint
 from .writing import ClaimOptions, write_claim, write_mark, write_question
@@ -113,7 +113,7 @@ class BeliefVerbs:
             belief = lens.belief(lens.slots.name(subject, predicate), subject)
         if belief is None or (settled and not belief.settled):
             return None
-        self._viewpoint.showed(bytes.fromhex(claim.id) for claim in belief.claims)
+        self._viewpoint.showed_claims(belief.claims)
         return belief
 
     def beliefs(
@@ -127,14 +127,15 @@ class BeliefVerbs:
         with self._viewpoint.read() as lens:
             found = lens.beliefs(subject=subject, predicate=predicate)
             matching = [belief for belief in found if marker is None or marker in belief.markers]
+        self._viewpoint.showed_claims(claim for belief in matching for claim in belief.claims)
         return sorted(matching, key=lambda belief: (belief.subject, belief.predicate))
 
     def claim(self, id: Named) -> Claim:
         """One claim or note as it stands now. The first 8 digits of its id are enough."""
         with self._viewpoint.read() as lens:
-            op = lens.find(id)
-            self._viewpoint.showed([op.id])
-            return lens.claim(op)
+            found = lens.claim(lens.find(id))
+        self._viewpoint.showed_claims([found])
+        return found
 
     def explain(self, subject: Named | Belief, predicate: str | None = None) -> Explanation:
         """The evidence for a subject and predicate, or the premises of one claim."""
@@ -142,13 +143,18 @@ class BeliefVerbs:
             return self.explain(subject.subject, subject.predicate)
         with self._viewpoint.read() as lens:
             if predicate is None:
-                return explain.explain_claim(lens, lens.find(subject))
-            return explain.explain_belief(lens, *_slot(subject, predicate))
+                found = explain.explain_claim(lens, lens.find(subject))
+            else:
+                found = explain.explain_belief(lens, *_slot(subject, predicate))
+        self._viewpoint.showed_claims(explain.claims_in(found))
+        return found
 
     def history(self, subject: str, predicate: str) -> list[Claim]:
         """Every claim on a subject and predicate, oldest first, each with its `status`."""
         with self._viewpoint.read() as lens:
-            return explain.history(lens, *_slot(subject, predicate))
+            claims = explain.history(lens, *_slot(subject, predicate))
+        self._viewpoint.showed_claims(reversed(claims))
+        return claims
 
     def _state(
         self,

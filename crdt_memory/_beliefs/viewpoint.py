@@ -1,34 +1,24 @@
 """Who is reading or writing: the one gate between a view and its replica."""
 
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from crdt_memory._errors import Denied, Invalid
+from crdt_memory._model.op import NO_USER, Op, Status, name_hash, scope_of, voice_of
+from crdt_memory._model.source import SlotKey, place_of, tag
 from crdt_memory._store import arguments
-from crdt_memory._store.op import (
-    NO_USER,
-    Op,
-    name_hash,
-    place_of,
-    scope_of,
-    tag,
-    voice_of,
-)
+from crdt_memory._store.queries.ops import is_vacant
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory_integrity import origins
-from crdt_memory_integrity.limits import SHOWN_MAX
 from crdt_memory_integrity.names import SHARED
-from crdt_memory_integrity.ops import Body, sweeps
+from crdt_memory_integrity.ops import Body
 
 from .batch import Batch
+from .exposure import Exposure
 from .lens import Lens
-
-LESSON_MARK = b"lssn"  # Ends a lesson's id, which tells it from a claim's among those shown.
-_READERS_REMEMBERED = 10_000
+from .records import Claim
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +37,11 @@ class Viewpoint:
     @property
     def scope(self) -> bytes:
         return name_hash(self.replica.fleet, self.user) if self.user else NO_USER
+
+    @property
+    def reader(self) -> bytes:
+        """Views with the same space and user are one reader."""
+        return self.space.encode() + b"\0" + self.scope
 
     @property
     def default_origin(self) -> str | None:
@@ -76,8 +71,12 @@ class Viewpoint:
 
     def showed(self, ids: Iterable[bytes]) -> None:
         """Note what a read returned, best first. The writes that follow carry these ids."""
-        with self.replica.db.lock:
-            self.replica.service(_Exposure).add((self.space, self.user), ids)
+        self.replica.service(Exposure).add(self.reader, ids)
+
+    def showed_claims(self, claims: Iterable[Claim]) -> None:
+        """A write can carry only so many, and the unverified are the likeliest to matter."""
+        ranked = sorted(claims, key=lambda claim: "unverified" not in claim.markers)
+        self.showed(bytes.fromhex(claim.id) for claim in ranked)
 
 
 class _Buffering:
@@ -94,11 +93,11 @@ class _Buffering:
         viewpoint, batch = self._viewpoint, self._batch
         self._snapshot.__enter__()
         try:
-            writer = batch.writer
+            writer: Writer | None = batch.writer
             if (
                 writer
                 and writer.viewpoint is viewpoint
-                and writer.serial == writer.replica.db.serial
+                and writer.serial == writer.replica.db.current.serial
             ):
                 writer.lens.advance()
             else:
@@ -118,12 +117,15 @@ class Writer:
     def __init__(self, viewpoint: Viewpoint, batch: Batch) -> None:
         self.viewpoint = viewpoint
         self.replica = viewpoint.replica
-        self.serial = self.replica.db.serial
+        self.serial = self.replica.db.current.serial
         self._batch = batch
-        self._exposure = self.replica.service(_Exposure)
+        self._exposure, self._reader = self.replica.service(Exposure), viewpoint.reader
+        if viewpoint.exposed:
+            self._exposure.inherit(self._reader)
         self._granted: set[tuple[str | None, str | None]] = set()
         self._previews = 0
         self.lens = self.lens_for(viewpoint.scope)
+        self._is_admin = self.lens.rules.is_admin(self.replica.key.public)
 
     def lens_for(self, scope: bytes, at: int | None = None) -> Lens:
         return Lens(self.replica, self.viewpoint.space, scope, at=at, batch=self._batch)
@@ -144,7 +146,7 @@ class Writer:
             fields["user"] = view.user
         if view.tenant:
             fields["tenant"] = view.tenant
-        if view.exposed and (shown := self._exposure.take((view.space, view.user))):
+        if view.exposed and (shown := self._exposure.carry(self._reader)):
             fields["shown"] = shown
         return fields
 
@@ -160,55 +162,23 @@ class Writer:
             self._granted.add(need)
         draft = replica.draft(space, body)
         op = self._op(draft.id, body)
-        voice = voice_of(replica.fleet, op.author, body)
-        self._batch.add(draft, op, place_of(replica.fleet, body), voice)
+        self._batch.add(draft, op, self._key(op), tag(voice_of(replica.fleet, op)))
         return op
 
-    def is_first(self, body: Body) -> bool:
+    def is_first(self, op: Op) -> bool:
         """A quick test that there is nothing for a claim or note to replace, as is usual."""
-        replica, rules = self.replica, self.lens.rules
-        place = place_of(replica.fleet, body)
-        if place is None:
+        key, rules = self._key(op), self.lens.rules
+        if key is None:
             return True
-        if rules.alias_groups and "subject" in body and len(rules.aliases(body["subject"])) > 1:
+        if rules.alias_groups and op.subject and len(rules.aliases(op.subject)) > 1:
             return False
-        voice = None if sweeps(body) else voice_of(replica.fleet, replica.key.public, body)
-        if self._batch.holds(place, voice):
-            return False
-        return not replica.db.rows(
-            "SELECT 1 FROM ops WHERE space = ? AND scope = ? AND topic = ? AND predicate = ?"
-            " AND voice = ifnull(?, voice) LIMIT 1",
-            *(self.viewpoint.space, scope_of(replica.fleet, body), *place, voice and tag(voice)),
-        )
+        return not self._batch.holds(key) and is_vacant(self.replica.db, key)
+
+    def _key(self, op: Op) -> SlotKey | None:
+        place = place_of(self.replica.fleet, op)
+        return place and SlotKey(op.space, op.scope, *place)
 
     def _op(self, op_id: bytes, body: Body) -> Op:
-        replica, space = self.replica, self.viewpoint.space
-        now, scope = self.lens.when.now, scope_of(replica.fleet, body)
-        return Op(0, op_id, space, replica.key.public, now, Status.VALID, scope, 0, 0, body)
-
-
-class _Exposure:
-    """For each reader, what it was shown since the write before last. Hosts often make a new view
-    for each request, so this lives with the replica."""
-
-    def __init__(self, replica: Replica) -> None:
-        self._shown: OrderedDict[object, list[bytes]] = OrderedDict()
-        self._written: set[object] = set()
-
-    def add(self, reader: object, ids: Iterable[bytes]) -> None:
-        earlier = self._shown.pop(reader, [])
-        if reader in self._written:
-            self._written.remove(reader)
-            earlier = []
-        shown = list(dict.fromkeys([*ids, *earlier]))
-        # A long recall must not push out a lesson, or its reader's echo would count as a vote.
-        lessons = [id for id in shown if id.endswith(LESSON_MARK)][: SHOWN_MAX // 2]
-        self._shown[reader] = list(dict.fromkeys([*lessons, *shown]))[:SHOWN_MAX]
-        if len(self._shown) > _READERS_REMEMBERED:
-            self._written.discard(self._shown.popitem(last=False)[0])
-
-    def take(self, reader: object) -> list[bytes]:
-        shown = self._shown.get(reader, [])
-        if shown:
-            self._written.add(reader)
-        return shown
+        replica, space, now = self.replica, self.viewpoint.space, self.lens.when.now
+        me, scope = replica.key.public, scope_of(replica.fleet, body)
+        return Op(0, op_id, space, me, now, Status.VALID, self._is_admin, scope, 0, 0, body)

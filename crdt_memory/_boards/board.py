@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._model.op import Op, name_hash
 from crdt_memory._store import arguments
-from crdt_memory._store.op import Op, name_hash
 from crdt_memory_integrity.limits import SHOWN_MAX
 
 from .records import Edit, Span

@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 from crdt_memory._beliefs.batch import Batch
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import CrdtMemoryError, StorageError
-from crdt_memory._store.op import NO_USER, tag
+from crdt_memory._model.op import NO_USER
+from crdt_memory._model.source import tag
 from crdt_memory._store.replica import Replica
 
 from .state import BoardState

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from crdt_memory._beliefs.viewpoint import Writer
 from crdt_memory._errors import Denied, Invalid, LimitExceeded, NotFound
-from crdt_memory._store.op import Op, name_hash
+from crdt_memory._model.op import Op, name_hash
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.ops import Body
 

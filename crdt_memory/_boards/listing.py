@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._store.op import tag
+from crdt_memory._model.source import tag
 
 from .verdicts import board_name
 

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from crdt_memory._store.op import Op
+from crdt_memory._model.op import Op
 
 from .updates import Range
 from .verdicts import Verdict

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from crdt_memory._beliefs.batch import Batch
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.rules import Rules
 from crdt_memory._errors import LimitExceeded
-from crdt_memory._store.log import Cursor, among
-from crdt_memory._store.op import Op, tag
+from crdt_memory._model.op import Op
+from crdt_memory._model.policy import Rules
+from crdt_memory._model.source import tag
+from crdt_memory._store.columns import among
+from crdt_memory._store.feed import Cursor
 
 from .clients import EDITS_MAX, Crowded
 from .merging import Merger

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._store.op import Op, name_hash
+from crdt_memory._model.op import Op, name_hash
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.origins import is_users_own
 
@@ -60,7 +60,7 @@ def kept_deletions(replica: Replica, space: str, erasing: Sequence[Op]) -> set[b
         if text.kind != "text":
             continue
         lens = Lens(replica, space, text.scope)
-        edit = lens.op(text.body["edit"])
+        edit = lens.unjudged.by_id(text.body["edit"])
         if edit is None or edit.kind != "edit" or not edit.body.get("deletes"):
             continue
         verdict = judge(lens, edit, [text])

@@ -13,7 +13,7 @@ import apsw
 from cyclopts import App
 
 from crdt_memory import CrdtMemoryError, Memory, __version__
-from crdt_memory._store.database import SQLITE_REMEDY, sqlite_fault
+from crdt_memory._store.connection import SQLITE_REMEDY, sqlite_fault
 from crdt_memory._store.directory import KEY_FILE, holds_replica
 from crdt_memory._store.records import Report
 

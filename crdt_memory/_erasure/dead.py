@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.rules import current_rules
 from crdt_memory._boards.verdicts import kept_deletions
-from crdt_memory._store.op import Op, replaced_ids
+from crdt_memory._model.op import Op
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Link
 
@@ -29,28 +28,28 @@ def kept_dead(replica: Replica, space: str, targets: Sequence[Op]) -> list[bytes
             old
             for gone in slot.ops
             if gone.id in erased and lens.counts(gone)
-            for old in replaced_ids(gone.body)
+            for old in gone.replaced
         }
         dead.update(
             other.id
             for other in slot.ops
-            if other.id in slot.displaced and other.scope == op.scope
-            if other.id in named or other.id not in without.displaced
+            if other.id in slot.named and other.scope == op.scope
+            if other.id in named or other.id not in without.named
         )
     return sorted(dead - erased)
 
 
 def _hidden_only_by(replica: Replica, targets: Sequence[Op]) -> set[bytes]:
     """What is quarantined because it rests on the targets, and would surface without them."""
-    if not (rules := current_rules(replica)).orders:
+    if not (rules := replica.rules()).orders:
         return set()
     gone, todo = {op.id for op in targets}, list(targets)
     while todo:
         premise = todo.pop()
-        for op in replica.log.linked(premise.id, Link.RESTS_ON, premise.space):
+        for op in replica.unjudged.linked(premise.id, Link.RESTS_ON, premise.space):
             lens = Lens(replica, op.space, op.scope)
             ordered = any(order.hides(rules.fleet, op) for order in rules.orders.values())
-            if op.id in gone or ordered or not lens.standing(op).quarantined:
+            if op.id in gone or ordered or not lens.visibility(op).quarantined:
                 continue
             if gone.issuperset(each.id for each in lens.premises(op)):
                 gone.add(op.id)

@@ -3,18 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from crdt_memory._beliefs.lens import Lens, only
+from crdt_memory._beliefs.lens import only, unjudged_matches
 from crdt_memory._beliefs.records import EraseReport, Named
-from crdt_memory._beliefs.rules import current_rules, users_behind
 from crdt_memory._errors import Denied, Invalid
+from crdt_memory._model.op import Op, Status, name_hash, users_behind
+from crdt_memory._model.policy import FORGET
 from crdt_memory._recall.notes import Claims, claims_in
 from crdt_memory._store import arguments
-from crdt_memory._store.forgetting import FORGET, honour_user_erasures, write_erasure
-from crdt_memory._store.op import Op, name_hash
+from crdt_memory._store.forgetting import honour_user_erasures, write_erasure
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory_integrity import origins
-from crdt_memory_integrity.names import CONTROL, SHARED
+from crdt_memory_integrity.names import CONTROL
 
 from . import remains
 from .dead import kept_dead
@@ -69,7 +68,7 @@ def erase(
 def _one(replica: Replica, claim: Named) -> Op:
     found = [
         op
-        for op in Lens(replica, SHARED).matching(claim)
+        for op in unjudged_matches(replica.unjudged, claim)
         if op.status >= Status.ERASED
         or replica.db.row(f"SELECT 1 FROM ops WHERE n = ? AND {_ERASABLE}", op.n)
     ]
@@ -81,7 +80,7 @@ def _selector(replica: Replica, subject: str | None, user: str | None) -> Callab
     if subject is None:
         scope = name_hash(fleet, user or "")
         return lambda op: scope in users_behind(fleet, op)
-    names = current_rules(replica).aliases(subject)
+    names = replica.rules().aliases(subject)
     return lambda op: any(
         name_hash(fleet, name) in names
         for name in (op.body.get("subject"), *op.body.get("about", ()))
@@ -92,7 +91,7 @@ def _selector(replica: Replica, subject: str | None, user: str | None) -> Callab
 def _check_right(replica: Replica, by_space: dict[str, list[Op]]) -> bool:
     """Whether this agent is an admin. Raises `Denied` unless it may erase all of these."""
     me = replica.key.public
-    admin = current_rules(replica).is_admin(me)
+    admin = replica.rules().is_admin(me)
     for space, ops in by_space.items():
         replica.grant_for(space)
         if not admin and (others := sum(op.author != me for op in ops)):

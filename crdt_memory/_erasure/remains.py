@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
-from crdt_memory._beliefs.rules import current_rules
+from crdt_memory._model.op import STATEMENT_KINDS, Op, name_hash
+from crdt_memory._model.policy import FORGET
 from crdt_memory._net.confirmations import holders, readers
-from crdt_memory._store.forgetting import FORGET
-from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text import holds_name
 from crdt_memory_integrity.names import CONTROL, loose
@@ -42,7 +40,7 @@ def still_lacking(replica: Replica, user: str | None) -> tuple[str, ...]:
     """The members not known to hold this agent's erasures, unless it never erased the user."""
     control, me = replica.control(), replica.key.public
     orders = control.policy.get(FORGET, {}).get(name_hash(replica.fleet, user), []) if user else []
-    if user and not orders and current_rules(replica).is_admin(me):
+    if user and not orders and replica.rules().is_admin(me):
         return ()
     entries = "SELECT ops.space, hash, max(entry) FROM ops CROSS JOIN entries ON entries.n = entry"
     rows = replica.db.rows(f"{entries} WHERE kind = 'erase' AND ops.author = ? GROUP BY 1", me)

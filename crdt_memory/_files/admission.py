@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from crdt_memory._beliefs.records import DERIVED_MARKERS
-from crdt_memory._beliefs.rules import Rules
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied
+from crdt_memory._model.policy import Rules
 from crdt_memory._store import arguments
 from crdt_memory._store.text import split
 from crdt_memory_integrity import origins

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
-from crdt_memory._store.op import Op, name_hash
+from crdt_memory._model.op import Op, name_hash
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 

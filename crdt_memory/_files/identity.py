@@ -7,10 +7,8 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
-from crdt_memory._beliefs.present import DEFAULT_LAYERS
-from crdt_memory._beliefs.voices import DEFAULT_CONFIDENCE
+from crdt_memory._model.op import DEFAULT_CONFIDENCE, DEFAULT_LAYERS, Op
 from crdt_memory._store import arguments
-from crdt_memory._store.op import Op
 from crdt_memory_integrity import names
 from crdt_memory_integrity.ops import Body
 

@@ -11,9 +11,10 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
 from crdt_memory._beliefs.writing import write_claim, write_mark
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
+from crdt_memory._model.op import name_hash
+from crdt_memory._model.source import tag
 from crdt_memory._recall.notes import write_note
 from crdt_memory._store import arguments
-from crdt_memory._store.op import name_hash, tag
 from crdt_memory._store.records import Progress
 
 from .admission import admit
@@ -135,11 +136,11 @@ class Load:
                 f"One origin gives several values for {row.predicate[:60]!r} of one subject, and "
                 "the last replaces the others. To keep all, define it as `many` and import again."
             )
-        if any(op and not lens.marks(op, "retract") for op in map(lens.op, earlier)):
+        if any(op and not lens.marks(op, "retract") for op in map(lens.unjudged.by_id, earlier)):
             self.revised += 1
         else:
             self.added += 1
-        lens.forget()
+        lens.clear_caches()
 
     @contextmanager
     def _writers(self) -> Iterator[_WriterFor]:

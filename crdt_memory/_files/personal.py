@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from crdt_memory._beliefs.access import STATEMENT_KINDS
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.rules import users_behind, users_credited
+from crdt_memory._model.op import STATEMENT_KINDS, Op, name_hash, users_behind, users_credited
 from crdt_memory._store.arguments import to_datetime
-from crdt_memory._store.op import Op, name_hash
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.ops import SCHEMAS

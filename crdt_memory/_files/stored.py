@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from crdt_memory._beliefs.fates import ENDED, FUTURE, LIVE, PROPOSED, QUARANTINED
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.slots import Slot, SlotName
-from crdt_memory._beliefs.values import value_key
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._store.op import Op, name_hash, replaced_ids, value_tag
-from crdt_memory._store.schema import Cover, Status
+from crdt_memory._model.op import Op, Status, name_hash
+from crdt_memory._model.replacement.links import Cover
+from crdt_memory._model.replacement.slots import Slot, SlotName
+from crdt_memory._model.replacement.statuses import ENDED, FUTURE, LIVE, PROPOSED, QUARANTINED
+from crdt_memory._model.source import tag, value_tag
+from crdt_memory._model.values import value_key
 
 from . import identity
 from .rows import ClaimRow, Row
@@ -55,7 +56,7 @@ def stands(lens: Lens, op: Op) -> bool:
     """Whether it is still its origin's word: of now, or of a period that its dates give."""
     status = lens.status(op)
     if status == ENDED and (name := lens.slots.name_of(op)):
-        return op.id not in lens.slot(name, history=True).displaced
+        return op.id not in lens.slot(name, history=True).named
     return status in (LIVE, FUTURE, PROPOSED)
 
 
@@ -95,7 +96,7 @@ class Repeats:
         else:
             return self._stage.take_note(staged.fingerprint)
         voice = name_hash(lens.rules.fleet, row.origin) if row.origin else self._me
-        for op in lens.slots.read(name, history=True, voice=voice, value=value).ops:
+        for op in lens.slots.read_history(name, tag(voice), value).ops:
             if op.body.get("origin") != row.origin:
                 continue
             if identity.of_op(op, self._me) == staged.fingerprint and (
@@ -121,7 +122,7 @@ class Repeats:
         if self._indexed is None or self._indexed[0] is not slot:
             successors = defaultdict(list)
             for op in slot.ops:
-                for old in replaced_ids(op.body):
+                for old in op.replaced:
                     successors[old].append(op)
             self._indexed = slot, successors
         return self._indexed[1]
@@ -134,7 +135,7 @@ def _same_value(slot: Slot, *ops: Op) -> bool:
 def _original(lens: Lens, row: Row) -> Op | None:
     """The op that a row was exported from, if it is here and the row has not been edited."""
     try:
-        op = lens.op(bytes.fromhex(row.id)) if row.id else None
+        op = lens.unjudged.by_id(bytes.fromhex(row.id)) if row.id else None
     except ValueError:
         return None
     if op is None or op.kind not in ("claim", "note") or op.body.get("user") != row.user:

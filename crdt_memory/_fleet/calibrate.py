@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from crdt_memory._beliefs import rules
-from crdt_memory._beliefs.calibration import Question, learn
-from crdt_memory._beliefs.fusion import Calibration
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import Invalid
+from crdt_memory._model import policy as rules
+from crdt_memory._model.calibration import Question, learn
+from crdt_memory._model.fusion import Calibration
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
@@ -107,5 +107,5 @@ class _Survey:
 def _publish(replica: Replica, model: Calibration) -> None:
     shards = {sha256(name).digest(): shard for name, shard in model.to_policy().items()}
     with replica.db.write():
-        outdated = dict.fromkeys(rules.current_rules(replica).topic(rules.CALIBRATION))
+        outdated = dict.fromkeys(replica.rules().topic(rules.CALIBRATION))
         set_policy(replica, rules.CALIBRATION, outdated | shards)

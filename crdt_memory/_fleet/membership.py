@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 from math import inf
 
-from crdt_memory._beliefs.lens import Lens, only
+from crdt_memory._beliefs.lens import only, unjudged_matches
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._errors import Denied, Invalid, NotFound
+from crdt_memory._model.op import Status, name_hash
 from crdt_memory._store import arguments
 from crdt_memory._store.delta import decode_version
 from crdt_memory._store.log import Head
-from crdt_memory._store.op import name_hash
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory_integrity import keys
-from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED, exact
+from crdt_memory_integrity.names import CONTROL, PRIVATE, exact
 from crdt_memory_integrity.ops import ROLES, Body
 
 from .records import Member, RevokeReport
@@ -111,7 +110,7 @@ def revoke(
                 {"kind": "revoke", "grant": g, "heads": heads} for g in _revocable(replica, key)
             ]
             replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
-            changed = replica.log.numbered(replica.log.changed(start, replica.log.cursor()))
+            changed = replica.unjudged.numbered(replica.log.changed(start, replica.log.cursor()))
             removed = before.members.keys() - replica.control().members.keys()
             report = RevokeReport(
                 removed=tuple(sorted(before.names[member] for member in removed)),
@@ -170,7 +169,7 @@ def _last_accepted(
                 "hint: sync first, or pass a version that was taken here."
             )
         return heads
-    op = only([op for op in Lens(replica, SHARED).matching(after) if op.author == key], after)
+    op = only([op for op in unjudged_matches(replica.unjudged, after) if op.author == key], after)
     last = log.entry(replica.db.row("SELECT entry FROM ops WHERE n = ?", op.n)[0])
     heads = {space: _written_by(replica, space, key, last.header.time) for space in spaces}
     return heads if op.space == PRIVATE else {**heads, op.space: [last.hash]}

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Any
 
-from crdt_memory._beliefs import rules
-from crdt_memory._beliefs.values import TYPES
 from crdt_memory._errors import Invalid, NotFound
+from crdt_memory._model import policy as rules
+from crdt_memory._model.op import name_hash
+from crdt_memory._model.values import TYPES
 from crdt_memory._store import arguments
-from crdt_memory._store.op import name_hash
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL, loose
@@ -74,7 +74,7 @@ def alias(replica: Replica, a: str, b: str, *, linked: bool) -> None:
         raise Invalid(f"{a!r} is already itself.\nhint: an alias joins two different names.")
     name = sha256(b"".join(pair)).digest()
     with replica.db.write():
-        if not linked and name not in rules.current_rules(replica).topic(rules.ALIAS):
+        if not linked and name not in replica.rules().topic(rules.ALIAS):
             raise NotFound(
                 f"{a!r} and {b!r} were not made aliases.\nhint: name the pair given to `alias`."
             )
@@ -95,7 +95,7 @@ def settings(replica: Replica, changes: Mapping[str, Any]) -> dict[str, Any]:
         named = {name_hash(replica.fleet, name): value for name, value in changes.items()}
         set_policy(replica, rules.SETTING, named)
     with replica.db.read():
-        return {name: rules.current_rules(replica).setting(name) for name in rules.SETTINGS}
+        return {name: replica.rules().setting(name) for name in rules.SETTINGS}
 
 
 def _some(what: str, values: object) -> list[Any]:

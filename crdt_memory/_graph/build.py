@@ -9,7 +9,7 @@ import networkx as nx
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import DERIVED_MARKERS, Alternative, Belief
-from crdt_memory._beliefs.slots import SlotName
+from crdt_memory._model.replacement.slots import SlotName
 
 Group = tuple[bytes, ...]
 """The hashes of a subject and its aliases. They are one node."""

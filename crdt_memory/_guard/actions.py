@@ -8,9 +8,9 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import LimitExceeded
+from crdt_memory._model.op import Op
 from crdt_memory._store import arguments, text_index
-from crdt_memory._store.log import among
-from crdt_memory._store.op import Op
+from crdt_memory._store.columns import among
 from crdt_memory._store.text import PASSAGES_MAX, fold
 
 from .identifiers import Source, in_arguments
@@ -41,8 +41,8 @@ def _vouched(lens: Lens, identifiers: list[str]) -> Iterator[tuple[str, str]]:
 
     @cache
     def source(op_id: bytes) -> Source | None:
-        op = lens.op(op_id)
-        return Source(statement(op.body)) if op and _is_believed(lens, op) else None
+        op = lens.unjudged.by_id(op_id)
+        return Source(statement(op)) if op and _is_believed(lens, op) else None
 
     db = lens.replica.db
     query = "SELECT id FROM ops WHERE n IN carray(?) AND +scope IN (x'', ?) ORDER BY id"

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 from crdt_memory._beliefs.lens import Lens, id_digits
 from crdt_memory._beliefs.records import Claim
-from crdt_memory._beliefs.rules import Rules, current_rules
 from crdt_memory._errors import Invalid
 from crdt_memory._fleet.policy import set_policy
+from crdt_memory._model.op import Op, Status
+from crdt_memory._model.policy import Rules
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import to_datetime
-from crdt_memory._store.log import Fork, among
-from crdt_memory._store.op import Op
+from crdt_memory._store.columns import among
+from crdt_memory._store.log import Fork
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory_integrity import origins, shapes
 from crdt_memory_integrity.detectors import DETECTORS
 from crdt_memory_integrity.entry import decode_header
@@ -54,13 +54,13 @@ class _Finding(NamedTuple):
 
 def silenced(replica: Replica, space: str) -> frozenset[bytes]:
     """The users who have no vote in a space's lessons."""
-    found = _findings(replica, current_rules(replica))
+    found = _findings(replica, replica.rules())
     return frozenset(f.scope for f in found if f.space == space and f.scope and not f.dismissed)
 
 
 def listed(replica: Replica) -> list[Alert]:
     """Every alert, oldest first. What is dismissed and what is new of one kind are listed apart."""
-    rules = current_rules(replica)
+    rules = replica.rules()
     evidence: defaultdict[tuple[bytes, str, bool], dict[bytes, Op]] = defaultdict(dict)
     reasons: dict[str, str] = {}
     for finding in _findings(replica, rules):
@@ -104,7 +104,7 @@ def run_plug_in(replica: Replica, detector: Callable[[Sequence[Claim]], Iterable
         )
     with replica.db.read():
         replica.grant_for(CONTROL)
-        signed = _signed(current_rules(replica), FINDING)
+        signed = _signed(replica.rules(), FINDING)
         known = {id for value in signed if value["kind"] == kind for id in value["claims"]}
         histories = _histories(replica)
     found: set[bytes] = set()

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from crdt_memory._beliefs.viewpoint import LESSON_MARK
+from crdt_memory._beliefs.exposure import LESSON_MARK
 from crdt_memory_integrity.detectors.text import STOP_WORDS, Span, atoms, fold, quoted, stems, words
 from crdt_memory_integrity.names import normalize
 

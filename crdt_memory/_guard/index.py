@@ -10,13 +10,12 @@ from hashlib import sha256
 
 import msgpack
 
-from crdt_memory._beliefs.viewpoint import LESSON_MARK
+from crdt_memory._beliefs.exposure import LESSON_MARK
 from crdt_memory._beliefs.wording import statement
+from crdt_memory._model.op import Op, Status, name_hash, voice_of
 from crdt_memory._store.database import Database
-from crdt_memory._store.log import Cursor
-from crdt_memory._store.op import Op, name_hash, voice_of
+from crdt_memory._store.feed import Cursor
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory_integrity import detectors
 from crdt_memory_integrity.detectors.text import atoms
 
@@ -74,7 +73,7 @@ def writer_of(fleet: bytes, op: Op) -> bytes:
 
     Each space has its own, because replicas hold different spaces and must still agree.
     """
-    who = op.scope or voice_of(fleet, op.author, op.body)
+    who = op.scope or voice_of(fleet, op)
     return sha256(name_hash(fleet, op.space) + who).digest()[:16]
 
 
@@ -151,7 +150,7 @@ def _add_signals(replica: Replica, op: Op) -> list[tuple[bytes, bytes, str]]:
     record = detectors.Record(
         id=op.id,
         seconds=op.time // 1_000_000,
-        text=body["request"] if op.kind == "experience" else statement(body),
+        text=body["request"] if op.kind == "experience" else statement(op),
         response=body.get("response"),
     )
     signals = detectors.signals(record)

@@ -4,17 +4,18 @@ from typing import Any
 
 import msgpack
 
-from crdt_memory._beliefs.fates import LIVE
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
-from crdt_memory._beliefs.rules import TRUST, Rules, current_rules
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied, Invalid
+from crdt_memory._model.op import Status
+from crdt_memory._model.policy import TRUST, Rules
+from crdt_memory._model.replacement.statuses import LIVE
 from crdt_memory._recall.records import Hit, Recall
 from crdt_memory._store import arguments
-from crdt_memory._store.log import Cursor, among
+from crdt_memory._store.columns import among
+from crdt_memory._store.feed import Cursor
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory_integrity import origins
 
 from . import alerts, index
@@ -60,7 +61,7 @@ def bank_of(replica: Replica, space: str) -> Bank:
     keepers = replica.service(_keepers)
     # Taken out while it changes, so that an interrupted update starts afresh.
     keeper = keepers.pop(space, None)
-    rules, end = current_rules(replica), replica.log.cursor()
+    rules, end = replica.rules(), replica.log.cursor()
     if keeper is None or not keeper.fits(rules, end):
         keeper = _Keeper(replica, space, rules, end.generation)
     keeper.advance(rules, end)
@@ -132,7 +133,9 @@ class _Keeper:
         """The ops that changed, and those whose retractions arrived or changed."""
         log = self._replica.log
         changed = log.changed(start, end)
-        marks = log.ops("n > ? AND kind IN ('retract', 'erase')", start.op) + log.numbered(changed)
+        marks = log.ops(
+            "n > ? AND kind IN ('retract', 'erase')", start.op
+        ) + self._replica.unjudged.numbered(changed)
         named = {
             id for op in marks for field in ("targets", "dead") for id in op.body.get(field, ())
         }
@@ -158,7 +161,7 @@ class _Keeper:
 
     def _stands(self, id: bytes, scope: bytes) -> bool:
         lens = Lens(self._replica, self._space, scope)
-        op = lens.op(id)
+        op = lens.unjudged.by_id(id)
         if op is None or op.status != Status.VALID or not lens.live(op):
             return False
         return bool(scope) or lens.trusted(op) or lens.published(op)

@@ -4,16 +4,16 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
-from crdt_memory._beliefs import rules as policy
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.rules import QUARANTINE, Rules, current_rules
 from crdt_memory._errors import Invalid, LimitExceeded
 from crdt_memory._fleet.membership import find_agent
 from crdt_memory._fleet.policy import set_policy
+from crdt_memory._model import policy
+from crdt_memory._model.op import Op, Status, name_hash
+from crdt_memory._model.policy import QUARANTINE, Rules
+from crdt_memory._model.source import tag
 from crdt_memory._store import arguments
-from crdt_memory._store.op import Op, name_hash, tag
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL
 
@@ -62,7 +62,7 @@ def issue(replica: Replica, order: policy.Order, dry_run: bool) -> QuarantineRep
     with index.current(replica):
         if not dry_run:
             replica.grant_for(CONTROL)
-        rules = current_rules(replica)
+        rules = replica.rules()
         # The same order twice would need releasing twice.
         name = min((id for id, held in rules.orders.items() if held == order), default=None)
         hidden, influenced = _effect(replica, rules, order)
@@ -82,7 +82,7 @@ def issue(replica: Replica, order: policy.Order, dry_run: bool) -> QuarantineRep
 
 def orders(replica: Replica) -> list[Order]:
     with replica.db.read():
-        rules = current_rules(replica)
+        rules = replica.rules()
         return [_present(replica, rules, *item) for item in sorted(rules.orders.items())]
 
 
@@ -99,7 +99,7 @@ def _effect(replica: Replica, rules: Rules, order: policy.Order) -> tuple[list[O
     proposed = rules.with_orders({**rules.orders, b"": order})
 
     def is_hidden(op: Op, under: Rules) -> bool:
-        return Lens(replica, op.space, op.scope, rules=under).standing(op).quarantined
+        return Lens(replica, op.space, op.scope, rules=under).visibility(op).quarantined
 
     hidden, watchers = [], []
     for op in replica.log.scan(_HIDEABLE):

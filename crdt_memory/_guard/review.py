@@ -5,20 +5,20 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
-from crdt_memory._beliefs.fates import HIDDEN, LIVE
-from crdt_memory._beliefs.lens import Lens, id_digits, id_range, only
+from crdt_memory._beliefs.lens import Lens, id_digits, id_range, only, unjudged_matches
 from crdt_memory._beliefs.records import Claim, Named
-from crdt_memory._beliefs.rules import Order
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.writing import write_statement
 from crdt_memory._errors import Invalid
+from crdt_memory._model.op import Op
+from crdt_memory._model.policy import Order
+from crdt_memory._model.replacement.statuses import HIDDEN, LIVE
+from crdt_memory._store.columns import among
 from crdt_memory._store.database import Database
-from crdt_memory._store.log import among
-from crdt_memory._store.op import Op
 from crdt_memory._store.replica import Replica
 from crdt_memory._view import View
 from crdt_memory_integrity import origins
-from crdt_memory_integrity.names import CONTROL, SHARED
+from crdt_memory_integrity.names import CONTROL
 
 from . import alerts, index
 from .records import Trial
@@ -46,7 +46,7 @@ def claims(
 
 def statement_named(replica: Replica, claim: Named) -> Op:
     """Any user's statement in any space, hidden or not."""
-    found = Lens(replica, SHARED).matching(claim)
+    found = unjudged_matches(replica.unjudged, claim)
     return only([op for op in found if op.kind in index.WATCHED_KINDS], claim)
 
 
@@ -59,7 +59,7 @@ def behind(replica: Replica, claim: Any) -> list[bytes]:
             "SELECT id FROM derived_lessons CROSS JOIN ops ON n = op WHERE lesson BETWEEN ? AND ?"
         )
         found = [id for (id,) in replica.db.rows(query, low, high)]
-        if not found and not Lens(replica, SHARED).matching(digits):
+        if not found and not unjudged_matches(replica.unjudged, digits):
             raised = [alert for alert in alerts.listed(replica) if alert.id.startswith(digits)]
             found = [bytes.fromhex(id) for alert in raised for id in alert.claims]
         return found or [statement_named(replica, claim).id]

@@ -4,9 +4,9 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.rules import Rules
-from crdt_memory._store.log import Cursor
-from crdt_memory._store.op import NO_USER, Op
+from crdt_memory._model.op import NO_USER, Op
+from crdt_memory._model.policy import Rules
+from crdt_memory._store.feed import Cursor
 from crdt_memory._store.replica import Replica
 
 from .items import Namespace, Version, parse, versions
@@ -91,7 +91,7 @@ class _Scope:
         return True
 
     def _take(self, lens: Lens, op: Op) -> None:
-        named = map(lens.op, (*op.body.get("targets", ()), *op.body.get("dead", ())))
+        named = map(lens.unjudged.by_id, (*op.body.get("targets", ()), *op.body.get("dead", ())))
         for touched in filter(None, (op, *named)):
             self._live.pop(touched.body.get("key", ""), None)
         if (item := parse(op)) and lens.counts(op):

@@ -14,9 +14,9 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Writer
 from crdt_memory._beliefs.writing import write_mark
 from crdt_memory._errors import Denied, Invalid
+from crdt_memory._model.op import Op
 from crdt_memory._recall.notes import NoteOptions, write_note
 from crdt_memory._store import arguments
-from crdt_memory._store.op import Op
 from crdt_memory._store.text import value_text
 from crdt_memory_integrity import limits, shapes
 

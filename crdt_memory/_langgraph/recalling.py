@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
-from crdt_memory._beliefs.rules import Rules
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._model.policy import Rules
 from crdt_memory._recall.hits import Resolver
 from crdt_memory._recall.reading import query_vector
 from crdt_memory._recall.request import Allowed, Request, query_text

@@ -17,9 +17,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from crdt_memory._beliefs.rules import Rules, current_rules
 from crdt_memory._errors import Invalid
-from crdt_memory._store.forgetting import FORGET
 from crdt_memory._store.replica import Replica
 
 _VERSION = 1
@@ -47,15 +45,10 @@ class Cursors:
         self._replica = replica
         derive = HKDF(SHA256(), length=32, salt=None, info=b"crdt-memory/cursor").derive
         self._cipher = AESSIV(derive(replica.key.private.private_bytes_raw()))
-        self._rules: Rules | None = None
-        self._policy = b""
 
     def end(self) -> Position:
         """The end of the feed, as of this transaction."""
-        rules = current_rules(self._replica)
-        if rules is not self._rules:
-            self._rules, self._policy = rules, _fingerprint(rules)
-        return Position(*self._replica.log.cursor(), self._policy)
+        return Position(*self._replica.log.cursor(), self._replica.rules().fingerprint[:8])
 
     def seal(self, position: Position) -> str:
         plain = _LAYOUT.pack(_VERSION, *position, self._witness(position))
@@ -87,14 +80,3 @@ class Cursors:
             *(position.op, _OPS_WITNESSED, position.change),
         )
         return sha256(b"".join(sorted(op_id for (op_id,) in rows))).digest()[:8]
-
-
-def _fingerprint(rules: Rules) -> bytes:
-    """Changes with any policy that reads depend on. Grants and orders to forget are not such."""
-    winners = sorted(
-        ops[0].id
-        for topic, named in rules.control.policy.items()
-        if topic != FORGET
-        for ops in named.values()
-    )
-    return sha256(b"".join(winners)).digest()[:8]

@@ -5,11 +5,11 @@ from math import inf
 from typing import NamedTuple
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.values import value_key
 from crdt_memory._boards.listing import name_of
 from crdt_memory._boards.verdicts import board_name
-from crdt_memory._store.op import Op, name_hash
-from crdt_memory._store.schema import Link, Status
+from crdt_memory._model.op import Op, Status, name_hash
+from crdt_memory._model.values import value_key
+from crdt_memory._store.schema import Link
 
 from .records import Change, ChangeKind
 
@@ -107,8 +107,8 @@ def to_change(lens: Lens, event: Event, cursor: str) -> Change:
 
 
 def _voided(lens: Lens, op: Op) -> Iterator[Event]:
-    standing = lens.standing(op)
-    if not standing.in_scope or standing.quarantined:
+    standing = lens.visibility(op)
+    if standing.scope not in lens.scopes or standing.quarantined:
         return
     if op.kind == "text":
         if name := board_name(lens, op):
@@ -129,7 +129,7 @@ def _kept_dead(lens: Lens, erasure: Op) -> Iterator[Event]:
     statements = _named(lens, erasure, "dead")
     yield from (Event("affected", old) for old in statements)
     yield from _affected(lens, statements)
-    held = filter(None, map(lens.op, erasure.body.get("dead", ())))
+    held = filter(None, map(lens.unjudged.by_id, erasure.body.get("dead", ())))
     yield from _edited(lens, [op for op in held if op.kind == "edit" and lens.counts(op)])
 
 
@@ -148,7 +148,7 @@ def _own_experience(lens: Lens, op: Op) -> bool:
 
 
 def _named(lens: Lens, op: Op, field: str) -> list[Op]:
-    found = map(lens.op, dict.fromkeys(op.body.get(field, ())))
+    found = map(lens.unjudged.by_id, dict.fromkeys(op.body.get(field, ())))
     return [old for old in found if old is not None and _visible(lens, old)]
 
 

@@ -13,7 +13,6 @@ from pycrdt import Doc, Map, Text, UndoManager
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Belief
-from crdt_memory._beliefs.slots import SlotName
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._boards.cache import merged
 from crdt_memory._boards.editing import shared_ends
@@ -21,7 +20,8 @@ from crdt_memory._boards.listing import board_names, name_of
 from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._live.bell import POLL_SECONDS, Bell
 from crdt_memory._live.feed import Feed
-from crdt_memory._store.op import name_hash
+from crdt_memory._model.op import name_hash
+from crdt_memory._model.replacement.slots import SlotName
 
 _EXACT_MAX = 2**53  # A Yjs number is a double.
 _TIMES = ("expires", "valid_from", "valid_to")
@@ -157,7 +157,7 @@ class _Copier:
         self._whole = False
 
     def _belief(self, lens: Lens, name: SlotName) -> _Copy | None:
-        lens.forget()
+        lens.clear_caches()
         bodies = [op.body for op in lens.slot(name).ops]
         times = (body[field] for body in bodies for field in _TIMES if field in body)
         self._due = min([self._due, *(time for time in times if time > lens.when.now)])

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from crdt_memory._beliefs.records import DERIVED_MARKERS, Belief
-from crdt_memory._beliefs.values import value_key
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._store.op import Op
+from crdt_memory._model.op import Op
+from crdt_memory._model.values import value_key
 from crdt_memory_integrity.names import loose
 
 from . import packing

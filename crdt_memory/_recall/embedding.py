@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import CrdtMemoryError, Invalid
-from crdt_memory._store.log import among
+from crdt_memory._store.columns import among
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text import passages
@@ -116,7 +116,7 @@ def _vectors_of(
         rows = db.rows(query, among({p.n for p in wanted}), model)
         stored = {(n, part): vector for n, part, vector in rows}
         missing = [p for p in wanted if (p.n, p.part) not in stored]
-        ops = replica.log.numbered(sorted({p.n for p in missing}))
+        ops = replica.unjudged.numbered(sorted({p.n for p in missing}))
     split = {op.id: passages(op.body) for op in ops if op.body}
     texts = {p: split[p.id][p.part] for p in missing if p.id in split}
     if distinct := list(dict.fromkeys(texts.values())):
@@ -143,7 +143,7 @@ def _recognise_model(replica: Replica) -> int:
         db.rows(_SCHEMA)
         query = "SELECT op, part, model, vector FROM local_vectors ORDER BY rowid DESC LIMIT ?"
         rows = db.rows(query, _PROBES)
-        ops = {op.n: op for op in replica.log.numbered([row[0] for row in rows])}
+        ops = {op.n: op for op in replica.unjudged.numbered([row[0] for row in rows])}
     probes = [row for row in rows if row[2] == rows[0][2]]
     if probes:
         fresh = embed(replica.embedder, [passages(ops[n].body)[part] for n, part, *_ in probes])

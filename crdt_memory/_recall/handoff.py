@@ -16,8 +16,8 @@ import msgpack
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied, Invalid, Timeout
 from crdt_memory._fleet.membership import find_agent
+from crdt_memory._model.op import Status
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory._store.text import estimate_tokens
 from crdt_memory_integrity import keys, shapes
 from crdt_memory_integrity.names import CONTROL
@@ -183,7 +183,7 @@ def _assemble(viewpoint: Viewpoint, ticket: _Ticket, sender: str, budget: int) -
     vectors = {topic: query_vector(viewpoint, topic) for topic in ticket.about}
     with viewpoint.read() as lens:
         resolver = Resolver(lens, viewpoint.user)
-        op = lens.op(ticket.note) if ticket.note else None
+        op = lens.unjudged.by_id(ticket.note) if ticket.note else None
         note = [found.hit for found in resolver.parts(op)] if op and op.kind == "note" else []
         beliefs, known = briefing.dossier(resolver, ticket.about)
         known = [hit for hit in known if not note or hit.text != note[0].text]

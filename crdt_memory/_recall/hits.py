@@ -5,16 +5,14 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from crdt_memory._beliefs.fates import LIVE, PROPOSED
-from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.present import layer_of
-from crdt_memory._beliefs.records import Alternative, Belief
-from crdt_memory._beliefs.slots import SlotName
-from crdt_memory._beliefs.voices import confidence_of
-from crdt_memory._beliefs.wording import side_text, statement
+from crdt_memory._beliefs.lens import Lens, unjudged_matches
+from crdt_memory._beliefs.records import Alternative, Belief, side_text
+from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import NotFound
+from crdt_memory._model.op import Op, layer_of
+from crdt_memory._model.replacement.slots import SlotName
+from crdt_memory._model.replacement.statuses import LIVE, PROPOSED
 from crdt_memory._store.arguments import to_datetime
-from crdt_memory._store.op import Op
 from crdt_memory._store.text import split, value_text
 from crdt_memory_integrity import origins
 
@@ -82,7 +80,7 @@ class Resolver:
                 continue
             disagrees = ("denial" in op.body) == (tally.key(op) in believed)
             if disagrees and self._is_own(op) and not lens.archives(op):
-                hit = self._statement(op, confidence_of(op))
+                hit = self._statement(op, op.confidence)
                 self.sources[hit.id] = (hit.id,)
                 self._own.add(hit.id)
                 # An overruled word must not bind the next agent.
@@ -102,7 +100,7 @@ class Resolver:
         found: set[Hashable] = set()
         for digits, named in parts.items():
             try:
-                ops = self.lens.matching(digits)
+                ops = unjudged_matches(self.lens.unjudged, digits)
             except NotFound:
                 continue
             for op in ops:
@@ -117,7 +115,7 @@ class Resolver:
         return self._split[op.id]
 
     def _op(self, digits: str) -> Op:
-        op = self.lens.op(bytes.fromhex(digits))
+        op = self.lens.unjudged.by_id(bytes.fromhex(digits))
         assert op is not None
         return op
 
@@ -148,7 +146,7 @@ class Resolver:
             markers=lens.markers(op),
             origin=lens.rules.origin(op),
             metadata=body.get("metadata") or {},
-            confidence=confidence_of(op),
+            confidence=op.confidence,
             layer=layer_of(op),
             about=tuple(body.get("about", ())),
             thread=body.get("thread"),
@@ -165,9 +163,9 @@ class Resolver:
         alone = len(slot.ops) == 1 and not slot.questions
         if alone and slot.status[op.id] == LIVE and "denial" not in op.body:
             # Most beliefs are one claim. Not building their records shortens a recall.
-            confidence = confidence_of(op)  # Until calibrated, a lone claim reads as it was stated.
+            confidence = op.confidence  # Until calibrated, a lone claim reads as it was stated.
             if self.lens.rules.calibration.factors:
-                confidence = self.lens.tally(name).weigh().held[0].confidence
+                confidence = self.lens.tally(name).held[0].confidence
             hit = self._statement(op, confidence)
             return Found(hit, (name, (hit.id,)), (hit.id,))
         belief, digits = self.belief(name), op.id.hex()
@@ -190,13 +188,13 @@ class Resolver:
     def _denial(self, op: Op) -> Found | None:
         if "denial" not in op.body:
             return None
-        hit = self._statement(op, confidence_of(op))
+        hit = self._statement(op, op.confidence)
         return Found(hit, ("denial", hit.text), (hit.id,))
 
     def _statement(self, op: Op, confidence: float) -> Hit:
         return Hit(
             id=op.id.hex(),
-            text=statement(op.body),
+            text=statement(op),
             score=0.0,
             markers=self.lens.markers(op),
             origin=self.lens.rules.origin(op),

@@ -4,8 +4,8 @@ import threading
 from collections import OrderedDict
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._store.log import Cursor
-from crdt_memory._store.op import OP_COLUMNS, read_op
+from crdt_memory._store.columns import OP_COLUMNS, read_op
+from crdt_memory._store.feed import Cursor
 from crdt_memory._store.replica import Replica
 
 from .shelf import Shelf, Terms
@@ -54,7 +54,7 @@ class Library:
 
     def _catch_up(self, shelf: Shelf, space: str, scope: bytes, cursor: Cursor) -> None:
         log, since = self._replica.log, shelf.cursor
-        for op in log.numbered(log.changed(since, cursor)) if since.op else ():
+        for op in self._replica.unjudged.numbered(log.changed(since, cursor)) if since.op else ():
             shelf.remove(op.n)
             if (op.space, op.scope) == (space, scope) and op.kind in _TEXT_KINDS:
                 shelf.add(op)

@@ -13,9 +13,9 @@ from crdt_memory._beliefs.writing import (
     write_statement,
 )
 from crdt_memory._errors import Invalid, LimitExceeded
+from crdt_memory._model.op import Op
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Time
-from crdt_memory._store.op import Op
 
 from .records import Hit
 from .request import subjects_of

@@ -7,13 +7,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.present import layer_of
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._beliefs.voices import confidence_of
 from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import Invalid
+from crdt_memory._model.op import Op, layer_of
 from crdt_memory._store import arguments
-from crdt_memory._store.op import Op
 from crdt_memory._store.text import fold
 
 from . import notes
@@ -53,7 +51,7 @@ def prune(viewpoint: Viewpoint, keep: float, dry_run: bool) -> PruneReport:
     doomed = _least_first(candidates, usage, cited, now)[:surplus]
     if doomed and not dry_run:
         with viewpoint.write() as writer:
-            ops = filter(None, map(writer.lens.op, doomed))
+            ops = filter(None, map(writer.lens.unjudged.by_id, doomed))
             notes.archive(writer, [op for op in ops if op.body])
     return PruneReport(
         archived=tuple(map(bytes.hex, doomed)),
@@ -70,7 +68,7 @@ def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, se
     where = "space = ? AND scope = ? AND kind IN ('claim', 'note')"
     for index, op in enumerate(lens.replica.log.scan(where, lens.space, lens.scope)):
         if index % 1000 == 0:
-            lens.forget()
+            lens.clear_caches()
         if not op.body or not lens.live(op) or lens.archives(op):
             continue
         binding = "constraint" in op.body.get("markers", ()) or layer_of(op) == "procedural"
@@ -85,9 +83,9 @@ def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, se
 
 
 def _candidate(op: Op, lens: Lens) -> _Candidate:
-    text = statement(op.body)
+    text = statement(op)
     words = frozenset(_WORD.findall(fold(text).lower())) if op.kind == "note" else None
-    worth = confidence_of(op) * (0.5 if lens.stale(op) else 1)
+    worth = op.confidence * (0.5 if lens.stale(op) else 1)
     when = op.body.get("occurred", op.time)
     return _Candidate(op.id, op.n, when, layer_of(op), worth, words, hash(text))
 

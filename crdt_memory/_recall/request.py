@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from crdt_memory._beliefs.rules import Rules
 from crdt_memory._errors import Invalid
+from crdt_memory._model.op import name_hash
+from crdt_memory._model.policy import Rules
 from crdt_memory._store import arguments
-from crdt_memory._store.op import name_hash
 from crdt_memory_integrity.names import loose
 from crdt_memory_integrity.ops import LAYERS
 

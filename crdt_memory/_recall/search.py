@@ -13,9 +13,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crdt_memory._beliefs.lens import Lens
+from crdt_memory._model.op import name_hash
 from crdt_memory._store.arguments import to_datetime
-from crdt_memory._store.log import among
-from crdt_memory._store.op import name_hash
+from crdt_memory._store.columns import among
 
 from . import packing, query, signals
 from .hits import Found, Resolver
@@ -236,7 +236,7 @@ class Search:
 
     def _resolve(self, passage: Passage) -> Found | None:
         if passage not in self._resolved:
-            op = self._lens.op(passage.id)
+            op = self._lens.unjudged.by_id(passage.id)
             found = self._resolver.resolve(op, passage.part) if op else None
             self._resolved[passage] = found
             if found is None:

@@ -15,10 +15,8 @@ from dataclasses import dataclass, field
 from sys import intern
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from crdt_memory._beliefs.present import layer_of
-from crdt_memory._beliefs.voices import confidence_of
-from crdt_memory._store.log import Cursor
-from crdt_memory._store.op import Op
+from crdt_memory._model.op import Op, layer_of
+from crdt_memory._store.feed import Cursor
 from crdt_memory._store.text import PASSAGES_MAX, passages
 from crdt_memory_integrity.names import exact, loose
 
@@ -198,7 +196,7 @@ def _passage(op: Op, part: int, text: str) -> Passage:
         written,
         body["occurred"] / 1e6 if "occurred" in body else written,
         intern(layer_of(op)),
-        confidence_of(op),
+        op.confidence,
         get("origin") and intern(body["origin"]),
         tuple(map(exact, get("about", ()) if is_note else (body["subject"],))),
         None if is_note else intern(loose(body["predicate"])),

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from crdt_memory._beliefs.voices import DEFAULT_CONFIDENCE
+from crdt_memory._model.op import DEFAULT_CONFIDENCE
 from crdt_memory._store.text import holds_name
 
 from .shelf import Passage

@@ -1,82 +1,64 @@
-"""One SQLite connection, shared by threads, with transactions that nest and errors that teach."""
+"""A replica's file, shared by threads and processes: one writer at a time, and any readers.
+
+Each reading thread has a connection of its own, and so a snapshot that no writer can disturb or
+delay. Transactions nest: a read inside a write sees what that has written so far. A store that is
+held in memory can have only one connection, so there readers take the writers' lock too.
+"""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import count
 from types import TracebackType
 from typing import Any
 
 import apsw
 
-from crdt_memory._errors import CrdtMemoryError, Invalid, StorageError, Timeout
+from crdt_memory._errors import Invalid, StorageError
 
-from . import forking
-
-BUSY_TIMEOUT_SECONDS = 60
-# Before this, a checkpoint that raced another process's write could lose committed pages.
-SQLITE_MIN = (3, 51, 3)
-SQLITE_REMEDY = "run `pip install --upgrade --ignore-installed apsw`, which brings its own."
-REPAIR_HINT = (
-    "hint: run `crdt-memory verify` to see the damage, then `crdt-memory rebuild` and sync with a "
-    "peer. If the file will not open, move it aside and restore a backup or join again."
-)
+from . import fork_safety
+from .connection import BUSY_TIMEOUT_SECONDS, SQLITE_REMEDY, Connection, sqlite_fault, translate
+from .readers import ReaderPool
 
 
-def sqlite_fault() -> str | None:
-    """What is wrong with apsw's SQLite, which a distribution may have built in its own way."""
-    version = apsw.sqlite_lib_version()
-    if tuple(map(int, version.split("."))) < SQLITE_MIN:
-        return f"SQLite {version} is older than {'.'.join(map(str, SQLITE_MIN))}"
-    lacking = [part for part in ("FTS5", "CARRAY") if f"ENABLE_{part}" not in apsw.compile_options]
-    return f"SQLite {version} was built without {' and '.join(lacking)}" if lacking else None
-
-
-class _Wait:
-    """Waits for another process's lock. Unlike SQLite's own timeout, Ctrl-C can end it."""
-
-    def __init__(self) -> None:
-        self.seconds: float = BUSY_TIMEOUT_SECONDS
-        self._since = 0.0
-
-    def __call__(self, tries: int) -> bool:
-        if tries == 0:
-            self._since = time.monotonic()
-        if time.monotonic() - self._since >= self.seconds:
-            return False
-        time.sleep(min(tries + 1, 20) / 1000)
-        return True
+class _ThreadState(threading.local):
+    connection: Connection | None = None  # That of its open transaction.
+    patience: float | None = None
 
 
 class Database:
-    """Use `sql` only inside `with db.read():` or `with db.write():`, which hold the lock."""
+    """Query inside `with db.read():` or `with db.write():`."""
 
     def __init__(self, location: str, *, durable: bool = False) -> None:
         if fault := sqlite_fault():
             raise StorageError(f"{fault}.\nhint: {SQLITE_REMEDY}")
         self.location = location
         self.durable = durable
-        self.lock = threading.RLock()
-        self.serial = 0  # Counts transactions, so that a cache can be checked once in each.
+        self.lock = threading.RLock()  # The writers'. No read may take it.
+        self.rollbacks = 0
         self.after_write: Callable[[bool], None] = lambda committed: None
-        self._depth = 0
-        self._writing = False
+        self._thread = thread = _ThreadState()
+        self._serials = count(1)
+        self._last_write = 0
         self._read = _Transaction(self, writing=False)
         self._write = _Transaction(self, writing=True)
         self._peek = _Transaction(self, writing=False, lingers=True)
-        self._lingering = False
-        self._wait = _Wait()
+
+        def patience() -> float:
+            return BUSY_TIMEOUT_SECONDS if thread.patience is None else thread.patience
+
         try:
-            self.sql = apsw.Connection(location, statementcachesize=256)
-            self._configure(durable)
+            self._writer = Connection(location, patience, create=True)
+            self._writer.set_up_for_writing(durable)
         except apsw.Error as error:
-            raise self._translate(error) or error from None
+            raise translate(error, location) or error from None
+        self._readers: ReaderPool | None = None
         if location not in ("", ":memory:"):
-            forking.guard(self)
+            self._readers = ReaderPool(location, patience)
+            fork_safety.guard(self)
 
     def read(self) -> "_Transaction":
-        """One consistent snapshot."""
+        """One consistent snapshot. It cannot write."""
         return self._read
 
     def write(self) -> "_Transaction":
@@ -84,7 +66,7 @@ class Database:
         return self._write
 
     def peek(self) -> "_Transaction":
-        """A read whose snapshot stays open for the next peek, until any other transaction starts.
+        """A read whose snapshot stays open for the next peek, until this process writes or reads.
 
         Taking a snapshot costs more than a batch's one lookup for each write.
         """
@@ -92,28 +74,41 @@ class Database:
 
     def release(self) -> None:
         """Close the snapshot that a peek left open."""
-        with self.lock:
-            if self._lingering and not self._depth:
-                self._lingering = False
-                if self.sql.in_transaction:
-                    self.sql.execute("COMMIT")
+        if self._readers is not None:
+            self._readers.end_lingering()
+        else:
+            with self.lock:
+                if self._writer.lingering and not self._writer.depth:
+                    self._writer.abandon()
+
+    @property
+    def current(self) -> Connection:
+        """That of this thread's transaction or, outside one, the writers'."""
+        return self._thread.connection or self._writer
+
+    @property
+    def sql(self) -> apsw.Connection:
+        return (self._thread.connection or self._writer).sql
+
+    def new_lock(self) -> "threading.RLock":
+        """A lock for a cache. Where reads take the writers' lock, a second could deadlock."""
+        return self.lock if self._readers is None else threading.RLock()
 
     @contextmanager
     def patience(self, seconds: float) -> Iterator[None]:
-        """Wait only this long for other processes' locks, within the block."""
-        with self.lock:
-            usual, self._wait.seconds = self._wait.seconds, seconds
-            try:
-                yield
-            finally:
-                self._wait.seconds = usual
+        """Within the block, this thread's writes wait only so long for any other writer."""
+        usual, self._thread.patience = self._thread.patience, seconds
+        try:
+            yield
+        finally:
+            self._thread.patience = usual
 
     def rows(self, query: str, *arguments: Any) -> list[Any]:
-        return self.sql.execute(query, arguments).fetchall()
+        return (self._thread.connection or self._writer).sql.execute(query, arguments).fetchall()
 
     def row(self, query: str, *arguments: Any) -> Any:
         """The first row, or None."""
-        rows = self.sql.execute(query, arguments).fetchall()
+        rows = (self._thread.connection or self._writer).sql.execute(query, arguments).fetchall()
         return rows[0] if rows else None
 
     def tables(self, prefix: str) -> list[str]:
@@ -126,110 +121,83 @@ class Database:
         return [table for table in self.tables(prefix) if self.row(query, table)]
 
     def truncate_wal(self) -> bool:
-        """Empty the write-ahead log. False if another process's reader or writer is in the way."""
-        with self.patience(0.2):
+        """Empty the write-ahead log. False if a long read, or another process, is in the way."""
+        with self.lock, self.patience(0.2):
             self.release()
             try:
                 return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
             except (apsw.BusyError, apsw.LockedError, apsw.FullError, apsw.IOError):
                 return False
 
-    def close(self) -> None:
-        with self.lock:
-            forking.release(self)
-            self._lingering = False
-            self.sql.close()
+    def pause(self) -> None:
+        """Wait for other threads' transactions to end, and start none until `resume`."""
+        self.lock.acquire()
+        if self._readers is not None:
+            self._readers.pause()
+        self.release()
 
-    def _configure(self, durable: bool) -> None:
-        self.sql.set_busy_handler(self._wait)
-        racing = _Wait()  # SQLite does not call its handler in a race to switch modes.
-        for tries in count():
-            try:
-                self.rows("PRAGMA journal_mode = WAL")
-                break
-            except apsw.BusyError:
-                if not racing(tries):
-                    raise
-        self.rows(
-            f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
-            f"PRAGMA fullfsync = {int(durable)};"
-            "PRAGMA secure_delete = ON;"
-            "PRAGMA cache_size = -32768;"
-            "PRAGMA wal_autocheckpoint = 4000;"
-            "PRAGMA journal_size_limit = 33554432"
-        )
+    def resume(self) -> None:
+        if self._readers is not None:
+            self._readers.resume()
+        self.lock.release()
+
+    def close(self, *, checkpoint: bool = True) -> None:
+        with self.lock:
+            fork_safety.release(self)
+            if not checkpoint:
+                self._writer.sql.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            if self._readers is not None:
+                self._readers.close()
+            self._writer.lingering = False
+            self._writer.sql.close()
 
     def _begin(self, writing: bool, lingers: bool) -> None:
-        if self._depth == 0 and not (lingers and self._lingering):
-            self.release()
-            # A deferred transaction that later writes fails at once if another writer came first.
-            self.sql.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            self._writing, self._lingering = writing, lingers
-            self.serial += 1
-        elif writing and not self._writing:
-            raise Invalid(
-                "A memory cannot be written from a callback while it is being read.\n"
-                "hint: write once the call that was given the callback has returned."
-            )
-        self._depth += 1
-
-    def _abort_begin(self) -> None:
-        """An interrupt can land just after BEGIN, and must not leave the file locked."""
-        if not self._depth:
-            self._lingering = False
-            with suppress(apsw.Error):
-                if self.sql.in_transaction:
-                    self.sql.execute("ROLLBACK")
-
-    def _end(self, commit: bool) -> None:
-        self._depth -= 1
-        if self._depth or self._lingering:
-            return
-        committed, wrote = False, self._writing
+        pool, patience = None if writing else self._readers, self._thread.patience
+        if pool is not None:
+            connection = pool.take()
+        elif self.lock.acquire(timeout=-1 if patience is None else patience):
+            connection = self._writer
+        else:
+            raise apsw.BusyError
         try:
-            if commit:
-                self.sql.execute("COMMIT")
-                committed = True
-        finally:
-            if not committed and self.sql.in_transaction:
-                self.sql.execute("ROLLBACK")
-            if wrote:
-                self.after_write(committed)
+            if writing and self._readers is not None:
+                self._readers.end_lingering()
+            if not (lingers and connection.lingering and connection.serial > self._last_write):
+                connection.begin(writing, next(self._serials))
+            connection.lingering, connection.depth = lingers, 1
+            self._thread.connection = connection
+        except BaseException:  # An interrupt just after BEGIN must not leave the file locked.
+            connection.abandon()
+            self._let_go(connection)
+            raise
 
-    def _translate(self, error: BaseException | None) -> CrdtMemoryError | None:
-        where = self.location
-        match error:
-            case apsw.ConnectionClosedError():
-                return Invalid(
-                    "This memory is closed, or was opened before this process forked.\n"
-                    "hint: open it again with Memory.open()."
-                )
-            case apsw.BusyError():
-                return Timeout(
-                    f"Another process has kept {where} locked for {BUSY_TIMEOUT_SECONDS} s.\n"
-                    "hint: let its rebuild or import finish, or stop it."
-                )
-            case apsw.CorruptError() | apsw.NotADBError():
-                return StorageError(f"The store {where} is damaged: {error}.\n{REPAIR_HINT}")
-            case apsw.ProtocolError():
-                return StorageError(
-                    f"The locks on {where} do not work: {error}.\n"
-                    "hint: keep the replica on a local disk, not a network file system."
-                )
-            case apsw.SQLError() if "no such table" in str(error):
-                return StorageError(f"The store {where} is damaged: {error}.\n{REPAIR_HINT}")
-            case (
-                apsw.FullError()
-                | apsw.IOError()
-                | apsw.CantOpenError()
-                | apsw.ReadOnlyError()
-                | apsw.PermissionsError()
-            ):
-                return StorageError(
-                    f"The disk refused access to {where}: {error}. Earlier writes are safe.\n"
-                    "hint: check its free space and the directory's permissions, then try again."
-                )
-        return None
+    def _end(self, connection: Connection, commit: bool) -> None:
+        committed, wrote = False, connection.writing
+        try:
+            try:
+                if commit and not connection.lingering:
+                    connection.sql.execute("COMMIT")
+                    committed = True
+            finally:
+                self._thread.connection = None
+                if wrote:
+                    self._last_write = next(self._serials)
+                    self.rollbacks += not committed
+                while connection.on_end:
+                    connection.on_end.pop()(committed)
+                if not committed and not connection.lingering:
+                    connection.abandon()
+                if wrote:
+                    connection.writing = False
+                    self.after_write(committed)
+        finally:
+            self._let_go(connection)
+
+    def _let_go(self, connection: Connection) -> None:
+        if self._readers is None or connection is self._writer:
+            self.lock.release()
+        else:
+            self._readers.give_back()
 
 
 class _Transaction:
@@ -242,25 +210,29 @@ class _Transaction:
 
     def __enter__(self) -> None:
         db = self._db
-        db.lock.acquire()
-        try:
-            db._begin(self._writing, self._lingers)
-        except BaseException as error:
-            db._abort_begin()
-            db.lock.release()
-            if translated := db._translate(error):
-                raise translated from error
-            raise
+        if (outer := db._thread.connection) is None:
+            try:
+                db._begin(self._writing, self._lingers)
+            except apsw.Error as error:
+                raise translate(error, db.location) or error from error
+        elif self._writing and not outer.writing:
+            raise Invalid(
+                "A memory cannot be written from a callback while it is being read.\n"
+                "hint: write once the call that was given the callback has returned."
+            )
+        else:
+            outer.depth += 1
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         db = self._db
+        connection = db.current
+        connection.depth -= 1
         try:
-            db._end(commit=kind is None)
+            if not connection.depth:
+                db._end(connection, commit=kind is None)
         except apsw.Error as failure:
-            raise db._translate(failure) or failure from failure
-        finally:
-            db.lock.release()
-        if error is not None and (translated := db._translate(error)):
+            raise translate(failure, db.location) or failure from failure
+        if error is not None and (translated := translate(error, db.location)):
             raise translated from error

@@ -14,7 +14,7 @@ from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Reason, Refused
 from crdt_memory_integrity.shapes import HASH_BYTES
 
-from .log import among
+from .columns import among
 from .records import ApplyReport, Progress, Refusal
 from .replica import Replica
 

@@ -1,29 +1,45 @@
 """The fold: admitted entries in; ops, links and validity out.
 
-What it stores depends only on the set of entries held, not on their order, because each derived
-value is recomputed from its causes whenever one of them arrives or changes. It reads no clock,
-float or local setting, and never raises on a signed entry.
+What it stores depends only on the set of entries held, not on their order. It reads no clock, float
+or local setting, and never raises on a signed entry. Each derived value has a few causes, and is
+worked out afresh from all of them whenever one arrives or changes:
+
+    an entry is valid     its grant, and the revocations of that grant        `_judge_chain`
+    an op's status        the entries that carry it, the erasures naming it   `_refresh`
+    its cover and mark    the links that point at it                          `_relink`
+
+Links are filed under the id of their target, which need not be held. So when an op comes after the
+one that replaces or erases it, it finds the link waiting, and ends up as if it had come first::
+
+    erase(x) arrives      links: x <- erase
+    x arrives             stored as a gap, refreshed to erased: its body never reaches the disk
+    the eraser is revoked its entry turns void, the erasure with it, and x is a gap to fetch again
+
+Scope, trust, quarantine and time are no part of this. `_model` applies them on each read.
 """
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from crdt_memory._model.op import NO_USER, Op, Status, scope_of
+from crdt_memory._model.replacement.links import Cover, cover_when_replaced, may_replace
 from crdt_memory_integrity.authority import Authority, ControlState, Grant
 from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, split_commitments
 from crdt_memory_integrity.names import CONTROL, PRIVATE
-from crdt_memory_integrity.ops import Body, decode_body, may_cover
+from crdt_memory_integrity.ops import Body, decode_body
 
 from . import text_index
+from .columns import LINK_FIELDS, among, index_columns, links_of
 from .database import Database
-from .log import Log, among
-from .op import LINK_FIELDS, NO_USER, Op, cover_when_replaced, index_columns, links_of
-from .schema import Cover, Link, Status
+from .log import Log
+from .queries.ops import unjudged_by_id, unjudged_linked
+from .schema import Link
 
-_NO_COLUMNS = (None, NO_USER, None, None, None, None)
+_NO_COLUMNS = (None, NO_USER, None, None, None, None, None)
 _WANTED = "FROM carray(?) AS wanted CROSS JOIN"
 _PUT = (
     "INSERT OR REPLACE INTO ops (n, id, entry, space, author, time, status, admin, payload,"
-    " kind, scope, topic, predicate, voice, value) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+    " kind, scope, topic, predicate, voice, value, starts) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
 )
 
 
@@ -36,16 +52,16 @@ class _Carrier(NamedTuple):
 
 
 class Fold:
-    """Lives for one write transaction. Call `settle` before that commits."""
+    """Lives for one write transaction. Call `finish` before that commits."""
 
     def __init__(self, db: Database, authority: Authority, *, indexing: bool = True) -> None:
-        self.authority = authority
+        self.authority = self._shared = authority  # Readers use it, so add only to a copy.
         self.erased: set[str] = set()  # The spaces in which a valid erasure was seen.
         self._db = db
         self._log = Log(db)
         self._indexing = indexing
         self._before: ControlState | None = None
-        self._admins: set[bytes] = set()  # Authors of control entries not yet settled.
+        self._admins: set[bytes] = set()  # Authors of control entries not yet judged.
 
     def add(self, entry: Entry, *, mine: bool = False, bodies: Sequence[Body] = ()) -> list[int]:
         """Store an admitted entry whose parent is held, and return its ops' numbers.
@@ -54,12 +70,14 @@ class Fold:
         """
         header, db = entry.header, self._db
         if header.space == CONTROL:
+            if self.authority is self._shared:
+                self.authority = self.authority.copy()
             if not self._admins and self.authority.has_revocations:
                 self._before = self.authority.state()
             self.authority.add(entry)
             self._admins.add(header.author)
         else:
-            self.settle()
+            self.finish()
         valid = self._presume(header)
         db.rows(
             "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -88,7 +106,7 @@ class Fold:
         self._db.rows("INSERT INTO changes VALUES (NULL, ?, ?, ?)", n, Status.GAP, NO_USER)
         return True
 
-    def settle(self) -> None:
+    def finish(self) -> None:
         """Bring validity up to date with the control entries added since the last call."""
         authors, self._admins = self._admins, set()
         if not authors or not self.authority.has_revocations:
@@ -217,12 +235,13 @@ class Fold:
             if body is None:
                 full.append(row + _NO_COLUMNS)
                 continue
-            columns = index_columns(fleet, row[4], body)
-            full.append(row + columns)
-            if columns[0] in ("claim", "note"):
-                texts.append((row[0], row[3], columns[1], body))
+            n, op_id, _, space, author, time, status, admin, _ = row
+            op = Op(n, op_id, space, author, time, status, admin, scope_of(fleet, body), 0, 0, body)
+            full.append(row + index_columns(fleet, op))
+            if op.kind in ("claim", "note"):
+                texts.append((n, space, op.scope, body))
             if not LINK_FIELDS.isdisjoint(body):
-                links += [(target, link, row[0]) for target, link in links_of(fleet, body)]
+                links += [(target, link, n) for target, link in links_of(fleet, op)]
         if full:
             db.sql.executemany(_PUT, full)
         if texts and self._indexing:
@@ -237,21 +256,21 @@ class Fold:
                 self._refresh(target)
 
     def _relink(self, op_id: bytes) -> None:
-        op = self._log.op(op_id)
+        op = unjudged_by_id(self._db, op_id)
         if op is None or not op.body:
             return
-        sources = self._log.linked(op_id, Link.COVERS, op.space)
-        covered = any(may_cover(new.body, new.author, op.body, op.author) for new in sources)
+        sources = unjudged_linked(self._db, op_id, Link.COVERS, op.space)
+        covered = any(may_replace(new, op) for new in sources)
         self._db.rows(
             "UPDATE ops SET cover = ?, marked = EXISTS"
             " (SELECT 1 FROM links CROSS JOIN ops AS mark ON mark.n = source"
             " WHERE target = ops.id AND type = ? AND mark.space = ops.space) WHERE n = ?",
-            *(cover_when_replaced(op.body) if covered else Cover.TIP, Link.MARKS, op.n),
+            *(cover_when_replaced(op) if covered else Cover.TIP, Link.MARKS, op.n),
         )
 
     def _refresh(self, op_id: bytes) -> None:
         """Work out an op's status again, from the entries that carry it and those that erase it."""
-        db, op = self._db, self._log.op(op_id)
+        db, op = self._db, unjudged_by_id(self._db, op_id)
         if op is None:
             return
         time, status, admin = self._judge(op.body or None, self._carriers(op.n))
@@ -268,7 +287,7 @@ class Fold:
         ):
             return
         db.rows("INSERT INTO changes VALUES (NULL, ?, ?, ?)", op.n, op.status, op.scope)
-        if op.kind == "erase" and (targets := op.body["targets"]):
+        if op.kind == "erase" and (targets := op.targets):
             self.erased.add(op.space)
             # An erasure cannot be erased, and a writer could chain them past the recursion limit.
             query = "SELECT id FROM ops WHERE id IN carray(?) AND kind IS NOT 'erase'"
@@ -287,7 +306,8 @@ class Fold:
         db = self._db
         db.rows(
             "UPDATE ops SET payload = NULL, status = ?, kind = NULL, scope = x'', topic = NULL,"
-            " predicate = NULL, voice = NULL, value = NULL, cover = 0, marked = 0 WHERE n = ?",
+            " predicate = NULL, voice = NULL, value = NULL, starts = NULL, cover = 0, marked = 0"
+            " WHERE n = ?",
             *(Status.GAP, op.n),
         )
         db.rows("UPDATE state SET scrub = scrub + 1")
@@ -295,7 +315,7 @@ class Fold:
             text_index.remove(db.sql, op.n)
         for table in db.tables_by_op("local_") + db.tables_by_op("derived_"):
             db.rows(f'DELETE FROM "{table}" WHERE op = ?', op.n)
-        for target, link in links_of(self.authority.fleet, op.body) if op.body else ():
+        for target, link in links_of(self.authority.fleet, op):
             db.rows(
                 "DELETE FROM links WHERE (target, type, source) = (?, ?, ?)", target, link, op.n
             )

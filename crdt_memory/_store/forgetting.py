@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from crdt_memory._errors import Denied
+from crdt_memory._model.op import name_hash
+from crdt_memory._model.policy import FORGET
+from crdt_memory._model.source import tag
 from crdt_memory_integrity import shapes
 from crdt_memory_integrity.names import CONTROL
 
-from .op import name_hash, tag
+from .queries.ops import scan_ops
 
 if TYPE_CHECKING:
     from .replica import Replica
-
-FORGET = "forget"
-"""The policy topic of such an order. Its name is the user's hash; its value, their origin's."""
 
 _IDS_PER_OP = 3000  # Two such lists fit in one op.
 # Where this agent's published copies are. No column holds the user whom one credits.
@@ -51,7 +51,7 @@ def honour_user_erasures(replica: "Replica", last: int) -> None:
                 *(replica.key.public, user, voice, CONTROL, last),
             ):
                 found.setdefault(space, []).append(op_id)
-            for op in replica.log.scan(_COPIES, replica.key.public, last):
+            for op in scan_ops(db, _COPIES, replica.key.public, last):
                 if "credit" in op.body and name_hash(replica.fleet, op.body["credit"]) == user:
                     found.setdefault(op.space, []).append(op.id)
             for space, targets in found.items():

@@ -1,13 +1,11 @@
-"""Reading entries and ops back. Call these inside a transaction."""
+"""Reading entries back. Call these inside a transaction."""
 
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-import apsw
-
 from crdt_memory._errors import StorageError
+from crdt_memory._model.op import Op, Status
 from crdt_memory_integrity.entry import (
     Entry,
     commit,
@@ -18,9 +16,11 @@ from crdt_memory_integrity.entry import (
 )
 from crdt_memory_integrity.refusal import Refused
 
-from .database import REPAIR_HINT, Database
-from .op import OP_COLUMNS, Op, read_op
-from .schema import Link, Status
+from .columns import among
+from .connection import REPAIR_HINT
+from .database import Database
+from .feed import Cursor, LogChanges, end_of_feed
+from .queries.ops import scan_ops, select_ops
 
 
 class Head(NamedTuple):
@@ -36,22 +36,6 @@ class Fork(NamedTuple):
     author: bytes
     position: int
     proof: tuple[tuple[bytes, bytes], ...]  # (header, signature)
-
-
-class Cursor(NamedTuple):
-    """A place in one replica's feed of ops that arrived or changed."""
-
-    generation: int = -1
-    op: int = 0
-    change: int = 0
-
-
-def among(values: Iterable[bytes] | Iterable[int]) -> Any:
-    """Bind many ids or numbers to `IN carray(?)`. There must be at least one."""
-    items: Any = tuple(values)
-    if type(items[0]) is bytes:
-        return apsw.carray(items)
-    return apsw.carray(array("q", items))
 
 
 class Log:
@@ -127,29 +111,11 @@ class Log:
                 found.append(Fork(space, author, position, proof))
         return found
 
-    def op(self, op_id: bytes) -> Op | None:
-        row = self._db.row(f"SELECT {OP_COLUMNS} FROM ops WHERE id = ?", op_id)
-        return read_op(row) if row else None
+    def ops(self, where: str, *arguments: Any) -> list[Op]:  # TODO: delete
+        return select_ops(self._db, where, *arguments)
 
-    def ops(self, where: str, *arguments: Any) -> list[Op]:
-        rows = self._db.rows(f"SELECT {OP_COLUMNS} FROM ops WHERE {where}", *arguments)
-        return [read_op(row) for row in rows]
-
-    def numbered(self, numbers: Sequence[int]) -> list[Op]:
-        return self.ops("n IN carray(?)", among(numbers)) if numbers else []
-
-    def scan(self, where: str, *arguments: Any) -> Iterator[Op]:
-        """Like `ops`, in order of arrival, without holding them all in memory."""
-        query = f"SELECT {OP_COLUMNS} FROM ops NOT INDEXED WHERE n > ? AND ({where}) LIMIT 1000"
-        last = 0
-        while rows := self._db.rows(query, last, *arguments):
-            last = rows[-1][0]
-            yield from map(read_op, rows)
-
-    def linked(self, target: bytes, link: Link, space: str) -> list[Op]:
-        """The ops of a space that link to a target in this way, valid or not."""
-        sources = "n IN (SELECT source FROM links WHERE target = ? AND type = ?) AND +space = ?"
-        return self.ops(sources, target, link, space)
+    def scan(self, where: str, *arguments: Any) -> Iterator[Op]:  # TODO: delete
+        return scan_ops(self._db, where, *arguments)
 
     def gaps(self, space: str, limit: int = -1) -> list[bytes]:
         """Ids of the ops whose bodies should be here and are not."""
@@ -158,21 +124,10 @@ class Log:
 
     def cursor(self) -> Cursor:
         """The end of the feed."""
-        return Cursor(
-            *self._db.row(
-                "SELECT generation, (SELECT ifnull(max(n), 0) FROM ops),"
-                " (SELECT ifnull(max(n), 0) FROM changes) FROM state"
-            )
-        )
+        return end_of_feed(self._db)
 
-    def changed(self, since: Cursor, until: Cursor) -> list[int]:
-        """Numbers of the ops held at `since` whose status or body changed before `until`.
-
-        Ops that arrived between the two are numbered `since.op + 1` to `until.op`. A cursor of
-        another generation says nothing: start again from `Cursor()`.
-        """
-        query = "SELECT DISTINCT op FROM changes WHERE n > ? AND n <= ? AND op <= ?"
-        return [n for (n,) in self._db.rows(query, since.change, until.change, since.op)]
+    def changed(self, since: Cursor, until: Cursor) -> list[int]:  # TODO: delete
+        return LogChanges(self._db, since._replace(generation=until.generation), until).changed
 
     def digest(self, space: str) -> str:
         digest = sha256(b"crdt-memory/digest\0")

@@ -1,16 +1,19 @@
 """One agent's replica: its key, its log, and the two ways in which entries get there."""
 
 import os
+import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import apsw
 
 from crdt_memory._errors import Denied, Invalid, StorageError
+from crdt_memory._lru import Lru
+from crdt_memory._model.policy import Rules
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.authority import Authority, ControlState, Grant
 from crdt_memory_integrity.entry import (
@@ -26,16 +29,24 @@ from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Reason, Refused
 
 from . import directory, text_index
-from .database import REPAIR_HINT, Database
+from .connection import REPAIR_HINT
+from .database import Database
 from .draft import Draft, draft, fill_entries
+from .feed import Follower, LogCache
 from .fold import Fold
 from .forgetting import honour_user_erasures
 from .intake import Intake, scrub_pending
 from .log import Log
+from .migration import migrate
+from .queries.ops import UnjudgedOps, unjudged_by_id
 from .records import ApplyReport
-from .schema import APPLICATION_ID, FOLD_SCHEMA, REPLICA_SCHEMA, STORE_FORMAT
+from .schema import APPLICATION_ID, STORE_FORMAT, create_tables
 
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+S = TypeVar("S", bound=Follower)
+
+_AUTHORITIES_KEPT = 4  # For readers whose snapshots are a little behind.
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +59,6 @@ class World:
 
 
 REAL_WORLD = World()
-
-
-class _Loaded(NamedTuple):
-    authority: Authority
-    generation: int
-    control: int
 
 
 class Replica:
@@ -79,8 +84,9 @@ class Replica:
         self.listeners: list[Callable[[], None]] = []  # Called, under the lock, after new entries.
         self.embedder: Any = None
         self._services: dict[Callable[..., Any], Any] = {}
-        self._loaded: _Loaded | None = None
-        self._checked = -1
+        self._lock = threading.RLock()  # Held only to look in the services and the authorities.
+        self._authorities: Lru[tuple[int, int], Authority] = Lru(_AUTHORITIES_KEPT)
+        self._rules = Rules(b"", ControlState())
         self._folded = self._scrub_due = False
         db.after_write = self._after_write
         self._start(fleet, name)
@@ -104,7 +110,7 @@ class Replica:
 
     def close(self) -> None:
         """Stop whatever has a `close` among the services, then the database."""
-        with self.db.lock:
+        with self._lock:
             services, self._services = self._services, {}
         for service in reversed(services.values()):
             if hasattr(service, "close"):
@@ -117,35 +123,41 @@ class Replica:
 
     def service(self, make: "Callable[[Replica], T]") -> T:
         """This replica's one instance of a cache, node or the like, made on first use."""
-        with self.db.lock:
-            if make not in self._services:
-                self._services[make] = make(self)
-            found: T = self._services[make]
-            return found
+        found: T | None = self._services.get(make)
+        if found is None:
+            with self._lock:
+                found = self._services.get(make)
+                if found is None:
+                    found = self._services[make] = make(self)
+        return found
+
+    def log_cache(self, make: Callable[[K], S], size_max: int) -> LogCache[K, S]:
+        """A new cache of states that follow this replica's log. Keep it in a `service`."""
+        return LogCache(self.db, lambda: self.authority().state().policy, make, size_max)
+
+    @property
+    def unjudged(self) -> UnjudgedOps:
+        """Ops as they are stored, whoever may see them. To answer a view, use its lens."""
+        return UnjudgedOps(self.db)
 
     def authority(self) -> Authority:
-        """The control space as of this transaction, loading only what is new."""
-        if self._loaded is not None and self._checked == self.db.serial:
-            return self._loaded.authority
-        generation, control = self.db.row("SELECT generation, control FROM state")
-        loaded = self._loaded
-        if loaded is None or loaded.generation != generation:
-            self._check_format()  # An upgrade rebuilds, perhaps in another process.
-            loaded = _Loaded(Authority(self.fleet), generation, 0)
-        if loaded.control != control:
-            query = "SELECT n FROM entries WHERE space = ? AND +n > ?"
-            for (n,) in self.db.rows(query, CONTROL, loaded.control):
-                loaded.authority.add(self.log.entry(n))
-        self._loaded = _Loaded(loaded.authority, generation, control)
-        self._checked = self.db.serial
-        return loaded.authority
+        """The control space as of this transaction, loading only what is new. Do not add to it."""
+        memo = self.db.current.memo
+        found: Authority | None = memo.get(Authority)
+        if found is None:
+            found = memo[Authority] = self._load_authority()
+        return found
 
     def control(self) -> ControlState:
         with self.db.read():
             return self.authority().state()
 
-    def forget_authority(self) -> None:
-        self._loaded = None
+    def rules(self) -> Rules:
+        """The policy as of this transaction: the same object until the control space changes."""
+        rules, control = self._rules, self.authority().state()
+        if rules.control is not control:
+            rules = self._rules = Rules(self.fleet, control)
+        return rules
 
     def grant_for(self, space: str, needs: Iterable[tuple[str | None, str | None]] = ()) -> Grant:
         """The grant to write under, given each op's origin and user. Raises `Denied`."""
@@ -179,10 +191,7 @@ class Replica:
 
     def holds(self, space: str) -> bool:
         """Whether any grant to this agent, revoked or not, lets it be sent the space."""
-        authority, me = self.authority(), self.key.public
-        if space == CONTROL or authority.state().reads(me, space):
-            return True
-        return any(grant.key == me and grant.reads(space) for grant in authority.grants.values())
+        return _holds(self.authority(), self.key.public, space)
 
     def draft(self, space: str, body: dict[str, Any]) -> Draft:
         """Check and encode an op of this agent's, fixing its id. Nothing is stored yet."""
@@ -236,7 +245,7 @@ class Replica:
                 for refusal in refusals:
                     intake.refuse(refusal)
                 for entry in entries:
-                    if self.holds(space := entry.header.space):
+                    if _holds(fold.authority, self.key.public, space := entry.header.space):
                         intake.offer(entry)
                     else:
                         detail = f"this agent has no grant to be sent the space {space!r}"
@@ -255,7 +264,7 @@ class Replica:
                     check_payload(payload)
                 except Refused:
                     continue
-                op = self.log.op(op_id)
+                op = unjudged_by_id(self.db, op_id)
                 if op and op_ids(op.author, space, [commit(payload)]) == [op_id]:
                     filled += fold.fill(op_id, payload)
         return filled
@@ -265,9 +274,13 @@ class Replica:
         """A write transaction that may add entries."""
         with self.db.write():
             self._folded = True
-            fold = Fold(self.db, self.authority())
+            before = self.authority()
+            fold = Fold(self.db, before)
             yield fold
-            fold.settle()
+            fold.finish()
+            if fold.authority is not before:
+                self.db.current.memo[Authority] = fold.authority
+                self._keep(self.db.row("SELECT generation, control FROM state"), fold.authority)
             for space in fold.erased:
                 scrub_pending(self.db, space)
                 self._scrub_due = True
@@ -286,10 +299,41 @@ class Replica:
             self._scrub_due = False
             return True
 
+    def _load_authority(self) -> Authority:
+        generation, control = version = self.db.row("SELECT generation, control FROM state")
+        with self._lock:
+            if found := self._authorities.get(version):
+                return found
+            earlier = [
+                (held, authority)
+                for (of, held), authority in self._authorities.items()
+                if of == generation and held < control
+            ]
+        if not earlier:
+            self._check_format()  # An upgrade rebuilds, perhaps in another process.
+        held, base = max(earlier, key=lambda pair: pair[0], default=(0, Authority(self.fleet)))
+        authority = base.copy()
+        query = "SELECT n FROM entries WHERE space = ? AND +n > ?"
+        for (n,) in self.db.rows(query, CONTROL, held):
+            authority.add(self.log.entry(n))
+        self._keep(version, authority)
+        return authority
+
+    def _keep(self, version: tuple[int, int], authority: Authority) -> None:
+        """Share an authority with later transactions, once its entries are sure to stay."""
+
+        def share(committed: bool) -> None:
+            if committed:
+                with self._lock:
+                    self._authorities.put(version, authority)
+
+        if self.db.current.writing:
+            self.db.current.on_end.append(share)
+        else:
+            share(True)
+
     def _after_write(self, committed: bool) -> None:
         folded, self._folded = self._folded, False
-        if folded and not committed:
-            self.forget_authority()  # It may hold entries that were rolled back.
         if committed and self._scrub_due:
             self.scrub()
         if folded and committed:
@@ -305,7 +349,7 @@ class Replica:
                 if not db.tables(""):  # Another process may have won.
                     self._create(fleet, name)
         with db.read():
-            self._check_format()
+            version = self._check_format()
             self.fleet, agent, self._scrub_due = db.row("SELECT fleet, agent, scrub FROM state")
         if agent != self.key.public:
             raise StorageError(
@@ -316,6 +360,8 @@ class Replica:
             raise Invalid(
                 f"{self.path} already holds a replica of another fleet.\nhint: use a new directory."
             )
+        if version < STORE_FORMAT:
+            migrate(db, self.fleet, self.world.decode_entry)
         if self._scrub_due:
             self.scrub()
 
@@ -328,7 +374,7 @@ class Replica:
                 CONTROL, [self.draft(CONTROL, {"kind": "found", "name": name or "founder"})]
             )
 
-    def _check_format(self) -> None:
+    def _check_format(self) -> int:
         (application,), (version,) = self.db.rows("PRAGMA application_id; PRAGMA user_version")
         if application != APPLICATION_ID or not self.db.tables("state"):
             raise StorageError(f"{self.db.location} is not a crdt-memory store.\n{REPAIR_HINT}")
@@ -337,9 +383,10 @@ class Replica:
                 f"{self.db.location} has format {version}, and this version of crdt-memory reads "
                 f"format {STORE_FORMAT}. It was left untouched.\nhint: upgrade crdt-memory."
             )
+        return int(version)
 
 
-def create_tables(db: Database, fleet: bytes, agent: bytes) -> None:
-    db.rows(FOLD_SCHEMA + REPLICA_SCHEMA)
-    db.rows(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {STORE_FORMAT}")
-    db.rows("INSERT INTO state (fleet, agent) VALUES (?, ?)", fleet, agent)
+def _holds(authority: Authority, key: bytes, space: str) -> bool:
+    if space == CONTROL or authority.state().reads(key, space):
+        return True
+    return any(grant.key == key and grant.reads(space) for grant in authority.grants.values())

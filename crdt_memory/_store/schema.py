@@ -7,18 +7,10 @@ one named `local_*` is kept, and either loses its rows with `op = n` when op `n`
 
 from enum import IntEnum
 
+from .database import Database
+
 APPLICATION_ID = 0x43524D45
-STORE_FORMAT = 1
-
-
-class Status(IntEnum):
-    """What the fold makes of an op. The digest hashes these numbers."""
-
-    VALID = 0
-    VOID = 1  # Revoked, or under an origin that its grant does not name.
-    IGNORED = 2  # Fits no schema.
-    ERASED = 3
-    GAP = 4  # The body is absent, and no valid erasure says why.
+STORE_FORMAT = 2
 
 
 class Link(IntEnum):
@@ -29,14 +21,8 @@ class Link(IntEnum):
     ERASES = 2
     RESTS_ON = 3
     MENTIONS = 4  # The target is a subject's name hash: a relation's object, or a note's `about`.
-
-
-class Cover(IntEnum):
-    """Lets an everyday read skip a long history. It ignores validity: readers check the tip."""
-
-    TIP = 0
-    COVERED = 1  # Replaced, but its own links still need judging.
-    BURIED = 2
+    SUPERSEDES = 5  # Names it as replaced in any way but COVERS.
+    CREDITS = 6  # The target is the name hash of a user behind the op, other than its scope.
 
 
 FOLD_TABLES = ("entries", "heads", "ops", "repeats", "links")
@@ -79,11 +65,14 @@ CREATE TABLE ops (
     predicate TEXT,
     voice INTEGER,  -- A tag of the origin.
     value INTEGER,  -- A tag of the value.
+    starts INTEGER,  -- Its date, if it is on its slot's timeline.
     cover INTEGER NOT NULL DEFAULT 0,
     marked INTEGER NOT NULL DEFAULT 0,
     payload BLOB
 );
-CREATE INDEX ops_by_slot ON ops (space, scope, topic, predicate, cover, voice);
+CREATE INDEX ops_by_slot ON ops (space, scope, topic, predicate, cover, starts, voice, value);
+CREATE INDEX ops_by_date ON ops (space, scope, topic, predicate, voice, starts)
+    WHERE starts NOT NULL;
 CREATE INDEX ops_missing ON ops (space) WHERE status = 4;
 
 CREATE TABLE repeats (op INTEGER, entry INTEGER, PRIMARY KEY (op, entry)) WITHOUT ROWID;
@@ -99,7 +88,8 @@ CREATE TABLE state (
     agent BLOB NOT NULL,
     generation INTEGER NOT NULL DEFAULT 0,  -- Counts rebuilds, which outdate every cache.
     control INTEGER NOT NULL DEFAULT 0,  -- The number of the last control entry.
-    scrub INTEGER NOT NULL DEFAULT 0  -- Erased bytes may still be in the write-ahead log.
+    scrub INTEGER NOT NULL DEFAULT 0,  -- Erased bytes may still be in the write-ahead log.
+    migrations INTEGER NOT NULL DEFAULT 0  -- Those of the rebuilds that left the feed as it was.
 );
 
 -- Verified entries that wait for their parent or their grant.
@@ -120,3 +110,14 @@ CREATE TABLE changes (
 -- Orders to erase a user that this agent has carried out on its own writes.
 CREATE TABLE honoured (id BLOB PRIMARY KEY) WITHOUT ROWID;
 """
+
+SHOWN_SCHEMA = """
+-- What each reader was shown and no write has carried yet, for other processes.
+CREATE TABLE local_shown (reader BLOB NOT NULL UNIQUE, ids BLOB NOT NULL);
+"""
+
+
+def create_tables(db: Database, fleet: bytes, agent: bytes) -> None:
+    db.rows(FOLD_SCHEMA + REPLICA_SCHEMA + SHOWN_SCHEMA)
+    db.rows(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {STORE_FORMAT}")
+    db.rows("INSERT INTO state (fleet, agent) VALUES (?, ?)", fleet, agent)

@@ -34,6 +34,12 @@ def create(db: apsw.Connection) -> None:
         db.execute("INSERT INTO words(words, rank) VALUES ('secure-delete', 1)")
 
 
+def reload(db: apsw.Connection) -> None:
+    """Call this before `integrity_check`. Unlike a query, that does not notice what other
+    connections have written to the index, and would report it as damage."""
+    db.execute("SELECT 1 FROM words WHERE words MATCH 'a' LIMIT 1").fetchall()
+
+
 def add(db: apsw.Connection, rows: Sequence[tuple[int, str, bytes, Mapping[str, Any]]]) -> None:
     """Index claims and notes, given as (n, space, scope, body). Rising n is fastest."""
     texts = []

@@ -1,6 +1,7 @@
 """The verbs that concern a replica's log as a whole."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 
 from crdt_memory._errors import Invalid
 from crdt_memory_integrity.names import PRIVATE, SHARED
@@ -37,10 +38,18 @@ class LogVerbs:
             raise Invalid("A delta is bytes.\nhint: read its file in binary mode.")
         return apply_delta(self._replica, bytes(delta), progress)
 
-    def digest(self, space: str = SHARED) -> str:
-        """A hash of a space's ops and their statuses. Replicas that agree have equal digests."""
-        with self._replica.db.read():
-            return self._replica.log.digest(space_name(space))
+    def digest(self, space: str = SHARED, *, policy: bool = False) -> str:
+        """A hash of a space's ops and their statuses. Replicas that agree have equal digests.
+
+        With `policy`, it covers the fleet's policy too, such as quarantine orders and trust.
+        Only then do equal digests mean equal answers.
+        """
+        replica = self._replica
+        with replica.db.read():
+            ops = replica.log.digest(space_name(space))
+            if not policy:
+                return ops
+            return sha256(bytes.fromhex(ops) + replica.rules().fingerprint).hexdigest()
 
     def verify(self, *, progress: Progress | None = None) -> VerifyReport:
         """Check every signature, chain and derived table. Changes nothing."""

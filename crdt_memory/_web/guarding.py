@@ -11,12 +11,13 @@ from datetime import datetime
 from fastapi import APIRouter
 
 from crdt_memory import Claim, NotFound, Order, QuarantineReport
-from crdt_memory._beliefs.rules import Order as Terms
-from crdt_memory._beliefs.rules import current_rules
+from crdt_memory._beliefs.lens import unjudged_matches
 from crdt_memory._guard import quarantine as quarantining
 from crdt_memory._guard.naming import pick
-from crdt_memory._store.log import among
-from crdt_memory._store.op import Op, tag
+from crdt_memory._model.op import Op
+from crdt_memory._model.policy import Order as Terms
+from crdt_memory._model.source import tag
+from crdt_memory._store.columns import among
 
 from .access import Admin, Caller
 from .bodies import IdInPath, NewQuarantine
@@ -68,7 +69,7 @@ def quarantines(caller: Admin) -> list[Order]:
     """The orders in force whose target has written in the token's space."""
     replica = caller.memory._replica
     with replica.db.read():
-        terms = current_rules(replica).orders
+        terms = replica.rules().orders
         return [
             order
             for order in caller.memory.guard.orders()
@@ -123,7 +124,9 @@ def _alert(caller: Caller, id: str) -> Alert:
 
 def _whole_id(caller: Caller, digits: str) -> str:
     with caller.view._viewpoint.read() as lens:
-        found = [op.id.hex() for op in lens.matching(digits) if op.space == lens.space]
+        found = [
+            op.id.hex() for op in unjudged_matches(lens.unjudged, digits) if op.space == lens.space
+        ]
     return pick("claim", digits, {id: id for id in found}, "guard claims")
 
 

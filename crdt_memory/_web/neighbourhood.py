@@ -11,10 +11,11 @@ from typing import Any
 
 from crdt_memory import Alternative, Belief, View
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.slots import SlotName
+from crdt_memory._model.replacement.links import Cover
+from crdt_memory._model.replacement.slots import SlotName
+from crdt_memory._model.source import Place, place_of, tag
 from crdt_memory._store import arguments
-from crdt_memory._store.op import Place, place_of, tag
-from crdt_memory._store.schema import Cover, Link
+from crdt_memory._store.schema import Link
 
 PREDICATES_MAX = 24  # Of one subject.
 SOURCES_MAX = 24  # Relations to one subject.
@@ -175,7 +176,7 @@ class _Walk:
                 where, name, Link.MENTIONS, lens.space, lens.scope, Cover.TIP, SOURCES_MAX + 1
             )
             node.partial |= len(ops) > SOURCES_MAX
-            places = (place_of(lens.rules.fleet, op.body) for op in ops[:SOURCES_MAX])
+            places = (place_of(lens.rules.fleet, op) for op in ops[:SOURCES_MAX])
             for place in dict.fromkeys(filter(None, places)):
                 for belief in self._beliefs_at(place, node):
                     if any(name in lens.rules.aliases(held.value) for held in _related(belief)):

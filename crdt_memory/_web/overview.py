@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from crdt_memory import Belief, View
-from crdt_memory._beliefs.fates import FUTURE
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.slots import SlotName
-from crdt_memory._store.op import Place, name_hash, tag
+from crdt_memory._model.op import name_hash
+from crdt_memory._model.replacement.slots import SlotName
+from crdt_memory._model.replacement.statuses import FUTURE
+from crdt_memory._model.source import Place, tag
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import loose
 

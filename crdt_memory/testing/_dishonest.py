@@ -126,7 +126,7 @@ def mangle(turn: Turn) -> None:
     """A signed op that is a real one with a field gone wrong, or is not an op at all."""
     op_id = bytes.fromhex(turn.target(*SCHEMAS))
     with turn.agent._replica.db.read():
-        op = turn.agent._replica.log.op(op_id)
+        op = turn.agent._replica.unjudged.by_id(op_id)
     assert op is not None
     broken = {**op.body, turn.one([*op.body, "unknown"]): turn.one(_JUNK)}
     packed = turn.one([msgpack.packb(broken)] * 3 + [turn.random.randbytes(9), b"\x91" * 999])

@@ -75,7 +75,7 @@ def archive(turn: Turn) -> None:
 def restore(turn: Turn) -> None:
     view = turn.view()
     with turn.agent._replica.db.read():
-        archive = turn.agent._replica.log.op(bytes.fromhex(turn.target("archive")))
+        archive = turn.agent._replica.unjudged.by_id(bytes.fromhex(turn.target("archive")))
     assert archive is not None
     view.restore([claim.hex() for claim in archive.body["targets"]])
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from itertools import pairwise
 
-from crdt_memory._beliefs.fates import LIVE, PROPOSED
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._memory import Memory
+from crdt_memory._model.replacement.statuses import HIDDEN, LIVE, PROPOSED
 from crdt_memory._view import View
 from crdt_memory_integrity.names import PRIVATE, name_hash
 
@@ -23,7 +23,7 @@ LESSONS = "lessons('refund the order')"
 
 _TABLES = {
     "ops": "SELECT lower(hex(id)), time, status, admin, kind, scope, topic, predicate, voice,"
-    " value, cover, marked, payload FROM ops WHERE space = ?",
+    " value, starts, cover, marked, payload FROM ops WHERE space = ?",
     "links": "SELECT lower(hex(id) || ' to ' || hex(target)) || '/' || type, 1 FROM links"
     " LEFT JOIN ops ON n = source WHERE ifnull(space, ?1) = ?1",
     "entries": "SELECT lower(hex(hash)), valid FROM entries WHERE space = ?",
@@ -115,17 +115,20 @@ def _verdict(status: str, time: int, by_admin: bool, has_body: bool) -> str:
 def _check_claims(agent: Agent, model: ClaimModel, space: str, user: str | None) -> None:
     fast: dict[bytes, str] = {}
     full: dict[bytes, str] = {}
+    alone: dict[bytes, str] = {}
     with agent.replica.db.read():
         lens = Lens(agent.replica, space, name_hash(agent.fleet, user) if user else b"")
         for op in lens.load("space = ? AND kind IN ('claim', 'note')", space):
             if slot := lens.slots.name_of(op):
+                alone[op.id] = lens.status(op)
                 fast.update(lens.slot(slot).status)
                 full.update(lens.slot(slot, history=True).status)
             else:
-                fast[op.id] = full[op.id] = lens.status(op)
+                alone[op.id] = fast[op.id] = full[op.id] = lens.status(op)
     problem = f"{agent.name} misreads claims {where(space, user)}"
     check_same(problem, "its full read", _current(full), "the model", _current(model.current()))
     check_same(problem, "its fast read", _current(fast), "its full read", _current(full))
+    check_same(problem, "its read of one op", _shown(alone), "its full read", _shown(full))
 
 
 def _check_board(agent: Agent, model: ClaimModel, space: str, user: str | None) -> None:
@@ -144,6 +147,10 @@ def _check_board(agent: Agent, model: ClaimModel, space: str, user: str | None) 
 
 def _current(statuses: Mapping[bytes, str]) -> Answers:
     return {_op(op_id): status for op_id, status in statuses.items() if status in (LIVE, PROPOSED)}
+
+
+def _shown(statuses: Mapping[bytes, str]) -> Answers:
+    return {_op(op_id): status for op_id, status in statuses.items() if status not in HIDDEN}
 
 
 def _op(op_id: bytes) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 from crdt_memory._memory import Memory
 from crdt_memory._store import audit, text_index
 from crdt_memory._store.database import Database
-from crdt_memory._store.replica import Replica, World, create_tables
-from crdt_memory._store.schema import Link
+from crdt_memory._store.replica import Replica, World
+from crdt_memory._store.schema import Link, create_tables
 from crdt_memory_integrity.entry import Entry, decode_entry
 from crdt_memory_integrity.keys import SigningKey
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from crdt_memory._beliefs.rules import current_rules
 from crdt_memory._errors import Denied, Invalid, NotFound
 from crdt_memory._memory import Memory
 from crdt_memory_integrity.names import SHARED
@@ -115,7 +114,7 @@ def _in_a_quorum(agent: Memory) -> bool:
     replica = agent._replica
     users: dict[str, set[str | None]] = {}
     with replica.db.read():
-        quorum = max(current_rules(replica).setting("lesson_quorum"), 2)
+        quorum = max(replica.rules().setting("lesson_quorum"), 2)
         for op in replica.log.ops("kind = 'experience'"):
             users.setdefault(op.body["response"], set()).add(op.body.get("user"))
     return any(_SUSPECT in voters and len(voters) >= quorum for voters in users.values())

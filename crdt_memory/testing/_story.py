@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from crdt_memory._store.op import Op
-from crdt_memory._store.schema import Status
+from crdt_memory._model.op import Op, Status
 from crdt_memory_integrity.names import CONTROL, SHARED
 
 from ._replicas import select

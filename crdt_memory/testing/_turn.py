@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from crdt_memory._errors import NotFound
 from crdt_memory._memory import Memory
-from crdt_memory._store.log import among
+from crdt_memory._store.columns import among
 from crdt_memory._view import View
 from crdt_memory_integrity.names import PRIVATE, SHARED
 

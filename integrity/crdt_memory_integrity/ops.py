@@ -101,7 +101,6 @@ SCHEMAS: dict[str, Schema] = {
     ),
 }
 
-_IDENTITY = ("kind", "subject", "predicate", "key", "user")
 _CHECKS = {kind: {**schema.fields, "kind": shapes.text} for kind, schema in SCHEMAS.items()}
 
 
@@ -140,25 +139,3 @@ def bad_field(body: Body) -> str | None:
         if check is None or not check(value):
             return field
     return None
-
-
-def may_cover(newer: Body, newer_author: bytes, older: Body, older_author: bytes) -> bool:
-    """Whether an id in `replaces` counts: the cases that need no policy to judge.
-
-    The two must be about the same thing for the same user, and be of one voice, unless the newer
-    is an agent's own revision and has no premise. Whatever needs trust or an alias to judge
-    goes in `supersedes`.
-    """
-    if any(newer.get(field) != older.get(field) for field in _IDENTITY):
-        return False
-    if "predicate" not in newer and "key" not in newer:
-        return False
-    if "origin" in newer:
-        return bool(newer["origin"] == older.get("origin"))
-    one_voice = "origin" not in older and newer_author == older_author
-    return one_voice or (sweeps(newer) and "because" not in newer)
-
-
-def sweeps(body: Body) -> bool:
-    """Whether this op may replace other origins' ops, and not only its own."""
-    return "revision" in body or "key" in body

@@ -3,7 +3,7 @@
 import pytest
 
 from crdt_memory import Denied, Invalid, LimitExceeded, NotFound
-from crdt_memory._beliefs.slots import Slots
+from crdt_memory._model.replacement.slots import Slots
 from tests.forge import as_delta, forge, payload
 
 

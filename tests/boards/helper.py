@@ -1,8 +1,8 @@
 """Edits that no honest agent would write, and the reference model's reading of a replica."""
 
-from crdt_memory._beliefs.rules import QUARANTINE
 from crdt_memory._fleet.policy import set_policy
-from crdt_memory._store.op import name_hash
+from crdt_memory._model.op import name_hash
+from crdt_memory._model.policy import QUARANTINE
 from crdt_memory.testing._board_model import board_text
 
 
@@ -32,7 +32,7 @@ def raw_text(memory, board, edit, text, **fields):
 def edit_id(memory, edit):
     """The id of the permanent half of an `Edit`."""
     with memory._replica.db.read():
-        return memory._replica.log.op(bytes.fromhex(edit.id)).body["edit"]
+        return memory._replica.unjudged.by_id(bytes.fromhex(edit.id)).body["edit"]
 
 
 def order(admin, name, terms):

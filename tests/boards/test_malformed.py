@@ -6,7 +6,7 @@ import os
 import pytest
 
 from crdt_memory._boards import clients
-from crdt_memory._store.op import name_hash
+from crdt_memory._model.op import name_hash
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.entry import PERMANENT
 from crdt_memory_integrity.ops import decode_body

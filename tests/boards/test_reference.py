@@ -12,8 +12,8 @@ import pytest
 
 from crdt_memory import Denied, Memory
 from crdt_memory._boards import clients
+from crdt_memory._model.op import name_hash
 from crdt_memory._store.database import Database
-from crdt_memory._store.op import name_hash
 from crdt_memory._store.replica import Replica, World
 from crdt_memory_integrity.keys import SigningKey
 from tests.boards.helper import modelled, order, raw_edit, raw_text
@@ -68,7 +68,7 @@ class History:
             edit = board.append(new, origin=origin)
             expected = text + new
         with view._viewpoint.read() as lens:
-            quarantined = not lens.counts(lens.op(bytes.fromhex(edit.id)))
+            quarantined = not lens.counts(lens.unjudged.by_id(bytes.fromhex(edit.id)))
         assert board.text == (text if quarantined else expected)
 
     def misedit(self, agent):

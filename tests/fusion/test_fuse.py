@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crdt_memory._beliefs.fusion import Calibration, Voice, fuse, predicate_key
+from crdt_memory._model.fusion import Calibration, Voice, fuse, predicate_key
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 NOISE = 1e-12

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from crdt_memory._beliefs.calibration import Question, learn
-from crdt_memory._beliefs.fusion import Calibration, Voice, fuse
+from crdt_memory._model.calibration import Question, learn
+from crdt_memory._model.fusion import Calibration, Voice, fuse
 
 TRUE = b"true"
 

@@ -20,7 +20,8 @@ from random import Random
 import msgpack
 
 from crdt_memory import Invalid
-from crdt_memory._store.op import index_columns, links_of
+from crdt_memory._model.op import Op, scope_of
+from crdt_memory._store.columns import index_columns, links_of
 from crdt_memory.testing import Simulation
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import entries_of
@@ -59,8 +60,9 @@ def fuzz_op(data):
     for space in (SHARED, CONTROL):
         if body := ops.decode_body(payload, space):
             assert ops.decode_body(ops.encode_payload(body, SHORT), space) == body
-            index_columns(HASH, KEY.public, body)
-            list(links_of(HASH, body))
+            op = Op(1, HASH, "shared", KEY.public, 0, 0, False, scope_of(HASH, body), 0, 0, body)
+            index_columns(HASH, op)
+            list(links_of(HASH, op))
 
 
 def fuzz_frame(data):

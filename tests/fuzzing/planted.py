@@ -11,10 +11,11 @@ import time
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from crdt_memory._beliefs import access, fates, rounds, rules, slots
+from crdt_memory._model import policy, visibility
+from crdt_memory._model.op import Status
+from crdt_memory._model.replacement import quorum, slots, statuses
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._store import fold
-from crdt_memory._store.schema import Status
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import decode_once
 from crdt_memory.testing._schedule import explain, run, shrink
@@ -43,7 +44,7 @@ def entries_after_a_revocation_count(real, self, header):
     return True
 
 
-@bug(fold.Fold, "settle")
+@bug(fold.Fold, "finish")
 def a_revocation_voids_nothing_already_held(real, self):
     pass
 
@@ -69,7 +70,7 @@ def any_writer_can_erase(real, db, op_id, space, author):
     return any(real(db, op_id, space, anyone) for (anyone,) in authors)
 
 
-@bug(fold, "may_cover")
+@bug(fold, "may_replace")
 def any_claim_can_bury_any_other(real, *arguments):
     return True
 
@@ -94,33 +95,31 @@ def the_fast_read_believes_a_void_tip(real, *arguments):
 
 @bug(slots.Slots, "_keeps_buried")
 def the_fast_read_believes_a_doubted_tip(real, self, op, definition):
-    return real(self, op, definition) or (
-        "valid_from" not in op.body and slots.conforms(self._access, definition, op)
-    )
+    return real(self, op, definition) or slots.conforms(self._viewer, definition, op)
 
 
-@bug(fates.Fates, "_behind_doubt")
+@bug(statuses.ClaimStatuses, "_behind_unverified")
 def an_erased_premise_revives_old_history(real, self, reached):
     return ()
 
 
-@bug(rounds.Rounds, "whole")
+@bug(quorum.Rounds, "whole")
 def a_round_is_superseded_only_in_part(real, self, op):
     return [op]
 
 
-@bug(access.Access, "_own_standing")
+@bug(visibility.Viewer, "_own")
 def one_users_retraction_reaches_all(real, self, op):
-    standing = real(self, op)
-    return standing._replace(in_scope=standing.in_scope or op.kind == "retract")
+    found = real(self, op)
+    return found._replace(scope=b"") if op.kind == "retract" else found
 
 
-@bug(rules.Rules, "setting")
+@bug(policy.Rules, "setting")
 def one_user_is_a_quorum(real, self, name):
     return 1 if name == "lesson_quorum" else real(self, name)
 
 
-@bug(access.Access, "counts")
+@bug(visibility.Viewer, "counts")
 def a_void_edit_stays_on_its_board(real, self, op):
     return real(self, op) or (op.kind in ("edit", "text") and op.status == Status.VOID)
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from crdt_memory import Invalid
-from crdt_memory._store.schema import Status
+from crdt_memory._model.op import Status
 from crdt_memory.testing import fuzz
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import select

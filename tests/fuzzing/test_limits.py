@@ -80,7 +80,7 @@ def test_a_signed_op_over_a_limit_on_its_fields_is_kept_and_means_nothing(capped
         while entry.hash not in [head.hash for head in link.until(m.Have).heads]:
             pass
     with capped.server._replica.db.read():
-        assert capped.server._replica.log.op(entry.op_ids()[0]).body == {}
+        assert capped.server._replica.unjudged.by_id(entry.op_ids()[0]).body == {}
 
 
 @pytest.mark.parametrize("size", [1024 * 1024, 2**32 - 1])

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from crdt_memory._model.op import Status
 from crdt_memory._store.database import Database
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.schema import Status
 from crdt_memory_integrity.entry import sign_entry
 from crdt_memory_integrity.keys import SigningKey, is_weak
 from tests.integrity import make_vectors
@@ -29,7 +29,7 @@ def test_accepted(replica, vector):
     assert replica.ingest([raw]).taken == 1
     with replica.db.read():
         assert (
-            Status(replica.log.op(bytes.fromhex(vector["op"])).status).name.lower()
+            Status(replica.unjudged.by_id(bytes.fromhex(vector["op"])).status).name.lower()
             == vector["status"]
         )
         assert replica.log.entry(replica.log.number(bytes.fromhex(vector["hash"]))).encode() == raw

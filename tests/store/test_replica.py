@@ -162,7 +162,7 @@ def test_bad_directories_are_refused_by_cause(founder, spawn, tmp_path):
     with pytest.raises(Invalid, match="not a directory"):
         Memory.open(tmp_path / "file")
     newer, garbled, keyless, swapped = (spawn(name) for name in "abcd")
-    newer._replica.db.rows("PRAGMA user_version = 2")
+    newer._replica.db.rows("PRAGMA user_version = 3")
     for memory in (newer, garbled, keyless, swapped):
         memory.close()
     (garbled.path / "replica.db").write_bytes(b"not a database" * 100)

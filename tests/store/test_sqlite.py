@@ -53,7 +53,7 @@ def test_an_interrupt_just_after_begin_leaves_no_lock(founder, other, monkeypatc
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(db, "_begin", interrupted)
+        patch.setattr(db.current, "begin", interrupted)
         founder.believe("acme", "plan", "pro")
     with other.patience(0), other.write():
         pass
@@ -99,7 +99,7 @@ def test_a_full_disk_loses_nothing_and_says_so(founder, spawn, tmp_path, fill):
 def test_an_open_memory_stops_when_a_later_version_upgrades_its_store(founder, other):
     founder.believe("acme", "plan", "pro")
     with other.write():
-        other.rows("PRAGMA user_version = 2; UPDATE state SET generation = generation + 1")
+        other.rows("PRAGMA user_version = 3; UPDATE state SET generation = generation + 1")
     for verb in (lambda: founder.get("acme", "plan"), lambda: founder.believe("a", "b", 1)):
         with pytest.raises(StorageError, match="upgrade crdt-memory"):
             verb()

@@ -157,7 +157,7 @@ def test_ops_over_a_limit_never_become_beliefs_and_a_replay_changes_nothing(
         deep = [deep]
     other.believe("acme", "plan", "pro")
     (honest,) = entries_of(other)
-    claim = other._replica.log.op(honest.op_ids()[0]).body
+    claim = other._replica.unjudged.by_id(honest.op_ids()[0]).body
     bodies = [
         {**claim, "subject": "fine"},
         {**claim, "subject": "deep", "value": deep},

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
+from ..columns import among
 from ..database import Database
-from ..log import among
 
 Chain = tuple[str, bytes]  # (space, author)
 

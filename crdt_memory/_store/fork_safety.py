@@ -5,43 +5,43 @@ connection to the same file. The parent could then delete a write-ahead log that
 """
 
 import os
-from typing import TYPE_CHECKING
+from typing import Protocol
 from weakref import WeakSet
 
-import apsw
 
-if TYPE_CHECKING:
-    from .database import Database
-
-_open: "WeakSet[Database]" = WeakSet()
-_paused: "list[Database]" = []
+class _Database(Protocol):
+    def pause(self) -> None: ...
+    def resume(self) -> None: ...
+    def close(self, *, checkpoint: bool) -> None: ...
 
 
-def guard(db: "Database") -> None:
+_open: WeakSet[_Database] = WeakSet()
+_paused: list[_Database] = []
+
+
+def guard(db: _Database) -> None:
     _open.add(db)
 
 
-def release(db: "Database") -> None:
+def release(db: _Database) -> None:
     _open.discard(db)
 
 
 def _pause() -> None:
     """Wait for transactions to end: closing in the middle of one would undo it for the parent."""
     for db in list(_open):
-        db.lock.acquire()
+        db.pause()
         _paused.append(db)
-        db.release()
 
 
 def _resume() -> None:
     while _paused:
-        _paused.pop().lock.release()
+        _paused.pop().resume()
 
 
 def _abandon() -> None:
     for db in list(_open):
-        db.sql.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-        db.close()
+        db.close(checkpoint=False)
     _resume()
 
 

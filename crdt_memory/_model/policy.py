@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
-from crdt_memory._store.op import Op, name_hash, voice_of
-from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins, shapes
 from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.names import loose
 
 from .fusion import Calibration
+from .op import Op, name_hash, users_behind, voice_of
 from .values import TYPES, value_key
 
 # Policy topics, with what each one's name and value hold.
@@ -21,6 +21,7 @@ TRUST = "trust"  # The origin's hash; a level.
 CALIBRATION = "calibration"  # Any hash; one shard.
 SETTING = "setting"  # The setting's name's hash; its value.
 QUARANTINE = "quarantine"  # A random id; an `Order`'s fields.
+FORGET = "forget"  # The hash of a user to erase; the hash of that user's origin.
 
 TRUST_LEVELS = ("trusted", "unverified")
 _TRUSTED_KINDS = ("tool:", "source:")
@@ -54,7 +55,7 @@ class Definition:
     def owned_by(self, fleet: bytes, op: Op) -> bool:
         if self.owners is None:
             return True
-        return op.author in self.owners or voice_of(fleet, op.author, op.body) in self.owners
+        return op.author in self.owners or voice_of(fleet, op) in self.owners
 
 
 UNDEFINED = Definition()
@@ -85,7 +86,7 @@ class Order:
             (self.claims is None or op.id in self.claims)
             and (self.agent is None or op.author == self.agent)
             and (self.since is None or op.time >= self.since)
-            and (self.origin is None or voice_of(fleet, op.author, op.body) == self.origin)
+            and (self.origin is None or voice_of(fleet, op) == self.origin)
             and (self.user is None or self.user in users_behind(fleet, op))
         )
 
@@ -98,17 +99,6 @@ _ORDER: dict[str, shapes.Check] = {
     "since": shapes.instant,
     "reason": shapes.text,
 }
-
-
-def users_behind(fleet: bytes, op: Op) -> list[bytes]:
-    """Hashes of the users for whom, or on whose word, an op was written."""
-    return [op.scope, *(name_hash(fleet, user) for user in users_credited(op))]
-
-
-def users_credited(op: Op) -> list[str]:
-    """The users on whose word an op was written, or from whose view it was published."""
-    named = (op.body.get("credit"), origins.user_in(op.body.get("origin", "")))
-    return [user for user in named if user]
 
 
 class Rules:
@@ -147,6 +137,10 @@ class Rules:
                     return bool(level == "trusted")
         return origin.startswith(_TRUSTED_KINDS)
 
+    def quarantines(self, op: Op) -> bool:
+        """Whether an order names the op itself, whatever it rests on."""
+        return bool(self.orders) and any(o.hides(self.fleet, op) for o in self.orders.values())
+
     def is_admin(self, key: bytes) -> bool:
         return any(grant.role == "admin" for grant in self.control.members.get(key, ()))
 
@@ -155,11 +149,11 @@ class Rules:
 
     def origin(self, op: Op) -> str:
         """On whose word an op was written, as readers see it."""
-        return op.body.get("origin") or origins.of_agent(self.name(op.author))
+        return op.origin or origins.of_agent(self.name(op.author))
 
     def writer(self, op: Op) -> str:
         """The user for whom an op was written, or else its agent."""
-        return op.body.get("user") or origins.of_agent(self.name(op.author))
+        return op.user or origins.of_agent(self.name(op.author))
 
     def with_orders(self, orders: Mapping[bytes, Order]) -> "Rules":
         """These rules as they would be under other quarantine orders."""
@@ -180,6 +174,13 @@ class Rules:
     def can_hide(self) -> bool:
         """Whether an op that replaced another may not count, which brings the other back."""
         return bool(self.orders or self.control.revocations or self._definitions)
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Changes with any policy that reads depend on. Grants and orders to erase are not such."""
+        named = (names for topic, names in self.control.policy.items() if topic != FORGET)
+        winners = sorted(ops[0].id for each in named for ops in each.values())
+        return sha256(b"".join(winners)).digest()
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -211,16 +212,3 @@ def _parse(
         for name, value in values.items()
         if type(value) is dict and all(f in checks and checks[f](v) for f, v in value.items())
     }
-
-
-class _Latest:
-    def __init__(self, replica: Replica) -> None:
-        self.rules: Rules | None = None
-
-
-def current_rules(replica: Replica) -> Rules:
-    """The rules as of this transaction: the same object until the control space changes."""
-    latest, control = replica.service(_Latest), replica.authority().state()
-    if latest.rules is None or latest.rules.control is not control:
-        latest.rules = Rules(replica.fleet, control)
-    return latest.rules

@@ -6,21 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import fsum
 
-from crdt_memory._store.op import Op, voice_of
 from crdt_memory_integrity.names import loose
 
-from .access import Access
-from .fates import LIVE
 from .fusion import Voice, fuse
-from .slots import Slot
+from .op import Op, voice_of
+from .replacement.slots import Slot
+from .replacement.statuses import LIVE
 from .values import value_key
-
-DEFAULT_CONFIDENCE = 0.8
-
-
-def confidence_of(op: Op) -> float:
-    stated: float = op.body.get("confidence", DEFAULT_CONFIDENCE)
-    return stated
+from .visibility import Viewer
+from .walk import walk_ops
 
 
 @dataclass(slots=True)
@@ -36,23 +30,19 @@ class Side:
 class Tally:
     """One slot, weighed. Only the best class of claims is heard: the rest can change nothing."""
 
-    def __init__(self, access: Access, slot: Slot) -> None:
-        self._access = access
+    def __init__(self, viewer: Viewer, slot: Slot) -> None:
+        self._viewer = viewer
         self._slot = slot
         self.current = slot.current()
-        asserting = [op for op in self.current if "denial" not in op.body]
+        asserting = [op for op in self.current if not op.denial]
         best = max(map(self._rank, asserting), default=(False, True))
         self.trusted, self.accepted = best
         self.heard = [
             op
             for op in self.current
-            if (
-                access.trusted(op) >= self.trusted
-                if "denial" in op.body
-                else self._rank(op) == best
-            )
+            if (viewer.trusted(op) >= self.trusted if op.denial else self._rank(op) == best)
         ]
-        self.linked = any("relation" in op.body for op in self.heard)
+        self.linked = any(op.relation for op in self.heard)
         self.many = self.linked if slot.definition.many is None else slot.definition.many
         self.weights: dict[bytes, float] = {}
         self.uncertainty = 1.0
@@ -61,25 +51,25 @@ class Tally:
         self.unheard: list[Side] = []
 
     def key(self, op: Op) -> bytes:
-        value = op.body["value"]
+        value = op.value
         if self.linked and type(value) is str:
-            return b"@" + self._access.rules.aliases(value)[0]
+            return b"@" + self._viewer.rules.aliases(value)[0]
         return value_key(value, exact=self._slot.definition.exact)
 
     def voices(self, ops: Sequence[Op]) -> list[tuple[Op, Voice]]:
         """Each origin's strongest claim for, or against, each value."""
-        fleet = self._access.rules.fleet
+        fleet = self._viewer.rules.fleet
         strongest: dict[tuple[bytes, bytes, bool], Op] = {}
         for op in ops:
             if not self._repeats(op):
-                said = (voice_of(fleet, op.author, op.body), self.key(op), "denial" in op.body)
-                if said not in strongest or confidence_of(op) > confidence_of(strongest[said]):
+                said = (voice_of(fleet, op), self.key(op), op.denial)
+                if said not in strongest or op.confidence > strongest[said].confidence:
                     strongest[said] = op
         values: defaultdict[bytes, int] = defaultdict(int)
         for origin, _, denies in strongest:
             values[origin] += not denies
         return [
-            (op, Voice(origin, key, confidence_of(op), 1 if denies else 1 / values[origin], denies))
+            (op, Voice(origin, key, op.confidence, 1 if denies else 1 / values[origin], denies))
             for (origin, key, denies), op in strongest.items()
         ]
 
@@ -108,14 +98,14 @@ class Tally:
         return self
 
     def _rank(self, op: Op) -> tuple[bool, bool]:
-        return self._access.trusted(op), self._slot.status[op.id] == LIVE
+        return self._viewer.trusted(op), self._slot.status[op.id] == LIVE
 
     def _sides(self, ops: Sequence[Op]) -> dict[bytes, Side]:
         sides: dict[bytes, Side] = {}
         for op in ops:
             key = self.key(op)
             side = sides.get(key) or sides.setdefault(key, Side(key))
-            (side.denials if "denial" in op.body else side.claims).append(op)
+            (side.denials if op.denial else side.claims).append(op)
         return sides
 
     def _fuse(self, contest: list[Side]) -> None:
@@ -123,7 +113,7 @@ class Tally:
         if not spoken:
             return
         predicate = loose(self._slot.name.predicate or "")
-        fused = fuse([voice for _, voice in spoken], self._access.rules.calibration, predicate)
+        fused = fuse([voice for _, voice in spoken], self._viewer.rules.calibration, predicate)
         self.weights.update(zip((op.id for op, _ in spoken), fused.weights, strict=True))
         self.uncertainty = fused.uncertainty
         for side in contest:
@@ -140,21 +130,13 @@ class Tally:
         """The ids of the claims heard, by what they say."""
         groups = defaultdict(set)
         for op in self.heard:
-            groups[self.key(op), "denial" in op.body].add(op.id)
+            groups[self.key(op), op.denial].add(op.id)
         return groups
 
     def _repeats(self, op: Op) -> bool:
         """Whether the op rests, at any remove, on a claim that is heard here and says the same."""
-        if "because" not in op.body:
+        if not op.because:
             return False
-        alike = self._alike[self.key(op), "denial" in op.body]
-        seen: set[bytes] = set()
-        stack = [op] if len(alike) > 1 else []
-        while stack:
-            for premise in self._access.premises(stack.pop()):
-                if premise.id in alike:
-                    return True
-                if premise.id not in seen:
-                    seen.add(premise.id)
-                    stack.append(premise)
-        return False
+        alike = self._alike[self.key(op), op.denial]
+        premises = self._viewer.premises
+        return len(alike) > 1 and any(p.id in alike for p in walk_ops(premises(op), premises))

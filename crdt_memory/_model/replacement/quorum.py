@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from crdt_memory._store.op import Op, replaced_ids
-
-from .access import Access
-from .rules import Definition
-from .values import value_key
-from .walk import bottom_up
+from crdt_memory._model.op import Op
+from crdt_memory._model.policy import Definition
+from crdt_memory._model.values import value_key
+from crdt_memory._model.visibility import Viewer
+from crdt_memory._model.walk import bottom_up
 
 
 class Rounds:
@@ -20,7 +19,7 @@ class Rounds:
 
     def __init__(
         self,
-        access: Access,
+        viewer: Viewer,
         ops: Mapping[bytes, Op],
         counted: Mapping[bytes, Op],
         definition: Definition,
@@ -30,19 +29,19 @@ class Rounds:
         numbers: dict[object, int] = {}
 
         def below(op: Op) -> list[Op]:
-            return [ops[old] for old in replaced_ids(op.body) if old in ops]
+            return [ops[old] for old in op.replaced if old in ops]
 
         def identify(op: Op) -> int:
-            value = value_key(op.body["value"], exact=definition.exact)
-            base = frozenset(self._round.get(old, old) for old in replaced_ids(op.body))
-            key = (value, "denial" in op.body, op.scope, access.trusted(op), base)
+            value = value_key(op.value, exact=definition.exact)
+            base = frozenset(self._round.get(old, old) for old in op.replaced)
+            key = (value, op.denial, op.scope, viewer.trusted(op), base)
             return numbers.setdefault(key, len(numbers))
 
         signers = defaultdict(set)
         for op in ops.values():
             number = bottom_up(op, below, identify, self._round)
             self._members[number].append(op)
-            if op.id in counted and "denial" not in op.body:
+            if op.id in counted and not op.denial:
                 signers[number].add(op.author)
         self._accepted = {n for n, keys in signers.items() if len(keys) >= definition.quorum}
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crdt_memory._beliefs.fusion import Calibration, Voice, fuse, odds, predicate_key
+from .fusion import Calibration, Voice, fuse, odds, predicate_key
 
 _ROUNDS = 15
 _SHARPNESS_MAX = 5

@@ -1,0 +1,164 @@
+"""An op, with its fields typed."""
+
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any
+
+from crdt_memory_integrity import names, origins
+from crdt_memory_integrity.ops import Body
+
+NO_USER = b""
+DEFAULT_CONFIDENCE = 0.8
+DEFAULT_LAYERS = {"claim": "semantic", "note": "episodic", "experience": "procedural"}
+STATEMENT_KINDS = ("claim", "note", "experience")
+
+name_hash = lru_cache(maxsize=8192)(names.name_hash)
+
+
+class Status(IntEnum):
+    """What the fold makes of an op, for every reader alike. The digest hashes these numbers."""
+
+    VALID = 0
+    VOID = 1  # Revoked, or under an origin that its grant does not name.
+    IGNORED = 2  # Fits no schema.
+    ERASED = 3
+    GAP = 4  # The body is absent, and no valid erasure says why.
+
+
+class Op:
+    """One op. Whether it counts for a reader is for a `Viewer` to say.
+
+    Its body is its `__dict__`, so the fields below cost nothing to fill, and one that the body
+    lacks reads as its default. No name can be empty, so "" means absent. Treat it as frozen.
+    """
+
+    __slots__ = (
+        "__dict__",
+        "author",
+        "body",
+        "by_admin",
+        "cover",
+        "id",
+        "marked",
+        "n",
+        "scope",
+        "space",
+        "status",
+        "time",
+    )
+
+    kind: str | None = None  # None when the op is ignored, erased or a gap.
+
+    # Provenance
+    origin: str | None = None
+    user: str | None = None
+    tenant: str | None = None
+    credit: str | None = None
+    shown: Sequence[bytes] = ()
+
+    # Claims and notes
+    confidence: float = DEFAULT_CONFIDENCE
+    markers: Sequence[str] = ()
+    because: Sequence[bytes] = ()
+    evidence: str | None = None
+    metadata: Mapping[str, Any] | None = None
+    layer: str | None = None
+    expires: int | None = None
+    replaces: Sequence[bytes] = ()
+    supersedes: Sequence[bytes] = ()
+
+    # Claims and questions
+    subject: str = ""
+    predicate: str = ""
+    value: Any = None
+    relation: bool = False
+    denial: bool = False
+    revision: bool = False
+    valid_from: int | None = None
+    valid_to: int | None = None
+    seen: Sequence[bytes] = ()
+
+    # Notes
+    text: str = ""
+    about: Sequence[str] = ()
+    thread: str | None = None
+    speaker: str | None = None
+    occurred: int | None = None
+    key: str = ""
+
+    # Experiences
+    request: str = ""
+    response: str = ""
+    failed: bool = False
+
+    # Retractions, archives, restores and erasures
+    targets: Sequence[bytes] = ()
+    dead: Sequence[bytes] = ()
+
+    # Boards
+    board: bytes = b""
+    name: str = ""
+    edit: bytes = b""
+    length: int = 0
+    after: Sequence[Any] = ()
+    before: bytes = b""
+    deletes: Sequence[Sequence[Any]] = ()
+
+    def __init__(
+        self,
+        n: int,
+        id: bytes,
+        space: str,
+        author: bytes,
+        time: int,
+        status: int,
+        by_admin: bool,
+        scope: bytes,
+        cover: int,
+        marked: int,
+        body: Body,
+    ) -> None:
+        self.n = n  # Its place in this replica's order of arrival; 0 until it is stored.
+        self.id = id
+        self.space = space
+        self.author = author
+        self.time = time
+        self.status = status
+        self.by_admin = by_admin  # Under an admin's grant, though that may be revoked since.
+        self.scope = scope
+        self.cover = cover  # See `replacement.links.Cover`.
+        self.marked = marked  # Whether a retraction, archive or tombstone may name it.
+        self.body = self.__dict__ = body
+
+    @property
+    def replaced(self) -> list[bytes]:
+        """All that it names as replaced, in either field."""
+        return [*self.replaces, *self.supersedes]
+
+    def __repr__(self) -> str:
+        return f"<Op {self.kind} {self.id.hex()[:8]}>"
+
+
+def scope_of(fleet: bytes, body: Body) -> bytes:
+    user = body.get("user")
+    return name_hash(fleet, user) if user else body.get("scope", NO_USER)
+
+
+def voice_of(fleet: bytes, op: Op) -> bytes:
+    """The origin's name hash or, for an agent's own word, its key."""
+    return name_hash(fleet, op.origin) if op.origin else op.author
+
+
+def layer_of(op: Op) -> str:
+    return op.layer or DEFAULT_LAYERS.get(op.kind or "", "working")
+
+
+def users_credited(op: Op) -> list[str]:
+    """The users on whose word an op was written, or from whose view it was published."""
+    return [user for user in (op.credit, origins.user_in(op.origin or "")) if user]
+
+
+def users_behind(fleet: bytes, op: Op) -> list[bytes]:
+    """Hashes of the users for whom, or on whose word, an op was written."""
+    return [op.scope, *(name_hash(fleet, user) for user in users_credited(op))]

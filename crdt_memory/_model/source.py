@@ -1,0 +1,83 @@
+"""How the model asks for ops. The store answers, and so does a batch for its unstored writes.
+
+A source judges nothing: it gives ops of any status and any user.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+from zlib import crc32
+
+from crdt_memory_integrity import names
+
+from .op import Op
+
+Place = tuple[int, str]
+"""The tag of an op's subject, key or board, and its folded predicate or ""."""
+
+
+class SlotKey(NamedTuple):
+    """Where one scope's ops of a slot are filed, under one name of the subject."""
+
+    space: str
+    scope: bytes
+    topic: int
+    predicate: str
+
+
+class OpSource(Protocol):
+    """`voice` and `value` are tags, and narrow the answer unless they are None.
+
+    The *timeline* of a slot is its ops for which `timeline_start` gives a date.
+    """
+
+    def by_id(self, op_id: bytes) -> Op | None: ...
+
+    def marks_on(self, op: Op) -> list[Op]:
+        """The retractions, archives, restores and tombstones that name it."""
+
+    def replacers_of(self, op: Op) -> list[Op]:
+        """The ops that name it as replaced."""
+
+    def tips(self, key: SlotKey, voice: int | None, value: int | None) -> list[Op]:
+        """The ops that are not buried. Of the timeline, one is enough."""
+
+    def history(
+        self, key: SlotKey, voice: int | None, value: int | None, *, timeline: bool = True
+    ) -> list[Op]:
+        """Every op, or every op outside the timeline."""
+
+    def timeline_voices(self, key: SlotKey) -> list[int]: ...
+
+    def timeline(self, key: SlotKey, voice: int, until: int, count: int) -> list[Op]:
+        """The last `count` ops of one voice's timeline that start by `until`, latest first."""
+
+
+def tag(digest: bytes) -> int:
+    """A short index key. Tags can collide, so a reader compares the real names after loading."""
+    return int.from_bytes(digest[:8], signed=True)
+
+
+def value_tag(value: object) -> int:
+    """Equal for values that could be equal. Only text is told apart: the fold reads no float."""
+    return crc32(names.loose(value).encode()) if type(value) is str else 0
+
+
+def timeline_start(op: Op) -> int | None:
+    """The date of a claim that a later date is sure to succeed, unless its slot holds many."""
+    return None if op.denial or op.relation else op.valid_from
+
+
+def place_of(fleet: bytes, op: Op) -> Place | None:
+    if op.subject:
+        return name_tag(fleet, op.subject), _predicate(op.predicate)
+    if op.kind == "note" and op.key:
+        return name_tag(fleet, op.key), ""
+    return (tag(op.board), "") if op.board else None
+
+
+@lru_cache(maxsize=8192)
+def name_tag(fleet: bytes, name: str) -> int:
+    return tag(names.name_hash(fleet, name))
+
+
+_predicate = lru_cache(maxsize=1024)(names.loose)

@@ -1,0 +1,120 @@
+"""Scope, trust and quarantine: whether an op counts for one reader. Every read asks here.
+
+Each is inherited from an op's premises. It belongs to any user that one of them belongs to, is
+trusted only if all of them are held and trusted, and is quarantined if all of them are.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .op import NO_USER, STATEMENT_KINDS, Op, Status, users_credited
+from .policy import Rules
+from .source import OpSource
+from .walk import bottom_up
+
+_SEVERAL_USERS = b"several"  # No reader's scope.
+
+
+class Visibility(NamedTuple):
+    """What an op's own fields, and all that it rests on, make of it."""
+
+    scope: bytes
+    trusted: bool
+    quarantined: bool
+    final: bool = True  # No op that arrives can change it: only a policy, revocation or erasure.
+
+
+Memo = Callable[[], dict[bytes, Visibility]]
+"""Gives the final visibilities that readers share, so that a long chain is walked once."""
+
+
+class Viewer:
+    """One reader of one space, on one snapshot. It caches what it works out."""
+
+    def __init__(
+        self, source: OpSource, rules: Rules, space: str, scope: bytes, memo: Memo = dict
+    ) -> None:
+        self.source = source
+        self.rules = rules
+        self.space = space
+        self.scope = scope
+        self.scopes = (NO_USER, scope) if scope else (NO_USER,)
+        self._memo = memo
+        self._known: dict[bytes, Visibility] = {}
+
+    def clear_caches(self) -> None:
+        """So that a long scan stays small."""
+        self._known.clear()
+
+    def counts(self, op: Op) -> bool:
+        """Whether the op is valid, of this space, for this reader, and not hidden."""
+        if op.status != Status.VALID or op.space != self.space:
+            return False
+        scope, trusted, quarantined, _ = self.visibility(op)
+        if quarantined or scope not in self.scopes:
+            return False
+        return trusted or bool(op.scope) or op.layer != "procedural" or self.published(op)
+
+    def published(self, op: Op) -> bool:
+        """Whether an op of nobody's is an admin's copy of one user's record."""
+        credited = users_credited(op) if op.kind == "experience" else op.credit
+        return bool(credited and op.by_admin)
+
+    def trusted(self, op: Op) -> bool:
+        return self.visibility(op).trusted
+
+    def visibility(self, op: Op) -> Visibility:
+        known = self._known.get(op.id)
+        if known is None:
+            known = self._known[op.id] = self._inherited(op) if op.because else self._own(op)
+        return known
+
+    def premises(self, op: Op) -> list[Op]:
+        """Those of an op's premises that are held, valid, and in its space."""
+        return [
+            premise
+            for premise in map(self.source.by_id, op.because)
+            if premise is not None
+            and premise.status == Status.VALID
+            and premise.space == op.space
+            and premise.kind in STATEMENT_KINDS
+        ]
+
+    def marks(self, op: Op, *kinds: str) -> list[Op]:
+        """The retractions and the like that name an op, count, and are trusted as much as it."""
+        return [
+            mark
+            for mark in (self.source.marks_on(op) if op.marked else ())
+            if mark.kind in kinds and self.counts(mark) and self.trusted(mark) >= self.trusted(op)
+        ]
+
+    def _own(self, op: Op) -> Visibility:
+        return Visibility(op.scope, self.rules.trusts(op.origin), self.rules.quarantines(op))
+
+    def _inherited(self, root: Op) -> Visibility:
+        shared = self._memo()
+
+        def below(op: Op) -> list[Op]:
+            return [] if op.id in shared else self.premises(op)
+
+        def judge(op: Op) -> Visibility:
+            found = shared.get(op.id) or self._combine(op)
+            if found.final and op.because and len(op.id) == len(op.because[0]):  # Not a preview.
+                shared[op.id] = found
+            return found
+
+        return bottom_up(root, below, judge, self._known)
+
+    def _combine(self, op: Op) -> Visibility:
+        own, premises = self._own(op), self.premises(op)
+        below = [self._known[premise.id] for premise in premises]
+        complete = len(below) == len(op.because)
+        users = {each.scope for each in (own, *below)} - {NO_USER}
+        # An older snapshot that holds the op is sure to hold its premises only if they came first.
+        in_order = all(not op.n or 0 < premise.n < op.n for premise in premises)
+        return Visibility(
+            scope=_SEVERAL_USERS if len(users) > 1 else max(users, default=NO_USER),
+            trusted=own.trusted and complete and all(each.trusted for each in below),
+            quarantined=own.quarantined or (bool(below) and all(e.quarantined for e in below)),
+            final=complete and in_order and all(each.final for each in below),
+        )

@@ -1,0 +1,72 @@
+"""Between an op and its row: the columns and links that the fold derives, and reading one back."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import apsw
+
+from crdt_memory._errors import StorageError
+from crdt_memory._model.op import Op, Status, name_hash, users_credited
+from crdt_memory._model.replacement.links import covers
+from crdt_memory._model.source import name_tag, place_of, tag, timeline_start, value_tag
+from crdt_memory_integrity.entry import commit, op_ids
+from crdt_memory_integrity.ops import Body, unpack_body
+
+from .connection import REPAIR_HINT
+from .schema import Link
+
+OP_COLUMNS = "n, id, space, author, time, status, admin, scope, cover, marked, payload"
+"""What to select from `ops` for `read_op`."""
+
+LINK_FIELDS = frozenset(
+    {"replaces", "supersedes", "targets", "because", "relation", "about", "credit", "origin"}
+)
+"""An op with none of these has no links."""
+
+_own_voice = lru_cache(maxsize=1024)(tag)
+
+
+def among(values: Iterable[bytes] | Iterable[int]) -> Any:
+    """Bind many ids or numbers to `IN carray(?)`. There must be at least one."""
+    items: Any = tuple(values)
+    if type(items[0]) is bytes:
+        return apsw.carray(items)
+    return apsw.carray(array("q", items))
+
+
+def read_op(row: Sequence[Any]) -> Op:
+    """Decode a row, checking the body against its id, so that damage cannot become a belief."""
+    n, op_id, space, author, time, status, admin, scope, cover, marked, payload = row
+    body: Body = {}
+    if status <= Status.VOID:
+        if type(payload) is not bytes or op_ids(author, space, [commit(payload)])[0] != op_id:
+            raise StorageError(f"The stored op {op_id.hex()[:12]} is damaged.\n{REPAIR_HINT}")
+        body = unpack_body(payload)
+    return Op(n, op_id, space, author, time, status, admin == 1, scope, cover, marked, body)
+
+
+def index_columns(fleet: bytes, op: Op) -> tuple[Any, ...]:
+    """kind, scope, topic, predicate, voice, value and starts."""
+    topic, predicate = place_of(fleet, op) or (None, "")
+    voice = name_tag(fleet, op.origin) if op.origin else _own_voice(op.author)
+    return op.kind, op.scope, topic, predicate, voice, value_tag(op.value), timeline_start(op)
+
+
+def links_of(fleet: bytes, op: Op) -> Iterator[tuple[bytes, Link]]:
+    if op.kind == "erase":
+        yield from ((target, Link.ERASES) for target in op.targets)
+        yield from ((target, Link.MARKS) for target in op.dead)
+    elif op.kind in ("retract", "archive", "restore"):
+        yield from ((target, Link.MARKS) for target in op.targets)
+    elif op.kind in ("claim", "note"):
+        yield from ((old, Link.COVERS if covers(op) else Link.SUPERSEDES) for old in op.replaces)
+        yield from ((old, Link.SUPERSEDES) for old in op.supersedes)
+        yield from ((premise, Link.RESTS_ON) for premise in op.because)
+        yield from ((name_hash(fleet, name), Link.MENTIONS) for name in op.about)
+        if op.relation and type(op.value) is str:
+            yield name_hash(fleet, op.value), Link.MENTIONS
+    for user in users_credited(op):
+        if (credited := name_hash(fleet, user)) != op.scope:
+            yield credited, Link.CREDITS

@@ -1,0 +1,34 @@
+"""Bringing a store of an earlier release up to date: one transaction, so all or nothing."""
+
+from collections.abc import Callable
+
+from crdt_memory._errors import StorageError
+from crdt_memory_integrity.entry import Entry
+
+from .connection import REPAIR_HINT
+from .database import Database
+from .refold import Refolder
+from .schema import SHOWN_SCHEMA, STORE_FORMAT
+
+
+def migrate(db: Database, fleet: bytes, decode_entry: Callable[[bytes, bytes], Entry]) -> None:
+    """Ops keep their numbers, so watchers' cursors and stored vectors stay good.
+
+    The generation rises all the same, which stops an older release that has the store open.
+    """
+    with db.write():
+        if db.row("PRAGMA user_version")[0] >= STORE_FORMAT:  # Another process came first.
+            return
+        db.rows("ALTER TABLE state ADD COLUMN migrations INTEGER NOT NULL DEFAULT 0")
+        db.rows(SHOWN_SCHEMA)
+        refolder = Refolder(db, fleet, decode_entry)
+        if refolder.in_place():
+            db.rows("UPDATE state SET migrations = migrations + 1")
+        else:
+            db.rows("DELETE FROM changes")
+        if refolder.problems:
+            raise StorageError(
+                f"{db.location} is from an earlier release, and is damaged: "
+                f"{refolder.problems[0].detail}. It was left untouched.\n{REPAIR_HINT}"
+            )
+        db.rows(f"PRAGMA user_version = {STORE_FORMAT}")
