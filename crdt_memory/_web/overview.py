@@ -13,7 +13,6 @@ from crdt_memory import Belief, View
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import name_hash
 from crdt_memory._model.replacement.slots import SlotName
-from crdt_memory._model.replacement.statuses import FUTURE
 from crdt_memory._model.source import Place, tag
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import loose
@@ -110,9 +109,7 @@ class Overview:
                 self._disputed[name] = age
             else:
                 self._disputed.pop(name, None)
-            slot = lens.slot(name)
-            ending = any("expires" in op.body or "valid_to" in op.body for op in slot.current())
-            if len(slot.ops) > 1 and (ending or FUTURE in slot.status.values()):
+            if lens.slots.changes_with_time(lens.slot(name)):
                 self._dated[place] = age
 
     def _still_disputed(self, lens: Lens, limit: int) -> list[Belief]:

@@ -118,7 +118,7 @@ def _messages():
         m.Bye("done", "the agent is closing the link"),
         m.Have((head,), (raw,)),
         m.Compare(1, (m.Range("a0", SHORT),), SHORT),
-        m.Compared(1, (m.Verdict(heads=(head,)), m.Verdict(parts=(SHORT,) * 16)), SHORT),
+        m.Compared(1, (m.RangeReply(heads=(head,)), m.RangeReply(parts=(SHORT,) * 16)), SHORT),
         m.Want(1, (m.WantedEntry(HASH, (HASH,)),)),
         m.Entries(1, (raw,), 1, HASH),
         m.Unmet((head,), Problem("withheld", "not delivered")),

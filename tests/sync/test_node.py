@@ -379,7 +379,8 @@ def test_a_revoked_agent_is_told_so_over_the_network(founder, spawn, address):
 def test_closing_frees_the_port_the_threads_and_the_sockets(founder, spawn):
     def in_use():
         names = [thread.name for thread in threading.enumerate()]
-        files = len(os.listdir("/dev/fd"))
+        links = (os.path.realpath(f"/dev/fd/{fd}") for fd in os.listdir("/dev/fd"))
+        files = sum("replica.db" not in link for link in links)  # Readers keep a few open.
         return sum(name.startswith("crdt-memory") for name in names), files
 
     other = spawn("other")

@@ -200,7 +200,8 @@ def test_polling_drift_reads_only_the_entries_that_are_new(founder, spawn):
     founder.sync(spawn("absent"))
     write(founder, 200)
     steps = []
-    founder._replica.db.sql.set_progress_handler(lambda: bool(steps.append(1)), 100)
+    with founder._replica.db.read():  # The connection that this thread's reads get.
+        founder._replica.db.sql.set_progress_handler(lambda: bool(steps.append(1)), 100)
     assert founder.drift()[0].behind == 200
     first = len(steps)
     write(founder, 1)

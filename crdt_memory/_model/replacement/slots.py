@@ -24,8 +24,9 @@ from crdt_memory._model.source import SlotKey, tag
 from crdt_memory._model.visibility import Viewer
 from crdt_memory._model.walk import walk_ops
 from crdt_memory_integrity import names
+from crdt_memory_integrity.limits import TIME_MAX
 
-from .statuses import LIVE, PROPOSED, ClaimStatuses, When, conforms, start_of
+from .statuses import FUTURE, LIVE, PROPOSED, ClaimStatuses, When, conforms, start_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +117,20 @@ class Slots:
         if op.valid_from is not None and not self.definition(name).many:
             return self._window(name, self.when.now, None, [op]).status[op.id]
         return self._with_replacers(name, [op], None).status[op.id]
+
+    def changes_with_time(self, slot: Slot) -> bool:
+        """Whether the clock alone can still start or end one of its claims."""
+        source = self._source
+        return (
+            FUTURE in slot.status.values()
+            or any(op.expires is not None or op.valid_to is not None for op in slot.current())
+            or any(
+                start_of(last) > self.when.now
+                for key in self._keys(slot.name)
+                for voice in source.timeline_voices(key)
+                for last in source.timeline(key, voice, TIME_MAX, 1)
+            )
+        )
 
     def judge(self, name: SlotName, ops: list[Op], *, tips: bool = False) -> Slot:
         definition = self.definition(name)
