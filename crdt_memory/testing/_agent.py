@@ -3,12 +3,13 @@
 from random import Random
 
 from crdt_memory._memory import Memory
+from crdt_memory._store.queries import inspection
 from crdt_memory._store.replica import Replica, World
 from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_sync.simulated import Network
 
-from ._replicas import blank, decode_once, select
+from ._replicas import blank, decode_once, query
 
 START_MICROSECONDS = 1_767_225_600_000_000  # The start of 2026.
 
@@ -41,7 +42,7 @@ class Agent:
         """Go on with another replica. The caller's `Memory` stays good; its old views do not."""
         self.replica.close()
         Memory.__init__(self.memory, replica)
-        held = {entry_hash for (entry_hash,) in select(self.memory, "SELECT hash FROM entries")}
+        held = query(self.memory, inspection.entry_hashes)
         self.acknowledged = {entry: None for entry in self.acknowledged if entry in held}
         self._watch()
 
@@ -55,13 +56,12 @@ class Agent:
 
     def _watch(self) -> None:
         self._recent = [self.replica.control()]
-        (self._seen,) = select(self.memory, "SELECT ifnull(max(n), 0) FROM entries")[0]
+        self._seen = max(query(self.memory, inspection.entry_numbers), default=0)
         self.replica.listeners.append(self._committed)
 
     def _committed(self) -> None:
         with self.replica.db.read():
-            query = "SELECT n, hash, author FROM entries NOT INDEXED WHERE n > ?"
-            for n, entry_hash, author in self.replica.db.rows(query, self._seen):
+            for n, entry_hash, author in inspection.entries_after(self.replica.db, self._seen):
                 self._seen, self.stored = n, self.stored + 1
                 if author == self.key.public:
                     self.acknowledged[entry_hash] = None

@@ -6,12 +6,13 @@ from typing import Any
 
 from crdt_memory._beliefs.records import Belief
 from crdt_memory._memory import Memory
+from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
 from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
 from ._agent import Agent
-from ._replicas import entries_of, select
+from ._replicas import entries_of, query
 
 Answers = dict[str, Any]
 """What one view replied, by question."""
@@ -30,17 +31,16 @@ def view_of(memory: Memory, space: str, user: str | None) -> View:
 
 
 def spaces_of(memory: Memory) -> list[str]:
-    return [space for (space,) in select(memory, "SELECT DISTINCT space FROM heads ORDER BY 1")]
+    with memory._replica.db.read():
+        return sorted(memory._replica.log.spaces())
 
 
 def users_of(memory: Memory, space: str) -> list[str | None]:
     """The agent's own view, and some of the users who have written in a space."""
     if space == CONTROL:
         return []
-    one_each = "n IN (SELECT min(n) FROM ops WHERE space = ? AND kind != 'edit' GROUP BY scope)"
-    with memory._replica.db.read():
-        ops = memory._replica.log.ops(one_each, space)
-    return [None, *sorted(op.body["user"] for op in ops if "user" in op.body)[:_USERS_ASKED_MAX]]
+    ops = query(memory, inspection.unjudged_first_of_each_scope, space)
+    return [None, *sorted(op.user for op in ops if op.user)[:_USERS_ASKED_MAX]]
 
 
 def members(agents: Sequence[Agent]) -> list[Agent]:
@@ -61,12 +61,12 @@ def in_step(agents: Sequence[Agent]) -> bool:
         held = _holdings(first, space)
         if any(_holdings(other, space) != held for other in others):
             return False
-    return not _overlooked(agents)
+    return not _unknown_to_founder(agents)
 
 
 def check_agreement(agents: Sequence[Agent], ask: Ask) -> None:
     """Equal answers, then equal entries and digests: a belief tells the reader more than a hash."""
-    for agent in _overlooked(agents):
+    for agent in _unknown_to_founder(agents):
         raise AssertionError(f"{agent.name} is a member, and {agents[0].name} has not heard of it.")
     groups = list(readers(agents))
     for space, (first, *others) in groups:
@@ -89,10 +89,10 @@ def check_agreement(agents: Sequence[Agent], ask: Ask) -> None:
 def check_nothing_lost(agents: Sequence[Agent], excused: set[bytes]) -> None:
     """Each agent holds all it wrote. Members agree, so they hold it too. Ids can be `excused`."""
     for agent in agents:
-        held = {entry for (entry,) in select(agent.memory, "SELECT hash FROM entries")}
-        bodiless = select(agent.memory, "SELECT id FROM ops WHERE payload IS NULL")
+        held = query(agent.memory, inspection.entry_hashes)
+        bodiless = query(agent.memory, inspection.ids_without_body)
         lost = [entry for entry in agent.acknowledged if entry not in held]
-        lost += [op_id for (op_id,) in bodiless if op_id not in excused]
+        lost += [op_id for op_id in bodiless if op_id not in excused]
         if lost:
             raise AssertionError(f"{agent.name} has lost the write {lost[0].hex()[:8]}.")
 
@@ -113,7 +113,7 @@ def where(space: str, user: str | None) -> str:
     return f"in {space!r}" + (f" for the user {user!r}" if user else "")
 
 
-def _overlooked(agents: Sequence[Agent]) -> list[Agent]:
+def _unknown_to_founder(agents: Sequence[Agent]) -> list[Agent]:
     """Those that can prove a grant which the founder lacks, and which nobody has revoked.
 
     Without this, a founder that had lost its replica would agree with itself at once.
@@ -132,11 +132,8 @@ def _overlooked(agents: Sequence[Agent]) -> list[Agent]:
     ]
 
 
-def _holdings(agent: Agent, space: str) -> list[Any]:
-    """Equal for agents that hold the same entries and lack the same bodies."""
-    heads = "SELECT hash FROM heads WHERE space = ?1"
-    gaps = "SELECT id FROM ops INDEXED BY ops_missing WHERE space = ?1 AND status = 4"
-    return select(agent.memory, f"{heads} UNION {gaps} ORDER BY 1", space)
+def _holdings(agent: Agent, space: str) -> list[bytes]:
+    return query(agent.memory, inspection.heads_and_gaps, space)
 
 
 def _holds(agent: Agent, space: str) -> bool:

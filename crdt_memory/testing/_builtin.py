@@ -11,46 +11,68 @@ from crdt_memory._memory import Memory
 from . import _dishonest as dishonest
 from . import _faults as faults
 from . import _honest as honest
-from . import _scenes as scenes
+from . import _races as races
 from ._agreement import check_same, readers
 from ._oracles import answers, check_against_models, check_alerts, check_rebuild, tables
-from ._scenes import REFUSALS, Move
+from ._races import REFUSALS, Move
 from ._schedule import WAITS, Step
 from ._simulation import Simulation
-from ._turn import Palette, Turn
+from ._step_context import StepContext, Vocabulary
 
 # A move that is listed twice is made twice as often.
 ALWAYS: list[Move] = [honest.believe, honest.believe, honest.revise, faults.partition, faults.heal]
 THEMES: dict[str, list[Move]] = {
     "beliefs": [
         *(honest.deny, honest.relate, honest.batch, honest.retract, honest.ask),
-        *(scenes.race_claims, scenes.reconsider, scenes.audit),
+        *(races.race_claims, races.reconsider, races.audit),
     ],
     "policy": [
         *(honest.define, honest.define, honest.alias, honest.trust, honest.tune),
-        scenes.reconsider,
+        races.reconsider,
     ],
-    "quorum": [honest.vote, honest.vote, honest.retract, scenes.vote_apart, scenes.vote_apart],
-    "notes": [honest.remember, honest.remember, honest.archive, honest.restore, scenes.read],
+    "quorum": [honest.vote, honest.vote, honest.retract, races.vote_apart, races.vote_apart],
+    "notes": [honest.remember, honest.remember, honest.archive, honest.restore, races.read],
     "boards": [
         *(honest.edit, honest.edit, honest.edit, honest.edit, honest.edit, honest.erase),
-        *(dishonest.scribble, scenes.race_edits, scenes.read),
+        *(dishonest.edit_anywhere, races.race_edits, races.read),
     ],
     "erasure": [
         *(honest.erase, honest.erase, honest.erase, honest.batch),
-        *(dishonest.vandalise, scenes.race_erasure, scenes.read),
+        *(dishonest.erase_without_right, races.race_erasure, races.read),
     ],
     "authority": [
-        *(honest.grant, honest.grant, honest.revoke, dishonest.usurp, dishonest.backdate),
-        *(scenes.race_orders, scenes.race_claims, scenes.audit),
+        *(
+            honest.grant,
+            honest.grant,
+            honest.revoke,
+            dishonest.govern_without_right,
+            dishonest.backdate,
+        ),
+        *(races.race_orders, races.race_claims, races.audit),
     ],
-    "guard": [honest.quarantine, honest.quarantine, honest.release, honest.publish, scenes.intrude],
-    "lessons": [honest.learn, honest.learn, honest.poison, honest.dismiss, scenes.intrude],
-    "lies": [dishonest.equivocate, dishonest.withhold, dishonest.forge, dishonest.stonewall],
-    "abuse": [dishonest.overreach, dishonest.overreach, dishonest.vandalise, dishonest.mangle],
+    "guard": [
+        honest.quarantine,
+        honest.quarantine,
+        honest.release,
+        honest.publish,
+        races.check_isolation,
+    ],
+    "lessons": [honest.learn, honest.learn, honest.poison, honest.dismiss, races.check_isolation],
+    "lies": [
+        dishonest.equivocate,
+        dishonest.withhold_body,
+        dishonest.forge,
+        dishonest.withhold_entries,
+    ],
+    "abuse": [
+        dishonest.name_without_right,
+        dishonest.name_without_right,
+        dishonest.erase_without_right,
+        dishonest.sign_malformed,
+    ],
     "disks": [
         *(faults.crash, faults.cut_power, faults.back_up, faults.roll_back, faults.roll_back),
-        *(faults.skew, faults.courier),
+        *(faults.skew, faults.deliver_by_hand),
     ],
 }
 ADMINS_MOVES = {
@@ -68,7 +90,7 @@ class BuiltIn:
     def __init__(self, seed: int, agents: int = AGENTS, steps: int = STEPS) -> None:
         self._seed, self._agents = seed, agents
         random = Random(f"schedule {seed}")
-        self._palette = Palette.draw(random)
+        self._vocabulary = Vocabulary.draw(random)
         self._loss = random.choice([0, 0.05, 0.2])
         self._duplicate = random.choice([0, 0.1])
         self._themes = themes = random.sample(list(THEMES), random.choice([2, 3, 3, 4]))
@@ -94,9 +116,9 @@ class BuiltIn:
 
     def play(self, simulation: Simulation, step: Step) -> None:
         agent = simulation[step.agent]
-        turn = Turn(simulation, self._palette, agent, Random(step.seed), self._backups)
+        context = StepContext(simulation, self._vocabulary, agent, Random(step.seed), self._backups)
         try:
-            MOVES[step.move](turn)
+            MOVES[step.move](context)
         except REFUSALS:
             return
 

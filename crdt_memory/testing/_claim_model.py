@@ -36,7 +36,7 @@ class ClaimModel:
         self.ops = {op.id: op for op in fold.ops.values() if op.space == space and op.body}
         said = [op for op in self.ops.values() if op.body["kind"] in ("claim", "note")]
         self._slots = {op: self._slot(op) for op in said if self.scope(op) in self._scopes}
-        for question in ("trusted", "_counts", "_round", "_accepted", "_victims", "_replacers"):
+        for question in ("trusted", "_counts", "_round", "_accepted", "_targets", "_replacers"):
             setattr(self, question, cache(getattr(self, question)))
 
     def current(self) -> dict[bytes, str]:
@@ -163,7 +163,7 @@ class ClaimModel:
         marks = [] if self._accepted(op) else self._marks(op, "retract", "targets")
         return min((mark.time for mark in marks if self._owns(mark, op)), default=inf)
 
-    def _kept_dead(self, op: ModelOp) -> bool:
+    def _has_tombstone(self, op: ModelOp) -> bool:
         return any(
             (self._owns(erasure, op) and not self._voted_on(op)) or erasure.by_admin
             for erasure in self._marks(op, "erase", "dead")
@@ -173,29 +173,33 @@ class ClaimModel:
         if self.scope(old) != self.scope(new) or self.trusted(old) > self.trusted(new):
             return False
         if old.id in new.body.get("supersedes", ()):
-            return _sweeps(new) or self._voice(new) == self._voice(old) or self._voted_on(new)
+            return (
+                _replaces_other_origins(new)
+                or self._voice(new) == self._voice(old)
+                or self._voted_on(new)
+            )
         return self._names_as_replaced(new, old)
 
     def _names_as_replaced(self, new: ModelOp, old: ModelOp) -> bool:
         same = ("subject", "predicate", "key", "user")
         alike = all(new.body.get(field) == old.body.get(field) for field in same)
-        own_sweep = _sweeps(new) and not {"origin", "because"} & new.body.keys()
-        entitled = own_sweep or self._voice(new) == self._voice(old)
+        own_revision = _replaces_other_origins(new) and not {"origin", "because"} & new.body.keys()
+        entitled = own_revision or self._voice(new) == self._voice(old)
         return old.id in new.body.get("replaces", ()) and alike and entitled
 
-    def _victims(self, op: ModelOp) -> set[ModelOp]:
+    def _targets(self, op: ModelOp) -> set[ModelOp]:
         """What it replaces. One that does not count passes on what it had replaced."""
         found = {old for old in self._rivals(op) if self._may_replace(op, old)}
         if self._voted_on(op):
             found = {vote for old in found for vote in self._whole_round(old)}
-        return found.union(*(self._victims(old) for old in found if not self._counts(old)))
+        return found.union(*(self._targets(old) for old in found if not self._counts(old)))
 
     def _inherited(self, op: ModelOp) -> set[ModelOp]:
-        """What a trusted op keeps replaced, for victims that have too little trust to."""
+        """What a trusted op keeps replaced, for targets that have too little trust to."""
         if not self.trusted(op) or self._voted_on(op):
             return set()
-        doubted = (old for old in self._victims(op) if not self.trusted(old))
-        return set().union(*map(self._kept_behind, doubted))
+        unverified = (old for old in self._targets(op) if not self.trusted(old))
+        return set().union(*map(self._kept_behind, unverified))
 
     def _kept_behind(self, op: ModelOp) -> set[ModelOp]:
         if "valid_from" in op.body:
@@ -209,19 +213,19 @@ class ClaimModel:
         return [
             new
             for new in self._rivals(op)
-            if _named(new) and op in self._victims(new) | self._inherited(new)
+            if _named(new) and op in self._targets(new) | self._inherited(new)
             if self._has_force(new)
             if not self._retracted_at(new) < new.body.get("valid_from", -inf)
         ]
 
     def _corrected(self, op: ModelOp) -> bool:
         start = op.body.get("valid_from")
-        return (self._counts(op) and self._kept_dead(op)) or any(
+        return (self._counts(op) and self._has_tombstone(op)) or any(
             "revision" not in new.body and new.body.get("valid_from") == start
             for new in self._replacers(op)
         )
 
-    def _displaced(self, op: ModelOp) -> bool:
+    def _replaced(self, op: ModelOp) -> bool:
         starts = [new.body.get("valid_from", -inf) for new in self._replacers(op)]
         return min(starts, default=inf) <= self._now or self._corrected(op)
 
@@ -241,7 +245,7 @@ class ClaimModel:
 
     def _status(self, op: ModelOp) -> str | None:
         body = op.body
-        if not self._counts(op) or self._retracted_at(op) < inf or self._displaced(op):
+        if not self._counts(op) or self._retracted_at(op) < inf or self._replaced(op):
             return None
         if self._now >= min(body.get("valid_to", inf), body.get("expires", inf)):
             return None
@@ -249,7 +253,7 @@ class ClaimModel:
             return None
         if not self._has_force(op) and "denial" not in body:
             base = [old for old in self._rivals(op) if old.id in body.get("supersedes", ())]
-            return None if any(map(self._displaced, base)) else "proposed"
+            return None if any(map(self._replaced, base)) else "proposed"
         return "live" if body.get("valid_from", -inf) <= self._now else None
 
     def _records(self, topic: str) -> dict[bytes, dict[str, Any]]:
@@ -264,7 +268,7 @@ class ClaimModel:
         return name_hash(self._fold.fleet, name)
 
 
-def _sweeps(op: ModelOp) -> bool:
+def _replaces_other_origins(op: ModelOp) -> bool:
     return "revision" in op.body or "key" in op.body
 
 

@@ -8,15 +8,16 @@ from random import Random
 from crdt_memory._errors import Invalid
 from crdt_memory._memory import Memory
 from crdt_memory._store import arguments
+from crdt_memory._store.queries import inspection
 from crdt_memory_integrity.names import PRIVATE
 
 from . import _faults as faults
 from ._agreement import members
-from ._checked import agent_names
-from ._replicas import copy_entries, select
+from ._arguments import agent_names
+from ._replicas import copy_entries, query
 from ._schedule import WAITS, Step, explain, run, shrink
 from ._simulation import Simulation
-from ._turn import Palette, Turn
+from ._step_context import StepContext, Vocabulary
 
 Workload = Callable[[Memory, Random], object]
 Hook = Callable[[Memory], object]
@@ -100,30 +101,28 @@ class _Custom:
     def play(self, simulation: Simulation, step: Step) -> None:
         memory, random = simulation[step.agent], Random(step.seed)
         if step.move != _WORK:
-            _FAULTS[step.move](Turn(simulation, Palette(), memory, random, self.backups))
+            _FAULTS[step.move](StepContext(simulation, Vocabulary(), memory, random, self.backups))
         # After a disk's loss, an agent rests until it has its grant and the setup again.
         elif self.essentials[step.agent] <= _held(memory):
-            with _blaming(simulation, f"the workload fails on {self.names[step.agent]}"):
+            with _noting_failure(simulation, f"the workload fails on {self.names[step.agent]}"):
                 _finished(self.workload(memory, random))
 
     def check(self, simulation: Simulation) -> None:
         simulation.assert_converged()
         for agent in members(simulation._agents):
             agent.skew = 0
-            with _blaming(simulation, f"the check fails on {agent.name}"):
+            with _noting_failure(simulation, f"the check fails on {agent.name}"):
                 verdict = _finished(self.invariant(agent.memory)) if self.invariant else None
                 if verdict is not None and not verdict:
                     raise AssertionError(f"The check returned {verdict!r:.200}.")
 
 
 def _held(memory: Memory) -> set[bytes]:
-    return {
-        entry for (entry,) in select(memory, "SELECT hash FROM entries WHERE space != ?", PRIVATE)
-    }
+    return query(memory, inspection.entry_hashes, but_space=PRIVATE)
 
 
 @contextmanager
-def _blaming(simulation: Simulation, event: str) -> Iterator[None]:
+def _noting_failure(simulation: Simulation, event: str) -> Iterator[None]:
     try:
         yield
     except Exception:
@@ -144,8 +143,8 @@ def _finished(result: object) -> object:
 
 def _plan(seed: int, agents: int, steps: int, disk_loss: bool) -> list[Step]:
     random, plan = Random(f"schedule {seed}"), []
-    mishaps = [fault.__name__ for fault in _HARMLESS + (_DISK_LOSS if disk_loss else ())]
-    for move in random.choices([_WORK] * 2 * len(mishaps) + mishaps, k=steps):
+    fault_names = [fault.__name__ for fault in _HARMLESS + (_DISK_LOSS if disk_loss else ())]
+    for move in random.choices([_WORK] * 2 * len(fault_names) + fault_names, k=steps):
         # The founder's disk is spared, so that the fleet and its setup always survive somewhere.
         agent = random.randrange(int(_FAULTS.get(move) in _DISK_LOSS), agents)
         plan.append(Step(move, agent, random.getrandbits(32), random.choice(WAITS)))

@@ -7,6 +7,7 @@ from itertools import pairwise
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._memory import Memory
 from crdt_memory._model.replacement.statuses import HIDDEN, LIVE, PROPOSED
+from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
 from crdt_memory_integrity.names import PRIVATE, name_hash
 
@@ -15,19 +16,11 @@ from ._agreement import Answers, beliefs, check_same, spaces_of, users_of, view_
 from ._board_model import board_text
 from ._claim_model import ClaimModel
 from ._fold_model import STATUSES, FoldModel
-from ._replicas import entries_of, select
+from ._replicas import entries_of, query
 from ._simulation import START
-from ._turn import BOARD
+from ._step_context import BOARD
 
 LESSONS = "lessons('refund the order')"
-
-_TABLES = {
-    "ops": "SELECT lower(hex(id)), time, status, admin, kind, scope, topic, predicate, voice,"
-    " value, starts, cover, marked, payload FROM ops WHERE space = ?",
-    "links": "SELECT lower(hex(id) || ' to ' || hex(target)) || '/' || type, 1 FROM links"
-    " LEFT JOIN ops ON n = source WHERE ifnull(space, ?1) = ?1",
-    "entries": "SELECT lower(hex(hash)), valid FROM entries WHERE space = ?",
-}
 
 
 def answers(view: View) -> Answers:
@@ -44,8 +37,8 @@ def answers(view: View) -> Answers:
 
 def tables(memory: Memory, space: str) -> Answers:
     """All that the fold stores of a space, by row."""
-    rows = ((name, row) for name, query in _TABLES.items() for row in select(memory, query, space))
-    return {f"the row {key} of `{name}`": rest for name, (key, *rest) in rows}
+    rows = query(memory, lambda db: list(inspection.fold_rows(db, space)))
+    return {f"the row {key} of `{table}`": columns for table, key, columns in rows}
 
 
 def check_against_models(agent: Agent) -> None:
@@ -87,10 +80,10 @@ def check_alerts(agents: Sequence[Agent]) -> None:
 
 
 def _check_fold(agent: Agent, model: FoldModel) -> None:
-    query = "SELECT id, status, time, admin, payload IS NOT NULL FROM ops"
+    bodiless = set(query(agent.memory, inspection.ids_without_body))
     stored: Answers = {
-        _op(op_id): _verdict(STATUSES[status], time, admin, has_body)
-        for op_id, status, time, admin, has_body in select(agent.memory, query)
+        _op(op.id): _verdict(STATUSES[op.status], op.time, op.by_admin, op.id not in bodiless)
+        for op in query(agent.memory, inspection.unjudged_all)
     }
     expected: Answers = {
         _op(op.id): _verdict(op.status, op.time, op.by_admin, op.payload is not None)
@@ -118,7 +111,7 @@ def _check_claims(agent: Agent, model: ClaimModel, space: str, user: str | None)
     alone: dict[bytes, str] = {}
     with agent.replica.db.read():
         lens = Lens(agent.replica, space, name_hash(agent.fleet, user) if user else b"")
-        for op in lens.load("space = ? AND kind IN ('claim', 'note')", space):
+        for op in inspection.unjudged_of_kinds(agent.replica.db, ("claim", "note"), space):
             if slot := lens.slots.name_of(op):
                 alone[op.id] = lens.status(op)
                 fast.update(lens.slot(slot).status)

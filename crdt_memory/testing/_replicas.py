@@ -1,16 +1,20 @@
 """Replicas held in memory, and what a failing disk can do to them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from typing import Concatenate, ParamSpec, TypeVar
 
 from crdt_memory._memory import Memory
 from crdt_memory._store import audit, text_index
 from crdt_memory._store.database import Database
+from crdt_memory._store.queries import inspection
 from crdt_memory._store.replica import Replica, World
-from crdt_memory._store.schema import Link, create_tables
+from crdt_memory._store.schema import create_tables
 from crdt_memory_integrity.entry import Entry, decode_entry
 from crdt_memory_integrity.keys import SigningKey
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 decode_once = lru_cache(maxsize=4096)(decode_entry)
 """Simulated agents share one process, so one check of a signature serves them all."""
@@ -19,7 +23,7 @@ decode_once = lru_cache(maxsize=4096)(decode_entry)
 def blank(key: SigningKey, fleet: bytes, world: World) -> Replica:
     """A replica that holds nothing yet."""
     db = _load(_empty_image())
-    db.rows("UPDATE state SET fleet = ?, agent = ?", fleet, key.public)
+    inspection.set_identity(db, fleet, key.public)
     return Replica(db, key, world=world)
 
 
@@ -36,8 +40,7 @@ def reopen(image: bytes, key: SigningKey, world: World) -> Replica:
 def drop_tail(replica: Replica, entries: int) -> None:
     """Forget the entries that arrived last, as a power cut can without `durable=True`."""
     with replica.db.write():
-        last = "SELECT n FROM entries ORDER BY n DESC LIMIT ?"
-        replica.db.rows(f"DELETE FROM entries WHERE n IN ({last}); DELETE FROM honoured", entries)
+        inspection.drop_last_entries(replica.db, entries)
     audit.rebuild(replica)
 
 
@@ -45,7 +48,7 @@ def entries_of(agent: Memory) -> list[Entry]:
     """All that it holds, in order of arrival."""
     replica = agent._replica
     with replica.db.read():
-        return [replica.log.entry(n) for (n,) in replica.db.rows("SELECT n FROM entries")]
+        return [replica.log.entry(n) for n in inspection.entry_numbers(replica.db)]
 
 
 def copy_entries(source: Memory, targets: Sequence[Memory]) -> None:
@@ -56,14 +59,12 @@ def copy_entries(source: Memory, targets: Sequence[Memory]) -> None:
         replica.ingest([entry.encode() for entry in readable])
 
 
-def named_by_erasures(agent: Memory) -> list[bytes]:
-    """Void erasures too: a body is dropped for good even if its eraser is revoked later."""
-    return [op for (op,) in select(agent, "SELECT target FROM links WHERE type = ?", Link.ERASES)]
-
-
-def select(agent: Memory, query: str, *arguments: object) -> list[Any]:
+def query(
+    agent: Memory, named: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    """Run one of the store's named queries on an agent's replica."""
     with agent._replica.db.read():
-        return agent._replica.db.rows(query, *arguments)
+        return named(agent._replica.db, *args, **kwargs)
 
 
 def _load(image: bytes) -> Database:

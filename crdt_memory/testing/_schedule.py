@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol
 from crdt_memory._errors import CrdtMemoryError
 from crdt_memory_sync.state import logger
 
+from ._op_events import OpEvents
 from ._simulation import Simulation
-from ._story import Story
 
 WAITS = (0, 0, 0.03, 0.3, 0.3, 2)
 
@@ -43,7 +43,7 @@ class Scenario(Protocol):
 @dataclass(frozen=True, slots=True)
 class Outcome:
     trace: str
-    story: tuple[str, ...]
+    events: tuple[str, ...]
     error: Exception | None
 
 
@@ -69,7 +69,7 @@ class Failure:
 def run(scenario: Scenario, steps: Sequence[Step], *, narrate: bool = False) -> Outcome:
     error = None
     with _muted(), scenario.start() as simulation:
-        tell = Story(simulation).catch_up if narrate else lambda: None
+        tell = OpEvents(simulation).catch_up if narrate else lambda: None
         try:
             for step in steps:
                 scenario.play(simulation, step)
@@ -98,7 +98,7 @@ def shrink(scenario: Scenario, outcome: Outcome) -> Outcome:
         steps, outcome = candidate, tried
         return True
 
-    unrepeatable = replace(outcome, story=(*outcome.story, _UNREPEATABLE))
+    unrepeatable = replace(outcome, events=(*outcome.events, _UNREPEATABLE))
     if not keep_if_failing(steps):
         return unrepeatable
     size = max(len(steps) // 2, 1)
@@ -120,7 +120,7 @@ def explain(seed: int, scenario: Scenario, shrunk: Outcome, replay: str) -> Fail
     return Failure(
         seed=seed,
         problem=own_words or f"{_kind(shrunk)[0]} at {_kind(shrunk)[1]}: {error}",
-        schedule=shrunk.story,
+        schedule=shrunk.events,
         steps=len(scenario.steps),
         replay=replay,
     )

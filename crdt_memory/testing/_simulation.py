@@ -10,6 +10,7 @@ from crdt_memory._fleet import membership
 from crdt_memory._memory import Memory
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._store import arguments
+from crdt_memory._store.queries import inspection
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL, SHARED
 from crdt_memory_sync.gossip import Gossip
@@ -18,7 +19,7 @@ from crdt_memory_sync.simulated import Network
 
 from . import _agreement, _replicas
 from ._agent import START_MICROSECONDS, Agent
-from ._checked import agent_names, number, share
+from ._arguments import agent_names, number, share
 from ._traffic import Traffic
 
 START = arguments.to_datetime(START_MICROSECONDS)
@@ -207,7 +208,7 @@ class Simulation:
             for agent, skew in zip(self._agents, skews, strict=True):
                 agent.skew = skew
         for agent in self._agents:
-            self._excused.update(_replicas.named_by_erasures(agent.memory))
+            self._excused.update(_replicas.query(agent.memory, inspection.erasure_targets))
         _agreement.check_nothing_lost(self._agents, self._excused)
 
     def _find(self, who: Who) -> Agent:
@@ -254,7 +255,7 @@ class Simulation:
             self._start(agent)
 
     def _restart(self, agent: Agent, replica: Replica, event: str, down: float = 0) -> None:
-        self._excused.update(_replicas.named_by_erasures(agent.memory))
+        self._excused.update(_replicas.query(agent.memory, inspection.erasure_targets))
         agent.restart(replica)
         self._start(agent, down)
         self._note(f"{agent.name} {event}")

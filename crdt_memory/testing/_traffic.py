@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from crdt_memory._store.queries.ops import unjudged_by_id
 from crdt_memory_sync import messages as m
 
 from ._agent import Agent
-from ._replicas import decode_once, select
+from ._replicas import decode_once, query
 
 _NEWS = (m.Have, m.Want, m.Entries, m.Unmet, m.WantBodies, m.Bodies)
 _NEWS_IN_VAIN_MAX = 2000  # For each agent.
@@ -57,4 +58,6 @@ def _spaces(sender: Agent, message: m.Message) -> Iterator[str]:
         yield from (head.space for reply in message.replies for head in reply.heads or ())
     elif isinstance(message, m.Bodies):
         for body in message.bodies:
-            yield select(sender.memory, "SELECT space FROM ops WHERE id = ?", body.id)[0][0]
+            op = query(sender.memory, unjudged_by_id, body.id)
+            assert op is not None
+            yield op.space

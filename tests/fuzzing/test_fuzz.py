@@ -9,9 +9,10 @@ import pytest
 
 from crdt_memory import Invalid
 from crdt_memory._model.op import Status
+from crdt_memory._store.queries.inspection import unjudged_all
 from crdt_memory.testing import fuzz
 from crdt_memory.testing._builtin import BuiltIn
-from crdt_memory.testing._replicas import select
+from crdt_memory.testing._replicas import query
 from crdt_memory.testing._schedule import run as run_schedule
 from crdt_memory_integrity.ops import SCHEMAS
 from tests.cli.terminal import run
@@ -28,7 +29,7 @@ class Observed(BuiltIn):
     def check(self, simulation):
         super().check(simulation)
         founder = simulation[0]
-        self.seen.update(select(founder, "SELECT DISTINCT kind, status FROM ops"))
+        self.seen.update((op.kind, op.status) for op in query(founder, unjudged_all))
         self.seen.update(["fork"] if founder.verify().forks else [])
         self.seen.update(claim.status for claim in founder.history("acme", "plan"))
 

@@ -3,34 +3,33 @@
 from typing import Any
 
 from crdt_memory._model.op import Op, Status
+from crdt_memory._store.queries import inspection
 from crdt_memory_integrity.names import CONTROL, SHARED
 
-from ._replicas import select
+from ._replicas import query
 from ._simulation import Simulation
 
-_UNTOLD = ("kind", "shown", "confidence")
+_FIELDS_OMITTED = ("kind", "shown", "confidence")
 
 
-class Story:
+class OpEvents:
     """Adds each op that is new anywhere to a simulation's events."""
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self._names = {agent.key.public: agent.name for agent in simulation._agents}
-        ids = (select(memory, "SELECT id FROM ops") for memory in simulation)
-        self._told = {op_id for rows in ids for (op_id,) in rows}
+        self._told = {op.id for each in simulation for op in query(each, inspection.unjudged_all)}
 
     def catch_up(self) -> None:
         for agent in self._simulation._agents:
-            with agent.replica.db.read():
-                ops = [op for op in agent.replica.log.scan("1") if op.id not in self._told]
-            for op in ops:
+            ops = query(agent.memory, inspection.unjudged_all)
+            for op in (op for op in ops if op.id not in self._told):
                 self._told.add(op.id)
                 handed = "" if op.author == agent.key.public else f", handed to {agent.name}"
                 self._simulation._note(f"{self._brief(op.author)} signs {self._tell(op)}{handed}")
 
     def _tell(self, op: Op) -> str:
-        fields = {field: value for field, value in op.body.items() if field not in _UNTOLD}
+        fields = {field: value for field, value in op.body.items() if field not in _FIELDS_OMITTED}
         place = "" if op.space in (SHARED, CONTROL) else f" in {op.space!r}"
         kind = op.kind or Status(op.status).name.lower()
         return f"{kind} {self._brief(op.id)}{place} {self._brief(fields):.300}"

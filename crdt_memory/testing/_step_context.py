@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 from crdt_memory._errors import NotFound
 from crdt_memory._memory import Memory
-from crdt_memory._store.columns import among
+from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
 from crdt_memory_integrity.names import PRIVATE, SHARED
 
 from ._agreement import view_of
+from ._replicas import query
 from ._simulation import START, Simulation
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ BOARD = "plan"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Palette:
+class Vocabulary:
     """The few names that one schedule uses. The fewer, the more often its writes collide."""
 
     spaces: Sequence[str] = (SHARED,)
@@ -36,7 +37,7 @@ class Palette:
     derived: float = 0  # The share with premises.
 
     @classmethod
-    def draw(cls, random: Random) -> "Palette":
+    def draw(cls, random: Random) -> "Vocabulary":
         def mostly(usual: T, *others: T) -> list[T]:
             return [usual, usual, *(other for other in others if random.random() < 0.4)]
 
@@ -53,11 +54,11 @@ class Palette:
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class StepContext:
     """One agent's turn to act."""
 
     simulation: Simulation
-    palette: Palette
+    vocabulary: Vocabulary
     agent: Memory
     random: Random
     backups: dict[Memory, bytes]
@@ -75,22 +76,19 @@ class Turn:
         return self.one([agent for agent in self.simulation if agent is not self.agent])
 
     def view(self) -> View:
-        return view_of(self.agent, self.one(self.palette.spaces), self.one(self.palette.users))
+        return view_of(
+            self.agent, self.one(self.vocabulary.spaces), self.one(self.vocabulary.users)
+        )
 
     def slot(self) -> tuple[str, str]:
-        return self.one(self.palette.subjects), self.one(self.palette.predicates)
+        return self.one(self.vocabulary.subjects), self.one(self.vocabulary.predicates)
 
     def date(self) -> datetime:
         return START + timedelta(days=self.one([-2, -1, 1]))
 
     def held(self, *kinds: str, space: str | None = None) -> list[bytes]:
         """The ids of the ops of these kinds that the agent holds, oldest first."""
-        db = self.agent._replica.db
-        query = "SELECT id FROM ops WHERE CAST(kind AS BLOB) IN carray(?1)"
-        with db.read():
-            wanted = among(kind.encode() for kind in kinds)
-            rows = db.rows(f"{query} AND space = ifnull(?2, space) ORDER BY n", wanted, space)
-        return [op_id for (op_id,) in rows]
+        return query(self.agent, inspection.op_ids, kinds, space)
 
     def target(self, *kinds: str, space: str | None = None) -> str:
         """One of those, most often a recent one. With none, the step is refused."""
