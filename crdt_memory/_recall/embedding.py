@@ -117,7 +117,7 @@ def _vectors_of(
         stored = {(n, part): vector for n, part, vector in rows}
         missing = [p for p in wanted if (p.n, p.part) not in stored]
         ops = replica.unjudged.numbered(sorted({p.n for p in missing}))
-    split = {op.id: passages(op.body) for op in ops if op.body}
+    split = {op.id: passages(op) for op in ops if op.body}
     texts = {p: split[p.id][p.part] for p in missing if p.id in split}
     if distinct := list(dict.fromkeys(texts.values())):
         halves = embed(replica.embedder, distinct).astype("<f2")
@@ -146,7 +146,7 @@ def _recognise_model(replica: Replica) -> int:
         ops = {op.n: op for op in replica.unjudged.numbered([row[0] for row in rows])}
     probes = [row for row in rows if row[2] == rows[0][2]]
     if probes:
-        fresh = embed(replica.embedder, [passages(ops[n].body)[part] for n, part, *_ in probes])
+        fresh = embed(replica.embedder, [passages(ops[n])[part] for n, part, *_ in probes])
         stored = (np.frombuffer(row[3], "<f2") for row in probes)
         if all(map(_alike, fresh, stored)):
             return int(probes[0][2])

@@ -91,7 +91,7 @@ class Shelf:
 
     def add(self, op: Op) -> None:
         """Take in a claim or note. Call `tidy` after the last."""
-        parts = [_passage(op, part, text) for part, text in enumerate(passages(op.body))]
+        parts = [_passage(op, part, text) for part, text in enumerate(passages(op))]
         for passage in parts:
             self._file(passage)
             if passage.thread is None and len(parts) > 1:

@@ -238,8 +238,8 @@ class Fold:
             n, op_id, _, space, author, time, status, admin, _ = row
             op = Op(n, op_id, space, author, time, status, admin, scope_of(fleet, body), 0, 0, body)
             full.append(row + index_columns(fleet, op))
-            if op.kind in ("claim", "note"):
-                texts.append((n, space, op.scope, body))
+            if op.kind in text_index.KINDS:
+                texts.append(op)
             if not LINK_FIELDS.isdisjoint(body):
                 links += [(target, link, n) for target, link in links_of(fleet, op)]
         if full:

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
-from typing import Any
 
+from crdt_memory._model.op import Op
 from crdt_memory_integrity.names import normalize
 
 PASSAGE_CHARS_MAX = 1200
@@ -27,6 +26,10 @@ UNSPACED = (
 )
 _STANDS_ALONE = re.compile(f"[{UNSPACED}]")
 _LATIN = re.compile(r"[0-9a-zà-ÿ]")
+_PLAIN = "\x00-\x7fÀ-ÖØ-ÿ\xa0«»£€\u2010-\u2015\u2018-\u201f\u2026"
+_NOT_PLAIN = re.compile(f"[^{_PLAIN}]")
+_LATIN_WORD = re.compile("[0-9a-zà-öø-ÿ]+")
+_OTHER_PAIR = re.compile(f"(?=([^{_PLAIN}\ud800-\udfff]{{2}}))")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
 # Emoji modifiers, and the vowel points that Hebrew and Arabic usually leave out.
 _OPTIONAL_MARKS = re.compile("[\ufe0e\ufe0f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
@@ -62,11 +65,11 @@ def _last_break(text: str, low: int, high: int) -> int:
     return high
 
 
-def passages(body: Mapping[str, Any]) -> list[str]:
+def passages(op: Op) -> list[str]:
     """The units of search in a claim or note: one, unless the note is long."""
-    if body["kind"] == "note":
-        return split(body["text"])
-    return [f"{body['subject']} {body['predicate']} {value_text(body.get('value'))}"]
+    if op.kind == "note":
+        return split(op.text)
+    return [f"{op.subject} {op.predicate} {value_text(op.value)}"]
 
 
 def value_text(value: object) -> str:
@@ -83,6 +86,17 @@ def holds_name(text: str, name: str) -> bool:
             return True
         at = text.find(name, end + 1)
     return False
+
+
+def name_tokens(lowered: str) -> list[str]:
+    """Latin words, and each pair of other characters. A text has all those of a name it holds."""
+    pairs = [] if lowered.isascii() else _OTHER_PAIR.findall(lowered)
+    return list(dict.fromkeys([*_LATIN_WORD.findall(lowered), *pairs]))
+
+
+def is_plain_latin(text: str) -> bool:
+    """Whether SQLite's tokeniser finds the same words in it as `name_tokens` does."""
+    return text.isascii() or not _NOT_PLAIN.search(text)
 
 
 def estimate_tokens(text: str) -> int:

@@ -2,79 +2,152 @@
 
 The fold writes it, in the transaction that stores the op. It only answers "where is this word";
 ranking is left to recall, because FTS5's own BM25 would count every user's text in every score.
+
+A second table, `other_words`, lets an erasure find a name in the text that `words` lacks (evidence,
+metadata, origins, experiences, boards) or may have split another way. Recall never reads it.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import apsw
 
-from crdt_memory._store.text import PASSAGE_CHARS_MAX, PASSAGES_MAX, fold, passages
+from crdt_memory._model.op import STATEMENT_KINDS, Op
+from crdt_memory._store.text import (
+    PASSAGE_CHARS_MAX,
+    PASSAGES_MAX,
+    fold,
+    is_plain_latin,
+    name_tokens,
+    passages,
+)
+from crdt_memory_integrity.names import loose
+
+KINDS = frozenset((*STATEMENT_KINDS, "open", "text"))
+"""The ops that hold text."""
+RANKED_KINDS = ("claim", "note")
+
+_NOT_TEXT = frozenset(("kind", "layer", "markers", "confidence", "because", "replaces", "shown"))
+_IN_PASSAGES = frozenset(("subject", "predicate", "value", "text", "speaker", "about"))
+_PLAIN_FIELDS = _NOT_TEXT | _IN_PASSAGES
+_NAME_TOKENS_MAX = 12
 
 # Marks (M*) belong to words, or Hindi would fall apart at each vowel.
 _TOKENIZER_ARGUMENTS = ["unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*"]
 _PHRASE_WORDS_MAX = 16  # Matching takes their number times that of a row's words.
 _TOKENIZE = "porter " + " ".join(f"'{word}'" for word in _TOKENIZER_ARGUMENTS)
 
-# A row is one passage, and its rowid is `n * PASSAGES_MAX + part`.
+# A row of `words` is one passage, and its rowid is `n * PASSAGES_MAX + part`. One of `other_words`
+# is op `n`'s distinct `name_tokens`.
 SCHEMA = f"""
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, columnsize=0, tokenize="{_TOKENIZE}");
 CREATE VIRTUAL TABLE IF NOT EXISTS word_places USING fts5vocab(words, instance);
+CREATE VIRTUAL TABLE IF NOT EXISTS other_words
+    USING fts5(text, columnsize=0, detail=none, tokenize=ascii);
 """
-TABLES = ("word_places", "words")
+TABLES = ("word_places", "words", "other_words")
+_INDEXES = ("words", "other_words")
 
 
 def create(db: apsw.Connection) -> None:
     """Make the tables, unless they exist."""
-    if not db.table_exists("main", "words"):
+    if not db.table_exists("main", "other_words"):
         db.execute(SCHEMA)
-        db.execute("INSERT INTO words(words, rank) VALUES ('secure-delete', 1)")
+        for table in _INDEXES:
+            db.execute(f"INSERT INTO {table}({table}, rank) VALUES ('secure-delete', 1)")
 
 
 def reload(db: apsw.Connection) -> None:
     """Call this before `integrity_check`. Unlike a query, that does not notice what other
     connections have written to the index, and would report it as damage."""
-    db.execute("SELECT 1 FROM words WHERE words MATCH 'a' LIMIT 1").fetchall()
+    for table in _INDEXES:
+        db.execute(f"SELECT 1 FROM {table} WHERE {table} MATCH 'a' LIMIT 1").fetchall()
 
 
-def add(db: apsw.Connection, rows: Sequence[tuple[int, str, bytes, Mapping[str, Any]]]) -> None:
-    """Index claims and notes, given as (n, space, scope, body). Rising n is fastest."""
-    texts = []
-    for n, _space, _scope, body in rows:
-        labels = " ".join([body.get("speaker") or "", *(body.get("about") or ())])
-        for row, passage in enumerate(passages(body), n * PASSAGES_MAX):
-            texts.append((row, fold(f"{passage} {labels}")))
-            labels = labels[:PASSAGE_CHARS_MAX]  # Or one op could index its subjects 200 times.
+def add(db: apsw.Connection, ops: Sequence[Op]) -> None:
+    """Index ops of the `KINDS`. Rising n is fastest."""
+    texts, others = [], []
+    for op in ops:
+        in_words = False
+        if op.kind in RANKED_KINDS:
+            parts, labels = passages(op), " ".join([op.speaker or "", *op.about])
+            for row, passage in enumerate(parts, op.n * PASSAGES_MAX):
+                texts.append((row, fold(text := f"{passage} {labels}")))
+                labels = labels[:PASSAGE_CHARS_MAX]  # Or one op could index its subjects 200 times.
+            # A name can lie across two passages, or follow an escape in a value's JSON.
+            whole = len(parts) == 1 and type(op.value) not in (list, dict)
+            in_words = whole and is_plain_latin(text)
+        if not (in_words and _PLAIN_FIELDS.issuperset(op.body)):
+            skipped = _PLAIN_FIELDS if in_words else _NOT_TEXT
+            rest = [value for field, value in op.body.items() if field not in skipped]
+            if tokens := name_tokens(" ".join(map(loose, _strings(rest)))):
+                others.append((op.n, " ".join(tokens)))
     if texts:
         db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", texts)
+    if others:
+        db.executemany("INSERT INTO other_words(rowid, text) VALUES (?, ?)", others)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if type(value) is str:
+        yield value
+    elif type(value) in (list, dict):
+        for item in [*value, *value.values()] if type(value) is dict else value:
+            yield from _strings(item)
 
 
 def remove(db: apsw.Connection, n: int) -> None:
     """Take an op out of the index, if it is there, and leave none of its words behind."""
-    span = (n * PASSAGES_MAX, (n + 1) * PASSAGES_MAX - 1)
-    texts: list[Any] = db.execute(
-        "SELECT text FROM words WHERE rowid BETWEEN ? AND ?", span
-    ).fetchall()
-    if not texts:
-        return
-    db.execute("DELETE FROM words WHERE rowid BETWEEN ? AND ?", span)
-    if _outlives_deletion(db, {stem for (text,) in texts for stem in stems(db, text)}):
-        db.execute("INSERT INTO words(words) VALUES ('rebuild')")
+    ranked = _delete(db, "words", n * PASSAGES_MAX, (n + 1) * PASSAGES_MAX - 1)
+    for label in _page_labels(db, "words", stems(db, ranked) if ranked else []):
+        if not db.execute("SELECT 1 FROM word_places WHERE term = ? LIMIT 1", (label,)).get:
+            db.execute("INSERT INTO words(words) VALUES ('rebuild')")
+            break
+    for label in _page_labels(db, "other_words", _delete(db, "other_words", n, n).split(" ")):
+        if not db.execute("SELECT 1 FROM other_words(?) LIMIT 1", (f'"{label}"',)).get:
+            db.execute("INSERT INTO other_words(other_words) VALUES ('rebuild')")
+            break
 
 
-def _outlives_deletion(db: apsw.Connection, deleted: set[str]) -> bool:
+def _delete(db: apsw.Connection, table: str, first: int, last: int) -> str:
+    """Delete these rows, and return their text."""
+    span = f"FROM {table} WHERE rowid BETWEEN ? AND ?"
+    text: str | None = db.execute(f"SELECT group_concat(text, ' ') {span}", (first, last)).get
+    if text is not None:
+        db.execute(f"DELETE {span}", (first, last))
+    return text or ""
+
+
+def _page_labels(db: apsw.Connection, table: str, deleted: list[str]) -> list[str]:
     # FTS5 labels each page with the start of its first word, which may be the whole word, and
     # secure-delete leaves the label. Under four letters, it says no more than the alphabet does.
-    labels = [b"0" + stem.encode() for stem in deleted if len(stem) >= 4]
-    found: list[Any] = db.execute("SELECT term FROM words_idx WHERE length(term) > 4").fetchall()
-    in_use = "SELECT 1 FROM word_places WHERE term = ? LIMIT 1"
-    return any(
-        not db.execute(in_use, (label[1:].decode(),)).fetchall()
-        for label in {term for (term,) in found}.intersection(labels)
-    )
+    labels = tuple({b"0" + word.encode() for word in deleted if len(word) >= 4})
+    if not labels:
+        return []
+    query = f"SELECT DISTINCT term FROM {table}_idx WHERE term IN carray(?)"
+    found: list[Any] = db.execute(query, (apsw.carray(labels),)).fetchall()
+    return [term[1:].decode() for (term,) in found]
+
+
+def ops_mentioning(db: apsw.Connection, name: str) -> list[int]:
+    """The rising numbers of the ops, of any space or user, with a text that may hold the name.
+
+    It gives at least those for which `holds_name(loose(text), loose(name))`. A name that has no
+    `name_tokens`, such as "?!", cannot be looked up, and gives every op.
+    """
+    name = loose(name)
+    tokens = sorted(name_tokens(name), key=len, reverse=True)[:_NAME_TOKENS_MAX]
+    if not tokens:
+        return _rows(db, "SELECT group_concat(n) FROM ops WHERE n > ? AND kind NOT NULL", 0)
+    query = " ".join(f'"{token}"' for token in tokens)
+    found = set(_rows(db, "SELECT group_concat(rowid) FROM other_words(?)", query))
+    if is_plain_latin(name):
+        rows = _rows(db, "SELECT group_concat(rowid) FROM words(?)", query)
+        found.update(row // PASSAGES_MAX for row in rows)
+    return sorted(found)
 
 
 def stems(db: apsw.Connection, folded: str) -> list[str]:
@@ -115,7 +188,7 @@ def phrase_counts(db: apsw.Connection, folded: str) -> Counter[int]:
     return Counter(_rows(db, "SELECT group_concat(rowid) FROM words WHERE words MATCH ?", phrase))
 
 
-def _rows(db: apsw.Connection, sql: str, argument: str) -> list[int]:
+def _rows(db: apsw.Connection, sql: str, argument: str | int) -> list[int]:
     # One string crosses from SQLite several times faster than its numbers would, row by row.
     joined = db.execute(sql, (argument,)).get
     return list(map(int, joined.split(","))) if joined else []
