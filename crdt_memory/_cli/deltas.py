@@ -8,7 +8,7 @@ from pathlib import Path
 from cyclopts import App
 
 from crdt_memory import Invalid
-from crdt_memory._store.directory import DATABASE_FILE, KEY_FILE
+from crdt_memory._internal.replicas import DATABASE_FILE, KEY_FILE
 
 from . import output, wording
 from .commands import SYNC, add

@@ -13,9 +13,8 @@ import apsw
 from cyclopts import App
 
 from crdt_memory import CrdtMemoryError, Memory, __version__
-from crdt_memory._store.connection import SQLITE_REMEDY, sqlite_fault
-from crdt_memory._store.directory import KEY_FILE, holds_replica
-from crdt_memory._store.records import Report
+from crdt_memory._internal.replicas import KEY_FILE, SQLITE_REMEDY, holds_replica, sqlite_fault
+from crdt_memory._internal.reports import Report
 
 from . import output
 from .commands import UPKEEP, add

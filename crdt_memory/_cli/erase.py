@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cyclopts import App
 
 from crdt_memory import EraseReport
-from crdt_memory._files.personal import unknown_user
+from crdt_memory._internal.users import unknown_user
 
 from . import output, wording
 from .commands import UPKEEP, add
@@ -47,7 +47,7 @@ def erase(
             with output.progress("Erasing"):
                 report = memory.erase(claim=claim, subject=subject, user=user, dry_run=dry_run)
             if user is not None and not report.erased:
-                output.note(unknown_user(memory._replica, user), "yellow")
+                output.note(unknown_user(memory, user), "yellow")
             return report
 
         if not (dry_run or yes) and attended():

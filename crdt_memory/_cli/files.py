@@ -14,10 +14,8 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from crdt_memory import Invalid, Memory, NotFound
-from crdt_memory._files import personal
-from crdt_memory._files.records import ImportReport
-from crdt_memory._store import arguments
+from crdt_memory import ImportReport, Invalid, Memory, NotFound
+from crdt_memory._internal import arguments, users
 
 from . import output
 from .commands import FILES, add
@@ -147,9 +145,9 @@ def export(
 
 def _remark_on_user(memory: Memory, user: str, written: int | None) -> None:
     """Lest a mistyped name, or a part, pass for the answer to a request for a user's data."""
-    held = len(personal.ops_of(memory._replica, user))
+    held = users.records_held(memory, user)
     if not held:
-        output.note(personal.unknown_user(memory._replica, user), "yellow")
+        output.note(users.unknown_user(memory, user), "yellow")
     elif written is not None and held > written:
         more = output.count(held - written, "more record")
         output.note(f"This replica holds {more} of this user. --everything writes all.", "yellow")

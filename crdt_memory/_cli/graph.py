@@ -10,8 +10,8 @@ from cyclopts import App
 from rich.text import Text
 
 from crdt_memory import NotFound, View
-from crdt_memory._store import arguments
-from crdt_memory._store.text import value_text
+from crdt_memory._internal import arguments
+from crdt_memory._internal.text import value_text
 
 from . import wording
 from .commands import READ, add

@@ -9,8 +9,8 @@ from typing import Any
 from cyclopts import App
 
 from crdt_memory import Alert, Claim, Invalid, Order, QuarantineReport
-from crdt_memory._guard.naming import pick
-from crdt_memory._store import arguments
+from crdt_memory._internal import arguments
+from crdt_memory._internal.arguments import pick
 from crdt_memory_integrity import origins
 
 from . import output, wording

@@ -11,11 +11,15 @@ from urllib.parse import quote, unquote
 from cyclopts import App, Parameter
 
 from crdt_memory import Invalid, Memory, View
+from crdt_memory._internal.arguments import (
+    callable_address,
+    check_embedder,
+    host_and_port,
+    origin_name,
+    space_name,
+)
+from crdt_memory._internal.arguments import name as checked_name
 from crdt_memory._mcp import clients, running
-from crdt_memory._net.served_addresses import callable_address, host_and_port
-from crdt_memory._recall.verbs import check_embedder
-from crdt_memory._store.arguments import name as checked_name
-from crdt_memory._store.arguments import origin_name, space_name
 
 from . import output
 from .commands import SYNC, add
@@ -132,8 +136,7 @@ def _check_options(
 
 def _check_values(hosting: Hosting, scope: Scope) -> None:
     """Refuse now what the server would refuse inside a client, where nobody reads its errors."""
-    from crdt_memory._net.joining import parse_invite
-    from crdt_memory._net.relay import check as check_relay
+    from crdt_memory._internal.network import check_relay, parse_invite
 
     space_name(scope.space)
     check_embedder(hosting.embedder or None)

@@ -13,8 +13,8 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from crdt_memory import Invalid, Memory, View
-from crdt_memory._store.directory import holds_replica
-from crdt_memory._store.records import Report
+from crdt_memory._internal.replicas import holds_replica
+from crdt_memory._internal.reports import Report
 
 from . import output
 from .output import Failed, Printable

@@ -13,8 +13,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from crdt_memory._beliefs.wording import printable
-from crdt_memory._store.records import Progress
+from crdt_memory._internal.reports import Progress
+from crdt_memory._internal.text import printable
 
 Part = str | tuple[str, str] | Text
 """Text, or text and its style."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from cyclopts import App
 
-from crdt_memory._store.text import value_text
+from crdt_memory._internal.text import value_text
 
 from . import output, wording
 from .commands import FLEET, add

@@ -8,7 +8,7 @@ from cyclopts import App
 from rich.text import Text
 
 from crdt_memory import Belief, Claim, NotFound
-from crdt_memory._store.text import value_text
+from crdt_memory._internal.text import value_text
 
 from . import wording
 from .commands import READ, add

@@ -5,7 +5,7 @@ from typing import Any
 from cyclopts import App
 
 from crdt_memory import Memory
-from crdt_memory._store.directory import holds_replica
+from crdt_memory._internal.replicas import holds_replica
 
 from . import output
 from .commands import START, add

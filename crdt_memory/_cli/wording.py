@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 
 from crdt_memory import Belief, Claim, Refusal
-from crdt_memory._store.text import value_text
+from crdt_memory._internal.text import value_text
 
 from .output import Printable, line, moment, some, table
 

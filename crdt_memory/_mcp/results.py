@@ -13,8 +13,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from crdt_memory import Alternative, Belief, Claim, Hit
-from crdt_memory._recall.render import HEADING, label, quote
-from crdt_memory._store.text import estimate_tokens, value_text
+from crdt_memory._internal.text import HEADING, estimate_tokens, label, quote, value_text
 
 from .room import ROOMS, TOKENS_MAX, WHOLE, Room
 

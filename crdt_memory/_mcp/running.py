@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 
 from crdt_memory import CrdtMemoryError, Invalid, Memory, Timeout, View
+from crdt_memory._internal.replicas import embedder_of
 
 Note = Callable[[str], None]
 
@@ -66,7 +67,7 @@ def warming_up(memory: Memory, view: View, note: Note) -> Iterator[None]:
 
     def warm_up() -> None:
         try:
-            if callable(embedder := memory._replica.embedder):
+            if embedder := embedder_of(memory):
                 embedder(["Even an empty memory loads its model."])
                 view.embed(progress=check)
         except _Stopped:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from crdt_memory import Claim, Denied, Invalid, View
-from crdt_memory._store.arguments import name, origin_name
-from crdt_memory_integrity.names import name_hash
+from crdt_memory._internal.arguments import origin_name
+from crdt_memory._internal.policy import is_owner, is_trusted
 
 # A list of what may be cited, so that no spelling of `user:`, `tool:` or `source:` gets through.
 _CITATION = re.compile(r"(web|doc|email):\S(.*\S)?")
@@ -24,13 +24,10 @@ class Seat:
         if cited is None:
             return None
         origin = origin_name(_origin_of(cited.strip()))
-        with self.view._viewpoint.read() as lens:
-            rules = lens.rules
-            trusted = rules.trusts(origin)
-            owners = rules.definition(name("predicate", predicate)).owners if predicate else None
-        if trusted:
+        owns = bool(predicate and is_owner(self.view, origin, predicate))
+        if is_trusted(self.view, origin):
             standing = f"The fleet trusts {origin!r:.80}"
-        elif name_hash(rules.fleet, origin) in (owners or ()):
+        elif owns:
             standing = f"{origin!r:.80} owns this predicate"
         else:
             return origin

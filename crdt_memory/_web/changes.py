@@ -9,8 +9,7 @@ from fastapi import APIRouter, Header, Request, Response
 from pydantic import TypeAdapter
 from starlette.types import Receive, Scope, Send
 
-from crdt_memory import Change
-from crdt_memory._live.aio import AsyncWatch
+from crdt_memory import AsyncWatch, Change
 
 from .access import Caller, Reader
 from .bodies import Name

@@ -10,7 +10,8 @@ from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crdt_memory import CrdtMemoryError, StorageError
-from crdt_memory_integrity.names import CONTROL, PRIVATE
+from crdt_memory._internal.policy import spaces_read
+from crdt_memory._internal.replicas import check_readable, entries_held
 
 from .access import Caller, Monitor
 from .errors import JSON_REFUSALS
@@ -72,10 +73,8 @@ class CountRequests:
 @router.get("/health")
 def health(request: Request) -> Health:
     """Whether the replica can be read. It needs no token."""
-    replica = request.app.state.memory._replica
     try:
-        with replica.db.read():
-            replica.log.cursor()
+        check_readable(request.app.state.memory)
     except CrdtMemoryError:  # Its message names a path, and anybody can ask this.
         raise StorageError("The replica cannot be read.\nhint: run `crdt-memory doctor`.") from None
     return Health(ok=True)
@@ -84,15 +83,11 @@ def health(request: Request) -> Health:
 @router.get("/v1/peers")
 def peers(caller: Monitor) -> list[Peer]:
     """Each known peer that holds the token's space."""
-    replica, space = caller.memory._replica, caller.token.space
-    with replica.db.read():
-        reads = replica.control().reads
-        others = set(replica.log.spaces()) - {space, CONTROL, PRIVATE}
-    found = []
+    space, found = caller.token.space, []
     for peer in caller.memory.drift():
-        if peer.key is None or not reads(key := bytes.fromhex(peer.key), space):
+        if peer.key is None or space not in (read := spaces_read(caller.memory, peer.key, space)):
             continue
-        mixed = any(reads(key, other) for other in others)
+        mixed = len(read) > 1
         found.append(
             Peer(
                 name=peer.name,
@@ -122,10 +117,8 @@ def metrics(request: Request, caller: Monitor) -> str:
 
 
 def _families(caller: Caller, traffic: Traffic) -> Iterator[tuple[str, str, _Samples]]:
-    db, space = caller.memory._replica.db, caller.token.space
-    with db.read():
-        (entries,) = db.row("SELECT count(*) FROM entries WHERE space = ?", space)
-    yield "entries", "Signed entries held.", [({}, entries)]
+    space = caller.token.space
+    yield "entries", "Signed entries held.", [({}, entries_held(caller.memory, space))]
 
     known = [({"peer": peer.name, "key": peer.key[:8]}, peer) for peer in peers(caller)]
     connected: _Samples = [(labels, int(peer.connected)) for labels, peer in known]

@@ -7,9 +7,8 @@ from itertools import islice
 from statistics import fmean
 
 from crdt_memory import Invalid, Memory
-from crdt_memory._files.reading import read_claims
-from crdt_memory._files.rows import ClaimRow
-from crdt_memory._store.text import value_text
+from crdt_memory._internal.claim_files import ClaimRow, read_claims
+from crdt_memory._internal.text import value_text
 from crdt_memory_integrity.names import exact, loose
 
 Question = tuple[str, str]

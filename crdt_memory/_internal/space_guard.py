@@ -1,0 +1,68 @@
+"""Quarantine as one space sees it. `Memory.guard` itself reads across spaces."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from crdt_memory._beliefs.lens import unjudged_matches
+from crdt_memory._guard.naming import pick
+from crdt_memory._guard.quarantine import terms
+from crdt_memory._guard.records import Order, QuarantineReport
+from crdt_memory._memory import Memory
+from crdt_memory._model import policy
+from crdt_memory._model.op import Op
+from crdt_memory._model.source import tag
+from crdt_memory._store.queries import spaces
+
+
+class SpaceGuard:
+    """What lies outside the space is reported exactly as if it did not exist."""
+
+    def __init__(self, memory: Memory, space: str) -> None:
+        self._memory = memory
+        self._replica = memory._replica
+        self._space = space
+
+    def orders(self) -> list[Order]:
+        """The orders in force whose target has written in the space."""
+        with self._replica.db.read():
+            held = self._replica.rules().orders
+            orders = self._memory.guard.orders()
+            return [order for order in orders if self._has_written(held[bytes.fromhex(order.id)])]
+
+    def whole_id(self, digits: str) -> str:
+        """The id that starts this way, whichever user's claim it is, hidden or not."""
+        with self._replica.db.read():
+            ops = unjudged_matches(self._replica.unjudged, digits)
+        found = [op.id.hex() for op in ops if op.space == self._space]
+        return pick("claim", digits, {id: id for id in found}, "guard claims")
+
+    def has_written(
+        self, claims: Sequence[str] | None, user: str | None, origin: str | None, agent: str | None
+    ) -> bool:
+        """Whether all that an order would name is found in the space."""
+        return self._has_written(terms(self._replica, claims, user, origin, agent, None))
+
+    def narrow(self, report: QuarantineReport) -> QuarantineReport:
+        with self._replica.db.read():
+            hidden = self._ops(map(bytes.fromhex, report.hidden))
+            influenced = self._ops(map(bytes.fromhex, report.influenced))
+            exposed = set(map(self._replica.rules().writer, influenced))
+        return replace(
+            report,
+            hidden=tuple(op.id.hex() for op in hidden),
+            influenced=tuple(op.id.hex() for op in influenced),
+            exposed=tuple(sorted(exposed)),
+        )
+
+    def _ops(self, ids: Iterable[bytes]) -> list[Op]:
+        return spaces.unjudged_in_space(self._replica.db, self._space, list(ids))
+
+    def _has_written(self, order: policy.Order) -> bool:
+        db, space, claims = self._replica.db, self._space, order.claims or ()
+        with db.read():
+            return (
+                len(self._ops(claims)) == len(claims)
+                and (order.user is None or spaces.has_scope(db, space, order.user))
+                and (order.origin is None or spaces.has_voice(db, space, tag(order.origin)))
+                and (order.agent is None or spaces.has_author(db, space, order.agent))
+            )
