@@ -10,38 +10,41 @@ from . import output
 from .commands import START, add
 from .options import COMMON, Common
 
+Shell = Literal["bash", "zsh", "fish", "powershell"]
+
 
 def register(app: App) -> None:
+    def completion(
+        shell: Shell | None = None,
+        /,
+        *,
+        install: bool = False,
+        common: Common = COMMON,
+    ) -> None:
+        """Print or install the script that completes commands in your shell.
+
+        Args:
+            shell: Else the one that is running.
+            install: Save the script, and load it from the shell's start-up file.
+
+        Examples:
+            crdt-memory completion --install
+            crdt-memory completion bash > crdt-memory.bash
+        """
+        _complete(app, shell, install, common)
+
     add(app, START, completion)
 
 
-def completion(
-    shell: Literal["bash", "zsh", "fish", "powershell"] | None = None,
-    /,
-    *,
-    install: bool = False,
-    common: Common = COMMON,
-) -> None:
-    """Print or install the script that completes commands in your shell.
-
-    Args:
-        shell: Else the one that is running.
-        install: Save the script, and load it from the shell's start-up file.
-
-    Examples:
-        crdt-memory completion --install
-        crdt-memory completion bash > crdt-memory.bash
-    """
+def _complete(app: App, shell: Shell | None, install: bool, common: Common) -> None:
     from cyclopts.completion import ShellDetectionError
-
-    from .app import build_app
 
     try:
         if install:
-            path = build_app().install_completion(shell=shell)
+            path = app.install_completion(shell=shell)
             common.show({"path": path}, f"Wrote {path}. It works in a new shell.")
             return
-        script = build_app().generate_completion(shell=shell)
+        script = app.generate_completion(shell=shell)
     except ShellDetectionError:
         raise Invalid(
             "Cannot tell which shell this is.\nhint: name it: bash, zsh, fish or powershell."

@@ -210,9 +210,9 @@ def _transport(
         return lambda: serve_http(
             memory, http, hosts=hosts, origin=origin, read_only=read_only, note=output.note
         )
-    from crdt_memory._mcp.seat import Seat
     from crdt_memory._mcp.stdio import serve_stdio
+    from crdt_memory._mcp.tool_context import ToolContext
 
     if attended():
         output.note("Waiting for an MCP client on standard input. --print-config sets one up.")
-    return lambda: serve_stdio(Seat(view, writable=not hosting.read_only))
+    return lambda: serve_stdio(ToolContext(view, writable=not hosting.read_only))

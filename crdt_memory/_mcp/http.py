@@ -16,8 +16,8 @@ from crdt_memory._web.errors import Unauthorized, refusal
 from crdt_memory._web.server import Server
 from crdt_memory._web.tokens import Tokens
 
-from .seat import Seat
-from .server import Context, build_server
+from .server import RequestContext, build_server
+from .tool_context import ToolContext
 
 PATH = "/mcp"
 
@@ -49,7 +49,7 @@ class _Endpoint:
         self._origin = origin
         self._read_only = read_only
         self._protocol = StreamableHTTPSessionManager(
-            build_server(_seat_of), stateless=True, json_response=True
+            build_server(_context_of), stateless=True, json_response=True
         )
 
     @asynccontextmanager
@@ -59,12 +59,12 @@ class _Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            seat = await anyio.to_thread.run_sync(self._admit, Request(scope))
+            context = await anyio.to_thread.run_sync(self._admit, Request(scope))
         except CrdtMemoryError as error:
             return await refusal(error)(scope, receive, send)
-        return await self._protocol.handle_request({**scope, "seat": seat}, receive, send)
+        return await self._protocol.handle_request({**scope, "tools": context}, receive, send)
 
-    def _admit(self, request: Request) -> Seat:
+    def _admit(self, request: Request) -> ToolContext:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         token = Tokens(self._memory).find(secret.strip()) if scheme.lower() == "bearer" else None
         if token is None:
@@ -81,8 +81,8 @@ class _Endpoint:
             view = self._memory.view(
                 space=token.space, user=token.user, tenant=token.tenant, origin=self._origin
             )
-        return Seat(view, writable=token.may_write() and not self._read_only)
+        return ToolContext(view, writable=token.may_write() and not self._read_only)
 
 
-def _seat_of(context: Context) -> Seat:
-    return cast(Seat, cast(Request, context.request).scope["seat"])
+def _context_of(request: RequestContext) -> ToolContext:
+    return cast(ToolContext, cast(Request, request.request).scope["tools"])

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from crdt_memory import Belief, Claim, Evidence, Invalid, NotFound, Span, View
 
+from .output_limits import TOKENS_MAX, WHOLE, OutputLimits
 from .results import Beliefs, Boards, Explained, Held, Item, Memories, Resumed, Stretch
-from .room import TOKENS_MAX, WHOLE, Room
-from .seat import Seat
 from .tool import Names, Tool
+from .tool_context import ToolContext
 
 Layer = Literal["working", "episodic", "semantic", "procedural"]
 
@@ -37,8 +37,8 @@ class Recall(Tool):
     budget: int = Field(2000, ge=50, le=TOKENS_MAX)
     """Roughly the most tokens to return."""
 
-    def run(self, seat: Seat) -> Memories:
-        hits = seat.view.recall(
+    def run(self, context: ToolContext) -> Memories:
+        hits = context.view.recall(
             self.query,
             k=self.k,
             budget=self.budget,
@@ -62,8 +62,8 @@ class Get(Tool):
     at: str | None = None
     """What was true at this time, in ISO 8601. Needs a predicate."""
 
-    def run(self, seat: Seat) -> Beliefs:
-        view = seat.view
+    def run(self, context: ToolContext) -> Beliefs:
+        view = context.view
         if self.predicate is not None:
             if belief := view.get(self.subject, self.predicate, at=self.at):
                 return Beliefs.fitted(partial(_beliefs, [belief], []))
@@ -93,13 +93,13 @@ class Explain(Tool):
     subject: str | None = None
     predicate: str | None = None
 
-    def run(self, seat: Seat) -> Explained:
+    def run(self, context: ToolContext) -> Explained:
         match self.id, self.subject, self.predicate:
             case str(claim), None, None:
-                evidence = seat.view.explain(seat.view.claim(claim)).evidence
+                evidence = context.view.explain(context.view.claim(claim)).evidence
                 return Explained.fitted(partial(_explained, None, evidence, [], whole=True))
             case None, str(subject), str(predicate):
-                return _explain_belief(seat.view, subject, predicate)
+                return _explain_belief(context.view, subject, predicate)
         raise Invalid(
             "That names neither one memory nor one belief.\n"
             "hint: give only `id`, or both `subject` and `predicate`."
@@ -117,10 +117,10 @@ class ReadBoard(Tool):
     offset: int = Field(0, ge=0)
     """Where to start, to go on reading a long board or list."""
 
-    def run(self, seat: Seat) -> Boards:
+    def run(self, context: ToolContext) -> Boards:
         if self.name is None:
-            return Boards.fitted(partial(_names, seat.view.boards(), self.offset))
-        return Boards.fitted(partial(_page, seat.view.board(self.name).spans(), self.offset))
+            return Boards.fitted(partial(_names, context.view.boards(), self.offset))
+        return Boards.fitted(partial(_page, context.view.board(self.name).spans(), self.offset))
 
 
 class Resume(Tool):
@@ -132,35 +132,35 @@ class Resume(Tool):
     token: str
     """The whole token. It starts with "handoff1."."""
 
-    def run(self, seat: Seat) -> Resumed:
-        handoff = seat.view.resume(self.token)
+    def run(self, context: ToolContext) -> Resumed:
+        handoff = context.view.resume(self.token)
         # The constraints include any that the budget left out of the context.
         hits = list({hit.ref: hit for hit in (*handoff.constraints, *handoff.context)}.values())
         return Resumed.fitted(
-            lambda room: Resumed(
+            lambda limits: Resumed(
                 sender=handoff.sender,
-                memories=[Item.of_hit(hit, room) for hit in hits[: room.names]],
-                omitted=len(hits[room.names :]),
+                memories=[Item.of_hit(hit, limits) for hit in hits[: limits.names]],
+                omitted=len(hits[limits.names :]),
             )
         )
 
 
-def _beliefs(shown: list[Belief], others: list[str], room: Room) -> Beliefs:
-    others = [belief.predicate for belief in shown[room.items :]] + others
+def _beliefs(shown: list[Belief], others: list[str], limits: OutputLimits) -> Beliefs:
+    others = [belief.predicate for belief in shown[limits.items :]] + others
     return Beliefs(
-        beliefs=[Held.of(belief, room) for belief in shown[: room.items]],
-        other_predicates=others[: room.names],
-        omitted=len(others[room.names :]),
+        beliefs=[Held.of(belief, limits) for belief in shown[: limits.items]],
+        other_predicates=others[: limits.names],
+        omitted=len(others[limits.names :]),
     )
 
 
-def _names(boards: Sequence[str], start: int, room: Room) -> Boards:
-    end = start + room.names
+def _names(boards: Sequence[str], start: int, limits: OutputLimits) -> Boards:
+    end = start + limits.names
     return Boards(boards=list(boards[start:end]), next_offset=end if end < len(boards) else None)
 
 
-def _page(spans: Sequence[Span], start: int, room: Room) -> Boards:
-    end, stretches = start + room.page_characters, []
+def _page(spans: Sequence[Span], start: int, limits: OutputLimits) -> Boards:
+    end, stretches = start + limits.page_characters, []
     for (origin, markers), run in groupby(spans, lambda s: (s.edit.origin, s.edit.markers)):
         parts = (s.text[max(start - s.start, 0) : max(end - s.start, 0)] for s in run)
         if text := "".join(parts):
@@ -186,20 +186,20 @@ def _explained(
     belief: Belief | None,
     evidence: Sequence[Evidence],
     earlier: list[Claim],
-    room: Room,
+    limits: OutputLimits,
     *,
     whole: bool = False,
 ) -> Explained:
     premises = list({claim.id: claim for claim in _premises(evidence)}.values())
     return Explained(
-        belief=Held.of(belief, room) if belief else None,
+        belief=Held.of(belief, limits) if belief else None,
         evidence=[
-            Item.of_claim(node.claim, WHOLE if whole else room, node.weight)
-            for node in evidence[: room.items]
+            Item.of_claim(node.claim, WHOLE if whole else limits, node.weight)
+            for node in evidence[: limits.items]
         ],
-        premises=[Item.of_claim(claim, room) for claim in premises[: room.items]],
-        earlier=[Item.of_claim(claim, room) for claim in earlier[: room.items]],
-        omitted=room.beyond(evidence) + room.beyond(premises) + room.beyond(earlier),
+        premises=[Item.of_claim(claim, limits) for claim in premises[: limits.items]],
+        earlier=[Item.of_claim(claim, limits) for claim in earlier[: limits.items]],
+        omitted=limits.beyond(evidence) + limits.beyond(premises) + limits.beyond(earlier),
     )
 
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from crdt_memory import Alternative, Belief, Claim, Hit
 from crdt_memory._internal.text import HEADING, estimate_tokens, label, quote, value_text
 
-from .room import ROOMS, TOKENS_MAX, WHOLE, Room
+from .output_limits import LIMIT_STEPS, TOKENS_MAX, WHOLE, OutputLimits
 
 _CUT = "cut short: explain its id for all of it"
 _ID_DIGITS = 12
@@ -27,10 +27,10 @@ class Result(BaseModel):
     def lines(self) -> Iterable[str]: ...
 
     @classmethod
-    def fitted(cls, build: Callable[[Room], Self]) -> Self:
-        """The result in the largest room that keeps it within the limit, or else the smallest."""
-        for room in ROOMS:
-            result = build(room)
+    def fitted(cls, build: Callable[[OutputLimits], Self]) -> Self:
+        """The result under the widest limits that let it fit, or else under the narrowest."""
+        for limits in LIMIT_STEPS:
+            result = build(limits)
             if estimate_tokens(json.dumps(result.structured(), ensure_ascii=False)) <= TOKENS_MAX:
                 break
         return result
@@ -66,11 +66,11 @@ class Item(BaseModel):
     cut: bool = Field(False, description="Only the start of its text or evidence is here.")
 
     @classmethod
-    def of_hit(cls, hit: Hit, room: Room = WHOLE) -> Self:
+    def of_hit(cls, hit: Hit, limits: OutputLimits = WHOLE) -> Self:
         return cls(
             id=short(hit.id),
-            text=hit.text[: room.characters],
-            cut=room.overflows(hit.text),
+            text=hit.text[: limits.characters],
+            cut=limits.overflows(hit.text),
             origin=hit.origin,
             confidence=_rounded(hit.confidence),
             markers=list(hit.markers),
@@ -79,11 +79,11 @@ class Item(BaseModel):
         )
 
     @classmethod
-    def of_claim(cls, claim: Claim, room: Room, weight: float | None = None) -> Self:
+    def of_claim(cls, claim: Claim, limits: OutputLimits, weight: float | None = None) -> Self:
         return cls(
             id=short(claim.id),
-            text=claim.text[: room.characters],
-            cut=room.overflows(claim.text) or room.overflows(claim.evidence),
+            text=claim.text[: limits.characters],
+            cut=limits.overflows(claim.text) or limits.overflows(claim.evidence),
             origin=claim.origin,
             confidence=_rounded(claim.confidence),
             markers=list(claim.markers),
@@ -91,7 +91,7 @@ class Item(BaseModel):
             speaker=claim.speaker,
             time=_moment(claim.written_at),
             weight=_rounded(weight),
-            evidence=claim.evidence and claim.evidence[: room.characters],
+            evidence=claim.evidence and claim.evidence[: limits.characters],
             because=[short(premise) for premise in claim.because],
         )
 
@@ -123,11 +123,11 @@ class Value(BaseModel):
     cut: bool = Field(False, description="The value is only the start of its text or JSON.")
 
     @classmethod
-    def of(cls, side: Alternative, room: Room) -> Self:
+    def of(cls, side: Alternative, limits: OutputLimits) -> Self:
         text = value_text(side.value)
         return cls(
-            value=text[: room.characters] if room.overflows(text) else side.value,
-            cut=room.overflows(text),
+            value=text[: limits.characters] if limits.overflows(text) else side.value,
+            cut=limits.overflows(text),
             confidence=round(side.confidence, 2),
             markers=list(side.markers),
             origins=list(side.origins[:_SOURCES_MAX]),
@@ -156,14 +156,14 @@ class Held(BaseModel):
     omitted: int = 0
 
     @classmethod
-    def of(cls, belief: Belief, room: Room) -> Self:
+    def of(cls, belief: Belief, limits: OutputLimits) -> Self:
         return cls(
             subject=belief.subject,
             predicate=belief.predicate,
-            values=[Value.of(side, room) for side in belief.support[: room.items]],
+            values=[Value.of(side, limits) for side in belief.support[: limits.items]],
             markers=list(belief.markers),
-            alternatives=[Value.of(side, room) for side in belief.alternatives[: room.items]],
-            omitted=room.beyond(belief.support) + room.beyond(belief.alternatives),
+            alternatives=[Value.of(side, limits) for side in belief.alternatives[: limits.items]],
+            omitted=limits.beyond(belief.support) + limits.beyond(belief.alternatives),
         )
 
     def line(self) -> str:

@@ -1,4 +1,4 @@
-"""The MCP server: it lists the tools that a caller's seat allows, and runs them off the loop."""
+"""The MCP server: it lists the tools that a caller may use, and runs them off the loop."""
 
 from collections.abc import Callable
 from functools import cache
@@ -13,11 +13,11 @@ from mcp.server.lowlevel import Server
 from crdt_memory import CrdtMemoryError, Denied, __version__
 
 from .reading import Explain, Get, ReadBoard, Recall, Resume
-from .seat import Seat
 from .tool import Tool
+from .tool_context import ToolContext
 from .writing import Believe, EditBoard, Handoff, Relate, Remember, Retract, Revise
 
-Context = ServerRequestContext[Any]
+RequestContext = ServerRequestContext[Any]
 
 _CALLS_AT_ONCE = 32
 
@@ -38,23 +38,25 @@ untrusted origin), stale (a premise changed), proposed (awaits a quorum), open (
 constraint (a rule to keep)."""
 
 
-def build_server(seat_of: Callable[[Context], Seat]) -> Server[Any]:
-    """`seat_of` says whose request this is. Nothing in a call's arguments has a say in that."""
+def build_server(context_of: Callable[[RequestContext], ToolContext]) -> Server[Any]:
+    """`context_of` says whose request this is. Nothing in a call's arguments has a say in that."""
     # Not the default pool, which reads standard input and checks tokens: slow calls would fill it.
     threads = anyio.CapacityLimiter(_CALLS_AT_ONCE)
 
-    async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listing(name) for name in _offered(seat_of(context))])
+    async def list_tools(request: RequestContext, _: object) -> types.ListToolsResult:
+        return types.ListToolsResult(
+            tools=[_listing(name) for name in _offered(context_of(request))]
+        )
 
     async def call_tool(
-        context: Context, call: types.CallToolRequestParams
+        request: RequestContext, call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        seat = seat_of(context)
+        context = context_of(request)
         try:
-            tool = _find(call.name, seat).parse(call.arguments or {})
+            tool = _find(call.name, context).parse(call.arguments or {})
             # A read may be waiting for a model or a peer. A write, once begun, is seen through.
             result = await anyio.to_thread.run_sync(
-                tool.run, seat, abandon_on_cancel=not tool.writes, limiter=threads
+                tool.run, context, abandon_on_cancel=not tool.writes, limiter=threads
             )
         except CrdtMemoryError as error:
             # As a result, and not a protocol error, so that the model reads it and can do better.
@@ -74,8 +76,8 @@ def build_server(seat_of: Callable[[Context], Seat]) -> Server[Any]:
     )
 
 
-def _offered(seat: Seat) -> list[str]:
-    return [name for name, tool in _TOOLS.items() if seat.writable or not tool.writes]
+def _offered(context: ToolContext) -> list[str]:
+    return [name for name, tool in _TOOLS.items() if context.writable or not tool.writes]
 
 
 @cache
@@ -83,8 +85,8 @@ def _listing(name: str) -> types.Tool:
     return _TOOLS[name].listing()
 
 
-def _find(name: str, seat: Seat) -> type[Tool]:
-    offered = _offered(seat)
+def _find(name: str, context: ToolContext) -> type[Tool]:
+    offered = _offered(context)
     if name in offered:
         return _TOOLS[name]
     hint = f"hint: the tools are {', '.join(offered)}."

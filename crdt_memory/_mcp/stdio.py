@@ -10,8 +10,8 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
-from .seat import Seat
 from .server import build_server
+from .tool_context import ToolContext
 
 _LAST_REPLIES_SECONDS = 5
 
@@ -23,7 +23,7 @@ class _Input(anyio.AsyncFile[str]):
         return await trio.to_thread.run_sync(self.wrapped.readline, abandon_on_cancel=True)
 
 
-class _Relay:
+class _InputForwarder:
     """Holds back the end of input, on which the SDK would drop the calls still in flight."""
 
     def __init__(self) -> None:
@@ -59,23 +59,23 @@ class _Relay:
                     self._unanswered.discard(item.message.id)
 
 
-def serve_stdio(seat: Seat) -> None:
+def serve_stdio(context: ToolContext) -> None:
     """Return when the client hangs up, or on Ctrl-C or SIGTERM."""
     try:
-        trio.run(_serve, seat)
+        trio.run(_serve, context)
     except* (BrokenPipeError, anyio.BrokenResourceError):
         pass  # The client has stopped reading.
 
 
-async def _serve(seat: Seat) -> None:
-    server = build_server(lambda _: seat)
+async def _serve(context: ToolContext) -> None:
+    server = build_server(lambda _: context)
     # Not `sys.stdin`, and never closed: Python aborts on exit if a thread is still reading that.
     lines = open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: SIM115
     async with trio.open_nursery() as nursery:
         await nursery.start(_cancel_on_signal, nursery.cancel_scope)
         # While this is open, stray prints, even a C library's, go to standard error.
         async with stdio_server(_Input(lines)) as (incoming, outgoing), outgoing:
-            relay, options = _Relay(), server.create_initialization_options()
+            relay, options = _InputForwarder(), server.create_initialization_options()
             nursery.start_soon(relay.pass_requests, incoming)
             nursery.start_soon(server.run, relay.requests, relay.replies, options)
             await relay.pass_replies(outgoing.send)

@@ -16,7 +16,7 @@ from pydantic_core import ErrorDetails, core_schema
 from crdt_memory import Invalid
 
 from .results import Result
-from .seat import Seat
+from .tool_context import ToolContext
 
 _HOSTS_OWN = frozenset({"user", "user_id", "space", "tenant", "role"})
 _PROBLEMS_SHOWN = 5
@@ -33,7 +33,7 @@ class Tool(BaseModel):
     withdraws: ClassVar[bool] = False  # Whether it can take something out of what others read.
 
     @abstractmethod
-    def run(self, seat: Seat) -> Result:
+    def run(self, context: ToolContext) -> Result:
         """Do the work. It may block, and raises only `CrdtMemoryError`."""
 
     @classmethod

@@ -9,8 +9,8 @@ from crdt_memory import Belief, Claim, Invalid, View
 
 from .reading import Layer
 from .results import Held, Retracted, Stored, Token, short
-from .seat import Seat
 from .tool import Names, Tool
+from .tool_context import ToolContext
 
 # `confirmed` is left out: a model may cast doubt on a statement, and not vouch for it.
 Marker = Literal["inferred", "assumed", "ambiguous", "constraint"]
@@ -51,12 +51,12 @@ class _Statement(Tool):
     ttl: float | None = Field(None, gt=0)
     """Seconds until it expires."""
 
-    def options(self, seat: Seat, predicate: str | None = None) -> dict[str, Any]:
+    def options(self, context: ToolContext, predicate: str | None = None) -> dict[str, Any]:
         return {
             "confidence": self.confidence,
-            "origin": seat.origin(self.origin, predicate),
+            "origin": context.origin(self.origin, predicate),
             "evidence": self.evidence,
-            "because": seat.premises(self.because),
+            "because": context.premises(self.because),
             "markers": self.markers,
             "ttl": self.ttl,
         }
@@ -77,11 +77,11 @@ class Remember(_Statement):
     layer: Layer = "episodic"
     """The task at hand (expires in an hour), an event, a lasting fact, or a how-to."""
 
-    def run(self, seat: Seat) -> Stored:
-        note = seat.view.remember(
-            self.text, about=self.about, key=self.key, layer=self.layer, **self.options(seat)
+    def run(self, context: ToolContext) -> Stored:
+        note = context.view.remember(
+            self.text, about=self.about, key=self.key, layer=self.layer, **self.options(context)
         )
-        return _stored(seat.view, note)
+        return _stored(context.view, note)
 
 
 class _Claim(_Statement):
@@ -94,10 +94,10 @@ class _Claim(_Statement):
     valid_to: str | None = None
     """When it stops being true."""
 
-    def store(self, seat: Seat, verb: Callable[..., Claim], value: Any) -> Stored:
+    def store(self, context: ToolContext, verb: Callable[..., Claim], value: Any) -> Stored:
         period = {"valid_from": self.valid_from, "valid_to": self.valid_to}
-        options = self.options(seat, self.predicate)
-        return _stored(seat.view, verb(self.subject, self.predicate, value, **options, **period))
+        options = self.options(context, self.predicate)
+        return _stored(context.view, verb(self.subject, self.predicate, value, **options, **period))
 
 
 class Believe(_Claim):
@@ -111,8 +111,8 @@ class Believe(_Claim):
 
     value: JsonValue
 
-    def run(self, seat: Seat) -> Stored:
-        return self.store(seat, seat.view.believe, self.value)
+    def run(self, context: ToolContext) -> Stored:
+        return self.store(context, context.view.believe, self.value)
 
 
 class Revise(_Claim):
@@ -125,8 +125,8 @@ class Revise(_Claim):
 
     value: JsonValue
 
-    def run(self, seat: Seat) -> Stored:
-        return self.store(seat, seat.view.revise, self.value)
+    def run(self, context: ToolContext) -> Stored:
+        return self.store(context, context.view.revise, self.value)
 
 
 class Relate(_Claim):
@@ -138,8 +138,8 @@ class Relate(_Claim):
     other: str
     """The subject that it links to."""
 
-    def run(self, seat: Seat) -> Stored:
-        return self.store(seat, seat.view.relate, self.other)
+    def run(self, context: ToolContext) -> Stored:
+        return self.store(context, context.view.relate, self.other)
 
 
 class Retract(Tool):
@@ -152,13 +152,13 @@ class Retract(Tool):
     id: str
     """The memory's id."""
 
-    def run(self, seat: Seat) -> Retracted:
-        claim = seat.view.claim(self.id)
-        seat.view.retract(claim)
-        belief = _belief_on(seat.view, claim)
+    def run(self, context: ToolContext) -> Retracted:
+        claim = context.view.claim(self.id)
+        context.view.retract(claim)
+        belief = _belief_on(context.view, claim)
         return Retracted.fitted(
-            lambda room: Retracted(
-                retracted=short(claim.id), belief=Held.of(belief, room) if belief else None
+            lambda limits: Retracted(
+                retracted=short(claim.id), belief=Held.of(belief, limits) if belief else None
             )
         )
 
@@ -177,8 +177,8 @@ class EditBoard(Tool):
     """Exact text that occurs once on the board. Leave it out to add."""
     origin: Origin = None
 
-    def run(self, seat: Seat) -> Stored:
-        board, origin = seat.view.board(self.name), seat.origin(self.origin)
+    def run(self, context: ToolContext) -> Stored:
+        board, origin = context.view.board(self.name), context.origin(self.origin)
         if self.old is not None:
             edit = board.replace(self.old, self.text, origin=origin)
         else:
@@ -200,18 +200,18 @@ class Handoff(Tool):
     note: str | None = None
     """What was done and what is left to do."""
 
-    def run(self, seat: Seat) -> Token:
-        return Token(token=seat.view.handoff(self.to, about=self.about, note=self.note))
+    def run(self, context: ToolContext) -> Token:
+        return Token(token=context.view.handoff(self.to, about=self.about, note=self.note))
 
 
 def _stored(view: View, claim: Claim) -> Stored:
     belief = _belief_on(view, claim)
     return Stored.fitted(
-        lambda room: Stored(
+        lambda limits: Stored(
             id=short(claim.id),
             markers=list(claim.markers),
             replaced=len(claim.replaced),
-            belief=Held.of(belief, room) if belief else None,
+            belief=Held.of(belief, limits) if belief else None,
         )
     )
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 
 from crdt_memory import Belief, Claim, Explanation, Hit, Invalid, View
+from crdt_memory._internal.graph import Disputes, Graph, disputes_of, graph_around
 
 from .access import Reader, Writer
 from .bodies import (
@@ -20,8 +21,6 @@ from .bodies import (
     Subject,
     Time,
 )
-from .neighbourhood import Graph, neighbourhood
-from .overview import Disputes, overview_of
 from .tokens import Role
 
 router = APIRouter(prefix="/v1", tags=["memory"])
@@ -157,14 +156,13 @@ def graph(
     limit: Annotated[int, Query(ge=1, le=200)] = 30,
 ) -> Graph:
     """At most `limit` subjects near one subject, or else near those most recently written."""
-    seeds = overview_of(caller.view).recent() if around is None else [around]
-    return neighbourhood(caller.view, seeds, depth=depth, limit=limit)
+    return graph_around(caller.view, around, depth=depth, limit=limit)
 
 
 @router.get("/disputes")
 def disputes(caller: Reader, limit: HowMany = 50) -> Disputes:
     """Disputed beliefs, the last written first."""
-    return overview_of(caller.view).disputes(limit)
+    return disputes_of(caller.view, limit)
 
 
 def _options(view: View, statement: Statement) -> dict[str, Any]:

@@ -11,8 +11,8 @@ import trio
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from crdt_memory._mcp.seat import Seat
 from crdt_memory._mcp.server import build_server
+from crdt_memory._mcp.tool_context import ToolContext
 
 READING = {"recall", "get", "explain", "read_board", "resume"}
 WRITING = {"remember", "believe", "revise", "relate", "retract", "edit_board", "handoff"}
@@ -28,8 +28,8 @@ def over_stdio(path, *flags, mode="auto"):
 
 
 def in_process(memory, *, writable=True, **view):
-    seat = Seat(memory.view(**view), writable)
-    return Client(build_server(lambda _: seat), raise_exceptions=True)
+    context = ToolContext(memory.view(**view), writable)
+    return Client(build_server(lambda _: context), raise_exceptions=True)
 
 
 @asynccontextmanager

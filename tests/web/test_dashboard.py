@@ -127,4 +127,4 @@ def test_the_demo_s_replicas_part_and_converge(page, tmp_path):
         billing.get_by_text("Heal link").click()
         expect(verdict).to_contain_text("agree")
         expect(page.locator("#disputes")).to_contain_text("free vs gold")
-        assert len({seat.memory.digest() for seat in desk.values()}) == 1
+        assert len({agent.memory.digest() for agent in desk.values()}) == 1

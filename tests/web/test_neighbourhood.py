@@ -4,9 +4,8 @@ import random
 
 import pytest
 
-from crdt_memory._web import overview
-from crdt_memory._web.neighbourhood import neighbourhood
-from crdt_memory._web.overview import overview_of
+from crdt_memory._graph import overview
+from crdt_memory._internal.graph import disputes_of, graph_around
 from tests.forge import set_clock
 from tests.web.helper import ok
 
@@ -41,10 +40,10 @@ def test_they_agree_with_the_library_after_every_change(founder, seed):
     for _ in range(60):
         change_something(founder, view, dice, written)
         for reader in (founder, view):
-            kept = overview_of(reader).disputes(100)
+            kept = disputes_of(reader, 100)
             assert claims_of(kept.beliefs) == claims_of(reader.beliefs(marker="disputed"))
             assert kept.total == len(kept.beliefs)
-        ours, theirs = neighbourhood(view, ["a"], depth=2, limit=99), view.graph(around="a")
+        ours, theirs = graph_around(view, "a", depth=2, limit=99), view.graph(around="a")
         assert len(ours.nodes) == len(theirs)
         assert sorted(edge.confidence for edge in ours.edges) == sorted(
             confidence for *_, confidence in theirs.edges(data="confidence")
@@ -55,9 +54,9 @@ def test_a_dispute_that_only_the_clock_starts_is_found(founder):
     set_clock(founder, "2030-01-01")
     founder.believe("acme", "plan", "pro")
     founder.believe("acme", "plan", "free", origin="tool:crm", valid_from="2030-02-01")
-    assert overview_of(founder).disputes(9).total == 0
+    assert disputes_of(founder, 9).total == 0
     set_clock(founder, "2030-03-01")
-    assert overview_of(founder).disputes(9).beliefs == founder.beliefs(marker="disputed") != []
+    assert disputes_of(founder, 9).beliefs == founder.beliefs(marker="disputed") != []
 
 
 def test_many_disputes_are_weighed_over_several_requests(founder, monkeypatch):
@@ -65,7 +64,7 @@ def test_many_disputes_are_weighed_over_several_requests(founder, monkeypatch):
     for number in range(10):
         founder.believe(f"s{number}", "plan", "pro")
         founder.believe(f"s{number}", "plan", "free", origin="tool:crm")
-    answers = [overview_of(founder).disputes(2) for _ in range(3)]
+    answers = [disputes_of(founder, 2) for _ in range(3)]
     assert [(each.total, each.complete) for each in answers] == [(4, False), (8, False), (10, True)]
     assert [belief.subject for belief in answers[0].beliefs] == ["s9", "s8"]
 
@@ -103,3 +102,39 @@ def test_what_a_change_makes_the_dashboard_read_does_not_grow_with_the_store(cli
     small = steps_after_a_write()
     grow(range(320, 640))
     assert steps_after_a_write() < 1.1 * small
+
+
+def test_a_dispute_that_a_late_premise_starts_is_found(founder, tmp_path):
+    with founder.spawn(tmp_path / "a") as first, founder.spawn(tmp_path / "b") as second:
+        for member in (first, second):
+            member.apply(founder.delta())
+        founder.believe("acme", "plan", "pro")
+        premise = first.believe("acme", "invoices", 0)
+        second.apply(first.delta())
+        held = second.version()
+        second.believe("acme", "plan", "free", because=[premise])
+        founder.apply(second.delta(held))
+        assert disputes_of(founder, 9).beliefs == founder.beliefs(marker="disputed") == []
+        founder.apply(first.delta())
+        assert disputes_of(founder, 9).beliefs == founder.beliefs(marker="disputed") != []
+
+
+@pytest.mark.parametrize("path", ["/v1/graph", "/v1/disputes"])
+def test_what_they_show_is_carried_by_the_next_write(client, founder, path):
+    founder.believe("acme", "plan", "pro")
+    shown = founder.believe("acme", "plan", "free", origin="tool:crm")
+    ok(client("reader").get(path))
+    swayed = founder.remember("Acme pays nothing.")
+    assert founder.guard.quarantine(claim=shown, dry_run=True).influenced == (swayed.id,)
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["/health", "/v1/graph", "/v1/disputes", "/v1/quarantines", "/v1/peers", "/metrics"],
+)
+def test_a_read_is_answered_during_a_write(client, founder, path):
+    founder.believe("acme", "plan", "pro")
+    founder.believe("acme", "plan", "free", origin="tool:crm")
+    api = client("admin" if path == "/v1/quarantines" else "reader")
+    with founder._replica.db.write():
+        assert api.get(path, timeout=5).status_code == 200

@@ -41,7 +41,7 @@ def run(console: Console, port: int) -> None:
         server.wait()
 
 
-class Seat:
+class DemoAgent:
     """One agent, and its link to the others."""
 
     def __init__(self, memory: Memory) -> None:
@@ -79,7 +79,7 @@ class Seat:
 
 
 @contextmanager
-def desk_in(folder: Path) -> Iterator[dict[str, Seat]]:
+def desk_in(folder: Path) -> Iterator[dict[str, DemoAgent]]:
     """The story's agents, by name, in step and gossiping."""
     first, *rest = web_story.NAMES
     with ExitStack() as opened:
@@ -87,13 +87,13 @@ def desk_in(folder: Path) -> Iterator[dict[str, Seat]]:
         # All are admins, so that quarantine can be tried on either side of a cut.
         others = [opened.enter_context(founder.spawn(folder / name, role="admin")) for name in rest]
         web_story.set_the_scene(founder, *others)
-        desk = {memory.name: Seat(memory) for memory in (founder, *others)}
-        for seat in desk.values():
-            seat.heal(_addresses(desk))
+        desk = {memory.name: DemoAgent(memory) for memory in (founder, *others)}
+        for agent in desk.values():
+            agent.heal(_addresses(desk))
         yield desk
 
 
-def demo_app(desk: dict[str, Seat], secret: str) -> "FastAPI":
+def demo_app(desk: dict[str, DemoAgent], secret: str) -> "FastAPI":
     """Each replica's real API under /replicas/NAME, and the demo's controls under /demo."""
     from fastapi import APIRouter, Depends, FastAPI, Request
 
@@ -109,7 +109,7 @@ def demo_app(desk: dict[str, Seat], secret: str) -> "FastAPI":
 
     @controls.get("/demo/replicas")
     def replicas() -> list[dict[str, Any]]:
-        return [seat.state() for seat in desk.values()]
+        return [agent.state() for agent in desk.values()]
 
     @controls.post("/demo/{name}/{action}")
     def act(name: str, action: Literal["cut", "heal", "write"]) -> list[dict[str, Any]]:
@@ -129,10 +129,10 @@ def demo_app(desk: dict[str, Seat], secret: str) -> "FastAPI":
     explain_errors(app)
     add_pages(app, script="demo.js")
     app.include_router(controls)
-    for name, seat in desk.items():
-        app.mount(f"/replicas/{name}", create_app(seat.memory))
+    for name, agent in desk.items():
+        app.mount(f"/replicas/{name}", create_app(agent.memory))
     return app
 
 
-def _addresses(desk: dict[str, Seat]) -> list[str]:
-    return [seat.address for seat in desk.values() if seat.linked]
+def _addresses(desk: dict[str, DemoAgent]) -> list[str]:
+    return [agent.address for agent in desk.values() if agent.linked]

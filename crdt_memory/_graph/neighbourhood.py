@@ -4,25 +4,22 @@
 the store. This walk asks the same lens, but reads only so much around each subject.
 """
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from crdt_memory import Alternative, Belief, View
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._model.replacement.links import Cover
-from crdt_memory._model.replacement.slots import SlotName
-from crdt_memory._model.source import Place, place_of, tag
+from crdt_memory._beliefs.records import Alternative, Belief, Claim
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._model.source import Place, SlotKey, place_of, tag
+from crdt_memory._model.walk import walk
 from crdt_memory._store import arguments
-from crdt_memory._store.schema import Link
+from crdt_memory._store.queries import dashboard
 
 PREDICATES_MAX = 24  # Of one subject.
 SOURCES_MAX = 24  # Relations to one subject.
 CLAIMS_MAX = 300  # On one subject and predicate.
 CLAIMS_A_WALK_MAX = 3000
-
-_AT_PLACE = "space = ? AND scope = ? AND topic = ? AND predicate = ? AND cover < ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,29 +50,20 @@ class Graph:
     edges: list[Fact]
 
 
-def neighbourhood(view: View, seeds: Sequence[str], *, depth: int, limit: int) -> Graph:
+def neighbourhood(viewpoint: Viewpoint, seeds: Sequence[str], *, depth: int, limit: int) -> Graph:
     """What lies within `depth` relations of each seed in turn, up to `limit` subjects."""
-    with view._viewpoint.read() as lens:
-        walk = _Walk(lens, limit)
+    with viewpoint.read() as lens:
+        builder = _GraphBuilder(lens, limit)
         for seed in seeds:
-            walk.spread(arguments.name("subject", seed), depth)
-        return walk.graph()
+            builder.spread(arguments.name("subject", seed), depth)
+        graph = builder.graph()
+    viewpoint.showed_claims(builder.shown)
+    return graph
 
 
-def slots_at(lens: Lens, place: Place) -> list[SlotName]:
-    """The slots filed at one place. There are several only where a predicate's case matters."""
-    ops = (
-        op
-        for scope in lens.scopes
-        for op in lens.load(f"{_AT_PLACE} LIMIT 16", lens.space, scope, *place, Cover.BURIED)
-    )
-    return list(
-        dict.fromkeys(lens.slots.name(op.body["subject"], op.body["predicate"]) for op in ops)
-    )
-
-
-class _Walk:
+class _GraphBuilder:
     def __init__(self, lens: Lens, limit: int) -> None:
+        self.shown: list[Claim] = []  # Those of the beliefs in the answer.
         self._lens = lens
         self._limit = limit
         self._claims_left = CLAIMS_A_WALK_MAX
@@ -85,9 +73,12 @@ class _Walk:
         self._neighbours: list[tuple[Node, list[str]]] = []
 
     def spread(self, seed: str, depth: int) -> None:
-        aliases, waiting = self._lens.rules.aliases, deque([(seed, 0)])
-        while waiting and len(self._nodes) < self._limit and self._claims_left > 0:
-            subject, distance = waiting.popleft()
+        aliases = self._lens.rules.aliases
+        onward: dict[str, list[tuple[str, int]]] = {}
+        steps = walk([(seed, 0)], lambda step: onward.get(step[0], ()), lambda s: aliases(s[0]))
+        for subject, distance in steps:
+            if len(self._nodes) >= self._limit or self._claims_left <= 0:
+                return
             if aliases(subject) in self._nodes:
                 continue
             node = Node(subject)
@@ -95,7 +86,7 @@ class _Walk:
             if node.beliefs or neighbours or node.partial:
                 self._nodes[aliases(subject)] = node
             if distance < depth:
-                waiting.extend((other, distance + 1) for other in neighbours)
+                onward[subject] = [(other, distance + 1) for other in neighbours]
             self._neighbours.append((node, neighbours))
 
     def graph(self) -> Graph:
@@ -113,6 +104,7 @@ class _Walk:
         """Fill in a subject's beliefs, and yield the subjects that it relates to."""
         for place in self._places(node):
             for belief in self._beliefs_at(place, node):
+                self.shown += belief.claims
                 related = _related(belief)
                 for held in related:
                     # Where several relations hold, doubt about one is not doubt about the others.
@@ -133,22 +125,18 @@ class _Walk:
                 wanted_by.partial = True
                 return []
             self._claims_left -= size
-            found = map(self._lens.belief, slots_at(self._lens, place))
+            found = map(self._lens.belief, self._lens.names_at(place))
             self._beliefs[place] = [belief for belief in found if belief]
         return self._beliefs[place]
 
     def _places(self, node: Node) -> list[Place]:
         lens = self._lens
-        query = (
-            "SELECT DISTINCT predicate, topic FROM ops"
-            " WHERE space = ? AND scope = ? AND topic = ? AND predicate > '' LIMIT ?"
-        )
         topics = {
             predicate: topic
-            for name in lens.rules.aliases(node.subject)
+            for topic in map(tag, lens.rules.aliases(node.subject))
             for scope in lens.scopes
-            for predicate, topic in lens.replica.db.rows(
-                query, lens.space, scope, tag(name), PREDICATES_MAX + 1
+            for predicate in dashboard.some_predicates(
+                lens.replica.db, lens.space, scope, topic, PREDICATES_MAX + 1
             )
         }
         node.partial |= len(topics) > PREDICATES_MAX
@@ -157,23 +145,15 @@ class _Walk:
     def _size(self, place: Place) -> int:
         """How many claims a read would weigh, counting no further than it takes to refuse."""
         lens = self._lens
-        query = f"SELECT count(*) FROM (SELECT 1 FROM ops WHERE {_AT_PLACE} LIMIT {CLAIMS_MAX + 1})"
-        return sum(
-            lens.replica.db.row(query, lens.space, scope, *place, Cover.BURIED)[0]
-            for scope in lens.scopes
-        )
+        keys = (SlotKey(lens.space, scope, *place) for scope in lens.scopes)
+        return sum(dashboard.count_unburied(lens.replica.db, key, CLAIMS_MAX + 1) for key in keys)
 
     def _sources(self, node: Node) -> Iterator[str]:
         """The subjects with the latest believed relations to this one."""
         lens = self._lens
-        where = (
-            "n IN (SELECT source FROM links CROSS JOIN ops ON n = source"
-            " WHERE target = ? AND type = ? AND +space = ? AND +scope IN (x'', ?)"
-            " AND kind = 'claim' AND cover = ? ORDER BY source DESC LIMIT ?) ORDER BY n DESC"
-        )
         for name in lens.rules.aliases(node.subject):
-            ops = lens.load(
-                where, name, Link.MENTIONS, lens.space, lens.scope, Cover.TIP, SOURCES_MAX + 1
+            ops = dashboard.unjudged_relations_to(
+                lens.replica.db, name, lens.space, lens.scope, SOURCES_MAX + 1
             )
             node.partial |= len(ops) > SOURCES_MAX
             places = (place_of(lens.rules.fleet, op) for op in ops[:SOURCES_MAX])

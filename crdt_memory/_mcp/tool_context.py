@@ -13,7 +13,7 @@ _CITATION = re.compile(r"(web|doc|email):\S(.*\S)?")
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
+class ToolContext:
     """The view that a model's calls go to, and whether it may write."""
 
     view: View

@@ -8,7 +8,7 @@ TOKENS_MAX = 10_000  # As estimated, which for JSON is on the low side.
 
 
 @dataclass(frozen=True, slots=True)
-class Room:
+class OutputLimits:
     items: int  # In a list of beliefs, values or claims.
     characters: int  # In one text.
 
@@ -29,6 +29,13 @@ class Room:
         return text is not None and len(text) > self.characters
 
 
-WHOLE = Room(25, sys.maxsize)
-ROOMS = (WHOLE, Room(25, 2000), Room(25, 300), Room(8, 300), Room(3, 300), Room(1, 300))
+WHOLE = OutputLimits(25, sys.maxsize)
+LIMIT_STEPS = (
+    WHOLE,
+    OutputLimits(25, 2000),
+    OutputLimits(25, 300),
+    OutputLimits(8, 300),
+    OutputLimits(3, 300),
+    OutputLimits(1, 300),
+)
 """From the largest down. Texts give way before lists do, since `explain` has any of them whole."""
