@@ -13,7 +13,7 @@ from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
 
-from .policy import set_policy
+from .policy_writer import set_policy
 from .records import CalibrationReport, OriginRating
 
 
@@ -78,7 +78,7 @@ class _Survey:
             spoken = [
                 (op, voice)
                 for op, voice in tally.voices(tally.heard)
-                if lens.rules.trusts(op.body.get("origin")) == tally.trusted
+                if lens.rules.trusts(op.origin) == tally.trusted
             ]
             origins = {voice.origin: op for op, voice in spoken if not voice.denies}
             if len(origins) < 2:
@@ -107,5 +107,6 @@ class _Survey:
 def _publish(replica: Replica, model: Calibration) -> None:
     shards = {sha256(name).digest(): shard for name, shard in model.to_policy().items()}
     with replica.db.write():
-        outdated = dict.fromkeys(replica.rules().topic(rules.CALIBRATION))
+        # Withdrawn names too: whoever withdrew them may yet be rolled back.
+        outdated = dict.fromkeys(replica.authority().policy_names(rules.CALIBRATION))
         set_policy(replica, rules.CALIBRATION, outdated | shards)

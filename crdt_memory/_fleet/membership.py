@@ -1,5 +1,6 @@
 """Granting and revoking."""
 
+import re
 from collections.abc import Iterable
 from math import inf
 
@@ -9,7 +10,9 @@ from crdt_memory._errors import Denied, Invalid, NotFound
 from crdt_memory._model.op import Status, name_hash
 from crdt_memory._store import arguments
 from crdt_memory._store.delta import decode_version
+from crdt_memory._store.feed import LogChanges
 from crdt_memory._store.log import Head
+from crdt_memory._store.queries.fleet import chains_of, first_entry_of
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import keys
 from crdt_memory_integrity.names import CONTROL, PRIVATE, exact
@@ -17,6 +20,7 @@ from crdt_memory_integrity.ops import ROLES, Body
 
 from .records import Member, RevokeReport
 
+_KEY = re.compile("[0-9a-fA-F]{64}")
 _KEY_PREFIX_MIN = 8
 _BRANCHES_KEPT = 256
 
@@ -47,8 +51,7 @@ def admit(replica: Replica, key: bytes, name: str, terms: Body) -> Member:
 def check_granted(replica: Replica, key: bytes, terms: Body) -> None:
     """Raise unless the key was at some time granted just these terms."""
     with replica.db.read():
-        grants = replica.authority().grants.values()
-        if not any(grant.key == key and grant.has_terms(terms) for grant in grants):
+        if not any(grant.has_terms(terms) for grant in replica.authority().grants_of(key)):
             member = _member(replica, key)
             raise Invalid(
                 f"{member.name!r} exists, as {member.role} on other terms. Nothing was changed.\n"
@@ -77,8 +80,9 @@ def find_agent(replica: Replica, agent: Member | str) -> bytes:
     wanted = arguments.name("agent", getattr(agent, "key", agent))
     control = replica.control()
     # A key comes before a name, or an agent could be named after another's key.
-    found = [key for key in control.names if key.hex() == wanted.lower()]
-    found = found or [key for key, name in control.names.items() if exact(name) == wanted]
+    if _KEY.fullmatch(wanted) and bytes.fromhex(wanted) in control.names:
+        return bytes.fromhex(wanted)
+    found = [key for key, name in control.names.items() if exact(name) == wanted]
     if not found and len(wanted) >= _KEY_PREFIX_MIN:
         found = [key for key in control.names if key.hex().startswith(wanted.lower())]
     found = [key for key in found if key in control.members] or found
@@ -110,7 +114,9 @@ def revoke(
                 {"kind": "revoke", "grant": g, "heads": heads} for g in _revocable(replica, key)
             ]
             replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
-            changed = replica.unjudged.numbered(replica.log.changed(start, replica.log.cursor()))
+            changed = replica.unjudged.numbered(
+                LogChanges(replica.db, start, replica.log.cursor()).changed
+            )
             removed = before.members.keys() - replica.control().members.keys()
             report = RevokeReport(
                 removed=tuple(sorted(before.names[member] for member in removed)),
@@ -127,7 +133,7 @@ def revoke(
 def _member(replica: Replica, key: bytes) -> Member:
     control = replica.control()
     current = control.members.get(key)
-    grants = current or [grant for grant in replica.authority().grants.values() if grant.key == key]
+    grants = current or replica.authority().grants_of(key)
     role = min((grant.role for grant in grants), key=ROLES.index)
     spaces = set() if role == "admin" else {space for grant in grants for space in grant.spaces}
     return Member(
@@ -148,15 +154,15 @@ def _revocable(replica: Replica, key: bytes) -> list[bytes]:
             f"{control.names[key]!r} was granted no further from the founder than this agent.\n"
             "hint: only an admin nearer the founder can revoke it. None can revoke the founder."
         )
-    grants = replica.authority().grants.values()
-    return sorted(g.id for g in grants if g.key == key and control.depths.get(g.id, inf) > mine)
+    grants = replica.authority().grants_of(key)
+    return sorted(g.id for g in grants if control.depths.get(g.id, inf) > mine)
 
 
 def _last_accepted(
     replica: Replica, key: bytes, after: bytes | Claim | str | None
 ) -> dict[str, list[bytes]]:
     log = replica.log
-    spaces = [space for space in log.spaces() if space != PRIVATE and log.heads(space, key)]
+    spaces = [space for space, _ in chains_of(replica.db, [key])]
     if after is None:
         return {space: _longest(log.heads(space, key)) for space in spaces}
     if isinstance(after, bytes):
@@ -170,7 +176,7 @@ def _last_accepted(
             )
         return heads
     op = only([op for op in unjudged_matches(replica.unjudged, after) if op.author == key], after)
-    last = log.entry(replica.db.row("SELECT entry FROM ops WHERE n = ?", op.n)[0])
+    last = log.entry(first_entry_of(replica.db, op.n))
     heads = {space: _written_by(replica, space, key, last.header.time) for space in spaces}
     return heads if op.space == PRIVATE else {**heads, op.space: [last.hash]}
 

@@ -1,4 +1,4 @@
-"""Writing the fleet's policy. `_beliefs.rules` reads it."""
+"""Writing the fleet's policy. `_model.policy` reads it."""
 
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
@@ -11,9 +11,12 @@ from crdt_memory._model.values import TYPES
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
-from crdt_memory_integrity.names import CONTROL, loose
+from crdt_memory_integrity.names import loose
 
 from .membership import find_agent
+from .policy_writer import set_policy
+
+__all__ = ["alias", "define", "set_policy", "settings", "trust"]
 
 _PYTHON_TYPES = {
     str: "text",
@@ -24,24 +27,6 @@ _PYTHON_TYPES = {
     dict: "object",
 }
 _TYPE_NAMES = {"string": "text", **{kind.__name__: name for kind, name in _PYTHON_TYPES.items()}}
-
-
-def set_policy(replica: Replica, topic: str, values: Mapping[bytes, Any]) -> None:
-    """Set values under their 32-byte names, replacing those held. None withdraws one.
-
-    Needs an admin. What is written here can never be erased.
-    """
-    with replica.db.write():
-        replica.grant_for(CONTROL)
-        held = replica.control().policy.get(topic, {})
-        drafts = []
-        for name, value in values.items():
-            earlier = held.get(name, [])
-            if [setting.value for setting in earlier] == [value]:
-                continue
-            body = {"kind": "policy", "topic": topic, "name": name, "value": value}
-            drafts.append(replica.draft(CONTROL, {**body, "replaces": [s.id for s in earlier]}))
-        replica.append(CONTROL, drafts)
 
 
 def define(

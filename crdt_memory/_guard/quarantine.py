@@ -66,8 +66,8 @@ def issue(replica: Replica, order: policy.Order, dry_run: bool) -> QuarantineRep
         # The same order twice would need releasing twice.
         name = min((id for id, held in rules.orders.items() if held == order), default=None)
         hidden, influenced = _effect(replica, rules, order)
-    if not dry_run and name is None:
-        name = replica.world.random(32)
+    if not dry_run:  # An order held is signed again, if its admin could be rolled back.
+        name = name or replica.world.random(32)
         value = {field: item for field, item in asdict(order).items() if item is not None}
         set_policy(replica, QUARANTINE, {name: value})
     readers = set(map(rules.writer, influenced))

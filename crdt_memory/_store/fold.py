@@ -32,6 +32,7 @@ from . import text_index
 from .columns import LINK_FIELDS, among, index_columns, links_of
 from .database import Database
 from .log import Log
+from .queries.fleet import chains_of
 from .queries.ops import unjudged_by_id, unjudged_linked
 from .schema import Link
 
@@ -61,7 +62,7 @@ class Fold:
         self._log = Log(db)
         self._indexing = indexing
         self._before: ControlState | None = None
-        self._admins: set[bytes] = set()  # Authors of control entries not yet judged.
+        self._unjudged: list[Entry] = []  # Control entries, presumed valid until `finish`.
 
     def add(self, entry: Entry, *, mine: bool = False, bodies: Sequence[Body] = ()) -> list[int]:
         """Store an admitted entry whose parent is held, and return its ops' numbers.
@@ -72,10 +73,10 @@ class Fold:
         if header.space == CONTROL:
             if self.authority is self._shared:
                 self.authority = self.authority.copy()
-            if not self._admins and self.authority.has_revocations:
+            if not self._unjudged and self.authority.has_revocations:
                 self._before = self.authority.state()
             self.authority.add(entry)
-            self._admins.add(header.author)
+            self._unjudged.append(entry)
         else:
             self.finish()
         valid = self._presume(header)
@@ -108,16 +109,18 @@ class Fold:
 
     def finish(self) -> None:
         """Bring validity up to date with the control entries added since the last call."""
-        authors, self._admins = self._admins, set()
-        if not authors or not self.authority.has_revocations:
+        entries, self._unjudged = self._unjudged, []
+        if not entries or not self.authority.has_revocations:
             return
-        before, after = self._before, self.authority.state()
-        chains = {(CONTROL, author) for author in authors}
-        for grant in self.authority.grants.values():
-            was = (True, None) if before is None else _fate(before, grant.id)
-            if was != _fate(after, grant.id):
-                query = "SELECT DISTINCT space, author FROM heads WHERE author = ? AND space != ?"
-                chains.update(self._db.rows(query, grant.key, PRIVATE))
+        control = self.authority.state()
+        chains = {
+            (CONTROL, entry.header.author)
+            for entry in entries
+            if not control.in_good_standing(entry.header.grant)
+            or entry.hash in control.last_accepted
+        }
+        if keys := self.authority.keys_to_rejudge(self._before):
+            chains.update(chains_of(self._db, keys))
         for space, author in sorted(chains):
             self._judge_chain(space, author)
 
@@ -125,10 +128,10 @@ class Fold:
 
     def _presume(self, header: Header) -> bool:
         # A new entry has no descendants, so it survives a revocation only if it is named as a
-        # head. That case, and every control entry, is judged with its whole chain afterwards.
+        # head. That case is judged with its chain afterwards, and control entries in `finish`.
         if header.space in (PRIVATE, CONTROL) or not self.authority.has_revocations:
             return True
-        return _fate(self.authority.state(), header.grant) == (True, None)
+        return self.authority.state().in_good_standing(header.grant)
 
     def _advance_head(self, entry: Entry, mine: bool) -> None:
         header = entry.header
@@ -145,6 +148,30 @@ class Fold:
     def _judge_chain(self, space: str, author: bytes) -> None:
         if space == PRIVATE:
             return
+        if self._all_accepted(space, author):
+            flipped = self._db.rows(
+                "UPDATE entries SET valid = 1 WHERE space = ? AND author = ? AND NOT valid"
+                " RETURNING commitments",
+                *(space, author),
+            )
+        else:
+            flipped = self._judge_entries(space, author)
+        for (commitments,) in flipped:
+            for op_id in op_ids(author, space, split_commitments(commitments)):
+                self._refresh(op_id)
+
+    def _all_accepted(self, space: str, author: bytes) -> bool:
+        """Whether every revocation names the chain's very ends, which spares walking it."""
+        control = self.authority.state()
+        ends = {head.hash for head in self._log.heads(space, author)}
+        return all(
+            grant.id in control.depths
+            and all(ends.issubset(h.get(space, ())) for h in control.revocations.get(grant.id, ()))
+            for grant in self.authority.grants_of(author)
+        )
+
+    def _judge_entries(self, space: str, author: bytes) -> list[tuple[bytes]]:
+        """Store each entry's validity, and return the commitments of those that changed."""
         control = self.authority.state()
         ancestry = self._log.ancestry(space, author)
         accepted = {
@@ -159,9 +186,7 @@ class Fold:
         for entry_hash, (n, header) in ancestry.entries.items():
             survives = all(entry_hash in kept for kept in accepted[header.grant])
             flipped += self._db.rows(update, header.grant in control.depths and survives, n)
-        for (commitments,) in flipped:
-            for op_id in op_ids(author, space, split_commitments(commitments)):
-                self._refresh(op_id)
+        return flipped
 
     # Ops
 
@@ -331,8 +356,3 @@ def erases(db: Database, op_id: bytes, space: str, author: bytes) -> bool:
         *(op_id, Link.ERASES, space, Status.VALID, author),
     )
     return found is not None
-
-
-def _fate(control: ControlState, grant: bytes) -> tuple[bool, object]:
-    """All that the validity of a grant's entries depends on."""
-    return grant in control.depths, control.revocations.get(grant)

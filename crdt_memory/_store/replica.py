@@ -38,6 +38,7 @@ from .forgetting import honour_user_erasures
 from .intake import Intake, scrub_pending
 from .log import Log
 from .migration import migrate
+from .queries.fleet import own_head
 from .queries.ops import UnjudgedOps, unjudged_by_id
 from .records import ApplyReport
 from .schema import APPLICATION_ID, STORE_FORMAT, create_tables
@@ -166,7 +167,7 @@ class Replica:
             return authority.grants[me]
         grants = authority.state().members.get(me, [])
         if space == PRIVATE and not grants:
-            grants = [grant for grant in authority.grants.values() if grant.key == me]
+            grants = list(authority.grants_of(me))
         if not grants:
             raise Denied(
                 "This agent is not a member of its fleet: it was revoked, or lacks its grant.\n"
@@ -204,12 +205,7 @@ class Replica:
         with self.folding() as fold:
             needs = {(d.body.get("origin"), d.body.get("user")) for d in drafts}
             grant = self.grant_for(space, needs)
-            head = self.db.row(
-                "SELECT hash, position FROM heads WHERE space = ? AND author = ?"
-                " ORDER BY mine DESC, position DESC, hash LIMIT 1",
-                *(space, self.key.public),
-            )
-            parent, position = head or (None, -1)
+            parent, position = own_head(self.db, space, self.key.public)
             now = min(
                 max(self.world.now() if now is None else now, limits.TIME_MIN), limits.TIME_MAX
             )
@@ -387,6 +383,4 @@ class Replica:
 
 
 def _holds(authority: Authority, key: bytes, space: str) -> bool:
-    if space == CONTROL or authority.state().reads(key, space):
-        return True
-    return any(grant.key == key and grant.reads(space) for grant in authority.grants.values())
+    return space == CONTROL or any(grant.reads(space) for grant in authority.grants_of(key))

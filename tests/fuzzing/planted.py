@@ -19,7 +19,7 @@ from crdt_memory._store import fold
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import decode_once
 from crdt_memory.testing._schedule import explain, run, shrink
-from crdt_memory_integrity import authority, keys
+from crdt_memory_integrity import keys, settlement
 from crdt_memory_sync import announce, compare, gaps, link, state
 
 SEEDS_MAX = 1000
@@ -75,7 +75,7 @@ def any_claim_can_bury_any_other(real, *arguments):
     return True
 
 
-@bug(authority, "_settle_policy")
+@bug(settlement, "_settle_policy")
 def a_deeper_admins_policy_can_win(real, ops):
     return real([(setting._replace(depth=0), body) for setting, body in ops])
 

@@ -1,0 +1,108 @@
+"""What the control space holds and adds up to: grants, revocations and policy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from . import origins
+from .entry import Header
+from .names import CONTROL, PRIVATE, name_hash
+from .ops import Body
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Grant:
+    """What one key may do. The founder's has the fleet's id, which is the founder's key."""
+
+    id: bytes
+    key: bytes
+    name: str
+    role: str
+    spaces: frozenset[str] = frozenset()
+    origins: frozenset[bytes] | None = None  # Hashes; None allows any.
+
+    @classmethod
+    def from_op(cls, op_id: bytes, body: Body) -> Self:
+        return cls(
+            id=op_id,
+            key=body["key"],
+            name=body["name"],
+            role=body["role"],
+            spaces=frozenset(body.get("spaces", ())),
+            origins=frozenset(body["origins"]) if "origins" in body else None,
+        )
+
+    def has_terms(self, terms: Body) -> bool:
+        """Whether it allows just what a grant op with this role, spaces and origins would."""
+        return self == self.from_op(self.id, {**terms, "key": self.key, "name": self.name})
+
+    def reads(self, space: str) -> bool:
+        """Whether entries of this space may be sent to the holder."""
+        if space == PRIVATE:
+            return False
+        return space == CONTROL or self.role == "admin" or space in self.spaces
+
+    def writes(self, space: str) -> bool:
+        if space == PRIVATE or self.role == "admin":
+            return True
+        return self.role == "writer" and space != CONTROL and space in self.spaces
+
+    def relays(self, fleet: bytes, origin: str | None, user: str | None) -> bool:
+        """Whether the holder may write under this origin. `tool:*` grants every tool."""
+        if origin is None or self.origins is None or origins.is_users_own(origin, user):
+            return True
+        return any(name_hash(fleet, name) in self.origins for name in origins.patterns(origin))
+
+
+class Setting(NamedTuple):
+    """One valid policy op. Sorting puts the winner first."""
+
+    depth: int
+    id: bytes
+    value: Any  # None withdraws the setting.
+    author: bytes
+    time: int
+
+
+class PolicyOp(NamedTuple):
+    """A policy op, valid or not, with the entry that carries it and that entry's grant."""
+
+    id: bytes
+    value: Any
+    replaces: Sequence[bytes]
+    entry: bytes
+    grant: bytes
+
+
+class ControlEntry(NamedTuple):
+    hash: bytes
+    header: Header
+    ops: list[tuple[bytes, Body]]
+
+
+@dataclass(slots=True)
+class ControlState:
+    """What the control entries held so far add up to. Treat it as read-only."""
+
+    depths: dict[bytes, int] = field(default_factory=dict)
+    """Each grant that a valid entry issued, revoked or not."""
+    issued_in: dict[bytes, bytes] = field(default_factory=dict)
+    """The hash of the entry that issued each of those, but the founder's."""
+    revocations: dict[bytes, list[Mapping[str, Sequence[bytes]]]] = field(default_factory=dict)
+    """By grant: the heads, by space, that each of its valid revocations accepts."""
+    last_accepted: set[bytes] = field(default_factory=set)
+    """All of those heads."""
+    members: dict[bytes, list[Grant]] = field(default_factory=dict)
+    """By key: its unrevoked grants, shallowest first."""
+    names: dict[bytes, str] = field(default_factory=dict)
+    """By key: its label, also after it is revoked."""
+    policy: dict[str, dict[bytes, list[Setting]]] = field(default_factory=dict)
+    """By topic and name: the ops that none replaces, the winner first. It stays the same object
+    for as long as it stays equal."""
+
+    def in_good_standing(self, grant: bytes) -> bool:
+        """Whether a grant exists and is not revoked, so that every entry under it is valid."""
+        return grant in self.depths and grant not in self.revocations
+
+    def reads(self, key: bytes, space: str) -> bool:
+        return any(grant.reads(space) for grant in self.members.get(key, ()))

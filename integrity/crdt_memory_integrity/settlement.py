@@ -1,0 +1,190 @@
+"""From control entries to a `ControlState`.
+
+`settle` is the rule. It goes down from the founder, one depth at a time: the entries that survive
+at one depth issue the grants of the next, and revoke only deeper ones.
+
+`extend` is a shortcut for entries that cannot change which control entries are valid: those of an
+admin in good standing that grant, set policy, or revoke a grant that wrote no control entry. It
+gives what `settle` would, or declines.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from .control_state import ControlEntry, ControlState, Grant, Setting
+from .names import CONTROL
+from .ops import Body
+
+
+@dataclass(slots=True)
+class ControlLog:
+    """The control entries held, valid or not, and indexes of them."""
+
+    fleet: bytes
+    grants: dict[bytes, Grant]
+    grants_by_key: dict[bytes, tuple[Grant, ...]]
+    entries: dict[bytes, ControlEntry] = field(default_factory=dict)
+    cited: frozenset[bytes] = frozenset()  # The grants under which those entries were written.
+
+    def copy(self) -> "ControlLog":
+        indexes = self.grants.copy(), self.grants_by_key.copy(), self.entries.copy()
+        return ControlLog(self.fleet, *indexes, self.cited)
+
+    def ancestors(self, heads: Iterable[bytes]) -> set[bytes]:
+        """Those of the heads that are held, and all their ancestors."""
+        found: set[bytes] = set()
+        for head in heads:
+            entry = self.entries.get(head)
+            while entry is not None and entry.hash not in found:
+                found.add(entry.hash)
+                entry = self.entries.get(entry.header.parent or b"")
+        return found
+
+
+def settle(log: ControlLog) -> ControlState:
+    """Decide every grant, revocation and policy."""
+    by_grant: defaultdict[bytes, list[ControlEntry]] = defaultdict(list)
+    for entry in log.entries.values():
+        by_grant[entry.header.grant].append(entry)
+    state = ControlState(depths={log.fleet: 0})
+    policy: list[tuple[Setting, Body]] = []
+    founder_names = []
+    level, depth = [log.fleet], 0
+    while level:
+        entries = [
+            entry
+            for grant in level
+            if grant in by_grant
+            for entry in _surviving(log, by_grant[grant], state.revocations.get(grant, ()))
+        ]
+        level = []
+        # Time orders nothing but the copies of one op, to give it one date.
+        entries.sort(key=lambda entry: (entry.header.time, entry.hash))
+        for entry in entries:
+            for op_id, body in entry.ops:
+                if body["kind"] == "grant" and op_id not in state.depths:
+                    _grant(state, op_id, entry)
+                    level.append(op_id)
+                elif body["kind"] == "revoke":
+                    _revoke(state, body, depth)
+                elif body["kind"] == "policy":
+                    policy.append((_setting(op_id, body, entry, depth), body))
+                elif body["kind"] == "found" and depth == 0:
+                    founder_names.append(body["name"])
+        depth += 1
+    for key in log.grants_by_key:
+        _list_member(log, state, key)
+    if founder_names:
+        state.names[log.fleet] = min(founder_names)
+    state.policy = _settle_policy(policy)
+    return state
+
+
+def extend(
+    log: ControlLog, before: ControlState, entries: Sequence[ControlEntry]
+) -> ControlState | None:
+    """The state after the log's last entries, or None if that takes `settle`.
+
+    The caller vouches that no earlier entry repeats or replaces their ops, or is their child.
+    """
+    state = _copy_for(before, {body["kind"] for entry in entries for _, body in entry.ops})
+    keys = set()
+    for entry in entries:
+        if not state.in_good_standing(entry.header.grant) or entry.hash in state.last_accepted:
+            return None
+        depth = state.depths[entry.header.grant]
+        for op_id, body in entry.ops:
+            if body["kind"] == "grant" and op_id not in state.revocations:
+                _grant(state, op_id, entry)
+                keys.add(body["key"])
+            elif body["kind"] == "revoke" and _ends_no_control_entry(log, state, body["grant"]):
+                _revoke(state, body, depth)
+                keys.add(log.grants[body["grant"]].key)
+            elif body["kind"] == "policy":
+                _set(state, _setting(op_id, body, entry, depth), body)
+            else:
+                return None
+    if log.fleet in keys:  # The founder is named by another rule.
+        return None
+    for key in sorted(keys):
+        _list_member(log, state, key)
+    return state
+
+
+def _copy_for(before: ControlState, kinds: set[str]) -> ControlState:
+    """A state that shares with `before` all that ops of these kinds leave alone."""
+    state = replace(before)
+    if "grant" in kinds:
+        state.depths, state.issued_in = before.depths.copy(), before.issued_in.copy()
+    if "revoke" in kinds:
+        state.revocations = before.revocations.copy()
+        state.last_accepted = before.last_accepted.copy()
+    if kinds & {"grant", "revoke"}:
+        state.members, state.names = before.members.copy(), before.names.copy()
+    if "policy" in kinds:
+        state.policy = {topic: named.copy() for topic, named in before.policy.items()}
+    return state
+
+
+def _ends_no_control_entry(log: ControlLog, state: ControlState, grant: bytes) -> bool:
+    return grant in state.depths and grant not in log.cited
+
+
+def _surviving(
+    log: ControlLog,
+    entries: list[ControlEntry],
+    revocations: Iterable[Mapping[str, Sequence[bytes]]],
+) -> list[ControlEntry]:
+    for heads in revocations:
+        accepted = log.ancestors(heads.get(CONTROL, ()))
+        entries = [entry for entry in entries if entry.hash in accepted]
+    return entries
+
+
+def _grant(state: ControlState, op_id: bytes, entry: ControlEntry) -> None:
+    state.depths[op_id] = state.depths[entry.header.grant] + 1
+    state.issued_in[op_id] = entry.hash
+
+
+def _revoke(state: ControlState, body: Body, depth: int) -> None:
+    grant, heads = body["grant"], body["heads"]
+    # Depths are assigned in order, so a grant without one is deeper.
+    if state.depths.get(grant, depth + 1) > depth:
+        state.revocations[grant] = [*state.revocations.get(grant, ()), heads]
+        state.last_accepted.update(*heads.values())
+
+
+def _list_member(log: ControlLog, state: ControlState, key: bytes) -> None:
+    def rank(grant: Grant) -> tuple[bool, bool, int, bytes]:
+        void, revoked = grant.id not in state.depths, grant.id in state.revocations
+        return void, revoked, state.depths.get(grant.id, 0), grant.id
+
+    grants = sorted(log.grants_by_key[key], key=rank)
+    state.names[key] = grants[0].name
+    if current := [grant for grant in grants if state.in_good_standing(grant.id)]:
+        state.members[key] = current
+    else:
+        state.members.pop(key, None)
+
+
+def _setting(op_id: bytes, body: Body, entry: ControlEntry, depth: int) -> Setting:
+    return Setting(depth, op_id, body.get("value"), entry.header.author, entry.header.time)
+
+
+def _set(state: ControlState, setting: Setting, body: Body) -> None:
+    topic, name = body["topic"], body["name"]
+    named = state.policy.setdefault(topic, {})
+    rivals = [(held, body) for held in (*named.get(name, ()), setting)]
+    named[name] = _settle_policy(rivals)[topic][name]
+
+
+def _settle_policy(ops: list[tuple[Setting, Body]]) -> dict[str, dict[bytes, list[Setting]]]:
+    gone = {(b["topic"], b["name"], old) for _, b in ops for old in b.get("replaces", ())}
+    policy: dict[str, dict[bytes, list[Setting]]] = {}
+    for setting, body in sorted(ops, key=lambda pair: (pair[0].depth, pair[0].id)):
+        key = (body["topic"], body["name"], setting.id)
+        if key not in gone:
+            gone.add(key)  # An op found in several entries counts once.
+            policy.setdefault(body["topic"], {}).setdefault(body["name"], []).append(setting)
+    return policy
