@@ -12,7 +12,7 @@ except ImportError as error:
 
 from ._errors import Invalid
 from ._langgraph.items import lifetime_seconds
-from ._langgraph.operations import Batch
+from ._langgraph.operations import StoreBatch
 from ._langgraph.similarity import Similarity
 from ._live.loops import in_thread
 from ._view import View
@@ -57,7 +57,7 @@ class CrdtStore(BaseStore):
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Reads see the store as it was before the batch. Its puts commit together, or none do."""
-        batch = Batch(self._view, ops, self._similarity)
+        batch = StoreBatch(self._view, ops, self._similarity)
         batch.read()
         if self._similarity is not None:
             for question in batch.questions:
@@ -66,7 +66,7 @@ class CrdtStore(BaseStore):
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         """Like `batch`, off the event loop."""
-        batch = Batch(self._view, ops, self._similarity)
+        batch = StoreBatch(self._view, ops, self._similarity)
         await in_thread(batch.read)
         if self._similarity is not None:
             for question in batch.questions:

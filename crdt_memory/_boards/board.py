@@ -41,11 +41,11 @@ class Board:
     def markers(self) -> tuple[str, ...]:
         """`("unverified",)` if an unverified origin wrote any of the text; `spans` says which."""
         with self._read() as (_, state):
-            doubted = any(
+            unverified = any(
                 edit.characters and not edit.verdict.trusted and edit.cuts != [(0, edit.length)]
                 for edit in state.placed.values()
             )
-        return ("unverified",) if doubted else ()
+        return ("unverified",) if unverified else ()
 
     def append(self, text: str, *, origin: str | None = None) -> Edit:
         """Add to the end. No line break is added."""
@@ -91,19 +91,18 @@ class Board:
 
     @contextmanager
     def _read(self) -> Iterator[tuple[Lens, "BoardState"]]:
-        from .cache import merged
+        from .cache import reading
 
-        with self._viewpoint.read() as lens, merged(lens, self._hash) as state:
+        with reading(self._viewpoint, self._hash) as (lens, state):
             yield lens, state
-            self._viewpoint.showed(text.id for text in reversed(state.shown[-SHOWN_MAX:]))
+            shown = state.shown[-SHOWN_MAX:]
+        self._viewpoint.showed(text.id for text in reversed(shown))
 
     def _write(self, origin: str | None, act: "Callable[[Editor], tuple[Op, int]]") -> Edit:
-        from .cache import merged
         from .editing import Editor
 
-        viewpoint = self._viewpoint
-        with viewpoint.write() as writer, merged(writer.lens, self._hash, viewpoint.batch) as state:
-            return _record(writer.lens, *act(Editor(writer, state, self._name, origin)))
+        with self._viewpoint.write() as writer:
+            return _record(writer.lens, *act(Editor(writer, self._name, origin)))
 
 
 def _placed_record(lens: Lens, placed: "Placed") -> Edit:
@@ -115,13 +114,13 @@ def _placed_record(lens: Lens, placed: "Placed") -> Edit:
 def _record(lens: Lens, text: Op, deleted: int) -> Edit:
     return Edit(
         id=text.id.hex(),
-        board=text.body["name"],
-        text=text.body["text"],
+        board=text.name,
+        text=text.text,
         deleted=deleted,
         markers=lens.markers(text),
         origin=lens.rules.origin(text),
         author=lens.rules.name(text.author),
         author_key=text.author.hex(),
-        user=text.body.get("user"),
+        user=text.user,
         written_at=arguments.to_datetime(text.time),
     )

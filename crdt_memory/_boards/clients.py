@@ -2,7 +2,7 @@
 
 Among inserts at one place, Yjs puts the lowest client id first, and we want the deepest first, then
 the lowest op id. Cutting an op id down to fit would let a writer grind two that collide. Client ids
-never leave the process, though, so each replica just deals out distinct ones in the right order.
+never leave the process, though, so each replica just assigns distinct ones in the right order.
 """
 
 from bisect import bisect_left
@@ -17,28 +17,28 @@ EDITS_MAX = 2**20 - 1
 _LABELS = 2_654_435_761
 
 
-class Crowded(Exception):
-    """No client id is free between an insert's neighbours. Deal them all again."""
+class NoFreeClientId(Exception):
+    """No client id is free between an insert's neighbours. Assign them all again."""
 
 
-class Clients:
+class ClientIds:
     def __init__(self) -> None:
         self._labels: defaultdict[int, list[tuple[bytes, int]]] = defaultdict(list)  # By depth.
 
-    def deal(self, inserts: Iterable[tuple[int, bytes]]) -> dict[bytes, int]:
-        """Client ids for new (depth, op id) pairs. The first call never raises `Crowded`."""
+    def assign(self, inserts: Iterable[tuple[int, bytes]]) -> dict[bytes, int]:
+        """Client ids for new (depth, op id) pairs. The first call never raises `NoFreeClientId`."""
         gaps: defaultdict[tuple[int, int], list[bytes]] = defaultdict(list)
         for depth, op_id in sorted(inserts):
             gaps[depth, bisect_left(self._labels[depth], (op_id, 0))].append(op_id)
-        dealt = {}
+        assigned = {}
         for (depth, at), op_ids in reversed(gaps.items()):  # Backwards, so each `at` stays true.
             labels = self._labels[depth]
             low = labels[at - 1][1] if at else 0
             high = labels[at][1] if at < len(labels) else _LABELS
             step = (high - low) // (len(op_ids) + 1)
             if not step:
-                raise Crowded
+                raise NoFreeClientId
             new = [(op_id, low + step * rank) for rank, op_id in enumerate(op_ids, 1)]
             labels[at:at] = new
-            dealt.update({op: (EDITS_MAX + 1 - depth) * _LABELS + label for op, label in new})
-        return dealt
+            assigned.update({op: (EDITS_MAX + 1 - depth) * _LABELS + label for op, label in new})
+        return assigned

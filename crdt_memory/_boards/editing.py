@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import takewhile
 
 from crdt_memory._beliefs.viewpoint import Writer
@@ -10,10 +11,11 @@ from crdt_memory._model.op import Op, name_hash
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.ops import Body
 
+from .cache import Appends, buffered, merged, merged_with
 from .clients import EDITS_MAX
+from .judging import is_firm
 from .placing import Anchor
 from .state import BoardState
-from .verdicts import is_firm
 
 TEXT_BYTES_MAX = 248 * 1024
 """Leaves room in the op for the longest names and provenance, so both halves always fit."""
@@ -22,12 +24,18 @@ _WORDS = re.compile(r"\S+|\s")
 
 
 class Editor:
-    """Writes one edit to a board, in the transaction that `state` was merged in."""
+    """Writes one edit to a board. Each verb returns the text op, and how much it deleted.
 
-    def __init__(self, writer: Writer, state: BoardState, name: str, origin: str | None) -> None:
+    A batch's edits must stay out of the merge that readers share, and a merge cannot be copied.
+    Yet its first edit to a board needs only that merge, and an append after appends needs only
+    where they ended. Any other edit is placed in a merge of the batch's own.
+    """
+
+    def __init__(self, writer: Writer, name: str, origin: str | None) -> None:
         self._writer = writer
-        self._state = state
         self._board = name_hash(writer.replica.fleet, name)
+        self._batch = batch = writer.viewpoint.batch
+        self._edited = {} if batch is None else buffered(writer.replica, batch).edited
         self._text_body: Body = {
             "kind": "text",
             "board": self._board,
@@ -36,48 +44,61 @@ class Editor:
         }
 
     def append(self, text: str) -> tuple[Op, int]:
-        """Returns the text op, and how many characters were deleted."""
-        end = self._state.merger.length()
-        return self._splice(end, end, text)
+        if (earlier := self._edited.get(self._board)) and text:
+            with merged(self._writer.lens, self._board) as state:
+                version, edits = state.version, len(state.placed) + earlier.count
+            if version is earlier.version:
+                self._check(edits, text)
+                written = self._write(text, {"after": list(earlier.end)}, ())
+                self._appended(written, version, earlier.count + 1)
+                return written, 0
+        first = self._board not in self._edited
+        with self._merged() as state:
+            end = state.merger.length()
+            written, _ = self._splice(state, end, end, text)
+            if first and text:
+                self._appended(written, state.version, 1)
+        return written, 0
 
     def replace(self, old: str, new: str) -> tuple[Op, int]:
-        start = _only_place(self._state.merger.text(), old, self._text_body["name"])
-        end = start + len(old)
-        if not is_firm(self._writer.lens, self._writer.preview(self._text_body)) and any(
-            edit.verdict.firm for edit, _ in self._state.merger.runs(start, end)
-        ):
-            raise Denied(
-                "An unverified origin cannot replace what a trusted one wrote.\n"
-                "hint: `append` the correction, or have an admin trust the origin."
-            )
-        head, tail = shared_ends(old, new)
-        return self._splice(start + head, end - tail, new[head : len(new) - tail])
+        with self._merged() as state:
+            start = _only_place(state.merger.text(), old, self._text_body["name"])
+            end = start + len(old)
+            if not is_firm(self._writer.lens, self._writer.preview(self._text_body)) and any(
+                edit.verdict.firm for edit, _ in state.merger.runs(start, end)
+            ):
+                raise Denied(
+                    "An unverified origin cannot replace what a trusted one wrote.\n"
+                    "hint: `append` the correction, or have an admin trust the origin."
+                )
+            head, tail = shared_ends(old, new)
+            return self._splice(state, start + head, end - tail, new[head : len(new) - tail])
 
-    def _splice(self, start: int, end: int, text: str) -> tuple[Op, int]:
-        _check_room(self._state, text)
+    def _merged(self) -> AbstractContextManager[BoardState]:
+        if self._batch is not None and self._board in self._edited:
+            return merged_with(self._writer.lens, self._board, self._batch)
+        return merged(self._writer.lens, self._board)
+
+    def _appended(self, text: Op, version: object, count: int) -> None:
+        self._edited[self._board] = Appends(version, (text.edit, len(text.text) - 1), count)
+
+    def _check(self, edits: int, text: str) -> None:
+        """In a batch, half an edit would stay buffered if the text were refused afterwards."""
+        _check_room(edits, text)
         body = self._text_body
-        # In a batch, half an edit would stay buffered if the text were refused afterwards.
         self._writer.replica.grant_for(
             self._writer.viewpoint.space, [(body.get("origin"), body.get("user"))]
         )
-        deletes = [[edit.id, *offsets] for edit, offsets in self._state.merger.sources(start, end)]
+
+    def _splice(self, state: BoardState, start: int, end: int, text: str) -> tuple[Op, int]:
+        self._check(len(state.placed), text)
+        self._edited[self._board] = None
+        deletes = [[edit.id, *offsets] for edit, offsets in state.merger.sources(start, end)]
         step = limits.TARGETS_MAX
-        written = self._write(text, self._position(start) if text else {}, deletes[:step])
+        written = self._write(text, _position(state, start) if text else {}, deletes[:step])
         for at in range(step, len(deletes), step):
             self._write("", {}, deletes[at : at + step])
         return written, end - start
-
-    def _position(self, index: int) -> Body:
-        """The fields that put an insert right after the character before this index."""
-        anchor: Anchor = None
-        fields: Body = {}
-        if index:
-            edit, (offset, _) = next(self._state.merger.sources(index - 1, index))
-            anchor = (edit.id, offset)
-            fields["after"] = list(anchor)
-        if first := self._state.layout.first_at(anchor):
-            fields["before"] = first
-        return fields
 
     def _write(self, text: str, position: Body, deletes: Sequence[object]) -> Op:
         body: Body = {"kind": "edit", "board": self._board, "length": len(text), **position}
@@ -106,6 +127,19 @@ def _shared(ours: list[str], theirs: list[str]) -> list[str]:
     return [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
 
 
+def _position(state: BoardState, index: int) -> Body:
+    """The fields that put an insert right after the character before this index."""
+    anchor: Anchor = None
+    fields: Body = {}
+    if index:
+        edit, (offset, _) = next(state.merger.sources(index - 1, index))
+        anchor = (edit.id, offset)
+        fields["after"] = list(anchor)
+    if first := state.layout.first_at(anchor):
+        fields["before"] = first
+    return fields
+
+
 def _only_place(text: str, old: str, name: str) -> int:
     if not old:
         raise Invalid("The text to replace is empty.\nhint: use `append` to add to a board.")
@@ -123,13 +157,13 @@ def _only_place(text: str, old: str, name: str) -> int:
     return start
 
 
-def _check_room(state: BoardState, text: str) -> None:
+def _check_room(edits: int, text: str) -> None:
     if (size := len(text.encode())) > TEXT_BYTES_MAX:
         raise LimitExceeded(
             f"This edit inserts {size:,} bytes. The limit for one op is 256 KiB, which leaves "
             "248 KiB for text.\nhint: split it into several appends."
         )
-    if len(state.placed) >= EDITS_MAX // 2:  # The rest is room for concurrent edits.
+    if edits >= EDITS_MAX // 2:  # The rest is room for concurrent edits.
         raise LimitExceeded(
             f"This board has reached the limit of {EDITS_MAX // 2:,} edits.\nhint: start another."
         )

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from pycrdt import Doc, Text
 
-from .clients import Clients
+from .clients import ClientIds
 from .placing import Placed
 from .updates import ROOT, Item, Range, encode_update
 
@@ -22,15 +22,15 @@ class Merger:
     """The order of a board's characters. If a call raises, the merger must be thrown away."""
 
     def __init__(self) -> None:
-        self._dealer = Clients()
+        self._ids = ClientIds()
         self._clients: dict[bytes, int] = {}
         self._inserts: dict[bytes, Placed] = {}
         self._marked: dict[str, Placed] = {}
-        self._characters, self._marks = _Strand(), _Strand()
+        self._characters, self._marks = _LazyText(), _LazyText()
 
     def add(self, new: Sequence[Placed], cut: Sequence[Placed]) -> None:
         inserts = [edit for edit in new if edit.length]
-        self._clients |= self._dealer.deal((edit.depth, edit.id) for edit in inserts)
+        self._clients |= self._ids.assign((edit.depth, edit.id) for edit in inserts)
         for edit in inserts:
             self._inserts[edit.id] = edit
             mark = chr(_FIRST_MARK + len(self._marked))
@@ -75,7 +75,7 @@ class Merger:
         )
 
 
-class _Strand:
+class _LazyText:
     """A Yjs text that merges what it was given when it is next read."""
 
     def __init__(self) -> None:

@@ -7,13 +7,14 @@ and a delete outside its target is skipped, so the outcome depends only on the s
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from crdt_memory._model.op import Op
 
+from .judging import Verdict
 from .updates import Range
-from .verdicts import Verdict
 
 Anchor = tuple[bytes, int] | None
 """A character, as an edit's id and an offset into its text. None is the start of the board."""
@@ -30,7 +31,7 @@ class Placed:
     anchor: Anchor
     depth: int  # One more than the edits it names. No author can claim or inflate it.
     length: int
-    deletes: list[tuple[bytes, int, int]]
+    deletes: Sequence[Sequence[Any]]  # Each is an edit's id, a start and an end.
     characters: str  # Empty when they are hidden.
     astral: list[int]  # Offsets of the characters that take two UTF-16 units.
     cuts: list[Range] = field(default_factory=list)  # What is deleted of it, in order and apart.
@@ -79,19 +80,18 @@ class Layout:
         return first.id if (first := self._first.get(anchor)) else None
 
     def _place(self, edit: Op, verdict: Verdict) -> Placed | None:
-        body = edit.body
-        anchor: Anchor = (body["after"][0], body["after"][1]) if "after" in body else None
+        anchor: Anchor = (edit.after[0], edit.after[1]) if edit.after else None
         if anchor is not None and anchor[1] >= self.placed[anchor[0]].length:
             return None
-        characters = verdict.text.body["text"] if verdict.text else ""
+        characters = verdict.text.text if verdict.text else ""
         deepest = max((self.placed[name].depth for name in _names(edit)), default=0)
         placed = self.placed[edit.id] = Placed(
             id=edit.id,
             verdict=verdict,
             anchor=anchor,
             depth=deepest + 1,
-            length=body["length"],
-            deletes=body.get("deletes", []) if verdict.deletes else [],
+            length=edit.length,
+            deletes=edit.deletes if verdict.deletes else (),
             characters=characters,
             astral=[match.start() for match in _ASTRAL.finditer(characters)],
         )
@@ -123,5 +123,4 @@ class Layout:
 
 def _names(edit: Op) -> list[bytes]:
     """The edits that must be placed before this one."""
-    body = edit.body
-    return [*body.get("after", ())[:1], *([body["before"]] if "before" in body else ())]
+    return [*edit.after[:1], *([edit.before] if edit.before else ())]

@@ -1,56 +1,12 @@
-"""What each edit may do for one reader. Scope, trust and quarantine are the lens's to judge."""
+"""The verdict on an edit whose text is about to be erased: whether its deletes must be kept."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._model.op import Op, name_hash
+from crdt_memory._model.op import Op
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.origins import is_users_own
 
-
-class Verdict(NamedTuple):
-    """An edit that counts for nothing still holds its place, since others may hang on it."""
-
-    text: Op | None = None  # The op whose characters are shown.
-    deletes: bool = False  # Whether its deletes apply.
-    trusted: bool = False
-    firm: bool = False  # A firm edit's characters yield only to a firm edit's deletes.
-
-
-def judge(lens: Lens, edit: Op, texts: Iterable[Op]) -> Verdict:
-    """`texts` are the held ops that name this edit."""
-    if not lens.counts(edit):
-        return Verdict()
-    text = min((t for t in texts if fits(lens, t, edit)), key=lambda t: t.id, default=None)
-    if text is None:
-        # With the text went the provenance, so only its eraser can say that the deletes stand.
-        kept = bool(lens.marks(edit, "erase"))
-        return Verdict(None, deletes=kept, firm=kept)
-    if not lens.counts(text):
-        return Verdict()
-    return Verdict(text, deletes=True, trusted=lens.trusted(text), firm=is_firm(lens, text))
-
-
-def fits(lens: Lens, text: Op, edit: Op) -> bool:
-    """Whether a text is the other half of the edit that it names."""
-    return (
-        (text.author, text.space, text.scope) == (edit.author, edit.space, edit.scope)
-        and text.body["board"] == edit.body["board"]
-        and len(text.body["text"]) == edit.body["length"]
-        and board_name(lens, text) is not None
-    )
-
-
-def is_firm(lens: Lens, text: Op) -> bool:
-    """Whether an edit is trusted, or is a user's own word, which only that user reads."""
-    return lens.trusted(text) or is_users_own(text.body.get("origin"), text.body.get("user"))
-
-
-def board_name(lens: Lens, text: Op) -> str | None:
-    """The name that a text gives its board, unless that is not the board it was filed under."""
-    name: str = text.body["name"]
-    return name if name_hash(lens.rules.fleet, name) == text.body["board"] else None
+from .judging import judge
 
 
 def kept_deletions(replica: Replica, space: str, erasing: Sequence[Op]) -> set[bytes]:
@@ -60,8 +16,8 @@ def kept_deletions(replica: Replica, space: str, erasing: Sequence[Op]) -> set[b
         if text.kind != "text":
             continue
         lens = Lens(replica, space, text.scope)
-        edit = lens.unjudged.by_id(text.body["edit"])
-        if edit is None or edit.kind != "edit" or not edit.body.get("deletes"):
+        edit = lens.unjudged.by_id(text.edit)
+        if edit is None or edit.kind != "edit" or not edit.deletes:
             continue
         verdict = judge(lens, edit, [text])
         if verdict.text is not None and (verdict.firm or not _overruled(lens, edit)):
@@ -71,8 +27,8 @@ def kept_deletions(replica: Replica, space: str, erasing: Sequence[Op]) -> set[b
 
 def _overruled(lens: Lens, edit: Op) -> bool:
     """Whether an edit that is not firm tries to delete what a firm one wrote."""
-    from .cache import merged
+    from .cache import merged  # It loads pycrdt.
 
-    with merged(lens, edit.body["board"]) as state:
-        targets = (state.placed.get(name) for name, _, _ in edit.body["deletes"])
+    with merged(lens, edit.board) as state:
+        targets = (state.placed.get(name) for name, _, _ in edit.deletes)
         return any(target and target.verdict.text and target.verdict.firm for target in targets)

@@ -6,20 +6,26 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
-from crdt_memory._model.op import Op, name_hash
+from crdt_memory._model.in_force import in_force
+from crdt_memory._model.op import name_hash
+from crdt_memory._model.subjects import subjects_of
+from crdt_memory._store.queries.files import unjudged_statements
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.limits import SHOWN_MAX
 
 from . import personal
 from .records import ExportReport
-from .stored import pages, stands
+from .stored import unjudged_pages
 from .tables import defuse
 
 FORMATS = {
@@ -42,17 +48,20 @@ def export(
     *,
     format: str | None,
     subject: str | None,
-    own_only: bool,
+    user: str | None,
     progress: Progress | None,
 ) -> ExportReport:
-    """`own_only` leaves out what is not the viewpoint's user's."""
+    """With `user`, it reads as that user, and leaves out the records that are not that user's."""
     chosen = _format_of(path, format)
+    reader = viewpoint if user is None else replace(viewpoint, user=user)
     with _replacing(path, viewpoint.replica.path) as stream:
         if chosen in GRAPHS:
-            count = _write_graph(stream, viewpoint, chosen, subject)
+            count, shown = _write_graph(stream, reader, chosen, subject)
         else:
-            claims = _claims(viewpoint, subject, own_only, progress)
+            shown = []
+            claims = _noting(_claims(reader, subject, user is not None, progress), shown)
             count = _write_records(stream, map(vars, claims), _COLUMNS, chosen)
+    viewpoint.showed(shown)
     return ExportReport(path=str(path), format=chosen, count=count)
 
 
@@ -84,26 +93,28 @@ def _claims(
     with viewpoint.read() as lens:
         scopes = (lens.scope,) if own_only else lens.scopes
         aliases = None if subject is None else set(lens.rules.aliases(subject))
-        (last,) = viewpoint.replica.db.row("SELECT coalesce(max(n), 0) FROM ops")
-    where = "kind IN ('claim', 'note', 'experience') AND +scope IN (?, ?) AND n <= ?"
-    for page in pages(viewpoint, where, scopes[0], scopes[-1], last):
+        last = viewpoint.replica.log.cursor().op
+    for page in unjudged_pages(viewpoint, partial(unjudged_statements, scopes=scopes, last=last)):
         with viewpoint.read() as lens:
             fleet = lens.rules.fleet
             claims = [
                 lens.claim(op)
                 for op in page
-                if aliases is None or any(name_hash(fleet, s) in aliases for s in _subjects(op))
-                if stands(lens, op) and lens.shows(op)
+                if aliases is None or any(name_hash(fleet, s) in aliases for s in subjects_of(op))
+                if in_force(lens, op) and lens.shows(op)
             ]
         yield from claims
         if progress:
             progress(page[-1].n, last)
 
 
-def _subjects(op: Op) -> list[str]:
-    body = op.body
-    named = [body.get("subject"), *body.get("about", ()), "relation" in body and body["value"]]
-    return [name for name in named if isinstance(name, str)]
+def _noting(claims: Iterable[Claim], shown: list[bytes]) -> Iterator[Claim]:
+    """Pass claims on, and keep as many ids as a write can carry: the unverified before the rest."""
+    for claim in claims:
+        at = 0 if "unverified" in claim.markers else len(shown)
+        shown.insert(at, bytes.fromhex(claim.id))
+        del shown[SHOWN_MAX:]
+        yield claim
 
 
 def _write_records(
@@ -164,14 +175,17 @@ def _cell(value: Any) -> str:
     return defuse(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _write_graph(stream: TextIO, viewpoint: Viewpoint, format: str, subject: str | None) -> int:
+def _write_graph(
+    stream: TextIO, viewpoint: Viewpoint, format: str, subject: str | None
+) -> tuple[int, list[bytes]]:
+    """Returns how many subjects it wrote, and the ids of their claims."""
     from crdt_memory._graph.build import build_graph
     from crdt_memory._graph.formats import to_graphml, to_mermaid
 
     with viewpoint.read() as lens:
-        graph, _ = build_graph(lens, subject, 1)
+        graph, shown = build_graph(lens, subject, 1)
     stream.write(to_graphml(graph) if format == "graphml" else to_mermaid(graph))
-    return len(graph)
+    return len(graph), shown
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def of_row(row: Row) -> bytes:
 
 def of_op(op: Op, me: bytes) -> bytes:
     """An op's fingerprint. Another agent's own word never matches a row of ours."""
-    return _fingerprint(op.body, b"" if "origin" in op.body or op.author == me else op.author)
+    return _fingerprint(op.body, b"" if op.origin or op.author == me else op.author)
 
 
 def same_but_for_origin(row: Row, op: Op) -> bool:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from crdt_memory._beliefs.batch import Batch
@@ -11,17 +12,19 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
 from crdt_memory._beliefs.writing import write_claim, write_mark
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
+from crdt_memory._model.in_force import in_force
 from crdt_memory._model.op import name_hash
 from crdt_memory._model.source import tag
 from crdt_memory._recall.notes import write_note
 from crdt_memory._store import arguments
+from crdt_memory._store.queries.files import unjudged_of_voices
 from crdt_memory._store.records import Progress
 
 from .admission import admit
 from .records import Problem
 from .rows import ClaimRow, Row
 from .staging import Stage, Staged
-from .stored import Repeats, pages, stands
+from .stored import Repeats, unjudged_pages
 
 PROBLEMS_MAX = 10_000
 _REFUSALS = (Invalid, Denied, LimitExceeded)
@@ -86,18 +89,18 @@ class Load:
         viewpoint = self._viewpoint
         every_scope = self._has_users and not viewpoint.user
         kinds, dated = self._kinds or {"claim"}, False
-        voices = ",".join(str(tag(name_hash(viewpoint.replica.fleet, o))) for o in self.origins)
-        for page in pages(viewpoint, f"voice IN ({voices})"):
+        voices = [tag(name_hash(viewpoint.replica.fleet, origin)) for origin in self.origins]
+        for page in unjudged_pages(viewpoint, partial(unjudged_of_voices, voices=voices)):
             with self._writers() as writer_for:
                 for op in page:
-                    user, origin = op.body.get("user"), op.body.get("origin")
+                    user, origin = op.user, op.origin
                     covered = every_scope or user == viewpoint.user
                     if op.kind in kinds and origin in self.origins and covered:
                         writer = writer_for(user, origin)
-                        if not self._stage.keeps(op.id) and stands(writer.lens, op):
+                        if not self._stage.keeps(op.id) and in_force(writer.lens, op):
                             write_mark(writer, "retract", [op])
                             self.retracted += 1
-                            dated |= "valid_from" in op.body
+                            dated |= op.valid_from is not None
         return dated
 
     def _add(self, row: Row, reconciling: bool) -> None:

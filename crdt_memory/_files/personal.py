@@ -1,14 +1,14 @@
 """All that a replica holds of one user: what an erasure of that user would destroy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._model.op import STATEMENT_KINDS, Op, name_hash, users_behind, users_credited
+from crdt_memory._model.op import STATEMENT_KINDS, Op, name_hash, users_credited
 from crdt_memory._store.arguments import to_datetime
+from crdt_memory._store.queries.files import unjudged_naming_user, unjudged_outside_control
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.ops import SCHEMAS
 
 # What an op may say that a `Claim` has no field for.
@@ -20,7 +20,7 @@ def ops_of(replica: Replica, user: str) -> list[Op]:
     """What was written for a user or on their word, in every space, whatever became of it."""
     scope = name_hash(replica.fleet, user)
     with replica.db.read():
-        return [op for op in _erasable(replica) if scope in users_behind(replica.fleet, op)]
+        return list(_erasable(unjudged_naming_user(replica.db, scope)))
 
 
 def fields_of(replica: Replica, op: Op) -> dict[str, Any]:
@@ -33,8 +33,8 @@ def fields_of(replica: Replica, op: Op) -> dict[str, Any]:
         **further,
         **{name: body.get(name) for name in ("subject", "predicate", "text", "user")},
         "kind": "board" if op.kind == "text" else op.kind,
-        "board": body.get("name"),
-        "targets": tuple(target.hex() for target in body.get("targets", ())),
+        "board": op.name or None,
+        "targets": tuple(target.hex() for target in op.targets),
         "origin": lens.rules.origin(op),
         "space": op.space,
         "written_at": to_datetime(op.time),
@@ -48,8 +48,8 @@ def unknown_user(replica: Replica, user: str) -> str:
     """Words for a name that matched nothing. They may name another user: show only an operator."""
     names = set()
     with replica.db.read():
-        for op in _erasable(replica):
-            names |= {op.body.get("user"), *users_credited(op)}
+        for op in _erasable(unjudged_outside_control(replica.db)):
+            names |= {op.user, *users_credited(op)}
     folded = {name.casefold(): name for name in sorted(filter(None, names))}
     guess = "".join(
         f" Did you mean {folded[near]!r}?"
@@ -58,7 +58,7 @@ def unknown_user(replica: Replica, user: str) -> str:
     return f"This replica holds nothing of a user {user!r}.{guess}"
 
 
-def _erasable(replica: Replica) -> Iterator[Op]:
-    for op in replica.log.scan("space != ?", CONTROL):
+def _erasable(ops: Iterable[Op]) -> Iterator[Op]:
+    for op in ops:
         if op.kind and not SCHEMAS[op.kind].permanent:
             yield op

@@ -1,63 +1,50 @@
 """What the replica already holds, as importing, reconciling and exporting need to see it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._model.op import Op, Status, name_hash
-from crdt_memory._model.replacement.links import Cover
+from crdt_memory._model.in_force import in_force, is_buried, revived, same_content
+from crdt_memory._model.op import Op, name_hash
 from crdt_memory._model.replacement.slots import Slot, SlotName
-from crdt_memory._model.replacement.statuses import ENDED, FUTURE, LIVE, PROPOSED, QUARANTINED
+from crdt_memory._model.replacement.statuses import LIVE, QUARANTINED
 from crdt_memory._model.source import tag, value_tag
-from crdt_memory._model.values import value_key
+from crdt_memory._store.database import Database
+from crdt_memory._store.queries.files import unjudged_unkeyed_notes
 
 from . import identity
 from .rows import ClaimRow, Row
 from .staging import Stage, Staged
 
-_PAGE_OPS = 250
+PageQuery = Callable[[Database, str, int], list[Op]]
+"""Gives a space's next ops after the one with this number."""
 
 
-def pages(viewpoint: Viewpoint, where: str, *arguments: Any) -> Iterator[list[Op]]:
-    """The space's valid ops that meet a condition, in order of arrival, a few at a time.
+def unjudged_pages(viewpoint: Viewpoint, query: PageQuery) -> Iterator[list[Op]]:
+    """All that a query gives, less what was replaced long ago and has not come back.
 
-    No transaction is open while the caller has a page. The ops are of every scope and status,
-    but for those that were replaced long ago and have not come back.
+    No transaction is open while the caller has a page.
     """
-    # Without the +, SQLite takes the index on space and sorts all of it for every page.
-    where = f"n > ? AND +space = ? AND status = ? AND {where} ORDER BY n LIMIT ?"
-    last = 0
-    revived: dict[tuple[bytes, SlotName], set[bytes]] = {}
+    replica, last = viewpoint.replica, 0
+    back: dict[tuple[bytes, SlotName], set[bytes]] = {}  # A slot may span many pages.
+
+    def is_back(lens: Lens, op: Op) -> bool:
+        name = lens.slots.name_of(op)
+        assert name is not None
+        if (op.scope, name) not in back:
+            back[op.scope, name] = revived(Lens(replica, op.space, op.scope), name)
+        return op.id in back[op.scope, name]
+
     while True:
         with viewpoint.read() as lens:
-            page = lens.load(where, last, viewpoint.space, Status.VALID, *arguments, _PAGE_OPS)
-            wanted = [op for op in page if op.cover < Cover.BURIED or _is_back(lens, op, revived)]
+            page = query(replica.db, viewpoint.space, last)
+            wanted = [op for op in page if not is_buried(op) or is_back(lens, op)]
         if not page:
             return
         if wanted:
             yield wanted
         last = page[-1].n
-
-
-def _is_back(lens: Lens, op: Op, revived: dict[tuple[bytes, SlotName], set[bytes]]) -> bool:
-    """Whether a buried op stands again. Its slot is read once, however many pages it spans."""
-    name = lens.slots.name_of(op)
-    assert name is not None
-    if (op.scope, name) not in revived:
-        own = Lens(lens.replica, op.space, op.scope)
-        buried = (each for each in own.slot(name).ops if each.cover == Cover.BURIED)
-        revived[op.scope, name] = {each.id for each in buried if stands(own, each)}
-    return op.id in revived[op.scope, name]
-
-
-def stands(lens: Lens, op: Op) -> bool:
-    """Whether it is still its origin's word: of now, or of a period that its dates give."""
-    status = lens.status(op)
-    if status == ENDED and (name := lens.slots.name_of(op)):
-        return op.id not in lens.slot(name, history=True).named
-    return status in (LIVE, FUTURE, PROPOSED)
 
 
 class Repeats:
@@ -75,7 +62,7 @@ class Repeats:
     def survey_notes(self) -> None:
         """A note with no key is in no slot, so those have to be gone through, once."""
         viewpoint = self._viewpoint
-        for page in pages(viewpoint, "kind = 'note' AND topic IS NULL"):
+        for page in unjudged_pages(viewpoint, unjudged_unkeyed_notes):
             with viewpoint.read():
                 for op in page:
                     fingerprint = identity.of_op(op, self._me)
@@ -97,10 +84,10 @@ class Repeats:
             return self._stage.take_note(staged.fingerprint)
         voice = name_hash(lens.rules.fleet, row.origin) if row.origin else self._me
         for op in lens.slots.read_history(name, tag(voice), value).ops:
-            if op.body.get("origin") != row.origin:
+            if op.origin != row.origin:
                 continue
             if identity.of_op(op, self._me) == staged.fingerprint and (
-                stands(lens, op)
+                in_force(lens, op)
                 or lens.status(op) == QUARANTINED
                 or self._would_fall_again(lens.slot(name, history=True), op, staged)
             ):
@@ -110,9 +97,10 @@ class Repeats:
     def _would_fall_again(self, slot: Slot, op: Op, staged: Staged) -> bool:
         """Whether a later row of this file replaced it, or a revision that is to be respected."""
         for successor in self._successors(slot).get(op.id, ()):
-            if "revision" in successor.body and not self._outlast_revisions:
+            if successor.revision and not self._outlast_revisions:
                 return True
-            if slot.definition.many and not _same_value(slot, op, successor):
+            definition = slot.definition
+            if definition.many and not same_content(op, successor, exact=definition.exact):
                 continue  # It was replaced before the predicate was defined to hold many.
             if self._stage.has(identity.of_op(successor, self._me), after=staged.n):
                 return True
@@ -128,17 +116,13 @@ class Repeats:
         return self._indexed[1]
 
 
-def _same_value(slot: Slot, *ops: Op) -> bool:
-    return len({value_key(op.body["value"], exact=slot.definition.exact) for op in ops}) == 1
-
-
 def _original(lens: Lens, row: Row) -> Op | None:
     """The op that a row was exported from, if it is here and the row has not been edited."""
     try:
         op = lens.unjudged.by_id(bytes.fromhex(row.id)) if row.id else None
     except ValueError:
         return None
-    if op is None or op.kind not in ("claim", "note") or op.body.get("user") != row.user:
+    if op is None or op.kind not in ("claim", "note") or op.user != row.user:
         return None
     same = identity.same_but_for_origin(row, op)
-    return op if same and (stands(lens, op) or lens.status(op) == QUARANTINED) else None
+    return op if same and (in_force(lens, op) or lens.status(op) == QUARANTINED) else None

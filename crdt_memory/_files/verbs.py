@@ -1,7 +1,6 @@
 """The verbs for files and snapshots."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal
 
@@ -88,13 +87,12 @@ class FileVerbs:
                     "A user's view cannot export another user's records.\n"
                     "hint: export from the agent's own view."
                 )
-            viewpoint = replace(viewpoint, user=user)
         return export(
             viewpoint,
             checked_path(path),
             format=format,
             subject=None if subject is None else arguments.name("subject", subject),
-            own_only=user is not None,
+            user=user,
             progress=progress,
         )
 

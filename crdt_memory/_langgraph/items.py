@@ -41,8 +41,7 @@ class Version:
 
     @property
     def expires(self) -> float:
-        expires: float = self.op.body.get("expires", inf)
-        return expires
+        return inf if self.op.expires is None else self.op.expires
 
     def item_fields(self) -> dict[str, Any]:
         """The arguments of an `Item`."""
@@ -62,15 +61,15 @@ def note_key(namespace: Sequence[str], key: str) -> str:
 
 def parse(op: Op) -> Version | None:
     """The item in a note, or None: any writer can make a note whose key looks like ours."""
-    if op.kind != "note" or not op.body.get("key", "").startswith(KEY_PREFIX):
+    if op.kind != "note" or not op.key.startswith(KEY_PREFIX):
         return None
-    held = op.body.get("metadata", {})
+    held = op.metadata or {}
     match held:
         case {"namespace": list(labels), "key": str(key), "value": dict(value), "created": created}:
             fields = held.get("fields")
             if (
                 _TEXTS(labels)
-                and op.body["key"] == note_key(labels, key)
+                and op.key == note_key(labels, key)
                 and shapes.instant(created)
                 and (fields is None or _TEXTS(fields))
             ):

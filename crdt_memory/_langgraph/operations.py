@@ -21,13 +21,13 @@ from crdt_memory._store import arguments
 from crdt_memory._view import View
 
 from . import items, matching
-from .catalogue import Catalogue
+from .item_index import ItemIndex, indexed
 from .items import Namespace, Version
 from .recalling import recalled
 from .similarity import Question, Similarity
 
 
-class Batch:
+class StoreBatch:
     """Call `read`, let the embedder answer the `questions`, then call `finish`.
 
     Embedding can take seconds, so it happens between the two, while no lock is held.
@@ -40,20 +40,25 @@ class Batch:
         self._similarity = similarity
         self._results: list[Result] = [None] * len(self._ops)
         self._asked: dict[int, tuple[SearchOp, Question]] = {}
+        self._shown: list[bytes] = []
 
     @property
     def questions(self) -> list[Question]:
         return [question for _, question in self._asked.values()]
 
     def read(self) -> None:
-        with self._view._viewpoint.read() as lens:
-            for index, op in enumerate(self._ops):
-                if isinstance(op, GetOp):
-                    self._results[index] = self._get(lens, op)
-                elif isinstance(op, ListNamespacesOp):
-                    self._results[index] = _namespaces(lens, op)
-                elif isinstance(op, SearchOp):
-                    self._results[index] = self._search(lens, op, index)
+        viewpoint = self._view._viewpoint
+        if any(isinstance(op, ListNamespacesOp | SearchOp) for op in self._ops):
+            with indexed(viewpoint) as held:
+                self._get_all(held.lens)
+                for index, op in enumerate(self._ops):
+                    if isinstance(op, ListNamespacesOp):
+                        self._results[index] = _namespaces(held, op)
+                    elif isinstance(op, SearchOp):
+                        self._results[index] = self._search(held, op, index)
+        else:
+            with viewpoint.read() as lens:
+                self._get_all(lens)
 
     def finish(self) -> list[Result]:
         for index, (op, question) in self._asked.items():
@@ -63,21 +68,24 @@ class Batch:
             self._results[index] = self._page(op, [*ranked, *rest], scores)
             found = ranked[op.offset : op.offset + op.limit]
             self._view._viewpoint.replica.service(Usage).add(item.op.id for item in found)
+        if self._shown:
+            self._view._viewpoint.showed(self._shown)
         self._write()
         return self._results
 
-    def _get(self, lens: Lens, op: GetOp) -> Item | None:
-        live = items.versions(lens, items.note_key(op.namespace, op.key))
-        if not live:
-            return None
-        self._view._viewpoint.showed([live[0].op.id])
-        return Item(**live[0].item_fields())
+    def _get_all(self, lens: Lens) -> None:
+        for index, op in enumerate(self._ops):
+            if isinstance(op, GetOp) and (
+                live := items.versions(lens, items.note_key(op.namespace, op.key))
+            ):
+                self._shown.append(live[0].op.id)
+                self._results[index] = Item(**live[0].item_fields())
 
-    def _search(self, lens: Lens, op: SearchOp, index: int) -> list[SearchItem]:
+    def _search(self, item_index: ItemIndex, op: SearchOp, index: int) -> list[SearchItem]:
         """The answer, unless there is a query: then `finish` gives it."""
         wanted = matching.checked_filter(op.filter)
         prefix = tuple(op.namespace_prefix)
-        held = Catalogue(lens).items(prefix)
+        held = item_index.items(prefix)
         if not op.query:
             return self._page(op, (i for i in held if matching.passes(i.value, wanted)), {})
         every = list(held)
@@ -96,7 +104,7 @@ class Batch:
         self, op: SearchOp, found: Iterable[Version], scores: dict[Version, float]
     ) -> list[SearchItem]:
         page = list(islice(islice(found, op.offset, None), op.limit))
-        self._view._viewpoint.showed(item.op.id for item in page)
+        self._shown += (item.op.id for item in page)
         return [SearchItem(**item.item_fields(), score=scores.get(item)) for item in page]
 
     def _write(self) -> None:
@@ -112,11 +120,11 @@ class Batch:
                     items.put(writer, op, self._fields, moment)
 
 
-def _namespaces(lens: Lens, op: ListNamespacesOp) -> list[Namespace]:
+def _namespaces(item_index: ItemIndex, op: ListNamespacesOp) -> list[Namespace]:
     conditions = op.match_conditions or ()
     found = {
         namespace[: op.max_depth]
-        for namespace in Catalogue(lens).namespaces()
+        for namespace in item_index.namespaces()
         if all(matching.meets(namespace, condition) for condition in conditions)
     }
     return sorted(found)[op.offset : op.offset + op.limit]

@@ -12,8 +12,8 @@ from crdt_memory._memory import Fleet, Memory
 from crdt_memory._store.arguments import Duration
 from crdt_memory._view import View
 
-from .bell import POLL_SECONDS
 from .loops import Awaiting, Signal, entered, entered_twin, in_thread, twin
+from .notifier import POLL_SECONDS
 from .records import Change
 from .watch import Watch, seconds_in
 
@@ -56,11 +56,11 @@ class AsyncWatch(Awaiting[Watch]):
     async def _wait(self, deadline: float) -> None:
         watch = self._blocking
         while True:
-            rung = Signal()
-            with watch._bell.waking(rung.set):
+            notified = Signal()
+            with watch._notifier.waking(notified.set):
                 if await in_thread(watch._fill) or (left := deadline - time.monotonic()) <= 0:
                     return
-                await rung.wait(min(left, POLL_SECONDS))
+                await notified.wait(min(left, POLL_SECONDS))
 
 
 class AsyncBoard(Awaiting[Board]):

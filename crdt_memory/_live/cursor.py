@@ -18,6 +18,8 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from crdt_memory._errors import Invalid
+from crdt_memory._store.feed import Cursor
+from crdt_memory._store.queries.watching import ids_before
 from crdt_memory._store.replica import Replica
 
 _VERSION = 1
@@ -33,6 +35,10 @@ class Position(NamedTuple):
     op: int
     change: int
     policy: bytes
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(self.generation, self.op, self.change)
 
 
 _LOST = Position(-1, 0, 0, b"")  # Of no generation.
@@ -74,9 +80,5 @@ class Cursors:
 
     def _witness(self, position: Position) -> bytes:
         """A hash of what led up to a position: a restored backup gives its numbers to other ops."""
-        rows = self._replica.db.rows(
-            "SELECT id FROM ops WHERE n > ?1 - ?2 AND n <= ?1 UNION ALL"
-            " SELECT id FROM changes JOIN ops ON ops.n = op WHERE changes.n = ?3",
-            *(position.op, _OPS_WITNESSED, position.change),
-        )
-        return sha256(b"".join(sorted(op_id for (op_id,) in rows))).digest()[:8]
+        ids = ids_before(self._replica.db, position.cursor, _OPS_WITNESSED)
+        return sha256(b"".join(sorted(ids))).digest()[:8]

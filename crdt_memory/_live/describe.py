@@ -1,14 +1,16 @@
 """What an op that arrived, or whose status changed, means for one reader."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import inf
 from typing import NamedTuple
 
 from crdt_memory._beliefs.lens import Lens
+from crdt_memory._boards.judging import board_name
 from crdt_memory._boards.listing import name_of
-from crdt_memory._boards.verdicts import board_name
+from crdt_memory._model.in_force import same_content
 from crdt_memory._model.op import Op, Status, name_hash
-from crdt_memory._model.values import value_key
+from crdt_memory._model.subjects import subjects_of
+from crdt_memory._model.walk import walk_ops
 from crdt_memory._store.schema import Link
 
 from .records import Change, ChangeKind
@@ -39,26 +41,31 @@ def arrived(lens: Lens, op: Op, *, again: bool = False) -> Iterator[Event]:
     elif op.kind == "open":
         yield Event("opened", op)
     elif op.kind is not None and op.kind in _MARKS:
-        marked = [old for old in _named(lens, op, "targets") if op in lens.marks(old, op.kind)]
+        marked = [
+            old
+            for old in _named(lens, op.targets)
+            if any(mark.id == op.id for mark in lens.marks(old, op.kind))
+        ]
         yield from (Event(_MARKS[op.kind], old) for old in marked)
         if op.kind == "retract":
             yield from _staled(lens, marked)
     elif op.kind == "erase":
-        yield from _kept_dead(lens, op)
+        yield from _tombstoned(lens, op)
     elif _visible(lens, op):
         yield Event("written", op)
         yield from _affected(lens, [op], before=inf if again else op.n)
-        yield from _staled(lens, [old for old in _replaced(lens, op) if _said(old) != _said(op)])
+        replaced = _named(lens, op.replaced)
+        yield from _staled(lens, [o for o in replaced if not same_content(o, op, exact=True)])
 
 
-def wordless(lens: Lens, ops: list[Op]) -> dict[int, Event]:
+def textless(lens: Lens, ops: list[Op]) -> dict[int, Event]:
     """By op number, one event for each board that got edits whose text is not to be seen.
 
     Such an edit still changes the board: others that were waiting for it can now be placed.
     """
     texts = [op for op in ops if op.kind == "text" and lens.counts(op)]
-    worded = {text.body["edit"] for text in texts}
-    last = {op.body["board"]: op.n for op in ops if op.kind == "edit" and op.id not in worded}
+    with_text = {text.edit for text in texts}
+    last = {op.board: op.n for op in ops if op.kind == "edit" and op.id not in with_text}
     names = {n: name_of(lens, board) for board, n in last.items()}
     return {n: Event("edited", board=name) for n, name in names.items() if name}
 
@@ -85,10 +92,8 @@ def concerns(lens: Lens, event: Event, subject: str) -> bool:
     """Whether an event is about a subject or an alias of it, or cannot say what it is about."""
     if event.op is None or event.kind == "erased":
         return event.board is None
-    body, aliases = event.op.body, lens.rules.aliases(subject)
-    related = body.get("value") if "relation" in body else None
-    names = (body.get("subject"), related, *body.get("about", ()))
-    return any(type(name) is str and name_hash(lens.rules.fleet, name) in aliases for name in names)
+    aliases = lens.rules.aliases(subject)
+    return any(name_hash(lens.rules.fleet, name) in aliases for name in subjects_of(event.op))
 
 
 def to_change(lens: Lens, event: Event, cursor: str) -> Change:
@@ -99,42 +104,42 @@ def to_change(lens: Lens, event: Event, cursor: str) -> Change:
         kind=kind,
         cursor=cursor,
         id=op.id.hex(),
-        subject=op.body.get("subject"),
-        predicate=op.body.get("predicate"),
+        subject=op.subject or None,
+        predicate=op.predicate or None,
         board=board,
         claim=lens.claim(op) if kind in _WITH_CLAIM else None,
     )
 
 
 def _voided(lens: Lens, op: Op) -> Iterator[Event]:
-    standing = lens.visibility(op)
-    if standing.scope not in lens.scopes or standing.quarantined:
+    visibility = lens.visibility(op)
+    if visibility.scope not in lens.scopes or visibility.quarantined:
         return
     if op.kind == "text":
         if name := board_name(lens, op):
             yield Event("edited", op, name)
     elif op.kind in _MARKS:
-        restored = _named(lens, op, "targets")
+        restored = _named(lens, op.targets)
         yield from (Event("restored", old) for old in restored)
         yield from _affected(lens, restored if op.kind == "retract" else [])
     elif op.kind == "erase":
-        yield from _kept_dead(lens, op)
+        yield from _tombstoned(lens, op)
     elif op.kind in ("claim", "note", "open") or _own_experience(lens, op):
         yield Event("voided", op)
-        yield from _affected(lens, [op, *_replaced(lens, op)])
+        yield from _affected(lens, [op, *_named(lens, op.replaced)])
 
 
-def _kept_dead(lens: Lens, erasure: Op) -> Iterator[Event]:
+def _tombstoned(lens: Lens, erasure: Op) -> Iterator[Event]:
     """What the erased ops had replaced or deleted. This reader may never have seen them do it."""
-    statements = _named(lens, erasure, "dead")
+    statements = _named(lens, erasure.dead)
     yield from (Event("affected", old) for old in statements)
     yield from _affected(lens, statements)
-    held = filter(None, map(lens.unjudged.by_id, erasure.body.get("dead", ())))
+    held = filter(None, map(lens.unjudged.by_id, erasure.dead))
     yield from _edited(lens, [op for op in held if op.kind == "edit" and lens.counts(op)])
 
 
 def _edited(lens: Lens, edits: list[Op]) -> Iterator[Event]:
-    boards = dict.fromkeys(edit.body["board"] for edit in edits if edit.scope in lens.scopes)
+    boards = dict.fromkeys(edit.board for edit in edits if edit.scope in lens.scopes)
     yield from (Event("edited", board=name) for board in boards if (name := name_of(lens, board)))
 
 
@@ -147,29 +152,19 @@ def _own_experience(lens: Lens, op: Op) -> bool:
     return op.kind == "experience" and op.scope == lens.scope
 
 
-def _named(lens: Lens, op: Op, field: str) -> list[Op]:
-    found = map(lens.unjudged.by_id, dict.fromkeys(op.body.get(field, ())))
+def _named(lens: Lens, ids: Iterable[bytes]) -> list[Op]:
+    found = map(lens.unjudged.by_id, dict.fromkeys(ids))
     return [old for old in found if old is not None and _visible(lens, old)]
-
-
-def _replaced(lens: Lens, op: Op) -> list[Op]:
-    return _named(lens, op, "replaces") + _named(lens, op, "supersedes")
-
-
-def _said(op: Op, *, exact: bool = True) -> tuple[bytes, bool]:
-    return value_key(op.body.get("value", op.body.get("text")), exact=exact), "denial" in op.body
 
 
 def _with_earlier_sayings(lens: Lens, ops: list[Op]) -> list[Op]:
     """Saying a thing again replaces the claim, but keeps fresh what rested on it."""
-    found, todo = set(ops), list(ops)
-    while todo:
-        later = todo.pop()
-        for old in _replaced(lens, later):
-            if old not in found and _said(old, exact=False) == _said(later, exact=False):
-                found.add(old)
-                todo.append(old)
-    return sorted(found, key=lambda op: op.n)
+
+    def repeated(later: Op) -> list[Op]:
+        earlier = _named(lens, later.replaced)
+        return [old for old in earlier if same_content(old, later, exact=False)]
+
+    return sorted(walk_ops(ops, repeated), key=lambda op: op.n)
 
 
 def _staled(lens: Lens, withdrawn: list[Op]) -> Iterator[Event]:
@@ -184,12 +179,10 @@ def _affected(lens: Lens, premises: list[Op], before: float = inf) -> Iterator[E
 
 def _resting_on(lens: Lens, premises: list[Op], wanted: Callable[[Op], bool]) -> Iterator[Op]:
     """The live claims that rest on these, at any remove, through claims that are `wanted`."""
-    resting = "n IN (SELECT source FROM links WHERE target = ? AND type = ?)"
-    todo, seen = list(premises), set()
-    while todo:
-        for op in lens.load(resting, todo.pop().id, Link.RESTS_ON):
-            if op.id not in seen and wanted(op) and _visible(lens, op):
-                seen.add(op.id)
-                todo.append(op)
-                if lens.live(op):
-                    yield op
+
+    def resting(premise: Op) -> Iterator[Op]:
+        linked = lens.unjudged.linked(premise.id, Link.RESTS_ON, lens.space)
+        return (op for op in linked if wanted(op) and _visible(lens, op))
+
+    first = (op for premise in premises for op in resting(premise))
+    return filter(lens.live, walk_ops(first, resting))

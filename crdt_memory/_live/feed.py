@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._store.feed import LogChanges
+from crdt_memory._store.queries.watching import unjudged_arrivals, unjudged_status_changes
 
 from . import describe
 from .cursor import Cursors, Position
@@ -11,7 +13,7 @@ from .describe import Event
 from .records import Change
 
 START = "start"
-PAGE_OPS = 200  # Bounds how long one read holds the replica's lock.
+PAGE_OPS = 200  # Bounds how long one read keeps its snapshot.
 
 _Step = tuple[Position, list[Event]]
 
@@ -62,22 +64,21 @@ class Feed:
     def _status_changes(self, lens: Lens, last: int) -> Iterator[_Step]:
         at = self.position
         # An op that has not been looked at yet will be read as it stands by then.
-        query = "SELECT n, op, was, scope FROM changes WHERE n > ? AND n <= ? AND op <= ?"
-        for n, number, was, scope in lens.replica.db.rows(query, at.change, last, at.op):
-            for op in lens.load("n = ?", number):
-                yield at._replace(change=n), list(describe.changed(lens, op, was, scope))
+        page = LogChanges(lens.replica.db, at.cursor, at.cursor._replace(change=last))
+        for n, op, was, scope in unjudged_status_changes(page):
+            yield at._replace(change=n), list(describe.changed(lens, op, was, scope))
         yield at._replace(change=last), []
 
     def _arrivals(self, lens: Lens, last: int) -> Iterator[_Step]:
         at = self.position
-        where = "n > ? AND +space = ? AND +scope IN (x'', ?) ORDER BY n LIMIT ?"
-        ops = lens.load(where, at.op, lens.space, lens.scope, PAGE_OPS)
+        changes = LogChanges(lens.replica.db, at.cursor, at.cursor._replace(op=last))
+        ops = unjudged_arrivals(changes, lens.space, lens.scope, PAGE_OPS)
         full = len(ops) == PAGE_OPS
         if full and ops[-1].kind == "edit":
             ops.pop()  # It belongs on the next page, with its text.
-        wordless = describe.wordless(lens, ops)
+        textless = describe.textless(lens, ops)
         for op in ops:
-            events = [wordless[op.n]] if op.n in wordless else list(describe.arrived(lens, op))
+            events = [textless[op.n]] if op.n in textless else list(describe.arrived(lens, op))
             yield at._replace(op=op.n), events
         if not full:
             yield at._replace(op=last), []

@@ -12,21 +12,24 @@ from typing import Any, NamedTuple, NoReturn
 from pycrdt import Doc, Map, Text, UndoManager
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._beliefs.records import Belief
+from crdt_memory._beliefs.records import Belief, Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._boards.cache import merged
+from crdt_memory._boards.cache import reading
 from crdt_memory._boards.editing import shared_ends
 from crdt_memory._boards.listing import board_names, name_of
 from crdt_memory._errors import CrdtMemoryError, Invalid
-from crdt_memory._live.bell import POLL_SECONDS, Bell
-from crdt_memory._live.feed import Feed
-from crdt_memory._model.op import name_hash
+from crdt_memory._model.op import Op, name_hash
 from crdt_memory._model.replacement.slots import SlotName
+from crdt_memory_integrity.limits import SHOWN_MAX
+from crdt_memory_sync.backoff import next_wait
+
+from .exposure import streamed
+from .feed import Feed
+from .notifier import POLL_SECONDS, ChangeNotifier
 
 _EXACT_MAX = 2**53  # A Yjs number is a double.
-_TIMES = ("expires", "valid_from", "valid_to")
 _REMOVAL = "crdt-memory removal"  # The origin of the transactions that take boards away.
-_RETRY_SECONDS = 5
+_RETRY_SECONDS_MAX = 5
 _LOG = logging.getLogger("crdt_memory")
 
 
@@ -50,12 +53,12 @@ class MirrorDoc(Doc[Any]):
         self._copier = _Copier(viewpoint)
         # pycrdt's handle on a text is a bare pointer, and Yrs frees a text that is deleted, unless
         # it could be undone. So the removal of a board, already emptied, is made undoable.
-        self._keeper = UndoManager(scopes=[self["boards"]])
-        self._keeper.include_origin(_REMOVAL)
-        self._bell = viewpoint.replica.service(Bell)
+        self._undo = UndoManager(scopes=[self["boards"]])
+        self._undo.include_origin(_REMOVAL)
+        self._notifier = viewpoint.replica.service(ChangeNotifier)
         self._depth = 0
         self._catch_up()
-        name, arguments = "crdt-memory mirror", (weakref.ref(self), self._bell)
+        name, arguments = "crdt-memory mirror", (weakref.ref(self), self._notifier)
         threading.Thread(target=_follow, args=arguments, name=name, daemon=True).start()
 
     @contextmanager
@@ -91,30 +94,30 @@ class MirrorDoc(Doc[Any]):
 
     def _catch_up(self) -> None:
         with self._held():
-            if self._depth > 1 or self._bell.closed:
+            if self._depth > 1 or self._notifier.closed:
                 return
             try:
                 self._copier.copy_to(self)
             except CrdtMemoryError:
-                if not self._bell.closed:
+                if not self._notifier.closed:
                     raise
 
 
-def _follow(mirror: "weakref.ref[MirrorDoc]", bell: Bell) -> None:
+def _follow(mirror: "weakref.ref[MirrorDoc]", notifier: ChangeNotifier) -> None:
     """Keep observers informed, until the memory closes or the document is dropped."""
-    rung, failing = threading.Event(), False
-    with bell.waking(rung.set):
-        while not bell.closed and (doc := mirror()) is not None:
+    notified, retry = threading.Event(), 0.0
+    with notifier.waking(notified.set):
+        while not notifier.closed and (doc := mirror()) is not None:
             try:
                 doc._catch_up()
-                failing = False
+                retry = 0.0
             except Exception:  # A damaged store may be rebuilt, so it goes on trying.
-                if not failing:
+                if not retry:
                     _LOG.exception("The Yjs mirror's update failed.")
-                failing = True
+                retry = next_wait(retry, POLL_SECONDS, _RETRY_SECONDS_MAX)
             del doc
-            rung.wait(_RETRY_SECONDS if failing else POLL_SECONDS)
-            rung.clear()
+            notified.wait(retry or POLL_SECONDS)
+            notified.clear()
 
 
 class _Copier:
@@ -145,8 +148,11 @@ class _Copier:
                     edited = {*board_names(lens), *doc["boards"].keys()}
                 else:
                     names = {lens.slots.name(*slot) for slot in slots} | self._derived
-                beliefs = {name: self._belief(lens, name) for name in names}
-                boards = {name: _text(lens, name) for name in edited}
+                claims: list[Claim] = []
+                beliefs = {name: self._belief(lens, name, claims) for name in names}
+            texts: list[Op] = []
+            boards = {name: _text(self._viewpoint, name, texts) for name in edited}
+            streamed(self._viewpoint, claims, texts)
             with _committing(doc):
                 self._write_beliefs(doc["beliefs"], beliefs)
                 gone = _write_boards(doc["boards"], boards)
@@ -156,17 +162,22 @@ class _Copier:
                         del doc["boards"][name]
         self._whole = False
 
-    def _belief(self, lens: Lens, name: SlotName) -> _Copy | None:
+    def _belief(self, lens: Lens, name: SlotName, shown: list[Claim]) -> _Copy | None:
+        """Adds to `shown` the claims of a belief that differs from its copy."""
         lens.clear_caches()
-        bodies = [op.body for op in lens.slot(name).ops]
-        times = (body[field] for body in bodies for field in _TIMES if field in body)
-        self._due = min([self._due, *(time for time in times if time > lens.when.now)])
-        if any("because" in body for body in bodies):
+        ops, now = lens.slot(name).ops, lens.when.now
+        times = (time for op in ops for time in (op.expires, op.valid_from, op.valid_to))
+        self._due = min([self._due, *(time for time in times if time is not None and time > now)])
+        if any(op.because for op in ops):
             self._derived.add(name)
         else:
             self._derived.discard(name)
-        belief = lens.belief(name)
-        return None if belief is None else _Copy(belief.subject, belief.predicate, _plain(belief))
+        if (belief := lens.belief(name)) is None:
+            return None
+        copy = _Copy(belief.subject, belief.predicate, _plain(belief))
+        if copy != self._copied.get(name):
+            shown += belief.claims
+        return copy
 
     def _write_beliefs(self, root: Map[Any], beliefs: dict[SlotName, _Copy | None]) -> None:
         """A subject is a plain object, not a map, so that no reader holds a pointer into it."""
@@ -196,12 +207,13 @@ def _committing(doc: Doc[Any], origin: str | None = None) -> Iterator[None]:
         _LOG.exception("An observer of the Yjs mirror failed.")
 
 
-def _text(lens: Lens, name: str) -> str | None:
-    """None if the reader can see no edit of the board."""
-    board = name_hash(lens.rules.fleet, name)
-    if name_of(lens, board) is None:
-        return None
-    with merged(lens, board) as state:
+def _text(viewpoint: Viewpoint, name: str, shown: list[Op]) -> str | None:
+    """None if the reader can see no edit of the board. Adds its latest texts to `shown`."""
+    board = name_hash(viewpoint.replica.fleet, name)
+    with reading(viewpoint, board) as (lens, state):
+        if name_of(lens, board) is None:
+            return None
+        shown += reversed(state.shown[-SHOWN_MAX:])
         return state.merger.text()
 
 

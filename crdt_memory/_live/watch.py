@@ -11,8 +11,9 @@ from crdt_memory._errors import Invalid
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Duration
 
-from .bell import POLL_SECONDS, Bell
+from .exposure import streamed
 from .feed import Feed
+from .notifier import POLL_SECONDS, ChangeNotifier
 from .records import Change
 
 
@@ -23,8 +24,9 @@ class Watch:
     """
 
     def __init__(self, viewpoint: Viewpoint, since: str | None, subject: str | None) -> None:
+        self._viewpoint = viewpoint
         self._feed = Feed(viewpoint, since, subject)
-        self._bell = viewpoint.replica.service(Bell)
+        self._notifier = viewpoint.replica.service(ChangeNotifier)
         self._lock = threading.Lock()
         self._ready: deque[Change] = deque()
         self._cursor = self._feed.start
@@ -38,7 +40,7 @@ class Watch:
     @property
     def closed(self) -> bool:
         """Whether the watch or its memory has been closed."""
-        return self._closed or self._bell.closed
+        return self._closed or self._notifier.closed
 
     def poll(self, timeout: Duration | None = 0) -> list[Change]:
         """The next page of changes, waiting up to `timeout` for one. None waits without limit.
@@ -51,7 +53,7 @@ class Watch:
     def close(self) -> None:
         """End the watch, and wake any thread that waits on it."""
         self._closed = True
-        self._bell.ring()
+        self._notifier.notify()
 
     def __iter__(self) -> Self:
         return self
@@ -70,11 +72,11 @@ class Watch:
         self.close()
 
     def _wait(self, deadline: float) -> None:
-        rung = threading.Event()
-        with self._bell.waking(rung.set):
+        notified = threading.Event()
+        with self._notifier.waking(notified.set):
             while not self._fill() and (left := deadline - time.monotonic()) > 0:
-                rung.wait(min(left, POLL_SECONDS))
-                rung.clear()
+                notified.wait(min(left, POLL_SECONDS))
+                notified.clear()
 
     def _fill(self) -> bool:
         """Read on to the next change or to the end. True if there is no reason to wait."""
@@ -91,7 +93,7 @@ class Watch:
             return bool(self._ready) or self.closed
 
     def _take(self, most: float) -> list[Change]:
-        """Hand out what is ready. It takes no lock, so an event loop can call it."""
+        """Hand out what is ready. It does not wait, so an event loop can call it."""
         taken: list[Change] = []
         while len(taken) < most and not self.closed:
             try:
@@ -99,6 +101,7 @@ class Watch:
             except IndexError:
                 break
             self._cursor = taken[-1].cursor
+        streamed(self._viewpoint, [change.claim for change in reversed(taken) if change.claim])
         return taken
 
 

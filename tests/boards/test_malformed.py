@@ -109,10 +109,10 @@ def test_a_missing_text_hides_its_edit_until_the_gap_is_filled(founder, first, s
 
 
 def test_op_ids_that_differ_only_in_their_last_bit_get_client_ids_in_order():
-    stem, dealer, dealt = os.urandom(31), clients.Clients(), {}
+    stem, dealer, dealt = os.urandom(31), clients.ClientIds(), {}
     for last in (4, 0, 5, 1, 3, 2):
-        dealt |= dealer.deal([(1, stem + bytes([last]))])
-    deepest = dealer.deal([(clients.EDITS_MAX, ID)])[ID]
+        dealt |= dealer.assign([(1, stem + bytes([last]))])
+    deepest = dealer.assign([(clients.EDITS_MAX, ID)])[ID]
     ordered = [deepest, *(dealt[op_id] for op_id in sorted(dealt))]
     assert ordered == sorted(set(ordered))
     assert 0 < deepest < ordered[-1] < 2**53
@@ -121,8 +121,8 @@ def test_op_ids_that_differ_only_in_their_last_bit_get_client_ids_in_order():
 def test_ids_ground_to_use_up_the_room_between_client_ids_still_merge(founder, monkeypatch):
     """Each new id falls between the last two, at one place and one depth."""
     replica, board, deals = founder._replica, founder.board("plan"), []
-    start = clients.Clients.__init__
-    monkeypatch.setattr(clients.Clients, "__init__", lambda self: deals.append(start(self)))
+    start = clients.ClientIds.__init__
+    monkeypatch.setattr(clients.ClientIds, "__init__", lambda self: deals.append(start(self)))
     body = {"kind": "edit", "board": name_hash(replica.fleet, "plan"), "length": 1}
     drafts = sorted((replica.draft("shared", body) for _ in range(80)), key=lambda d: d.id)
     letters = {draft.id: chr(0x4E00 + rank) for rank, draft in enumerate(drafts)}

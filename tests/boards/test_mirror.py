@@ -127,11 +127,15 @@ def test_what_a_reader_holds_stays_safe_after_it_leaves_the_mirror(tmp_path):
 
 
 def test_a_write_merges_only_the_board_that_it_edits(founder, monkeypatch):
+    merges, state = [], cache.BoardState
+    monkeypatch.setattr(cache, "BOARDS_KEPT", 1)
+    monkeypatch.setattr(
+        cache, "BoardState", lambda *given: merges.append(given[1]) or state(*given)
+    )
     for name in "abc":
         founder.board(name).append(name)
-    doc, merges, state = founder.yjs_mirror(), [], cache.BoardState
-    monkeypatch.setattr(cache, "BOARDS_KEPT", 1)
-    monkeypatch.setattr(cache, "BoardState", lambda board: merges.append(board) or state(board))
+    doc = founder.yjs_mirror()
+    merges.clear()
     founder.board("d").append("d")
     founder.believe("acme", "plan", "pro")
     founder.board("e").append("e")

@@ -19,7 +19,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import PutOp
 
 from crdt_memory import Denied, Invalid, LimitExceeded, Profile
-from crdt_memory._langgraph import catalogue
+from crdt_memory._langgraph import item_index
 from crdt_memory._langgraph.items import note_key
 from crdt_memory.langgraph import CrdtStore
 from tests.forge import files_holding, set_clock
@@ -229,7 +229,7 @@ def test_users_share_one_reading_of_the_shared_items(founder, monkeypatch):
     shared, dana = CrdtStore(founder), CrdtStore(founder.view(user="dana"))
     assert value_of(shared) == 1
     with monkeypatch.context() as patch:
-        patch.setattr(catalogue, "parse", None)
+        patch.setattr(item_index, "parse", None)
         assert value_of(dana) == 1
     dana.delete(NS, "k")
     assert (value_of(dana), dana.list_namespaces(), value_of(shared)) == (None, [], 1)

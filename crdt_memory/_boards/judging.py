@@ -1,0 +1,51 @@
+"""What each edit may do for one reader. Scope, trust and quarantine are the lens's to judge."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._model.op import Op, name_hash
+from crdt_memory_integrity.origins import is_users_own
+
+
+class Verdict(NamedTuple):
+    """An edit that counts for nothing still holds its place, since others may hang on it."""
+
+    text: Op | None = None  # The op whose characters are shown.
+    deletes: bool = False  # Whether its deletes apply.
+    trusted: bool = False
+    firm: bool = False  # A firm edit's characters yield only to a firm edit's deletes.
+
+
+def judge(lens: Lens, edit: Op, texts: Iterable[Op]) -> Verdict:
+    """`texts` are the held ops that name this edit."""
+    if not lens.counts(edit):
+        return Verdict()
+    text = min((t for t in texts if fits(lens, t, edit)), key=lambda t: t.id, default=None)
+    if text is None:
+        # With the text went the provenance, so only its eraser can say that the deletes stand.
+        kept = bool(lens.marks(edit, "erase"))
+        return Verdict(None, deletes=kept, firm=kept)
+    if not lens.counts(text):
+        return Verdict()
+    return Verdict(text, deletes=True, trusted=lens.trusted(text), firm=is_firm(lens, text))
+
+
+def fits(lens: Lens, text: Op, edit: Op) -> bool:
+    """Whether a text is the other half of the edit that it names."""
+    return (
+        (text.author, text.space, text.scope) == (edit.author, edit.space, edit.scope)
+        and text.board == edit.board
+        and len(text.text) == edit.length
+        and board_name(lens, text) is not None
+    )
+
+
+def is_firm(lens: Lens, text: Op) -> bool:
+    """Whether an edit is trusted, or is a user's own word, which only that user reads."""
+    return lens.trusted(text) or is_users_own(text.origin, text.user)
+
+
+def board_name(lens: Lens, text: Op) -> str | None:
+    """The name that a text gives its board, unless that is not the board it was filed under."""
+    return text.name if name_hash(lens.rules.fleet, text.name) == text.board else None

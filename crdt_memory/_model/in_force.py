@@ -1,0 +1,37 @@
+"""Which statements are still their origin's word, whatever the moment.
+
+A belief is made of the claims that are live. A copy of the memory needs more: a claim about last
+year, or next, is still asserted. A claim that another has replaced by name is not.
+"""
+
+from .op import Op
+from .reader import Reader
+from .replacement.links import Cover
+from .replacement.slots import SlotName
+from .replacement.statuses import ENDED, FUTURE, LIVE, PROPOSED
+from .values import value_key
+
+
+def in_force(reader: Reader, op: Op) -> bool:
+    """Whether it is asserted of the present, or of a period that its dates give."""
+    status = reader.status(op)
+    if status == ENDED and (name := reader.slots.name_of(op)):
+        return op.id not in reader.slot(name, history=True).named
+    return status in (LIVE, FUTURE, PROPOSED)
+
+
+def is_buried(op: Op) -> bool:
+    """Whether it is out of force unless `revived` names it. A scan can so skip dead history."""
+    return op.cover == Cover.BURIED
+
+
+def revived(reader: Reader, name: SlotName) -> set[bytes]:
+    """The buried ops of a slot that are in force, since what replaced them does not count."""
+    return {op.id for op in reader.slot(name).ops if is_buried(op) and in_force(reader, op)}
+
+
+def same_content(one: Op, other: Op, *, exact: bool) -> bool:
+    """Whether two claims of one slot, or two notes, say the same."""
+    ours, theirs = (op.text if op.kind == "note" else op.value for op in (one, other))
+    same = value_key(ours, exact=exact) == value_key(theirs, exact=exact)
+    return same and one.denial == other.denial
