@@ -16,10 +16,10 @@ from ._files.records import ExportReport, ImportReport, Problem, ReconcileReport
 from ._fleet.records import CalibrationReport, Member, OriginRating, RevokeReport
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
-from ._live.aio import AsyncBoard, AsyncFleet, AsyncGuard, AsyncMemory, AsyncView, AsyncWatch
+from ._live.aio import AsyncBoard, AsyncFleet, AsyncGuard, AsyncView, AsyncWatch
 from ._live.records import Change
 from ._live.watch import Watch
-from ._memory import Fleet, Memory
+from ._memory import AsyncMemory, Fleet, Memory
 from ._net.records import Drift, SyncReport
 from ._net.verbs import Server
 from ._recall.extractor import OpenAIExtractor

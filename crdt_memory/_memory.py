@@ -15,6 +15,8 @@ from ._files.verbs import UserFileVerbs
 from ._fleet import membership
 from ._fleet.verbs import FleetVerbs
 from ._guard.verbs import Guard
+from ._live.aio import AsyncFleet, AsyncGuard, AsyncView
+from ._live.loops import entered_twin, twin
 from ._net.verbs import InviteVerbs, NetworkVerbs, join_by_invite
 from ._recall.notes import Claims
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
@@ -225,6 +227,11 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         """The replica's directory, or None in a simulation."""
         return self._replica.path
 
+    @property
+    def aio(self) -> "AsyncMemory":
+        """The same verbs, awaitable under asyncio and trio."""
+        return AsyncMemory(self)
+
     def close(self) -> None:
         """Stop serving and release the files. Closing twice is harmless."""
         self._replica.close()
@@ -263,3 +270,32 @@ def _join_by_delta(where: Path, delta: bytes, durable: bool) -> Replica:
             f"hint: an admin must admit the key {replica.key.public.hex()}, then make a new delta."
         )
     return replica
+
+
+class AsyncMemory(AsyncView):
+    """`memory.aio`: a view's verbs, and the replica's own. `serve` is for `async with`."""
+
+    _blocking: Memory
+
+    spawn = twin(Memory.spawn)
+    erase = twin(Memory.erase)
+    export_user = twin(Memory.export_user)
+    version = twin(Memory.version)
+    delta = twin(Memory.delta)
+    apply = twin(Memory.apply)
+    digest = twin(Memory.digest)
+    verify = twin(Memory.verify)
+    rebuild = twin(Memory.rebuild)
+    sync = twin(Memory.sync)
+    flush = twin(Memory.flush)
+    drift = twin(Memory.drift)
+    close = twin(Memory.close)
+    serve = entered_twin(Memory.serve)
+
+    @property
+    def fleet(self) -> AsyncFleet:
+        return AsyncFleet(self._blocking.fleet)
+
+    @property
+    def guard(self) -> AsyncGuard:
+        return AsyncGuard(self._blocking.guard)

@@ -6,6 +6,7 @@ from ._boards.verbs import BoardVerbs
 from ._files.verbs import FileVerbs
 from ._graph.verbs import GraphVerbs
 from ._guard.verbs import LessonVerbs
+from ._live.aio import AsyncView
 from ._live.verbs import LiveVerbs
 from ._recall.verbs import RecallVerbs
 
@@ -28,6 +29,11 @@ class View(BeliefVerbs, RecallVerbs, LessonVerbs, GraphVerbs, BoardVerbs, LiveVe
     def user(self) -> str | None:
         """The user on whose behalf it acts, or None for the agent's own view."""
         return self._viewpoint.user
+
+    @property
+    def aio(self) -> AsyncView:
+        """The same verbs, awaitable under asyncio and trio."""
+        return AsyncView(self)
 
     def __repr__(self) -> str:
         return f"<View space={self.space!r} user={self.user!r}>"

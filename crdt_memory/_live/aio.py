@@ -1,20 +1,29 @@
-"""The verbs in awaitable form, under asyncio or trio. Each runs its blocking twin on a thread."""
+"""The verbs in awaitable form, under asyncio or trio. Each runs its blocking twin on a thread.
+
+A `View` hands these out, so they are built from its parts. `AsyncMemory` is beside `Memory`.
+"""
 
 import time
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from math import inf
-from typing import Self
+from typing import Any, Self
 
+from crdt_memory._beliefs.verbs import BeliefVerbs
 from crdt_memory._boards.board import Board
-from crdt_memory._guard.verbs import Guard
-from crdt_memory._memory import Fleet, Memory
+from crdt_memory._boards.verbs import BoardVerbs
+from crdt_memory._files.verbs import FileVerbs
+from crdt_memory._fleet.verbs import FleetVerbs
+from crdt_memory._graph.verbs import GraphVerbs
+from crdt_memory._guard.verbs import Guard, LessonVerbs
+from crdt_memory._net.verbs import InviteVerbs
+from crdt_memory._recall.verbs import RecallVerbs
 from crdt_memory._store.arguments import Duration
-from crdt_memory._view import View
 
-from .loops import Awaiting, Signal, entered, entered_twin, in_thread, twin
+from .loops import Awaiting, Signal, entered, in_thread, twin
 from .notifier import POLL_SECONDS
 from .records import Change
+from .verbs import LiveVerbs
 from .watch import Watch, seconds_in
 
 
@@ -84,43 +93,43 @@ class AsyncBoard(Awaiting[Board]):
         return in_thread(lambda: self._blocking.markers)
 
 
-class AsyncView(Awaiting[View]):
+class AsyncView(Awaiting[Any]):
     """`view.aio`. Every verb is awaited, but for `batch`, `board` and `watch`."""
 
-    believe = twin(View.believe)
-    revise = twin(View.revise)
-    deny = twin(View.deny)
-    relate = twin(View.relate)
-    retract = twin(View.retract)
-    mark_open = twin(View.mark_open)
-    get = twin(View.get)
-    beliefs = twin(View.beliefs)
-    claim = twin(View.claim)
-    explain = twin(View.explain)
-    history = twin(View.history)
+    believe = twin(BeliefVerbs.believe)
+    revise = twin(BeliefVerbs.revise)
+    deny = twin(BeliefVerbs.deny)
+    relate = twin(BeliefVerbs.relate)
+    retract = twin(BeliefVerbs.retract)
+    mark_open = twin(BeliefVerbs.mark_open)
+    get = twin(BeliefVerbs.get)
+    beliefs = twin(BeliefVerbs.beliefs)
+    claim = twin(BeliefVerbs.claim)
+    explain = twin(BeliefVerbs.explain)
+    history = twin(BeliefVerbs.history)
 
-    remember = twin(View.remember)
-    recall = twin(View.recall)
-    embed = twin(View.embed)
-    brief = twin(View.brief)
-    handoff = twin(View.handoff)
-    resume = twin(View.resume)
-    changed = twin(View.changed)
-    archive = twin(View.archive)
-    restore = twin(View.restore)
-    prune = twin(View.prune)
-    ingest = twin(View.ingest)
+    remember = twin(RecallVerbs.remember)
+    recall = twin(RecallVerbs.recall)
+    embed = twin(RecallVerbs.embed)
+    brief = twin(RecallVerbs.brief)
+    handoff = twin(RecallVerbs.handoff)
+    resume = twin(RecallVerbs.resume)
+    changed = twin(RecallVerbs.changed)
+    archive = twin(RecallVerbs.archive)
+    restore = twin(RecallVerbs.restore)
+    prune = twin(RecallVerbs.prune)
+    ingest = twin(RecallVerbs.ingest)
 
-    learn = twin(View.learn)
-    lessons = twin(View.lessons)
-    check_action = twin(View.check_action)
+    learn = twin(LessonVerbs.learn)
+    lessons = twin(LessonVerbs.lessons)
+    check_action = twin(LessonVerbs.check_action)
 
-    graph = twin(View.graph)
-    boards = twin(View.boards)
-    yjs_mirror = twin(View.yjs_mirror)
-    import_file = twin(View.import_file)
-    export = twin(View.export)
-    reconcile = twin(View.reconcile)
+    graph = twin(GraphVerbs.graph)
+    boards = twin(BoardVerbs.boards)
+    yjs_mirror = twin(LiveVerbs.yjs_mirror)
+    import_file = twin(FileVerbs.import_file)
+    export = twin(FileVerbs.export)
+    reconcile = twin(FileVerbs.reconcile)
 
     @asynccontextmanager
     async def batch(self) -> AsyncIterator[Self]:
@@ -137,19 +146,19 @@ class AsyncView(Awaiting[View]):
         return AsyncWatch(self._blocking.watch(since=since, subject=subject))
 
 
-class AsyncFleet(Awaiting[Fleet]):
+class AsyncFleet(Awaiting[FleetVerbs]):
     """`memory.aio.fleet`."""
 
-    invite = twin(Fleet.invite)
-    admit = twin(Fleet.admit)
-    revoke = twin(Fleet.revoke)
-    members = twin(Fleet.members)
-    define = twin(Fleet.define)
-    alias = twin(Fleet.alias)
-    unalias = twin(Fleet.unalias)
-    trust = twin(Fleet.trust)
-    calibrate = twin(Fleet.calibrate)
-    policy = twin(Fleet.policy)  # type: ignore[arg-type]  # A setting could be named "self".
+    invite = twin(InviteVerbs.invite)
+    admit = twin(FleetVerbs.admit)
+    revoke = twin(FleetVerbs.revoke)
+    members = twin(FleetVerbs.members)
+    define = twin(FleetVerbs.define)
+    alias = twin(FleetVerbs.alias)
+    unalias = twin(FleetVerbs.unalias)
+    trust = twin(FleetVerbs.trust)
+    calibrate = twin(FleetVerbs.calibrate)
+    policy = twin(FleetVerbs.policy)  # type: ignore[arg-type]  # A setting could be named "self".
 
 
 class AsyncGuard(Awaiting[Guard]):
@@ -164,32 +173,3 @@ class AsyncGuard(Awaiting[Guard]):
     quarantine = twin(Guard.quarantine)
     orders = twin(Guard.orders)
     release = twin(Guard.release)
-
-
-class AsyncMemory(AsyncView):
-    """`memory.aio`: a view's verbs, and the replica's own. `serve` is for `async with`."""
-
-    _blocking: Memory
-
-    spawn = twin(Memory.spawn)
-    erase = twin(Memory.erase)
-    export_user = twin(Memory.export_user)
-    version = twin(Memory.version)
-    delta = twin(Memory.delta)
-    apply = twin(Memory.apply)
-    digest = twin(Memory.digest)
-    verify = twin(Memory.verify)
-    rebuild = twin(Memory.rebuild)
-    sync = twin(Memory.sync)
-    flush = twin(Memory.flush)
-    drift = twin(Memory.drift)
-    close = twin(Memory.close)
-    serve = entered_twin(Memory.serve)
-
-    @property
-    def fleet(self) -> AsyncFleet:
-        return AsyncFleet(self._blocking.fleet)
-
-    @property
-    def guard(self) -> AsyncGuard:
-        return AsyncGuard(self._blocking.guard)

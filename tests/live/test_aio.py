@@ -8,7 +8,7 @@ import sys
 import pytest
 import trio
 
-from crdt_memory import Board, Fleet, Guard, Invalid, Memory, View, Watch
+from crdt_memory import AsyncMemory, Board, Fleet, Guard, Invalid, Memory, View, Watch
 from crdt_memory._live import aio
 
 
@@ -48,7 +48,7 @@ def loop(request):
     ("blocking", "awaitable"),
     [
         (View, aio.AsyncView),
-        (Memory, aio.AsyncMemory),
+        (Memory, AsyncMemory),
         (Fleet, aio.AsyncFleet),
         (Guard, aio.AsyncGuard),
         (Board, aio.AsyncBoard),
