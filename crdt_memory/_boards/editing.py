@@ -7,13 +7,13 @@ from itertools import takewhile
 
 from crdt_memory._beliefs.viewpoint import Writer
 from crdt_memory._errors import Denied, Invalid, LimitExceeded, NotFound
+from crdt_memory._model.board_edits import is_firm
 from crdt_memory._model.op import Op, name_hash
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.ops import Body
 
 from .cache import Appends, buffered, merged, merged_with
 from .clients import EDITS_MAX
-from .judging import is_firm
 from .placing import Anchor
 from .state import BoardState
 

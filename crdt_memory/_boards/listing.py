@@ -1,10 +1,9 @@
 """Finding the names of the boards that a reader can see."""
 
 from crdt_memory._beliefs.lens import Lens
+from crdt_memory._model.board_edits import board_name
 from crdt_memory._model.source import tag
 from crdt_memory._store.queries.boards import board_topics, unjudged_texts
-
-from .judging import board_name
 
 
 def board_names(lens: Lens) -> list[str]:

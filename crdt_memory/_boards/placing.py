@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from crdt_memory._model.board_edits import Verdict
 from crdt_memory._model.op import Op
 
-from .judging import Verdict
 from .updates import Range
 
 Anchor = tuple[bytes, int] | None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crdt_memory._beliefs.batch import Batch
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import LimitExceeded
+from crdt_memory._model.board_edits import judge
 from crdt_memory._model.op import Op
 from crdt_memory._model.source import tag
 from crdt_memory._store.feed import LogChanges
@@ -14,7 +15,6 @@ from crdt_memory._store.queries.boards import changes_board_or_erasure, unjudged
 from crdt_memory._store.replica import Replica
 
 from .clients import EDITS_MAX, NoFreeClientId
-from .judging import judge
 from .merging import Merger
 from .placing import Layout, Placed
 

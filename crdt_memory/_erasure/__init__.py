@@ -1,1 +1,1 @@
-"""Erasure: choosing what goes, what must stay dead, and what is left to do."""
+"""Erasure: choosing what goes, and reporting what is left to do."""

@@ -5,8 +5,8 @@ from math import inf
 from typing import NamedTuple
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._boards.judging import board_name
 from crdt_memory._boards.listing import name_of
+from crdt_memory._model.board_edits import board_name
 from crdt_memory._model.in_force import same_content
 from crdt_memory._model.op import Op, Status, name_hash
 from crdt_memory._model.subjects import subjects_of

@@ -32,9 +32,9 @@ from . import directory, text_index
 from .connection import REPAIR_HINT
 from .database import Database
 from .draft import Draft, draft, fill_entries
+from .erasure import finish_erasures, honour_user_erasures
 from .feed import Follower, LogCache
 from .fold import Fold
-from .forgetting import honour_user_erasures
 from .intake import Intake, scrub_pending
 from .log import Log
 from .migration import migrate
@@ -235,7 +235,7 @@ class Replica:
                 refusals.append(refused)
         entries.sort(key=lambda entry: entry.header.space != CONTROL)
         with self.db.write():
-            last = self.log.cursor().op
+            before = self.log.cursor()
             with self.folding() as fold:
                 intake = Intake(self.db, fold)
                 for refusal in refusals:
@@ -248,7 +248,8 @@ class Replica:
                         intake.refuse(Refused(Reason.NOT_HELD, detail))
                 report = intake.finish()
             if entries and entries[0].header.space == CONTROL:
-                honour_user_erasures(self, last)
+                honour_user_erasures(self, before.op, self.world.now())
+            finish_erasures(self, before, self.world.now())
         return report
 
     def fill(self, space: str, bodies: Iterable[tuple[bytes, bytes]]) -> int:

@@ -26,4 +26,5 @@ statuses    The rule itself: from a slot's ops to the status of each.
 quorum      Rounds of votes, where a predicate needs several agents to agree.
 slots       Loading as little of a slot as gives the same statuses as all of it.
 naming      The writer's side: which ids a new op names.
+tombstones  What an erasure must name, so that nothing comes back or is exposed without its targets.
 """

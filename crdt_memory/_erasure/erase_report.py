@@ -1,6 +1,8 @@
 """What an erasure leaves to do: records that mention its target, and agents that lack it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cache
 from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
@@ -8,26 +10,35 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._model.op import STATEMENT_KINDS, Op, name_hash
 from crdt_memory._model.policy import FORGET
 from crdt_memory._net.confirmations import holders, readers
+from crdt_memory._store import text_index
+from crdt_memory._store.queries import erasure as queries
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text import holds_name
-from crdt_memory_integrity.names import CONTROL, loose
+from crdt_memory_integrity.names import loose
 
 _MENTION_LENGTH_MIN = 4  # A claim's shorter value, such as "yes", identifies nothing.
 _UNSEARCHED = frozenset(("kind", "layer", "markers"))
 
 
-def mentions(replica: Replica, targets: Sequence[Op], named: str | None) -> Iterator[Claim]:
+def mentions(replica: Replica, targets: Collection[Op], named: str | None) -> Iterator[Claim]:
     """What rests on the targets, or holds the name. With no name, what the targets say."""
     erased = {op.id for op in targets}
-    needles = {loose(text) for text in ([named] if named else _contents(targets))}
-    for op in replica.log.scan("space != ?", CONTROL):
+    resting = queries.numbers_resting_on(replica.db, erased)
+    needles = defaultdict(list)  # By the number of an op that may hold them.
+    for needle in {loose(text) for text in ([named] if named else _contents(targets))}:
+        for n in text_index.ops_mentioning(replica.db.sql, needle):
+            needles[n].append(needle)
+    lens_for = cache(lambda space, scope: Lens(replica, space, scope))
+    for op in sorted(replica.unjudged.numbered([*resting, *needles]), key=lambda op: op.n):
         if op.id in erased or op.kind not in (*STATEMENT_KINDS, "open", "text"):
             continue
         fields = [value for field, value in op.body.items() if field not in _UNSEARCHED]
-        if not erased.isdisjoint(op.body.get("because", ())) or any(
-            holds_name(text, needle) for text in map(loose, _texts(fields)) for needle in needles
+        if op.n in resting or any(
+            holds_name(text, needle)
+            for text in map(loose, _texts(fields))
+            for needle in needles[op.n]
         ):
-            yield Lens(replica, op.space, op.scope).claim(op)
+            yield lens_for(op.space, op.scope).claim(op)
 
 
 def ever_sent(replica: Replica, spaces: Collection[str]) -> tuple[str, ...]:
@@ -42,12 +53,10 @@ def still_lacking(replica: Replica, user: str | None) -> tuple[str, ...]:
     orders = control.policy.get(FORGET, {}).get(name_hash(replica.fleet, user), []) if user else []
     if user and not orders and replica.rules().is_admin(me):
         return ()
-    entries = "SELECT ops.space, hash, max(entry) FROM ops CROSS JOIN entries ON entries.n = entry"
-    rows = replica.db.rows(f"{entries} WHERE kind = 'erase' AND ops.author = ? GROUP BY 1", me)
-    for order in (order for order in orders if order.author == me):
-        rows += replica.db.rows(f"{entries} WHERE id = ?", order.id)
+    own = [order.id for order in orders if order.author == me]
+    entries = queries.last_erasures(replica.db, me) + queries.entries_holding(replica.db, own)
     keys: set[bytes] = set()
-    for space, entry_hash, _ in rows:
+    for space, entry_hash in entries:
         keys.update(set(readers(replica, space)) - set(holders(replica, space, entry_hash)))
     return _names(replica, keys)
 
@@ -57,8 +66,8 @@ def _names(replica: Replica, keys: set[bytes]) -> tuple[str, ...]:
     return tuple(sorted(names[key] for key in keys - {replica.key.public}))
 
 
-def _contents(ops: Sequence[Op]) -> list[str]:
-    said = (op.body.get("text", op.body.get("value")) for op in ops)
+def _contents(ops: Collection[Op]) -> list[str]:
+    said = (op.text or op.value for op in ops)
     return [text for text in said if type(text) is str and len(loose(text)) >= _MENTION_LENGTH_MIN]
 
 

@@ -1,11 +1,12 @@
-"""What each edit may do for one reader. Scope, trust and quarantine are the lens's to judge."""
+"""What each edit of a board may do for one reader."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crdt_memory._beliefs.lens import Lens
-from crdt_memory._model.op import Op, name_hash
 from crdt_memory_integrity.origins import is_users_own
+
+from .op import Op, name_hash
+from .visibility import Viewer
 
 
 class Verdict(NamedTuple):
@@ -17,35 +18,35 @@ class Verdict(NamedTuple):
     firm: bool = False  # A firm edit's characters yield only to a firm edit's deletes.
 
 
-def judge(lens: Lens, edit: Op, texts: Iterable[Op]) -> Verdict:
+def judge(viewer: Viewer, edit: Op, texts: Iterable[Op]) -> Verdict:
     """`texts` are the held ops that name this edit."""
-    if not lens.counts(edit):
+    if not viewer.counts(edit):
         return Verdict()
-    text = min((t for t in texts if fits(lens, t, edit)), key=lambda t: t.id, default=None)
+    text = min((t for t in texts if fits(viewer, t, edit)), key=lambda t: t.id, default=None)
     if text is None:
         # With the text went the provenance, so only its eraser can say that the deletes stand.
-        kept = bool(lens.marks(edit, "erase"))
+        kept = bool(viewer.marks(edit, "erase"))
         return Verdict(None, deletes=kept, firm=kept)
-    if not lens.counts(text):
+    if not viewer.counts(text):
         return Verdict()
-    return Verdict(text, deletes=True, trusted=lens.trusted(text), firm=is_firm(lens, text))
+    return Verdict(text, deletes=True, trusted=viewer.trusted(text), firm=is_firm(viewer, text))
 
 
-def fits(lens: Lens, text: Op, edit: Op) -> bool:
+def fits(viewer: Viewer, text: Op, edit: Op) -> bool:
     """Whether a text is the other half of the edit that it names."""
     return (
         (text.author, text.space, text.scope) == (edit.author, edit.space, edit.scope)
         and text.board == edit.board
         and len(text.text) == edit.length
-        and board_name(lens, text) is not None
+        and board_name(viewer, text) is not None
     )
 
 
-def is_firm(lens: Lens, text: Op) -> bool:
+def is_firm(viewer: Viewer, text: Op) -> bool:
     """Whether an edit is trusted, or is a user's own word, which only that user reads."""
-    return lens.trusted(text) or is_users_own(text.origin, text.user)
+    return viewer.trusted(text) or is_users_own(text.origin, text.user)
 
 
-def board_name(lens: Lens, text: Op) -> str | None:
+def board_name(viewer: Viewer, text: Op) -> str | None:
     """The name that a text gives its board, unless that is not the board it was filed under."""
-    return text.name if name_hash(lens.rules.fleet, text.name) == text.board else None
+    return text.name if name_hash(viewer.rules.fleet, text.name) == text.board else None

@@ -1,0 +1,77 @@
+"""Writing erasures: those that an agent is asked for, and those that arriving entries call for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+from crdt_memory._errors import Denied
+from crdt_memory._model.op import Op
+from crdt_memory._model.policy import FORGET, Rules
+from crdt_memory._model.replacement.tombstones import Eraser, Erasure
+from crdt_memory_integrity.authority import Grant
+from crdt_memory_integrity.keys import SigningKey
+
+from .database import Database
+from .draft import Draft
+from .feed import Cursor
+from .queries import erasure as queries
+
+
+class Author(Protocol):
+    """What this module needs of a `Replica`."""
+
+    db: Database
+    key: SigningKey
+
+    def rules(self) -> Rules: ...
+    def grant_for(self, space: str) -> Grant: ...
+    def draft(self, space: str, body: dict[str, Any]) -> Draft: ...
+    def append(self, space: str, drafts: Sequence[Draft]) -> None: ...
+
+
+def eraser_for(author: Author, space: str, now: int) -> Eraser:
+    source = queries.UnjudgedErasureOps(author.db)
+    return Eraser(source, author.rules(), space, author.key.public, now)
+
+
+def write_erasure(author: Author, space: str, erasure: Erasure) -> None:
+    author.append(space, [author.draft(space, body) for body in erasure.bodies()])
+
+
+def by_space(ops: Iterable[Op]) -> dict[str, list[Op]]:
+    found = defaultdict(list)
+    for op in ops:
+        found[op.space].append(op)
+    return found
+
+
+def honour_user_erasures(author: Author, last: int, now: int) -> None:
+    """Erase this agent's writes for each newly erased user: the eraser may not have seen them.
+
+    Ops numbered after `last` came with the order, as to a restored backup, and may be newer.
+    """
+    for user, orders in author.rules().control.policy.get(FORGET, {}).items():
+        if not queries.mark_honoured(author.db, [order.id for order in orders]):
+            continue
+        held = queries.unjudged_of_user(author.db, user)
+        own = (op for op in held if op.author == author.key.public and op.n <= last)
+        for space, ops in by_space(own).items():
+            if _may_write(author, space):
+                eraser = eraser_for(author, space, now)
+                write_erasure(author, space, eraser.plan(eraser.with_dependents(ops)))
+
+
+def finish_erasures(author: Author, since: Cursor, now: int) -> None:
+    """Deal with the ops that have met the erasure of their premise since the cursor."""
+    for space, erased in by_space(queries.unjudged_erased_premises(author.db, since)).items():
+        if _may_write(author, space):
+            seen_private = queries.held_as_private(author.db, erased)
+            write_erasure(author, space, eraser_for(author, space, now).late(erased, seen_private))
+
+
+def _may_write(author: Author, space: str) -> bool:
+    try:
+        author.grant_for(space)
+    except Denied:  # A reader, or revoked since. An admin who erases again will reach its ops.
+        return False
+    return True
