@@ -215,7 +215,8 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     def name(self) -> str:
         """The agent's label, which need not be unique."""
         key = self._replica.key.public
-        return self._replica.control().names.get(key) or key.hex()[:8]
+        with self._replica.db.read():
+            return self._replica.rules().name(key)
 
     @property
     def key(self) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import reads, writes
+from . import members, reads, writes
 
 FLAT = 2  # One call, beside ten times the dead history or unrelated data.
 LINEAR = 15  # A job of n writes, or a read of n live claims.
+PAST_MEMBERS = 3  # One call, beside ten times the past members.
 
 
 class Row(NamedTuple):
@@ -38,6 +39,10 @@ ROWS = (
         840, LINEAR, partial(writes.admit_and_revoke, in_turn=False)),
     Row("churn", "admitting and revoking n agents, one after another",
         840, LINEAR, partial(writes.admit_and_revoke, in_turn=True)),
+    Row("admission", "one admission, after n members came and went",
+        5000, PAST_MEMBERS, members.admission),
+    Row("first-read", "opening and a first `get`, after n members came and went",
+        5000, PAST_MEMBERS, members.first_read),
     Row("user-recall", "one user's first recall, among n users",
         100_000, FLAT, reads.first_recall_of_user),
     Row("lessons-first", "the first `lessons` after learning n experiences",

@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from crdt_memory_integrity import origins, shapes
-from crdt_memory_integrity.authority import ControlState
+from crdt_memory_integrity.control_state import ControlState, ControlSummary
 from crdt_memory_integrity.names import loose
 
 from .fusion import Calibration
@@ -104,7 +104,7 @@ _ORDER: dict[str, shapes.Check] = {
 class Rules:
     """One control state's policy. Each part is parsed when it is first needed."""
 
-    def __init__(self, fleet: bytes, control: ControlState) -> None:
+    def __init__(self, fleet: bytes, control: ControlState | ControlSummary) -> None:
         self.fleet = fleet
         self.control = control
 
@@ -142,7 +142,7 @@ class Rules:
         return bool(self.orders) and any(o.hides(self.fleet, op) for o in self.orders.values())
 
     def is_admin(self, key: bytes) -> bool:
-        return any(grant.role == "admin" for grant in self.control.members.get(key, ()))
+        return self.control.is_admin(key)
 
     def name(self, key: bytes) -> str:
         return self.control.names.get(key) or key.hex()[:8]
@@ -173,7 +173,7 @@ class Rules:
     @property
     def can_hide(self) -> bool:
         """Whether an op that replaced another may not count, which brings the other back."""
-        return bool(self.orders or self.control.revocations or self._definitions)
+        return bool(self.orders or self.control.has_revocations or self._definitions)
 
     @cached_property
     def fingerprint(self) -> bytes:

@@ -28,7 +28,7 @@ from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, sp
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body, decode_body
 
-from . import text_index
+from . import control_summary, text_index
 from .columns import LINK_FIELDS, among, index_columns, links_of
 from .database import Database
 from .log import Log
@@ -61,7 +61,7 @@ class Fold:
         self._db = db
         self._log = Log(db)
         self._indexing = indexing
-        self._before: ControlState | None = None
+        self._before = ControlState()  # As it was before the entries in `_unjudged`.
         self._unjudged: list[Entry] = []  # Control entries, presumed valid until `finish`.
 
     def add(self, entry: Entry, *, mine: bool = False, bodies: Sequence[Body] = ()) -> list[int]:
@@ -73,7 +73,7 @@ class Fold:
         if header.space == CONTROL:
             if self.authority is self._shared:
                 self.authority = self.authority.copy()
-            if not self._unjudged and self.authority.has_revocations:
+            if not self._unjudged:
                 self._before = self.authority.state()
             self.authority.add(entry)
             self._unjudged.append(entry)
@@ -110,8 +110,9 @@ class Fold:
     def finish(self) -> None:
         """Bring validity up to date with the control entries added since the last call."""
         entries, self._unjudged = self._unjudged, []
-        if not entries or not self.authority.has_revocations:
+        if not entries:
             return
+        control_summary.update(self._db, self.authority, self._before)
         control = self.authority.state()
         chains = {
             (CONTROL, entry.header.author)

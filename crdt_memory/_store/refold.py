@@ -12,7 +12,7 @@ from crdt_memory_integrity.entry import Entry
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Refused
 
-from . import text_index
+from . import control_summary, text_index
 from .database import Database
 from .fold import Fold
 from .intake import Intake
@@ -84,6 +84,7 @@ class Refolder:
             if self._progress:
                 self._progress(done, len(numbers))
         fold.finish()
+        control_summary.rewrite(target, fold.authority)
         self.authority, report = fold.authority, intake.finish()
         if report.pending:
             detail = f"{report.pending:,} entries follow one that is missing, and wait for it"

@@ -16,6 +16,7 @@ from crdt_memory._lru import Lru
 from crdt_memory._model.policy import Rules
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.authority import Authority, ControlState, Grant
+from crdt_memory_integrity.control_state import ControlSummary
 from crdt_memory_integrity.entry import (
     Entry,
     check_payload,
@@ -28,7 +29,7 @@ from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Reason, Refused
 
-from . import directory, text_index
+from . import control_summary, directory, text_index
 from .connection import REPAIR_HINT
 from .database import Database
 from .draft import Draft, draft, fill_entries
@@ -87,8 +88,9 @@ class Replica:
         self._services: dict[Callable[..., Any], Any] = {}
         self._lock = threading.RLock()  # Held only to look in the services and the authorities.
         self._authorities: Lru[tuple[int, int], Authority] = Lru(_AUTHORITIES_KEPT)
+        self._summary: tuple[tuple[int, int] | None, ControlSummary] = (None, ControlSummary())
         self._rules = Rules(b"", ControlState())
-        self._folded = self._scrub_due = False
+        self._folded = self._scrub_due = self._has_authority = False
         db.after_write = self._after_write
         self._start(fleet, name)
 
@@ -134,7 +136,7 @@ class Replica:
 
     def log_cache(self, make: Callable[[K], S], size_max: int) -> LogCache[K, S]:
         """A new cache of states that follow this replica's log. Keep it in a `service`."""
-        return LogCache(self.db, lambda: self.authority().state().policy, make, size_max)
+        return LogCache(self.db, lambda: self.rules().control.policy, make, size_max)
 
     @property
     def unjudged(self) -> UnjudgedOps:
@@ -155,7 +157,10 @@ class Replica:
 
     def rules(self) -> Rules:
         """The policy as of this transaction: the same object until the control space changes."""
-        rules, control = self._rules, self.authority().state()
+        memo = self.db.current.memo
+        authority = memo.get(Authority)
+        control = authority.state() if authority else memo.get(ControlSummary) or self._summarise()
+        rules = self._rules
         if rules.control is not control:
             rules = self._rules = Rules(self.fleet, control)
         return rules
@@ -296,6 +301,25 @@ class Replica:
             self._scrub_due = False
             return True
 
+    def _summarise(self) -> ControlState | ControlSummary:
+        """The stored summary, until this process has had cause to load the whole control space."""
+        if self._has_authority or self.db.current.writing:
+            return self.authority().state()
+        version = self.db.row("SELECT generation, control FROM state")
+        held, summary = self._summary
+        if held != version:
+            self._check_format()  # An upgrade rebuilds, perhaps in another process.
+            summary = control_summary.read(self.db)
+            self._keep_policy(summary)
+            self._summary = (version, summary)
+        self.db.current.memo[ControlSummary] = summary
+        return summary
+
+    def _keep_policy(self, loaded: ControlState | ControlSummary) -> None:
+        """Caches take a new object for a change of policy."""
+        if loaded.policy == (policy := self._rules.control.policy):
+            loaded.policy = policy
+
     def _load_authority(self) -> Authority:
         generation, control = version = self.db.row("SELECT generation, control FROM state")
         with self._lock:
@@ -313,6 +337,8 @@ class Replica:
         query = "SELECT n FROM entries WHERE space = ? AND +n > ?"
         for (n,) in self.db.rows(query, CONTROL, held):
             authority.add(self.log.entry(n))
+        if not earlier:
+            self._keep_policy(authority.state())
         self._keep(version, authority)
         return authority
 
@@ -323,6 +349,7 @@ class Replica:
             if committed:
                 with self._lock:
                     self._authorities.put(version, authority)
+                    self._has_authority = True
 
         if self.db.current.writing:
             self.db.current.on_end.append(share)
@@ -370,6 +397,7 @@ class Replica:
             self.append(
                 CONTROL, [self.draft(CONTROL, {"kind": "found", "name": name or "founder"})]
             )
+        control_summary.rewrite(self.db, self.authority())
 
     def _check_format(self) -> int:
         (application,), (version,) = self.db.rows("PRAGMA application_id; PRAGMA user_version")

@@ -80,6 +80,15 @@ CREATE TABLE repeats (op INTEGER, entry INTEGER, PRIMARY KEY (op, entry)) WITHOU
 CREATE TABLE links (
     target BLOB, type INTEGER, source INTEGER, PRIMARY KEY (target, type, source)
 ) WITHOUT ROWID;
+
+-- The control summary: every key ever granted, and the policy ops that none replaces.
+CREATE TABLE derived_agents (
+    key BLOB PRIMARY KEY, name TEXT NOT NULL, admin INTEGER NOT NULL, revoked INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE derived_policy (
+    topic TEXT, name BLOB, id BLOB, depth INTEGER, author BLOB, time INTEGER,
+    PRIMARY KEY (topic, name, id)
+) WITHOUT ROWID;
 """
 
 REPLICA_SCHEMA = """

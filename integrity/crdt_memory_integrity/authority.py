@@ -27,7 +27,7 @@ class _Settled(NamedTuple):
     added: list[ControlEntry]  # Since then.
     extendable: bool = True  # Whether `extend` may be tried on those.
     extended: ControlState | None = None  # The state that `extend` made this one from.
-    revoked: Sequence[bytes] = ()  # The grants that it revoked on the way.
+    by: Sequence[ControlEntry] = ()  # With these entries.
 
 
 class Authority:
@@ -92,8 +92,7 @@ class Authority:
         if not added:
             return before
         if extendable and (state := extend(self._log, before, added)):
-            revoked = [b["grant"] for entry in added for _, b in entry.ops if b["kind"] == "revoke"]
-            self._settled = _Settled(state, [], extended=before, revoked=revoked)
+            self._settled = _Settled(state, [], extended=before, by=added)
             return state
         state = settle(self._log)
         if state.policy == before.policy:
@@ -101,18 +100,20 @@ class Authority:
         self._settled = _Settled(state, [])
         return state
 
-    def keys_to_rejudge(self, before: ControlState | None) -> set[bytes]:
-        """The keys whose entries, held in the state `before`, may have changed in validity.
+    def ops_since(self, before: ControlState) -> list[Body] | None:
+        """The ops that extended `before` to the present state. None if it was settled anew."""
+        if before is self.state():
+            return []
+        settled = self._settled
+        if before is not settled.extended:
+            return None
+        return [body for entry in settled.by for _, body in entry.ops]
 
-        None stands for a state in which every entry was valid.
-        """
-        after, settled = self.state(), self._settled
-        if before is after:
-            return set()
-        if before is None:
-            return {g.key for g in self.grants.values() if not after.in_good_standing(g.id)}
-        if before is settled.extended:
-            return {self.grants[grant].key for grant in settled.revoked}
+    def keys_to_rejudge(self, before: ControlState) -> set[bytes]:
+        """The keys whose entries, held in the state `before`, may have changed in validity."""
+        if (ops := self.ops_since(before)) is not None:
+            return {self.grants[op["grant"]].key for op in ops if op["kind"] == "revoke"}
+        after = self.state()
         return {
             grant.key
             for id, grant in self.grants.items()

@@ -81,6 +81,19 @@ class ControlEntry(NamedTuple):
 
 
 @dataclass(slots=True)
+class ControlSummary:
+    """All that reading memory needs of the control space. Treat it as read-only."""
+
+    policy: dict[str, dict[bytes, list[Setting]]] = field(default_factory=dict)
+    names: dict[bytes, str] = field(default_factory=dict)
+    admins: set[bytes] = field(default_factory=set)
+    has_revocations: bool = False
+
+    def is_admin(self, key: bytes) -> bool:
+        return key in self.admins
+
+
+@dataclass(slots=True)
 class ControlState:
     """What the control entries held so far add up to. Treat it as read-only."""
 
@@ -99,6 +112,13 @@ class ControlState:
     policy: dict[str, dict[bytes, list[Setting]]] = field(default_factory=dict)
     """By topic and name: the ops that none replaces, the winner first. It stays the same object
     for as long as it stays equal."""
+
+    @property
+    def has_revocations(self) -> bool:
+        return bool(self.revocations)
+
+    def is_admin(self, key: bytes) -> bool:
+        return any(grant.role == "admin" for grant in self.members.get(key, ()))
 
     def in_good_standing(self, grant: bytes) -> bool:
         """Whether a grant exists and is not revoked, so that every entry under it is valid."""
