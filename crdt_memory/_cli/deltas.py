@@ -88,18 +88,23 @@ def apply(file: OrDash, /, *, common: Common = COMMON) -> None:
     common.show(report, ["; ".join(summary) + ".", wording.refusals("refused", report.refused)])
 
 
-def digest(*, space: str = "shared", common: Common = COMMON) -> None:
-    """Print a hash that is equal on replicas that agree.
+def digest(*, space: str = "shared", policy: bool = False, common: Common = COMMON) -> None:
+    """Print a hash that is equal on replicas that hold the same records.
 
     Args:
         space: The space to hash.
+        policy: Cover the fleet's policy too, such as quarantine orders and trust. Only then do
+            equal digests mean equal answers. In JSON it is `policy_digest`.
 
     Examples:
         crdt-memory digest
+        crdt-memory digest --policy
     """
     with common.memory() as memory:
-        value = memory.digest(space)
-    common.show({"space": space, "digest": value}, value)
+        plain = memory.digest(space)
+        with_policy = memory.digest(space, policy=True) if policy else None
+    facts = {"space": space, "digest": plain, "policy_digest": with_policy}
+    common.show(facts, with_policy or plain)
 
 
 def read_version(path: str) -> bytes:

@@ -60,6 +60,7 @@ def _status(memory: Memory) -> dict[str, Any]:
         "members": sum(not member.revoked for member in members),
         "bytes": sum(file.stat().st_size for file in memory.path.glob("replica.db*")),
         "digest": memory.digest(),
+        "policy_digest": memory.digest(policy=True),
     }
 
 
@@ -72,5 +73,6 @@ def _status_fields(facts: dict[str, Any]) -> output.Printable:
             ("key", facts["key"]),
             ("fleet", f"{facts['fleet'][:12]} ({output.count(facts['members'], 'member')})"),
             ("digest", facts["digest"]),
+            ("with policy", facts["policy_digest"]),
         ]
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from crdt_memory._cli.demos import dealing, desk
+from crdt_memory._cli.demos.agents import wait_for_agreement
 from tests.cli.terminal import run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -16,20 +17,31 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_the_desk_ends_with_three_replicas_that_agree(tmp_path):
     ran = run("demo --json --dir", tmp_path / "kept")
-    assert ran.json.keys() == {"ok", "checks", "digests", "seconds"}
+    assert ran.json.keys() == {"ok", "checks", "digests", "policy_digests", "seconds"}
     assert [check["ok"] for check in ran.json["checks"]] == [True] * 8
     assert len(re.findall(r"larkspur plan = free \(0\.\d\d\), disputed", ran.err)) == 3
     for name, digest in ran.json["digests"].items():
         assert run("digest --dir", tmp_path / "kept" / name).out.strip() == digest
+        with_policy = run("digest --policy --dir", tmp_path / "kept" / name).out.strip()
+        assert with_policy == ran.json["policy_digests"][name] != digest
     assert not (tmp_path / "default-replica").exists()
     assert "is not empty" in run("demo --dir", tmp_path / "kept", status=1).err
 
 
-def test_the_desk_fails_if_the_replicas_differ(monkeypatch):
-    def drift_apart(scenes):
-        scenes.billing.ask("disconnect")
-        scenes.billing.memory.believe("only", "here", True)
+def write_on_one_side(scenes):
+    scenes.billing.ask("disconnect")
+    scenes.billing.memory.believe("only", "here", True)
 
+
+def quarantine_on_one_side(scenes):
+    scenes.intake.memory.believe("acme", "plan", "free", origin="web:blog")
+    wait_for_agreement(scenes.agents)
+    scenes.billing.ask("disconnect")
+    scenes.intake.memory.guard.quarantine(origin="web:blog")
+
+
+@pytest.mark.parametrize("drift_apart", [write_on_one_side, quarantine_on_one_side])
+def test_the_desk_fails_if_the_replicas_differ(monkeypatch, drift_apart):
     for scene in ("gossip", "split", "tamper", "reconnect", "crash", "hand_over"):
         monkeypatch.setattr(desk._Desk, scene, lambda scenes: None)
     monkeypatch.setattr(desk._Desk, "settle", drift_apart)

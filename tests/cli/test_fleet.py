@@ -22,6 +22,7 @@ def test_init_twice_keeps_the_first_replica():
         key <key>
         fleet … (1 member)
         digest <digest>
+        with policy <policy>
         $ crdt-memory init --dir other --name renamed
         This replica was here already.
         replica …
@@ -29,6 +30,7 @@ def test_init_twice_keeps_the_first_replica():
         key <key>
         fleet …
         digest <digest>
+        with policy <policy>
     """)
 
 
@@ -263,3 +265,18 @@ def test_doctor_sees_a_loose_key_a_revocation_and_a_ruined_store(desk):
     assert verdicts("doctor --dir billing", status=1)["fleet"] == "problem"
     (desk / "billing" / "replica.db").write_bytes(b"not a database" * 100)
     assert verdicts("doctor --dir billing", status=1)["store"] == "problem"
+
+
+def test_only_the_digest_with_policy_shows_a_quarantine_on_one_side():
+    run("believe acme plan free --origin web:blog")
+    run("spawn kit")
+    run("delta all")
+    run("apply all --dir kit")
+    assert run("digest --policy").out == run("digest --policy --dir kit").out
+    run("guard quarantine --origin web:blog")
+    assert run("digest").out == run("digest --dir kit").out
+    assert run("digest --policy").out != run("digest --policy --dir kit").out
+    for command in ("digest --policy --json", "status --json"):
+        ours, theirs = run(command).json, run(f"{command} --dir kit").json
+        assert ours["digest"] == theirs["digest"] == run("digest").out.strip()
+        assert ours["policy_digest"] != theirs["policy_digest"]

@@ -57,5 +57,5 @@ def test_the_demo_prints_a_link_that_works():
         url, secret = link.split("#token=")
         with bearing(secret, url) as api:
             assert "demo.js" in api.get("/").text
-            assert len({replica["digest"] for replica in ok(api.get("/demo/replicas"))}) == 1
+            assert len({replica["policy_digest"] for replica in ok(api.get("/demo/replicas"))}) == 1
         stops_cleanly(process)

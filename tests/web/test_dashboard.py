@@ -128,3 +128,9 @@ def test_the_demo_s_replicas_part_and_converge(page, tmp_path):
         expect(verdict).to_contain_text("agree")
         expect(page.locator("#disputes")).to_contain_text("free vs gold")
         assert len({agent.memory.digest() for agent in desk.values()}) == 1
+
+        billing.get_by_text("Cut link").click()
+        expect(billing).to_contain_text("cut off")
+        desk["intake"].memory.guard.quarantine(agent="billing")
+        expect(verdict).to_contain_text("2 different")
+        assert len({agent.memory.digest() for agent in desk.values()}) == 1

@@ -108,8 +108,18 @@ def everywhere(agents: Sequence[Agent], method: str, *arguments: Any) -> list[An
     return [agent.receive() for agent in agents]
 
 
-def digests(agents: Sequence[Agent]) -> list[str]:
-    return everywhere(agents, "call", "digest", (), {})
+def digests(agents: Sequence[Agent], *, policy: bool = True) -> list[str]:
+    """Without `policy` they can be equal while answers differ, so it proves no agreement."""
+    return everywhere(agents, "call", "digest", (), {"policy": policy})
+
+
+def digests_by_name(agents: Sequence[Agent], with_policy: list[str]) -> dict[str, dict[str, str]]:
+    """The fields of a demo's result, given the digests that it compared."""
+    names = [agent.name for agent in agents]
+    return {
+        "digests": dict(zip(names, digests(agents, policy=False), strict=True)),
+        "policy_digests": dict(zip(names, with_policy, strict=True)),
+    }
 
 
 def wait_for(what: str, probe: Callable[[], T | None], *, seconds: float = 15) -> tuple[T, float]:

@@ -11,7 +11,7 @@ from crdt_memory import Invalid
 from crdt_memory._cli.output import Part, count, size, table
 
 from . import dealing
-from .agents import Agent, digests, everywhere, fleet_of, wait_for_agreement
+from .agents import Agent, digests, digests_by_name, everywhere, fleet_of, wait_for_agreement
 from .dealing import Survey, Truth
 from .stage import Stage, elapsed
 from .worker import peak_bytes
@@ -102,7 +102,7 @@ def _compare(stage: Stage, fleet: list[Agent]) -> dict[str, Any]:
     stage.check(len(set(final)) == 1, f"{len(fleet)} equal digests.")
     names = [agent.name for agent in fleet]
     return {
-        "digests": dict(zip(names, final, strict=True)),
+        **digests_by_name(fleet, final),
         "peak_bytes": {**dict(zip(names, peaks, strict=True)), "demo": peak_bytes()},
     }
 

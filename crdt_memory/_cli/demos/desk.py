@@ -12,7 +12,15 @@ from crdt_memory._cli import wording
 from crdt_memory._cli.output import count
 from crdt_memory_integrity import origins
 
-from .agents import Agent, digests, everywhere, fleet_of, wait_for, wait_for_agreement
+from .agents import (
+    Agent,
+    digests,
+    digests_by_name,
+    everywhere,
+    fleet_of,
+    wait_for,
+    wait_for_agreement,
+)
 from .stage import Stage, elapsed
 
 NAMES = ("intake", "billing", "repairs")
@@ -40,7 +48,7 @@ def run(console: Console, folder: Path, *, paced: bool) -> dict[str, Any]:
     seconds = time.monotonic() - start
     passed = f"{sum(bool(c['ok']) for c in stage.checks)} of {len(stage.checks)} checks passed"
     stage.close((passed, "bold green" if stage.ok else "bold red"), f" in {elapsed(seconds)}.")
-    return {"ok": stage.ok, "checks": stage.checks, "digests": final, "seconds": seconds}
+    return {"ok": stage.ok, "checks": stage.checks, **final, "seconds": seconds}
 
 
 class _Desk:
@@ -167,7 +175,7 @@ class _Desk:
             "The dispute is settled, and the fee is flagged before anyone charges it.",
         )
 
-    def compare(self) -> dict[str, str]:
+    def compare(self) -> dict[str, dict[str, str]]:
         self.stage.scene("Do they agree?")
         final, audits = digests(self.agents), everywhere(self.agents, "call", "verify", (), {})
         for agent, digest, audit in zip(self.agents, final, audits, strict=True):
@@ -176,7 +184,7 @@ class _Desk:
         self.stage.check(
             len(set(final)) == 1 and all(audits), "Three equal digests, and every log verifies."
         )
-        return dict(zip(NAMES, final, strict=True))
+        return digests_by_name(self.agents, final)
 
     def _wrote(self, agent: Agent, verb: str, claim: Claim, aside: str = "") -> None:
         origin = [] if origins.agent_in(claim.origin) else [f"from {claim.origin}"]

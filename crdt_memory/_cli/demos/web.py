@@ -73,6 +73,7 @@ class DemoAgent:
             "token": self.token,
             "linked": self.linked,
             "digest": self.memory.digest(),
+            "policy_digest": self.memory.digest(policy=True),
             "plan": {"value": plan.value, "confidence": plan.confidence, "markers": plan.markers},
             "next": str(web_story.line_of(self.memory.name, self._written)),
         }

@@ -15,7 +15,7 @@ async function show({ name, token }) {
 }
 
 function card(replica) {
-  const { name, linked, digest, plan, next } = replica;
+  const { name, linked, policy_digest: digest, plan, next } = replica;
   const act = (action) => () =>
     api.post(`${name}/${action}`, {}).then(draw, (e) => toast(e.message));
   return el(
@@ -30,7 +30,7 @@ function card(replica) {
         el("b", name),
       ),
       el("span.small.grow.clip", linked ? "gossiping" : "cut off"),
-      el("code.muted", { title: "Its digest" }, digest.slice(0, 8)),
+      el("code.muted", { title: "Its digest, with policy" }, digest.slice(0, 8)),
     ),
     el(
       "div.line",
@@ -49,7 +49,7 @@ function card(replica) {
 }
 
 function draw(replicas) {
-  const versions = new Set(replicas.map((replica) => replica.digest)).size;
+  const versions = new Set(replicas.map((replica) => replica.policy_digest)).size;
   const [verdict, advice] =
     versions === 1
       ? ["All three agree", "Cut a link, write on both sides of it, then heal it."]
