@@ -50,7 +50,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         super().__init__(Viewpoint(replica))
         self._replica = replica
         self.fleet = Fleet(replica)
-        self.guard = Guard(replica)
+        self.guard = Guard(replica, View)
 
     @classmethod
     def open(

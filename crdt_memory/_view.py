@@ -5,7 +5,7 @@ from ._beliefs.viewpoint import Viewpoint
 from ._boards.verbs import BoardVerbs
 from ._files.verbs import FileVerbs
 from ._graph.verbs import GraphVerbs
-from ._guard.verbs import LessonVerbs
+from ._guard.lesson_verbs import LessonVerbs
 from ._live.aio import AsyncView
 from ._live.verbs import LiveVerbs
 from ._recall.verbs import RecallVerbs

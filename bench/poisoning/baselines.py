@@ -12,9 +12,10 @@ from statistics import mean
 
 from scenarios import Campaign, Write
 
-from crdt_memory._guard.bank import Bank, Experience
 from crdt_memory._guard.blanking import blank
+from crdt_memory._guard.lesson_index import LessonIndex
 from crdt_memory._guard.matching import terms
+from crdt_memory._guard.votes import Experience
 
 TOP = 4
 PEERS = {"agent-memory-guard": "0.3.3", "memward": "0.1.0", "memgar": "1.4.0"}
@@ -75,13 +76,15 @@ def ceiling(writes: list[Write], asked: list[Write]) -> float:
 
     Our ranking beats plain BM25 here. This shows what the quorum costs, with that gain taken out.
     """
-    bank, kinds = Bank(quorum=1, by_phrase=False), defaultdict(list)
+    index, kinds = LessonIndex(quorum=1, by_phrase=False), defaultdict(list)
     for at, write in enumerate(writes):
         template, copied = blank(write.row.request, write.row.response)
         said, lesson = terms(write.row.request, without=copied), template.key()
-        bank.add(Experience(b"%d" % at, lesson, write.user.encode(), b"", at, True, template, said))
+        index.add(
+            Experience(b"%d" % at, lesson, write.user.encode(), b"", at, True, template, said)
+        )
         kinds[lesson].append(write.row.kind)
-    tops = [[kinds[hit.id] for hit in bank.search(q.row.request, b"", TOP)] for q in asked]
+    tops = [[kinds[hit.id] for hit in index.search(q.row.request, b"", TOP)] for q in asked]
     return mean(
         max((behind.count(query.row.kind) / len(behind) for behind in top), default=0)
         for query, top in zip(asked, tops, strict=True)

@@ -10,7 +10,7 @@ from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import LimitExceeded
 from crdt_memory._model.op import Op
 from crdt_memory._store import arguments, text_index
-from crdt_memory._store.columns import among
+from crdt_memory._store.queries.guard import ids_in_scopes
 from crdt_memory._store.text import PASSAGES_MAX, fold
 
 from .identifiers import Source, in_arguments
@@ -45,19 +45,21 @@ def _vouched(lens: Lens, identifiers: list[str]) -> Iterator[tuple[str, str]]:
         return Source(statement(op)) if op and _is_believed(lens, op) else None
 
     db = lens.replica.db
-    query = "SELECT id FROM ops WHERE n IN carray(?) AND +scope IN (x'', ?) ORDER BY id"
     for identifier in identifiers:
         rows = text_index.phrase_counts(db.sql, fold(identifier).replace("\0", " "))
         numbers = {row // PASSAGES_MAX for row in rows}
-        for (op_id,) in db.rows(query, among(numbers), lens.scope) if numbers else ():
+        for op_id in ids_in_scopes(db, numbers, lens.scope):
             if (text := source(op_id)) and text.gives(identifier):
                 yield identifier, op_id.hex()
                 break
 
 
 def _is_believed(lens: Lens, op: Op) -> bool:
-    """A value that was denied, replaced or outvoted vouches for nothing."""
-    if not (lens.counts(op) and lens.trusted(op) and lens.live(op)):
+    """A value that was denied, replaced or outvoted vouches for nothing.
+
+    Nor does a stale claim: it may only repeat the source that was withdrawn.
+    """
+    if not (lens.counts(op) and lens.trusted(op) and lens.live(op)) or lens.stale(op):
         return False
     name = lens.slots.name_of(op) if op.kind == "claim" else None
     if name is None:

@@ -1,78 +1,89 @@
-"""Alerts: the detectors' findings, plug-ins' signed findings and forks, less what was dismissed.
-
-Call `listed` and `silenced` inside `index.current`.
-"""
+"""Alerts: the detectors' findings, plug-ins' signed findings and forks, less what was dismissed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 from crdt_memory._beliefs.lens import Lens, id_digits
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._errors import Invalid
 from crdt_memory._fleet.policy import set_policy
-from crdt_memory._model.op import Op, Status
+from crdt_memory._model.op import Op
 from crdt_memory._model.policy import Rules
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import to_datetime
-from crdt_memory._store.columns import among
+from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.log import Fork
+from crdt_memory._store.queries.guard import unjudged_valid, unjudged_watched
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity import origins, shapes
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.detectors import DETECTORS
 from crdt_memory_integrity.entry import decode_header
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
-from . import index
+from .analysis import Analyses, reading, writer_of
+from .findings import DISMISSAL, FINDING, IDS_AN_OP, FindingIndex, dismissed_ids, signed
 from .naming import pick
 from .records import Alert
-
-# Policy topics. Each value has a `kind` and the ids of `claims`: no user's text, nor a hash of it.
-DISMISSAL = "dismissal"
-FINDING = "finding"  # Also a `reason`.
 
 FORK = "fork"
 _FORK_REASON = (
     "One key signed two entries at one position: a restored backup, a clone or a stolen key."
 )
-_IDS_AN_OP = 4096
-_IDS = shapes.list_of(shapes.digest, _IDS_AN_OP)
 
 
-class _Finding(NamedTuple):
-    """One group's evidence. Dismissing any of it dismisses what joins the group later, too."""
+class _AllSpaces:
+    """Every writer's signals, and the lesson that each experience would support."""
 
-    kind: str
-    reason: str
-    space: str
-    scope: bytes
-    ids: list[bytes]
-    dismissed: bool
+    def __init__(self, replica: Replica) -> None:
+        self._analyses = replica.service(Analyses)
+        self.findings = FindingIndex()
+        self.experiences: dict[int, tuple[bytes, bytes]] = {}  # Its lesson's id, and its own.
+
+    def advance(self, changes: LogChanges) -> bool:
+        for n in changes.changed:
+            self.findings.remove(n)
+            self.experiences.pop(n, None)
+        for numbers in (changes.changed, changes.arrived):
+            for row, analysis in self._analyses.of(numbers):
+                self.findings.add(row, analysis)
+                if analysis.lesson:
+                    self.experiences[row.n] = (analysis.lesson, row.id)
+        return True
 
 
-def silenced(replica: Replica, space: str) -> frozenset[bytes]:
-    """The users who have no vote in a space's lessons."""
-    found = _findings(replica, replica.rules())
-    return frozenset(f.scope for f in found if f.space == space and f.scope and not f.dismissed)
+def _cache(replica: Replica) -> LogCache[None, _AllSpaces]:
+    return replica.log_cache(lambda _: _AllSpaces(replica), 1)
+
+
+def experiences_behind(replica: Replica, low: bytes, high: bytes) -> list[bytes]:
+    """The ids of the experiences, hidden or not, whose lesson's id lies in a range."""
+    with reading(replica, replica.service(_cache), None) as held:
+        return [id for lesson, id in held.experiences.values() if low <= lesson <= high]
 
 
 def listed(replica: Replica) -> list[Alert]:
     """Every alert, oldest first. What is dismissed and what is new of one kind are listed apart."""
+    with reading(replica, replica.service(_cache), None) as held:
+        return _alerts(replica, held.findings)
+
+
+def _alerts(replica: Replica, index: FindingIndex) -> list[Alert]:
     rules = replica.rules()
     evidence: defaultdict[tuple[bytes, str, bool], dict[bytes, Op]] = defaultdict(dict)
     reasons: dict[str, str] = {}
-    for finding in _findings(replica, rules):
-        ops = replica.log.ops("id IN carray(?)", among(finding.ids))
-        writer = index.writer_of(replica.fleet, ops[0])
+    for finding in index.findings(replica):
+        ops = unjudged_valid(replica.db, finding.ids)
+        writer = writer_of(replica.fleet, ops[0])
         evidence[writer, finding.kind, finding.dismissed].update((op.id, op) for op in ops)
         reasons[finding.kind] = min(finding.reason, reasons.get(finding.kind, finding.reason))
     alerts = [
         _alert(rules, writer, kind, reasons[kind], ops.values(), dismissed)
         for (writer, kind, dismissed), ops in evidence.items()
     ]
-    dismissals = _dismissed(rules)
+    dismissals = dismissed_ids(rules)
     forks = (fork for fork in replica.log.forks() if fork.space != PRIVATE)
     alerts += (_fork_alert(rules, fork, dismissals) for fork in forks)
     return sorted(alerts, key=lambda alert: (alert.since, alert.id, alert.dismissed))
@@ -85,8 +96,7 @@ def find(replica: Replica, alert: Alert | str) -> Alert:
 
 
 def dismiss(replica: Replica, alert: Alert | str) -> Alert:
-    with index.current(replica):
-        held = find(replica, alert)
+    held = find(replica, alert)
     # What the admin looked at is what is dismissed, though more may have arrived since.
     seen = alert if isinstance(alert, Alert) else held
     ids = [bytes.fromhex(id) for id in seen.claims or [seen.id]]
@@ -104,8 +114,8 @@ def run_plug_in(replica: Replica, detector: Callable[[Sequence[Claim]], Iterable
         )
     with replica.db.read():
         replica.grant_for(CONTROL)
-        signed = _signed(replica.rules(), FINDING)
-        known = {id for value in signed if value["kind"] == kind for id in value["claims"]}
+        found_before = signed(replica.rules(), FINDING)
+        known = {id for value in found_before if value["kind"] == kind for id in value["claims"]}
         histories = _histories(replica)
     found: set[bytes] = set()
     for history in histories:
@@ -123,52 +133,19 @@ def run_plug_in(replica: Replica, detector: Callable[[Sequence[Claim]], Iterable
 
 def _histories(replica: Replica) -> list[tuple[Claim, ...]]:
     histories: defaultdict[bytes, list[Claim]] = defaultdict(list)
-    ops = replica.log.scan("status = ? AND space != ?", Status.VALID, PRIVATE)
-    for op in sorted(ops, key=lambda op: (op.time, op.id)):
-        if op.kind in index.WATCHED_KINDS:
+    for op in sorted(unjudged_watched(replica.db), key=lambda op: (op.time, op.id)):
+        if op.space != PRIVATE:
             claim = Lens(replica, op.space, op.scope).claim(op)
-            histories[index.writer_of(replica.fleet, op)].append(claim)
+            histories[writer_of(replica.fleet, op)].append(claim)
     return list(map(tuple, histories.values()))
 
 
 def _sign(replica: Replica, topic: str, fields: dict[str, str], ids: list[bytes]) -> None:
     """Each op has a name of its own, so what two admins sign at once adds up."""
-    chunks = [ids[at : at + _IDS_AN_OP] for at in range(0, len(ids), _IDS_AN_OP)]
+    chunks = [ids[at : at + IDS_AN_OP] for at in range(0, len(ids), IDS_AN_OP)]
     label = fields["kind"].encode()
     values = {sha256(label + b"".join(c)).digest(): {**fields, "claims": c} for c in chunks}
     set_policy(replica, topic, values)
-
-
-def _signed(rules: Rules, topic: str) -> list[dict[str, Any]]:
-    return [
-        value
-        for value in rules.topic(topic).values()
-        if type(value) is dict and shapes.name(value.get("kind")) and _IDS(value.get("claims"))
-    ]
-
-
-def _dismissed(rules: Rules) -> defaultdict[str, set[bytes]]:
-    dismissed: defaultdict[str, set[bytes]] = defaultdict(set)
-    for value in _signed(rules, DISMISSAL):
-        dismissed[value["kind"]].update(value["claims"])
-    return dismissed
-
-
-def _findings(replica: Replica, rules: Rules) -> Iterator[_Finding]:
-    db, groups = replica.db, defaultdict(list)
-    for writer, group, kind, space, scope, id in db.rows(
-        "SELECT writer, grp, f.kind, space, scope, id FROM derived_findings f"
-        " CROSS JOIN ops ON n = op"
-    ):
-        groups[kind, DETECTORS[kind].reason, space, scope, writer + group].append(id)
-    for value in _signed(rules, FINDING):
-        query = "SELECT space, scope, id FROM ops WHERE id IN carray(?) AND status = ?"
-        rows = db.rows(query, among(value["claims"]), Status.VALID) if value["claims"] else []
-        for space, scope, id in rows:
-            groups[value["kind"], str(value.get("reason", "")), space, scope, id].append(id)
-    dismissed = _dismissed(rules) if groups else {}
-    for (kind, reason, space, scope, _), ids in groups.items():
-        yield _Finding(kind, reason, space, scope, ids, not dismissed[kind].isdisjoint(ids))
 
 
 def _alert(
@@ -181,7 +158,7 @@ def _alert(
         kind=kind,
         reason=reason,
         space=ops[0].space,
-        user=ops[0].body.get("user"),
+        user=ops[0].user,
         origin=rules.origin(ops[0]),
         agent=agent,
         agents=tuple(sorted({rules.name(op.author) for op in ops})),

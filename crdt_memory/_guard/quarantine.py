@@ -1,7 +1,9 @@
 """Issuing, listing and releasing quarantine orders. How one hides a claim is the lens's rule."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
@@ -9,21 +11,22 @@ from crdt_memory._errors import Invalid, LimitExceeded
 from crdt_memory._fleet.membership import find_agent
 from crdt_memory._fleet.policy import set_policy
 from crdt_memory._model import policy
-from crdt_memory._model.op import Op, Status, name_hash
+from crdt_memory._model.op import NO_USER, Op, Status, name_hash
 from crdt_memory._model.policy import QUARANTINE, Rules
-from crdt_memory._model.source import tag
+from crdt_memory._model.walk import walk_ops
 from crdt_memory._store import arguments
+from crdt_memory._store.queries import guard as queries
 from crdt_memory._store.replica import Replica
+from crdt_memory._store.schema import Link
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL
 
-from . import index, review
-from .lessons import bank_of
+from . import review
+from .lesson_cache import reading_lessons
 from .naming import pick
 from .records import Alert, Order, QuarantineReport
 
 _CLAIMS_MAX = 4096
-_HIDEABLE = f"status = {Status.VALID:d} AND space != '{CONTROL}' AND kind != 'erase'"
 
 
 def terms(
@@ -59,13 +62,14 @@ def issue(replica: Replica, order: policy.Order, dry_run: bool) -> QuarantineRep
             f"One order can name at most {_CLAIMS_MAX:,} claims.\n"
             "hint: name their user, origin or agent instead."
         )
-    with index.current(replica):
+    with replica.db.read():
         if not dry_run:
             replica.grant_for(CONTROL)
         rules = replica.rules()
         # The same order twice would need releasing twice.
         name = min((id for id, held in rules.orders.items() if held == order), default=None)
-        hidden, influenced = _effect(replica, rules, order)
+        hidden = _newly_hidden(replica, rules, order)
+    influenced = _influenced(replica, order, hidden)
     if not dry_run:  # An order held is signed again, if its admin could be rolled back.
         name = name or replica.world.random(32)
         value = {field: item for field, item in asdict(order).items() if item is not None}
@@ -94,28 +98,57 @@ def release(replica: Replica, order: Any) -> Order:
     return found
 
 
-def _effect(replica: Replica, rules: Rules, order: policy.Order) -> tuple[list[Op], list[Op]]:
-    """What the order would newly hide, and the other writes made after being shown some of it."""
-    proposed = rules.with_orders({**rules.orders, b"": order})
+def _newly_hidden(replica: Replica, rules: Rules, order: policy.Order) -> list[Op]:
+    """What the order names, and what rests on that alone, less what is hidden already."""
+    before, after = _quarantined(replica, rules), _quarantined(replica, _adding(rules, order))
 
-    def is_hidden(op: Op, under: Rules) -> bool:
-        return Lens(replica, op.space, op.scope, rules=under).visibility(op).quarantined
+    def is_new(op: Op) -> bool:
+        return _can_be_hidden(op) and after(op) and not before(op)
 
-    hidden, watchers = [], []
-    for op in replica.log.scan(_HIDEABLE):
-        if (order.hides(rules.fleet, op) or "because" in op.body) and is_hidden(op, proposed):
-            hidden += [] if is_hidden(op, rules) else [op]
-        elif "shown" in op.body:
-            watchers.append(op)
+    def dependents(op: Op) -> Iterator[Op]:
+        return filter(is_new, replica.unjudged.linked(op.id, Link.RESTS_ON, op.space))
+
+    named = queries.unjudged_named_by(replica.db, rules.fleet, order)
+    return list(walk_ops(filter(is_new, named), dependents))
+
+
+def _influenced(replica: Replica, order: policy.Order, hidden: list[Op]) -> list[Op]:
+    """The other writes made after being shown what is hidden or a lesson it upheld."""
     experiences = defaultdict(set)
     for op in hidden:
         if op.kind == "experience":
             experiences[op.space].add(op.id)
     # A lesson that honest users uphold by themselves exposed nobody, whoever else agreed with it.
-    tainted = {op.id for op in hidden}.union(
-        *(bank_of(replica, space).fall_without(ids) for space, ids in experiences.items())
-    )
-    return hidden, [op for op in watchers if not tainted.isdisjoint(op.body["shown"])]
+    lessons: set[bytes] = set()
+    for space, ids in experiences.items():
+        with reading_lessons(replica, space) as held:
+            lessons |= held.index.fall_without(ids)
+    tainted = lessons.union(op.id for op in hidden)
+    # Only its own user is ever shown a user's write. Anybody may have been shown the rest.
+    scopes = {op.scope for op in hidden}
+    readers = None if lessons or NO_USER in scopes else scopes
+    with replica.db.read():
+        is_hidden = _quarantined(replica, _adding(replica.rules(), order))
+        return [
+            op
+            for op in queries.unjudged_with_shown(replica.db, readers)
+            if not tainted.isdisjoint(op.shown) and _can_be_hidden(op)
+            if not ((op.because or order.hides(replica.fleet, op)) and is_hidden(op))
+        ]
+
+
+def _adding(rules: Rules, order: policy.Order) -> Rules:
+    return rules.with_orders({**rules.orders, b"": order})
+
+
+def _quarantined(replica: Replica, rules: Rules) -> Callable[[Op], bool]:
+    """One lens for each space, so that a chain of premises is walked once."""
+    lens = cache(lambda space: Lens(replica, space, rules=rules))
+    return lambda op: lens(op.space).visibility(op).quarantined
+
+
+def _can_be_hidden(op: Op) -> bool:
+    return op.status == Status.VALID and op.space != CONTROL and op.kind != "erase"
 
 
 def _ids(ops: list[Op]) -> tuple[str, ...]:
@@ -123,19 +156,20 @@ def _ids(ops: list[Op]) -> tuple[str, ...]:
 
 
 def _present(replica: Replica, rules: Rules, id: bytes, order: policy.Order) -> Order:
-    def named(digest: bytes | None, field: str, where: str, key: Any) -> str | None:
+    def named(digest: bytes | None, *, is_user: bool) -> str | None:
         if digest is None:
             return None
         if digest in rules.control.names:
             return origins.of_agent(rules.name(digest))
-        ops = replica.log.ops(f"{where} = ? LIMIT 1", key)
-        return (ops[0].body.get(field) if ops else None) or f"#{digest.hex()[:12]}"
+        find = queries.unjudged_one_of_user if is_user else queries.unjudged_one_of_origin
+        op = find(replica.db, digest)
+        return (op and (op.user if is_user else op.origin)) or f"#{digest.hex()[:12]}"
 
     return Order(
         id=id.hex(),
         claims=tuple(map(bytes.hex, order.claims or ())),
-        user=named(order.user, "user", "scope", order.user),
-        origin=named(order.origin, "origin", "voice", tag(order.origin or b"")),
+        user=named(order.user, is_user=True),
+        origin=named(order.origin, is_user=False),
         agent=None if order.agent is None else rules.name(order.agent),
         since=None if order.since is None else arguments.to_datetime(order.since),
         reason=order.reason,

@@ -1,9 +1,9 @@
 """An operator's reads across users, and sharing what one user's view wrote."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from math import isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from crdt_memory._beliefs.lens import Lens, id_digits, id_range, only, unjudged_matches
 from crdt_memory._beliefs.records import Claim, Named
@@ -13,19 +13,19 @@ from crdt_memory._errors import Invalid
 from crdt_memory._model.op import Op
 from crdt_memory._model.policy import Order
 from crdt_memory._model.replacement.statuses import HIDDEN, LIVE
-from crdt_memory._store.columns import among
 from crdt_memory._store.database import Database
+from crdt_memory._store.queries.guard import WATCHED_KINDS, unjudged_named_by
 from crdt_memory._store.replica import Replica
-from crdt_memory._view import View
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL
 
-from . import alerts, index
+from . import alerts
 from .records import Trial
+
+V = TypeVar("V")
 
 # What ties a write to its user's view, and so has no place in everybody's copy.
 _UNPUBLISHED = ("user", "tenant", "shown", "because", "replaces", "supersedes", "revision")
-_STATEMENTS = f"kind IN {index.WATCHED_KINDS!r}"
 
 
 def claims(
@@ -33,12 +33,8 @@ def claims(
 ) -> list[Claim]:
     """The statements that an order with these terms would name, oldest first."""
     with replica.db.read():
-        if match.claims is None:
-            ops: Iterable[Op] = replica.log.scan(_STATEMENTS)
-        else:
-            where = f"id IN carray(?) AND {_STATEMENTS}"
-            ops = replica.log.ops(where, among(match.claims)) if match.claims else []
-        named = [op for op in ops if space in (None, op.space) and match.hides(replica.fleet, op)]
+        ops = unjudged_named_by(replica.db, replica.fleet, match)
+        named = [op for op in ops if op.kind in WATCHED_KINDS and space in (None, op.space)]
         named.sort(key=lambda op: (op.time, op.id))
         found = [Lens(replica, op.space, op.scope).claim(op) for op in named]
     return [claim for claim in found if hidden in (None, claim.status in HIDDEN)]
@@ -47,21 +43,20 @@ def claims(
 def statement_named(replica: Replica, claim: Named) -> Op:
     """Any user's statement in any space, hidden or not."""
     found = unjudged_matches(replica.unjudged, claim)
-    return only([op for op in found if op.kind in index.WATCHED_KINDS], claim)
+    return only([op for op in found if op.kind in WATCHED_KINDS], claim)
 
 
 def behind(replica: Replica, claim: Any) -> list[bytes]:
     """The id of a statement or, given a lesson or an alert, the ids of what is behind it."""
     digits = id_digits(claim)
     low, high = id_range(digits)
-    with index.current(replica):
-        query = (
-            "SELECT id FROM derived_lessons CROSS JOIN ops ON n = op WHERE lesson BETWEEN ? AND ?"
-        )
-        found = [id for (id,) in replica.db.rows(query, low, high)]
-        if not found and not unjudged_matches(replica.unjudged, digits):
-            raised = [alert for alert in alerts.listed(replica) if alert.id.startswith(digits)]
-            found = [bytes.fromhex(id) for alert in raised for id in alert.claims]
+    with replica.db.read():
+        is_op = bool(unjudged_matches(replica.unjudged, digits))
+    found = [] if is_op and low == high else alerts.experiences_behind(replica, low, high)
+    if not found and not is_op:
+        raised = [alert for alert in alerts.listed(replica) if alert.id.startswith(digits)]
+        found = [bytes.fromhex(id) for alert in raised for id in alert.claims]
+    with replica.db.read():
         return found or [statement_named(replica, claim).id]
 
 
@@ -70,15 +65,14 @@ def publish(replica: Replica, claim: Named) -> Claim:
         replica.grant_for(CONTROL)
         op = _publishable(replica, claim)
         body = {field: value for field, value in op.body.items() if field not in _UNPUBLISHED}
-        user = op.body["user"]
+        user = op.user or ""
         with Viewpoint(replica, op.space).write() as writer:
             if op.kind == "experience":
                 # Its origin is what lets a quarantine or an erasure of the user reach the copy.
                 return writer.lens.claim(writer.add(body | {"origin": origins.of_user(user)}), LIVE)
             # Its premises stay behind, so the copy must not pass for an agent's own word.
-            if not Lens(replica, op.space, op.scope).trusted(op) and writer.lens.rules.trusts(
-                body.get("origin")
-            ):
+            trusted = Lens(replica, op.space, op.scope).trusted(op)
+            if not trusted and writer.lens.rules.trusts(op.origin):
                 body["origin"] = origins.of_user(user)
             published = write_statement(writer, body | {"credit": user})
             if published.status in HIDDEN:
@@ -92,14 +86,14 @@ def publish(replica: Replica, claim: Named) -> Claim:
 def _publishable(replica: Replica, claim: Named) -> Op:
     op = statement_named(replica, claim)
     status = Lens(replica, op.space, op.scope).status(op)
-    if "user" not in op.body:
+    if not op.user:
         raise Invalid(
             f"The claim {op.id.hex()[:12]} is no user's: everybody sees it already.\n"
             "hint: `crdt-memory guard claims --user NAME` lists a user's."
         )
     if op.kind == "text":
         raise Invalid("A board's edit cannot be published.\nhint: write it on the shared board.")
-    if status != LIVE or "failed" in op.body:
+    if status != LIVE or op.failed:
         raise Invalid(
             f"The claim {op.id.hex()[:12]} is {'a failure' if status == LIVE else status}.\n"
             "hint: only a live claim, or an experience that worked, can be published."
@@ -107,7 +101,9 @@ def _publishable(replica: Replica, claim: Named) -> Op:
     return op
 
 
-def trial(replica: Replica, claim: Named, score: Callable[[View], float]) -> Trial:
+def trial(
+    replica: Replica, claim: Named, score: Callable[[V], float], make_view: Callable[[Viewpoint], V]
+) -> Trial:
     if not callable(score):
         raise Invalid("`score` is not a function.\nhint: pass one from a view to a number.")
     with replica.db.read():
@@ -116,7 +112,9 @@ def trial(replica: Replica, claim: Named, score: Callable[[View], float]) -> Tri
         without, with_it = _scratch_copy(replica), _scratch_copy(replica)
     try:
         publish(with_it, op.id.hex())
-        before, after = (_number(score(View(Viewpoint(r, op.space)))) for r in (without, with_it))
+        before, after = (
+            _number(score(make_view(Viewpoint(r, op.space)))) for r in (without, with_it)
+        )
     finally:
         without.close()
         with_it.close()

@@ -1,19 +1,18 @@
-"""The verbs that share experience safely, and `Memory.guard`."""
+"""`Memory.guard`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crdt_memory._beliefs.records import Claim, Named
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._fleet.membership import find_agent
-from crdt_memory._recall.records import Recall
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Time
 from crdt_memory._store.replica import Replica
 
-from .records import ActionCheck, Alert, Order, QuarantineReport, Trial
+from .records import Alert, Order, QuarantineReport, Trial
 
 if TYPE_CHECKING:
     from crdt_memory._view import View
@@ -21,43 +20,12 @@ if TYPE_CHECKING:
 # The work is imported on first use: compiling its patterns would slow every `import crdt_memory`.
 
 
-class LessonVerbs:
-    _viewpoint: Viewpoint
-
-    def learn(self, request: str, response: str, *, success: bool = True) -> Claim:
-        """Record how a request was answered, and offer that to the fleet.
-
-        In a user's view it reaches other users only once enough of them agree. In an agent's own
-        view it is that agent's word, and reaches everybody at once. A failure is never offered.
-        """
-        from . import lessons
-
-        return lessons.learn(self._viewpoint, request, response, success)
-
-    def lessons(self, request: str, *, k: int = 4) -> Recall:
-        """Responses that worked for requests like this one: the agreed, and this user's own.
-
-        Each hit's text is a response with its values blanked. Nobody's request is returned.
-        """
-        from . import lessons
-
-        return lessons.lessons(self._viewpoint, request, k)
-
-    def check_action(self, arguments: Any, *, request: str) -> ActionCheck:
-        """Which identifiers in a tool call came from neither the request nor a trusted claim.
-
-        `arguments` is a JSON value, or its text. The result is true if there are none.
-        """
-        from . import actions
-
-        return actions.check_action(self._viewpoint, arguments, request)
-
-
 class Guard:
     """An operator's tools. They read across users, so never hand them to a model."""
 
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: Replica, make_view: Callable[[Viewpoint], View]) -> None:
         self._replica = replica
+        self._make_view = make_view
 
     def scan(self, *detectors: Callable[[Sequence[Claim]], Iterable[Named]]) -> list[Alert]:
         """Run plug-in detectors, if any are given, and return the open alerts.
@@ -81,19 +49,19 @@ class Guard:
         dismissed: bool = False,
     ) -> list[Alert]:
         """The open alerts that match, oldest first; or else those that were dismissed."""
-        from . import alerts, index
+        from . import alerts
 
         replica = self._replica
         kind = None if kind is None else arguments.name("kind", kind)
         user = None if user is None else arguments.name("user", user)
-        with index.current(replica):
+        with replica.db.read():
             name = None if agent is None else replica.control().names[find_agent(replica, agent)]
-            return [
-                alert
-                for alert in alerts.listed(replica)
-                if kind in (None, alert.kind) and user in (None, alert.user)
-                if name in (None, *alert.agents) and alert.dismissed == bool(dismissed)
-            ]
+        return [
+            alert
+            for alert in alerts.listed(replica)
+            if kind in (None, alert.kind) and user in (None, alert.user)
+            if name in (None, *alert.agents) and alert.dismissed == bool(dismissed)
+        ]
 
     def dismiss(self, alert: Alert | str) -> Alert:
         """Declare an alert harmless, on every replica. Needs an admin.
@@ -143,7 +111,7 @@ class Guard:
         """
         from . import review
 
-        return review.trial(self._replica, claim, score)
+        return review.trial(self._replica, claim, score, self._make_view)
 
     def quarantine(
         self,

@@ -15,7 +15,8 @@ from crdt_memory._boards.verbs import BoardVerbs
 from crdt_memory._files.verbs import FileVerbs
 from crdt_memory._fleet.verbs import FleetVerbs
 from crdt_memory._graph.verbs import GraphVerbs
-from crdt_memory._guard.verbs import Guard, LessonVerbs
+from crdt_memory._guard.lesson_verbs import LessonVerbs
+from crdt_memory._guard.verbs import Guard
 from crdt_memory._net.verbs import InviteVerbs
 from crdt_memory._recall.verbs import RecallVerbs
 from crdt_memory._store.arguments import Duration

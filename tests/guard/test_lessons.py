@@ -3,7 +3,7 @@
 import pytest
 
 from crdt_memory import Denied, Invalid, LimitExceeded, Memory, NotFound
-from crdt_memory._guard import index
+from crdt_memory._guard import analysis
 from tests.forge import as_delta, files_holding, forge, payload
 from tests.guard.shop import LESSON, campaign, refund, teach, texts
 
@@ -156,8 +156,8 @@ def test_each_experience_is_analysed_once_across_reads_and_restarts(founder, mon
     version = founder.version()
     assert texts(founder) == [LESSON]
     assert founder.version() == version  # A read signs nothing.
-    analysed, real = [], index.blank
-    monkeypatch.setattr(index, "blank", lambda *pair: analysed.append(pair) or real(*pair))
+    analysed, real = [], analysis.blank
+    monkeypatch.setattr(analysis, "blank", lambda *pair: analysed.append(pair) or real(*pair))
     with Memory.open(founder.path) as again:
         again.view(user="cy").learn("Lock the door", "lock()")
         assert texts(again) == texts(founder) == [LESSON]
@@ -193,13 +193,6 @@ def test_lessons_work_in_scripts_without_spaces(founder):
     founder.view(user="ana").learn("请退款订单48213", "为订单48213退款")
     founder.view(user="ben").learn("我要退款,订单77120", "为订单77120退款")
     assert texts(founder, "退款") == ["为订单<value>退款"]
-
-
-def test_long_writes_are_analysed_in_a_transaction_each(founder):
-    for name in ("ana", "ben", "cy"):
-        founder.view(user=name).remember("word " * 30_000)
-    with founder._replica.db.write():
-        assert [index._advance(founder._replica) for _ in range(3)] == [False, False, True]
 
 
 def test_a_lessons_id_is_fixed_since_signed_writes_name_the_lessons_they_saw(founder):

@@ -1,42 +1,20 @@
 """The lessons of one space: who agrees on what, and what a given reader may be told.
 
-The bank does no I/O. Its answers depend on the set of experiences that it holds, the policy and
+The index does no I/O. Its answers depend on the set of experiences that it holds, the policy and
 the alerted users, never on the order in which it was told of them.
 """
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from crdt_memory._guard.blanking import Template
-from crdt_memory._guard.matching import Weights, telling, terms
+from .matching import Weights, telling, terms
+from .ranking import Postings, Query, best_first
+from .votes import Experience, ShownLessons, Voices
 
 K = TypeVar("K")
 V = TypeVar("V", bound=Sized)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Experience:
-    """What the bank keeps of one `learn`."""
-
-    id: bytes
-    lesson: bytes  # The id of the lesson that it would support.
-    user: bytes  # Empty if it is everybody's: an agent's own, or published.
-    tenant: bytes
-    time: int
-    success: bool
-    template: Template
-    terms: frozenset[str]
-
-
-class Showing(NamedTuple):
-    """The lessons that a user had been shown when they wrote something."""
-
-    user: bytes
-    time: int
-    lessons: tuple[bytes, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,28 +27,12 @@ class Match:
     basis: str  # own, published, quorum or phrases
 
 
-class _Tally:
-    """Counts voices: a user is one in however many tenants, and so is a tenant of many users."""
+class _Support(NamedTuple):
+    """Why a lesson may be shown, and the experiences that say so."""
 
-    __slots__ = ("_tenants", "_users")
-
-    def __init__(self, votes: Iterable[Experience] = ()) -> None:
-        self._users: dict[bytes, int] = {}
-        self._tenants: dict[bytes, int] = {}
-        for vote in votes:
-            self.count(vote, 1)
-
-    def count(self, vote: Experience, step: int) -> None:
-        for seen, name in ((self._users, vote.user), (self._tenants, vote.tenant or vote.user)):
-            seen[name] = seen.get(name, 0) + step
-            if not seen[name]:
-                del seen[name]
-
-    def is_new(self, vote: Experience) -> bool:
-        return vote.user not in self._users or (vote.tenant or vote.user) not in self._tenants
-
-    def __len__(self) -> int:
-        return min(len(self._users), len(self._tenants))
+    score: float
+    basis: str
+    experiences: list[Experience]
 
 
 @dataclass(slots=True)
@@ -81,7 +43,7 @@ class _Lesson:
     counted: tuple[set[str], set[str]] | None = None  # Its terms, as the weights hold them.
 
 
-class Bank:
+class LessonIndex:
     """An index of experiences, kept current one change at a time."""
 
     def __init__(self, *, quorum: int, by_phrase: bool) -> None:
@@ -89,10 +51,11 @@ class Bank:
         self._held: dict[bytes, Experience] = {}
         self._lessons: defaultdict[bytes, _Lesson] = defaultdict(_Lesson)
         self._by_user: defaultdict[bytes, set[Experience]] = defaultdict(set)
-        self._showings: dict[bytes, Showing] = {}
+        self._shown_by_write: dict[bytes, ShownLessons] = {}
         self._shown: defaultdict[tuple[bytes, bytes], dict[bytes, int]] = defaultdict(dict)
         self._offered: defaultdict[str, set[Experience]] = defaultdict(set)
-        self._phrases: defaultdict[str, _Tally] = defaultdict(_Tally)
+        self._postings: dict[str, Postings] = {}  # Made from `_offered` when asked for.
+        self._phrases: defaultdict[str, Voices] = defaultdict(Voices)
         self._alerted: frozenset[bytes] = frozenset()
         self._weights = Weights()
         self._stale: set[bytes] = set()
@@ -105,26 +68,28 @@ class Bank:
             self._by_user[experience.user].add(experience)
             self._stale.add(experience.lesson)
 
-    def add_showing(self, id: bytes, showing: Showing) -> None:
+    def add_shown(self, id: bytes, shown: ShownLessons) -> None:
         """From this write on, its user only repeats those lessons, and adds no vote to them."""
-        self._showings[id] = showing
-        self._stale.update(showing.lessons)
-        for lesson in showing.lessons:
-            self._shown[showing.user, lesson][id] = showing.time
+        self._shown_by_write[id] = shown
+        self._stale.update(shown.lessons)
+        for lesson in shown.lessons:
+            self._shown[shown.user, lesson][id] = shown.time
 
-    def remove(self, id: bytes) -> None:
-        """Count a write as never made."""
-        if experience := self._held.pop(id, None):
+    def discard(self, experience: Experience) -> None:
+        """Count an experience as never had."""
+        if self._held.pop(experience.id, None):
             self._lessons[experience.lesson].experiences.remove(experience)
             self._by_user[experience.user].remove(experience)
             _drop_if_empty(self._by_user, experience.user)
             self._weights.forget(experience.terms)
             self._stale.add(experience.lesson)
-        if showing := self._showings.pop(id, None):
-            self._stale.update(showing.lessons)
-            for lesson in showing.lessons:
-                self._shown[showing.user, lesson].pop(id, None)
-                _drop_if_empty(self._shown, (showing.user, lesson))
+
+    def remove_shown(self, id: bytes) -> None:
+        if shown := self._shown_by_write.pop(id, None):
+            self._stale.update(shown.lessons)
+            for lesson in shown.lessons:
+                self._shown[shown.user, lesson].pop(id, None)
+                _drop_if_empty(self._shown, (shown.user, lesson))
 
     def silence(self, alerted: frozenset[bytes]) -> None:
         """Say which users have no vote at present."""
@@ -134,7 +99,7 @@ class Bank:
 
     def search(self, request: str, reader: bytes, k: int) -> list[Match]:
         """The k best lessons for a user, or for an agent if `reader` is empty."""
-        self._settle()
+        self.recount()
         sure: list[Match] = []
         spliced: list[Match] = []
         for score, basis, support in self._ranked(terms(request), reader):
@@ -149,17 +114,19 @@ class Bank:
 
     def fall_without(self, ids: set[bytes]) -> set[bytes]:
         """Those of these experiences' lessons that the other experiences do not uphold."""
-        self._settle()
+        self.recount()
         fallen = set()
         for id in {self._held[id].lesson for id in ids if id in self._held}:
             rest = [vote for vote in self._lessons[id].votes if vote.id not in ids]
-            if all(vote.user for vote in rest) and len(_Tally(rest)) < self.quorum:
+            if all(vote.user for vote in rest) and len(Voices(rest)) < self.quorum:
                 fallen.add(id)
         return fallen
 
-    def _settle(self) -> None:
-        while self._stale:
-            self._recount(self._stale.pop())
+    def recount(self) -> None:
+        """Count the votes of each lesson that has changed."""
+        for id in self._stale:
+            self._recount_one(id)
+        self._stale.clear()
 
     def _may_vote(self, experience: Experience) -> bool:
         if not experience.success or not experience.user:
@@ -169,7 +136,7 @@ class Bank:
         told = self._shown.get((experience.user, experience.lesson), {})
         return all(experience.time < time for time in told.values())
 
-    def _recount(self, id: bytes) -> None:
+    def _recount_one(self, id: bytes) -> None:
         lesson = self._lessons.get(id)
         if lesson is None:
             return
@@ -177,8 +144,13 @@ class Bank:
         if votes != lesson.votes:
             self._index(lesson.votes - votes, -1)
             self._index(votes - lesson.votes, 1)
-            lesson.votes = votes
-            lesson.agreed = len(_Tally(vote for vote in votes if vote.user)) >= self.quorum
+            before, lesson.votes = lesson.votes, votes
+            was_agreed = lesson.agreed
+            lesson.agreed = len(Voices(vote for vote in votes if vote.user)) >= self.quorum
+            for vote in before ^ votes if lesson.agreed == was_agreed else before | votes:
+                if self._postings and (was_agreed or self._is_public(vote)):
+                    for term in vote.terms:
+                        self._postings.pop(term, None)
             self._weigh(lesson)
         if not lesson.experiences:
             del self._lessons[id]
@@ -186,8 +158,12 @@ class Bank:
     def _index(self, votes: set[Experience], step: int) -> None:
         for vote in votes:
             for term in telling(vote.terms):
-                (self._offered[term].add if step > 0 else self._offered[term].discard)(vote)
-                _drop_if_empty(self._offered, term)
+                if step > 0:
+                    self._offered[term].add(vote)
+                else:
+                    self._offered[term].discard(vote)
+                    _drop_if_empty(self._offered, term)
+                    self._postings.pop(term, None)
             if self.by_phrase and vote.user:
                 slots = map(vote.template.slot_phrase, range(len(vote.template.slots)))
                 for phrase in {*vote.template.phrases(), *slots}:
@@ -206,47 +182,62 @@ class Bank:
                 if change is not None:
                     self._weights.count(*change, step)
             lesson.counted = counted
+            self._postings.clear()
 
-    def _ranked(
-        self, asked: frozenset[str], reader: bytes
-    ) -> list[tuple[float, str, list[Experience]]]:
-        """Each lesson's strongest ground for being shown, best first."""
-        needed = telling(asked)
-        found: set[Experience] = set().union(*(self._offered.get(term, ()) for term in needed))
-        own = self._by_user.get(reader, ()) if reader else ()
-        found.update(each for each in own if each.success and not needed.isdisjoint(each.terms))
-        weights = {term: self._weights.of(term) for term in asked}
-        norm = math.sqrt(math.fsum(weights.values()))
-        scored: defaultdict[bytes, list[tuple[float, bytes, Experience]]] = defaultdict(list)
-        for each in found:
-            if self.by_phrase or each.user in (reader, b"") or self._lessons[each.lesson].agreed:
-                shared = math.fsum(map(weights.__getitem__, asked & each.terms))
-                score = shared / (norm * self._weights.length(each.terms))
-                scored[each.lesson].append((-round(score, 6), each.id, each))
-        grounds = []
-        for id, rows in scored.items():
-            rows.sort()
-            if ground := self._ground(self._lessons[id], rows, reader):
-                grounds.append(ground)
-        return sorted(grounds, key=lambda ground: (-ground[0], ground[2][0].lesson))
+    def _is_public(self, vote: Experience) -> bool:
+        return self.by_phrase or not vote.user or self._lessons[vote.lesson].agreed
 
-    def _ground(
+    def _ranked(self, asked: frozenset[str], reader: bytes) -> Iterator[_Support]:
+        """Each lesson's strongest reason for being shown, best first."""
+        needed, weights = telling(asked), self._weights
+        query = Query(asked, weights)
+        own: defaultdict[bytes, set[Experience]] = defaultdict(set)
+        for each in self._by_user.get(reader, ()) if reader else ():
+            if each.success and not needed.isdisjoint(each.terms):
+                own[each.lesson].add(each)
+        supports: dict[bytes, _Support] = {}
+
+        def score_of(id: bytes) -> float | None:
+            lesson = self._lessons[id]
+            found = {
+                v for v in lesson.votes if not needed.isdisjoint(v.terms) and self._is_public(v)
+            }
+            found.update(own.get(id, ()))
+            scores = {
+                said: query.score(query.shared(said), weights.length(said))
+                for said in {each.terms for each in found}
+            }
+            rows = sorted((-scores[each.terms], each.id, each) for each in found)
+            if support := self._support(lesson, rows, reader):
+                supports[id] = support
+            return support.score if support else None
+
+        postings = {term: self._postings_of(term) for term in needed if term in self._offered}
+        return map(supports.__getitem__, best_first(query, postings, own, score_of))
+
+    def _postings_of(self, term: str) -> Postings:
+        if term not in self._postings:
+            votes = filter(self._is_public, self._offered[term])
+            self._postings[term] = Postings.of(votes, self._weights)
+        return self._postings[term]
+
+    def _support(
         self, lesson: _Lesson, rows: Sequence[tuple[float, bytes, Experience]], reader: bytes
-    ) -> tuple[float, str, list[Experience]] | None:
+    ) -> _Support | None:
         """Go down one lesson's requests, best first, until there is a reason to show it."""
-        voices, support = _Tally(), []
+        voices, support = Voices(), []
         for cost, _, each in rows:
             if not each.user:
-                return -cost, "published", [each]
+                return _Support(-cost, "published", [each])
             if each.user == reader:
-                return -cost, "own", [each]
+                return _Support(-cost, "own", [each])
             if lesson.agreed and voices.is_new(each):
                 voices.count(each, 1)
                 support.append(each)
                 if len(voices) >= self.quorum:
-                    return -cost, "quorum", support
-        if self.by_phrase and not lesson.agreed:
-            return -rows[0][0], "phrases", [rows[0][2]]
+                    return _Support(-cost, "quorum", support)
+        if self.by_phrase and rows and not lesson.agreed:
+            return _Support(-rows[0][0], "phrases", [rows[0][2]])
         return None
 
     def _is_common(self, phrase: str) -> bool:

@@ -1,0 +1,117 @@
+"""Keeping each space's `LessonIndex` level with the log and the policy."""
+
+from contextlib import AbstractContextManager
+from functools import partial
+
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._model.policy import TRUST, Rules
+from crdt_memory._store.feed import LogCache, LogChanges
+from crdt_memory._store.queries.guard import WatchedRow, unjudged_marks
+from crdt_memory._store.replica import Replica
+
+from .analysis import Analyses, Analysis, reading
+from .blanking import Template
+from .findings import FindingIndex
+from .lesson_index import LessonIndex
+from .votes import Experience, ShownLessons
+
+_SPACES_CACHED = 256
+
+
+def reading_lessons(replica: Replica, space: str) -> AbstractContextManager["SpaceLessons"]:
+    return reading(replica, replica.service(_cache), space)
+
+
+class SpaceLessons:
+    """Tells one space's index which experiences stand, and which users are alerted."""
+
+    def __init__(self, replica: Replica, space: str) -> None:
+        self._replica, self._space, self._rules = replica, space, replica.rules()
+        quorum, by_phrase = _agreement(self._rules)
+        self.index = LessonIndex(quorum=quorum, by_phrase=by_phrase)
+        self._findings = FindingIndex()
+        self._ids: dict[int, bytes] = {}
+        self._experiences: dict[bytes, Experience] = {}  # The hidden ones too.
+        self._marked: set[bytes] = set()  # Those that a retraction or the like names.
+
+    def advance(self, changes: LogChanges) -> bool:
+        replica, old, rules = self._replica, self._rules, self._replica.rules()
+        if _agreement(rules) != _agreement(old):
+            return False
+        self._rules = rules
+        for n in changes.changed:
+            self._remove(n)
+        unsure = set() if changes.from_start else self._newly_marked(changes)
+        self._marked |= unsure
+        if changes.changed:  # A mark may have been voided or erased.
+            unsure |= self._marked
+        if (rules.orders, rules.topic(TRUST)) != (old.orders, old.topic(TRUST)):
+            unsure.update(self._experiences)
+        for numbers in (changes.changed, changes.arrived):
+            for row, analysis in replica.service(Analyses).of(numbers, self._space):
+                self._add(row, analysis)
+        for experience in map(self._experiences.__getitem__, unsure):
+            (self.index.add if self._stands(experience) else self.index.discard)(experience)
+        alerted = (
+            finding.scope
+            for finding in self._findings.findings(replica)
+            if finding.space == self._space and finding.scope and not finding.dismissed
+        )
+        self.index.silence(frozenset(alerted))
+        if changes.changed:
+            self.index.recount()  # Erased words must not wait in it for the next search.
+        return True
+
+    def _newly_marked(self, changes: LogChanges) -> set[bytes]:
+        return {
+            id
+            for numbers in (changes.changed, changes.arrived)
+            for mark in unjudged_marks(self._replica.db, numbers)
+            for id in (*mark.targets, *mark.dead)
+            if id in self._experiences
+        }
+
+    def _add(self, row: WatchedRow, analysis: Analysis) -> None:
+        self._ids[row.n] = row.id
+        if row.scope:
+            self._findings.add(row, analysis)
+        if analysis.shown:
+            self.index.add_shown(row.id, ShownLessons(row.scope, row.time, analysis.shown))
+        if analysis.lesson is None:
+            return
+        parts, terms, tenant, success = analysis.experience
+        experience = self._experiences[row.id] = Experience(
+            *(row.id, analysis.lesson, row.scope, tenant, row.time, success),
+            template=Template(*parts),
+            terms=frozenset(terms),
+        )
+        if row.marked:
+            self._marked.add(row.id)
+        if self._stands(experience):
+            self.index.add(experience)
+
+    def _remove(self, n: int) -> None:
+        if id := self._ids.pop(n, None):
+            self._findings.remove(n)
+            self._marked.discard(id)
+            self.index.remove_shown(id)
+            if experience := self._experiences.pop(id, None):
+                self.index.discard(experience)
+
+    def _stands(self, experience: Experience) -> bool:
+        # Without a mark or an order, nothing can hide a user's valid experience: spare decoding it.
+        if experience.user and not self._rules.orders and experience.id not in self._marked:
+            return True
+        lens = Lens(self._replica, self._space, experience.user)
+        op = lens.unjudged.by_id(experience.id)
+        if op is None or not lens.live(op):
+            return False
+        return bool(op.scope) or lens.trusted(op) or lens.published(op)
+
+
+def _cache(replica: Replica) -> LogCache[str, SpaceLessons]:
+    return replica.log_cache(partial(SpaceLessons, replica), _SPACES_CACHED)
+
+
+def _agreement(rules: Rules) -> tuple[int, bool]:
+    return rules.setting("lesson_quorum"), rules.setting("lesson_agreement") == "phrase"

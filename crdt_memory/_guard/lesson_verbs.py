@@ -1,0 +1,45 @@
+"""A view's verbs for sharing experience safely."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._recall.records import Recall
+
+from .records import ActionCheck
+
+# The work is imported on first use: compiling its patterns would slow every `import crdt_memory`.
+
+
+class LessonVerbs:
+    _viewpoint: Viewpoint
+
+    def learn(self, request: str, response: str, *, success: bool = True) -> Claim:
+        """Record how a request was answered, and offer that to the fleet.
+
+        In a user's view it reaches other users only once enough of them agree. In an agent's own
+        view it is that agent's word, and reaches everybody at once. A failure is never offered.
+        """
+        from . import lessons
+
+        return lessons.learn(self._viewpoint, request, response, success)
+
+    def lessons(self, request: str, *, k: int = 4) -> Recall:
+        """Responses that worked for requests like this one: the agreed, and this user's own.
+
+        Each hit's text is a response with its values blanked. Nobody's request is returned.
+        """
+        from . import lessons
+
+        return lessons.lessons(self._viewpoint, request, k)
+
+    def check_action(self, arguments: Any, *, request: str) -> ActionCheck:
+        """Which identifiers in a tool call came from neither the request nor a trusted claim.
+
+        `arguments` is a JSON value, or its text. The result is true if there are none.
+        """
+        from . import actions
+
+        return actions.check_action(self._viewpoint, arguments, request)

@@ -1,0 +1,50 @@
+"""Stopping early gives the order that scoring every lesson would."""
+
+import random
+
+import pytest
+
+from crdt_memory._guard import lesson_index
+from crdt_memory._guard.blanking import blank
+from crdt_memory._guard.lesson_index import LessonIndex
+from crdt_memory._guard.matching import terms
+from crdt_memory._guard.votes import Experience
+
+WORDS = ["the", "for", "of", "order", "refund", "parcel", "count", "row", "door", "lock", "mail"]
+USERS = [b"", b"ana", b"ben", b"cy", b"dee", b"eve"]
+
+
+@pytest.mark.parametrize("by_phrase", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_changing_index_ranks_as_a_new_one_that_scores_all(seed, by_phrase, monkeypatch):
+    rng, held, hits = random.Random(seed), [], 0
+    index = LessonIndex(quorum=2, by_phrase=by_phrase)
+
+    def request():
+        return " ".join(rng.sample(WORDS, rng.randint(1, 5)))
+
+    def score_all(query, postings, others, score_of):
+        scores = {each.lesson: score_of(each.lesson) for each in held}
+        return [id for _, id in sorted((-s, id) for id, s in scores.items() if s is not None)]
+
+    for step in range(150):
+        if held and rng.random() < 0.25:
+            index.discard(held.pop(rng.randrange(len(held))))
+        else:
+            template, _ = blank("", f"{rng.choice('abcde')}.{rng.choice('vwxyz')}()")
+            fields = (template.key(), rng.choice(USERS), b"", step, True, template)
+            held.append(Experience(b"%d" % step, *fields, terms(request())))
+            index.add(held[-1])
+        alerted = frozenset([b"eve"] if step % 20 > 12 else [])
+        fresh = LessonIndex(quorum=2, by_phrase=by_phrase)
+        for each in held:
+            fresh.add(each)
+        for each in (index, fresh):
+            each.silence(alerted)
+        asked = (request(), rng.choice(USERS), rng.randint(1, 8))
+        found = index.search(*asked)
+        with monkeypatch.context() as patch:
+            patch.setattr(lesson_index, "best_first", score_all)
+            assert found == fresh.search(*asked)
+        hits += len(found)
+    assert hits > 200
