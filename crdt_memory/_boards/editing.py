@@ -54,8 +54,9 @@ class Editor:
                 return written, 0
         first = self._board not in self._edited
         with self._merged() as state:
-            end = state.merger.length()
-            written, _ = self._splice(state, end, end, text)
+            self._check(len(state.placed), text)
+            self._edited[self._board] = None
+            written = self._write(text, _position(state, state.merger.last()) if text else {}, ())
             if first and text:
                 self._appended(written, state.version, 1)
         return written, 0
@@ -95,7 +96,8 @@ class Editor:
         self._edited[self._board] = None
         deletes = [[edit.id, *offsets] for edit, offsets in state.merger.sources(start, end)]
         step = limits.TARGETS_MAX
-        written = self._write(text, _position(state, start) if text else {}, deletes[:step])
+        position = _position(state, state.merger.before(start)) if text else {}
+        written = self._write(text, position, deletes[:step])
         for at in range(step, len(deletes), step):
             self._write("", {}, deletes[at : at + step])
         return written, end - start
@@ -127,14 +129,9 @@ def _shared(ours: list[str], theirs: list[str]) -> list[str]:
     return [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
 
 
-def _position(state: BoardState, index: int) -> Body:
-    """The fields that put an insert right after the character before this index."""
-    anchor: Anchor = None
-    fields: Body = {}
-    if index:
-        edit, (offset, _) = next(state.merger.sources(index - 1, index))
-        anchor = (edit.id, offset)
-        fields["after"] = list(anchor)
+def _position(state: BoardState, anchor: Anchor) -> Body:
+    """The fields that put an insert right after a character."""
+    fields: Body = {} if anchor is None else {"after": list(anchor)}
     if first := state.layout.first_at(anchor):
         fields["before"] = first
     return fields

@@ -11,7 +11,7 @@ from itertools import groupby
 from pycrdt import Doc, Text
 
 from .clients import ClientIds
-from .placing import Placed
+from .placing import Anchor, Placed
 from .updates import ROOT, Item, Range, encode_update
 
 _FIRST_MARK = 0x10000  # There are 2**20 code points from here up, of two UTF-16 units each.
@@ -27,6 +27,8 @@ class Merger:
         self._inserts: dict[bytes, Placed] = {}
         self._marked: dict[str, Placed] = {}
         self._characters, self._marks = _LazyText(), _LazyText()
+        self._last: Anchor = None
+        self._knows_last = True
 
     def add(self, new: Sequence[Placed], cut: Sequence[Placed]) -> None:
         inserts = [edit for edit in new if edit.length]
@@ -36,6 +38,11 @@ class Merger:
             mark = chr(_FIRST_MARK + len(self._marked))
             self._marked[mark] = edit
             self._insert(edit, mark)
+            if edit.characters:
+                # Only hidden text follows the last character, so an insert there ends the board.
+                self._knows_last &= edit.anchor == self._last
+                self._last = (edit.id, edit.length - 1)
+        self._knows_last &= not cut
         for edit in cut:
             client = self._clients[edit.id]
             self._characters.delete(client, [(edit.units(a), edit.units(b)) for a, b in edit.cuts])
@@ -44,8 +51,18 @@ class Merger:
     def text(self) -> str:
         return self._characters.read()
 
-    def length(self) -> int:
-        return len(self._marks.read())
+    def before(self, index: int) -> Anchor:
+        """The character before this index of `text()`."""
+        if not index:
+            return None
+        edit, (offset, _) = next(self.sources(index - 1, index))
+        return edit.id, offset
+
+    def last(self) -> Anchor:
+        """The last character. Reading a Yjs text costs its length, which a run of appends skips."""
+        if not self._knows_last:
+            self._last, self._knows_last = self.before(len(self._marks.read())), True
+        return self._last
 
     def runs(self, start: int, end: int) -> Iterator[tuple[Placed, int]]:
         """Which edits wrote `text()[start:end]`, in order, and how many characters in a row."""

@@ -295,7 +295,7 @@ def test_a_panic_in_yrs_is_a_clear_error_and_the_next_read_starts_afresh(founder
     with monkeypatch.context() as patch:
         patch.setattr(merging.Doc, "apply_update", panic)
         with pytest.raises(StorageError, match="safe in the log"):
-            board.append("two")
+            board.replace("one", "two")
     assert board.text == "one"
 
 

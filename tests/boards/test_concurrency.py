@@ -1,5 +1,6 @@
 """Merged boards are shared by threads, and by batches that must not see each other."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -79,3 +80,22 @@ def test_a_board_is_read_while_a_writer_holds_the_store(founder):
     founder.board("log").append("one")
     with ThreadPoolExecutor(1) as pool, founder._replica.db.write():
         assert pool.submit(lambda: founder.board("log").text).result(10) == "one"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_append_lands_at_the_end_whatever_was_merged_before_it(founder, tmp_path, seed):
+    chance = random.Random(seed)
+    with founder.spawn(tmp_path / "peer") as peer:
+        for turn in range(60):
+            memory, other = chance.sample([founder, peer], 2)
+            board = memory.board("log")
+            before, act = board.text, chance.random()
+            if act < 0.25:
+                memory.apply(other.delta(memory.version()))
+            elif act < 0.45 and before:
+                board.replace(chance.choice(before.split()[-2:]) + " ", "")
+            else:
+                with memory.batch() as batch:
+                    batch.board("log").append(f"<{turn}a> ")
+                    batch.board("log").append(f"<{turn}b> ")
+                assert board.text == f"{before}<{turn}a> <{turn}b> "
