@@ -7,7 +7,8 @@ from typing import Any
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import STATEMENT_KINDS, Op, name_hash, users_credited
 from crdt_memory._store.arguments import to_datetime
-from crdt_memory._store.queries.files import unjudged_naming_user, unjudged_outside_control
+from crdt_memory._store.queries.erasure import unjudged_of_user
+from crdt_memory._store.queries.files import unjudged_outside_control
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.ops import SCHEMAS
 
@@ -20,7 +21,7 @@ def ops_of(replica: Replica, user: str) -> list[Op]:
     """What was written for a user or on their word, in every space, whatever became of it."""
     scope = name_hash(replica.fleet, user)
     with replica.db.read():
-        return list(_erasable(unjudged_naming_user(replica.db, scope)))
+        return list(_erasable(unjudged_of_user(replica.db, scope)))
 
 
 def fields_of(replica: Replica, op: Op) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from typing import Any
 from crdt_memory._model.op import Op, Status
 from crdt_memory._store.columns import among
 from crdt_memory._store.database import Database
-from crdt_memory._store.schema import Link
 from crdt_memory_integrity.names import CONTROL
 
 from .ops import scan_ops, select_ops
@@ -31,14 +30,6 @@ def unjudged_unkeyed_notes(db: Database, space: str, after: int) -> list[Op]:
 def unjudged_of_voices(db: Database, space: str, after: int, *, voices: Sequence[int]) -> list[Op]:
     """The next page of ops whose voice has one of these tags."""
     return _page(db, space, after, "voice IN carray(?)", among(voices)) if voices else []
-
-
-def unjudged_naming_user(db: Database, user: bytes) -> list[Op]:
-    """The ops of every space that are in a user's scope or credit that user, in order."""
-    scoped = "SELECT n FROM ops WHERE space IN (SELECT space FROM heads) AND scope = ?1"
-    credited = f"SELECT source FROM links WHERE target = ?1 AND type = {Link.CREDITS:d}"
-    where = f"n IN ({scoped} UNION {credited}) AND +space != ?2 ORDER BY n"
-    return select_ops(db, where, user, CONTROL)
 
 
 def unjudged_outside_control(db: Database) -> Iterator[Op]:
