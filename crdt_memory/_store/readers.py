@@ -11,6 +11,7 @@ from crdt_memory._errors import StorageError
 from .connection import Connection
 
 _IDLE_MAX = 4
+_PAUSE_SECONDS = 0.5
 
 
 class ReaderPool:
@@ -27,8 +28,8 @@ class ReaderPool:
 
     def take(self) -> Connection:
         with self._changed:
-            while self._paused:
-                self._changed.wait()
+            if self._paused:  # Not for ever: this thread may hold a cache that a busy one needs.
+                self._changed.wait_for(lambda: not self._paused, _PAUSE_SECONDS)
             if self._closed:
                 raise apsw.ConnectionClosedError
             connection = self._idle.pop() if self._idle else self._open()
