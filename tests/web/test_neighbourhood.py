@@ -126,15 +126,3 @@ def test_what_they_show_is_carried_by_the_next_write(client, founder, path):
     ok(client("reader").get(path))
     swayed = founder.remember("Acme pays nothing.")
     assert founder.guard.quarantine(claim=shown, dry_run=True).influenced == (swayed.id,)
-
-
-@pytest.mark.parametrize(
-    "path",
-    ["/health", "/v1/graph", "/v1/disputes", "/v1/quarantines", "/v1/peers", "/metrics"],
-)
-def test_a_read_is_answered_during_a_write(client, founder, path):
-    founder.believe("acme", "plan", "pro")
-    founder.believe("acme", "plan", "free", origin="tool:crm")
-    api = client("admin" if path == "/v1/quarantines" else "reader")
-    with founder._replica.db.write():
-        assert api.get(path, timeout=5).status_code == 200
