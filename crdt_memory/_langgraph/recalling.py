@@ -6,9 +6,10 @@ from math import inf
 
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._model.policy import Rules
-from crdt_memory._recall.hits import Resolver
+from crdt_memory._recall.indexing import read_indexed
 from crdt_memory._recall.reading import query_vector
 from crdt_memory._recall.request import Allowed, Request, query_text
+from crdt_memory._recall.resolver import Resolver
 from crdt_memory._recall.search import Search
 
 from .items import Version
@@ -37,10 +38,10 @@ def recalled(
     left = {item.op.id: item for item in items if item.fields != []}
     ids, k, least = frozenset(left), _FIRST_ROUND, inf
     scores: dict[Version, float] = {}
-    with viewpoint.read() as lens:
+    with read_indexed(viewpoint) as (lens, indexes):
         resolver = Resolver(lens, viewpoint.user)
         while left and len(scores) < wanted:
-            hits = Search(resolver, _Among(query=query, k=k, ids=ids), vector).hits()
+            hits = Search(resolver, indexes, _Among(query=query, k=k, ids=ids), vector).hits()
             for hit in hits:
                 if item := left.pop(bytes.fromhex(hit.id), None):
                     scores[item] = least = min(least, hit.score)

@@ -10,11 +10,12 @@ from crdt_memory._model.values import value_key
 from crdt_memory_integrity.names import loose
 
 from . import packing
-from .hits import Resolver, question_hit
+from .belief_hits import question_hit
 from .reading import deliver
 from .records import Hit, Recall
-from .request import Request, budget_of, layers_of, predicates_of
-from .search import Search
+from .request import budget_of, layers_of, predicates_of
+from .resolver import Resolver
+from .summaries import summaries_of
 
 _CONFIDENCE_TOLERANCE = 0.005
 
@@ -23,12 +24,12 @@ def brief(viewpoint: Viewpoint, subject: str, budget: int | None) -> Recall:
     budget = budget_of(budget, viewpoint.profile)
     with viewpoint.read() as lens:
         resolver = Resolver(lens, viewpoint.user)
-        _, hits = dossier(resolver, [subject])
+        _, hits = known_about(resolver, [subject])
         hits = fit(resolver, for_role(hits, viewpoint), budget, subject)
     return deliver(viewpoint, resolver, hits)
 
 
-def dossier(resolver: Resolver, subjects: Iterable[str]) -> tuple[list[Belief], list[Hit]]:
+def known_about(resolver: Resolver, subjects: Iterable[str]) -> tuple[list[Belief], list[Hit]]:
     """The subjects' beliefs, and as hits those, the relations to them and the notes about them."""
     lens = resolver.lens
     beliefs: dict[Hashable, Belief] = {}
@@ -40,17 +41,25 @@ def dossier(resolver: Resolver, subjects: Iterable[str]) -> tuple[list[Belief], 
             if name in beliefs or (belief := resolver.belief(name)) is None:
                 continue
             beliefs[name], slot = belief, lens.slot(name)
+            overruled = resolver.dissent(name)
             ops += slot.current()
-            dissent[belief.subject, belief.predicate] = list(resolver.dissent(name))
+            dissent[belief.subject, belief.predicate] = [found.hit for found in overruled.values()]
             asked = [question for question in slot.questions if lens.live(question)]
             if asked and not belief.support:
                 hits[name] = question_hit(belief, max(asked, key=lens.trusted), lens)
-        ops += sorted(lens.mentions(subject), key=lambda op: -op.body.get("occurred", op.time))
+        ops += sorted(
+            lens.mentions(subject),
+            key=lambda op: -(op.time if op.occurred is None else op.occurred),
+        )
         for found in (found for op in ops for found in resolver.parts(op)):
             twin = hits.get(found.identity)
-            if twin is None or (resolver.doubted(twin) and not resolver.doubted(found.hit)):
+            if twin is None or (
+                resolver.is_unverified(twin) and not resolver.is_unverified(found.hit)
+            ):
                 hits[found.identity] = found.hit
-    ordered = list(_with_dissent(sorted(hits.values(), key=_urgency), dissent))
+    own_words = {hit.id for some in dissent.values() for hit in some}
+    others = (hit for hit in hits.values() if hit.id not in own_words)
+    ordered = list(_with_dissent(sorted(others, key=_urgency), dissent))
     scored = [replace(hit, score=round(1 / rank, 4)) for rank, hit in enumerate(ordered, 1)]
     return sorted(beliefs.values(), key=lambda b: (b.subject, b.predicate)), scored
 
@@ -86,18 +95,13 @@ def for_role(hits: list[Hit], viewpoint: Viewpoint) -> list[Hit]:
 
 
 def fit(resolver: Resolver, hits: list[Hit], budget: int | None, topic: str) -> list[Hit]:
-    """The hits that go out: the doubted ones rationed, and all within the budget."""
-    hits = packing.ration(hits, len(hits), resolver.doubted)
+    """The hits that go out: the unverified ones rationed, and all within the budget."""
+    hits = packing.ration(hits, len(hits), resolver.is_unverified)
     if budget is None:
         return hits
     hits = hits[: budget // 2 + 1]  # No more could fit, even merged into briefs.
-    summaries = _summaries(resolver, hits)
-    return packing.pack(hits, budget, resolver.doubted, summaries=summaries, query=topic)
-
-
-def _summaries(resolver: Resolver, hits: list[Hit]) -> Iterator[Hit]:
-    # A generator, so that a brief that fits never loads the shelves.
-    yield from Search(resolver, Request(query="", k=0), None).summaries(hits)
+    summaries = summaries_of(resolver, hits)
+    return packing.pack(hits, budget, resolver.is_unverified, summaries=summaries, query=topic)
 
 
 def changed(viewpoint: Viewpoint, then: Belief) -> bool:

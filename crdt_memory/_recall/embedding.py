@@ -6,8 +6,9 @@ Importing this module needs numpy.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -15,25 +16,20 @@ from numpy.typing import NDArray
 
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import CrdtMemoryError, Invalid
-from crdt_memory._store.columns import among
+from crdt_memory._store.queries import recall as queries
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text import passages
 
-from .library import Library
-from .shelf import Passage, Shelf
-from .vectors import Matrix, Vectors
+from .indexing import read_indexed
+from .matrix import Matrix, Vectors
+from .passage import Passage
+from .passage_index import PassageIndex
 
 _BATCH = 128
 _BAR_FROM = 200
 _PROBES = 3
 _SAME_MODEL_COSINE = 0.995
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS local_vectors (
-    op INTEGER NOT NULL, part INTEGER NOT NULL, model INTEGER NOT NULL, vector BLOB NOT NULL,
-    UNIQUE (op, part, model)
-)
-"""
 
 
 def embed(embedder: Callable[[list[str]], Any], texts: list[str]) -> Vectors:
@@ -59,100 +55,123 @@ def embed(embedder: Callable[[list[str]], Any], texts: list[str]) -> Vectors:
     return vectors
 
 
-def fill(viewpoint: Viewpoint, progress: Progress | None = None) -> int:
-    """Give every passage on this view's shelves its vector. Returns how many were embedded.
+class Embeddings:
+    """Get it from `replica.service`. It makes vectors, stores them, and puts them in indexes.
 
-    The embedder runs outside any transaction, and each batch is saved as it is done.
+    A recall stores them only if no writer is in the way. Until then they wait in memory.
     """
-    replica = viewpoint.replica
-    library = replica.service(Library)
-    embedded = 0
-    with library.embedding:
-        with viewpoint.read() as lens:
-            gaps = [(s, _filled(s), len(s.arrivals)) for s in library.shelves(lens)]
-        total, done = sum(end - start for _, start, end in gaps), 0
-        if total and library.model is None:
-            library.model = _recognise_model(replica)
-        with _bar(progress, total) as advance:
-            for shelf, start, end in gaps:
-                for at in range(start, end, _BATCH):
-                    batch = shelf.arrivals[at : min(at + _BATCH, end)]
-                    found, fresh = _vectors_of(replica, library.model, [p for p in batch if p])
-                    with replica.db.lock:
-                        _append(shelf, found, at + len(batch))
-                    embedded, done = embedded + fresh, done + len(batch)
-                    advance(done, embedded)
-    return embedded
 
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._embedding = threading.Lock()  # Taken before any other lock, never inside one.
+        self._model: int | None = None  # Which stored vectors are this embedder's.
+        self._drop_others = False
+        self._lock = replica.db.new_lock()  # For `_unsaved`. Nothing else is taken inside it.
+        self._unsaved: dict[tuple[bytes, int], bytes] = {}
 
-def _filled(shelf: Shelf) -> int:
-    return 0 if shelf.matrix is None else shelf.matrix.size
+    def fill(
+        self,
+        viewpoint: Viewpoint,
+        *,
+        at: int | None = None,
+        progress: Progress | None = None,
+        must_save: bool = False,
+    ) -> int:
+        """Make a vector for each of this view's passages that has none. Returns how many.
 
+        The embedder runs outside any transaction, and each batch is saved as it is done.
+        """
+        with read_indexed(viewpoint, at) as (_, indexes):
+            wanted = [passage for index in indexes for passage in index.unembedded]
+        embedded = 0
+        with _bar(progress, len(wanted)) as advance:
+            for start in range(0, len(wanted), _BATCH):
+                batch = wanted[start : start + _BATCH]
+                with self._embedding:
+                    embedded += self._make(batch)
+                self._save_if_free()
+                advance(start + len(batch), embedded)
+        if must_save:
+            self._save()
+        else:
+            self._save_if_free()
+        with read_indexed(viewpoint, at) as (_, indexes):
+            self.load_stored(indexes)
+        return embedded
 
-def _append(shelf: Shelf, found: dict[Passage, Vectors], until: int) -> None:
-    """Extend the shelf's matrix to `until` rows. Those of erased passages are NaN."""
-    if shelf.matrix is None:
-        if not found:  # There is no width to go by yet.
+    def load_stored(self, indexes: Sequence[PassageIndex]) -> None:
+        """Give the indexes the vectors that have been made. Call it inside `read_indexed`."""
+        for index in indexes:
+            wanted = list(index.unembedded)
+            for start in range(0, len(wanted), _BATCH):
+                for passage, blob in self._stored(wanted[start : start + _BATCH]).items():
+                    vector = np.frombuffer(blob, "<f2")
+                    index.matrix = index.matrix or Matrix(len(vector))
+                    index.matrix.put(passage.position, vector)
+                    del index.unembedded[passage]
+            if wanted and not index.unembedded:
+                index.unembedded.clear()  # An emptied dict keeps its size, and is as slow to read.
+
+    def close(self) -> None:
+        self._save_if_free()
+
+    def _stored(self, wanted: list[Passage]) -> dict[Passage, bytes]:
+        if self._model is None:
+            return {}
+        with self._lock:
+            unsaved = {p: self._unsaved.get((p.id, p.part)) for p in wanted}
+        with self._replica.db.read():
+            saved = queries.vectors(self._replica.db, self._model, {p.n for p in wanted})
+        return {p: blob for p in wanted if (blob := unsaved[p] or saved.get((p.n, p.part)))}
+
+    def _make(self, wanted: list[Passage]) -> int:
+        replica = self._replica
+        if self._model is None:
+            self._model = self._recognise_model()
+        stored = self._stored(wanted)
+        missing = [passage for passage in wanted if passage not in stored]
+        with replica.db.read():
+            ops = replica.unjudged.numbered(sorted({p.n for p in missing}))
+        split = {op.id: passages(op) for op in ops if op.body}
+        texts = {(p.id, p.part): split[p.id][p.part] for p in missing if p.id in split}
+        if distinct := list(dict.fromkeys(texts.values())):
+            halves = embed(replica.embedder, distinct).astype("<f2")
+            made = dict(zip(distinct, map(np.ndarray.tobytes, halves), strict=True))
+            with self._lock:
+                self._unsaved.update({key: made[text] for key, text in texts.items()})
+        return len(texts)
+
+    def _save_if_free(self) -> None:
+        with suppress(CrdtMemoryError), self._replica.db.patience(0):
+            self._save()
+
+    def _save(self) -> None:
+        db = self._replica.db
+        if not self._unsaved or self._model is None:
             return
-        shelf.matrix = Matrix(len(next(iter(found.values()))))
-    matrix = shelf.matrix
-    rows = np.full((until - matrix.size, matrix.width), np.nan, np.float32)
-    for passage, vector in found.items():
-        matrix.check(vector)
-        if shelf.arrivals[passage.slot] is passage:
-            rows[passage.slot - matrix.size] = vector
-    matrix.extend(rows)
-
-
-def _vectors_of(
-    replica: Replica, model: int | None, wanted: list[Passage]
-) -> tuple[dict[Passage, Vectors], int]:
-    """Stored vectors, and new ones where none is stored; and how many are new."""
-    db = replica.db
-    if not wanted:
-        return {}, 0
-    with db.read():
-        query = "SELECT op, part, vector FROM local_vectors WHERE op IN carray(?) AND model = ?"
-        rows = db.rows(query, among({p.n for p in wanted}), model)
-        stored = {(n, part): vector for n, part, vector in rows}
-        missing = [p for p in wanted if (p.n, p.part) not in stored]
-        ops = replica.unjudged.numbered(sorted({p.n for p in missing}))
-    split = {op.id: passages(op) for op in ops if op.body}
-    texts = {p: split[p.id][p.part] for p in missing if p.id in split}
-    if distinct := list(dict.fromkeys(texts.values())):
-        halves = embed(replica.embedder, distinct).astype("<f2")
-        made = dict(zip(distinct, map(np.ndarray.tobytes, halves), strict=True))
-        stored.update({(p.n, p.part): made[text] for p, text in texts.items()})
-        with db.write():  # An op may have been erased while the model ran.
-            db.sql.executemany(
-                "INSERT OR IGNORE INTO local_vectors"
-                " SELECT n, ?, ?, ? FROM ops WHERE id = ? AND payload NOT NULL",
-                [(p.part, model, made[text], p.id) for p, text in texts.items()],
-            )
-    blobs = {p: stored.get((p.n, p.part)) for p in wanted}
-    return {p: np.frombuffer(blob, "<f2") for p, blob in blobs.items() if blob}, len(texts)
-
-
-def _recognise_model(replica: Replica) -> int:
-    """The number that this embedder's vectors are stored under. Any other's are dropped.
-
-    A function has no name to trust, so it is known by what it makes of a few stored passages.
-    """
-    db = replica.db
-    with db.write():
-        db.rows(_SCHEMA)
-        query = "SELECT op, part, model, vector FROM local_vectors ORDER BY rowid DESC LIMIT ?"
-        rows = db.rows(query, _PROBES)
-        ops = {op.n: op for op in replica.unjudged.numbered([row[0] for row in rows])}
-    probes = [row for row in rows if row[2] == rows[0][2]]
-    if probes:
-        fresh = embed(replica.embedder, [passages(ops[n])[part] for n, part, *_ in probes])
-        stored = (np.frombuffer(row[3], "<f2") for row in probes)
-        if all(map(_alike, fresh, stored)):
-            return int(probes[0][2])
         with db.write():
-            db.rows("DELETE FROM local_vectors")
-    return int.from_bytes(replica.world.random(7))
+            with self._lock:
+                made = dict(self._unsaved)
+            queries.add_vectors(db, self._model, made, drop_others=self._drop_others)
+        self._drop_others = False
+        with self._lock:
+            self._unsaved = {key: blob for key, blob in self._unsaved.items() if key not in made}
+
+    def _recognise_model(self) -> int:
+        """The number that this embedder's vectors are stored under. Any other's are dropped.
+
+        A function has no name to trust, so it is known by what it makes of a few stored passages.
+        """
+        replica = self._replica
+        with replica.db.read():
+            rows = queries.latest_vectors(replica.db, _PROBES)
+            ops = {op.n: op for op in replica.unjudged.numbered([row[0] for row in rows])}
+        if probes := [row for row in rows if row[2] == rows[0][2]]:
+            fresh = embed(replica.embedder, [passages(ops[n])[part] for n, part, *_ in probes])
+            if all(map(_alike, fresh, (np.frombuffer(row[3], "<f2") for row in probes))):
+                return probes[0][2]
+            self._drop_others = True
+        return int.from_bytes(replica.world.random(7))
 
 
 def _alike(one: Vectors, other: NDArray[Any]) -> bool:

@@ -16,17 +16,19 @@ import msgpack
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied, Invalid, Timeout
 from crdt_memory._fleet.membership import find_agent
-from crdt_memory._model.op import Status
+from crdt_memory._store.queries.recall import gaps_up_to
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text import estimate_tokens
 from crdt_memory_integrity import keys, shapes
 from crdt_memory_integrity.names import CONTROL
 
 from . import briefing, notes, packing
-from .hits import Resolver
+from .indexing import read_indexed
+from .passage_index import PassageIndex
 from .reading import deliver, query_vector
 from .records import Handoff, Hit, Recall, handoff_heading
 from .request import Request, layers_of, predicates_of
+from .resolver import Resolver
 from .search import Search
 from .signals import mentions
 
@@ -170,25 +172,21 @@ def _caught_up(replica: Replica, ticket: _Ticket) -> bool:
         if None in numbers:
             return False
         # An entry arrives after its parents, so later arrivals' gaps are none of the sender's.
-        (gaps,) = replica.db.row(
-            "SELECT count(*) FROM ops INDEXED BY ops_missing"
-            f" WHERE space = ? AND status = {Status.GAP:d} AND entry <= ?",
-            *(ticket.space, max(filter(None, numbers), default=0)),
-        )
-    return bool(gaps <= ticket.gaps)
+        gaps = gaps_up_to(replica.db, ticket.space, max(filter(None, numbers), default=0))
+    return gaps <= ticket.gaps
 
 
 def _assemble(viewpoint: Viewpoint, ticket: _Ticket, sender: str, budget: int) -> Handoff:
     room = max(budget - estimate_tokens(handoff_heading(sender)), 0)
     vectors = {topic: query_vector(viewpoint, topic) for topic in ticket.about}
-    with viewpoint.read() as lens:
+    with read_indexed(viewpoint) as (lens, indexes):
         resolver = Resolver(lens, viewpoint.user)
         op = lens.unjudged.by_id(ticket.note) if ticket.note else None
         note = [found.hit for found in resolver.parts(op)] if op and op.kind == "note" else []
-        beliefs, known = briefing.dossier(resolver, ticket.about)
+        beliefs, known = briefing.known_about(resolver, ticket.about)
         known = [hit for hit in known if not note or hit.text != note[0].text]
         related = [
-            _related(resolver, viewpoint, topic, vector, known, room)
+            _related(resolver, indexes, viewpoint, topic, vector, known, room)
             for topic, vector in vectors.items()
         ]
         turns = (hit for hit in chain.from_iterable(zip_longest(*related)) if hit is not None)
@@ -196,13 +194,13 @@ def _assemble(viewpoint: Viewpoint, ticket: _Ticket, sender: str, budget: int) -
         for hit in (*note, *briefing.for_role(known, viewpoint), *turns):
             distinct.setdefault(hit.ref, hit)
         hits = list(distinct.values())
-        constraints = [hit for hit in hits if packing.binds(hit, resolver.doubted)]
-        hits.sort(key=lambda hit: not packing.binds(hit, resolver.doubted))
+        constraints = [hit for hit in hits if packing.binds(hit, resolver.is_unverified)]
+        hits.sort(key=lambda hit: not packing.binds(hit, resolver.is_unverified))
         hits = briefing.fit(resolver, hits, room, " ".join(ticket.about))
     return Handoff(
         sender=sender,
         about=tuple(ticket.about),
-        note=op.body["text"] if op and note else None,
+        note=op.text if op and note else None,
         beliefs=tuple(belief for belief in beliefs if belief.support),
         constraints=Recall(constraints),
         disputes=tuple(belief for belief in beliefs if "disputed" in belief.markers),
@@ -212,7 +210,13 @@ def _assemble(viewpoint: Viewpoint, ticket: _Ticket, sender: str, budget: int) -
 
 
 def _related(
-    resolver: Resolver, viewpoint: Viewpoint, topic: str, vector: Any, known: list[Hit], room: int
+    resolver: Resolver,
+    indexes: list[PassageIndex],
+    viewpoint: Viewpoint,
+    topic: str,
+    vector: Any,
+    known: list[Hit],
+    room: int,
 ) -> list[Hit]:
     """What a recall finds on a topic. For a subject, only what names it or is linked to it."""
     request = Request(
@@ -223,6 +227,6 @@ def _related(
         predicates=predicates_of(viewpoint.profile),
     )
     if not any(hit.subject == topic or (topic in hit.about and " " not in topic) for hit in known):
-        return Search(resolver, request, vector).hits()
-    hits = Search(resolver, request, None).hits()
+        return Search(resolver, indexes, request, vector).hits()
+    hits = Search(resolver, indexes, request, None).hits()
     return [hit for hit in hits if "graph" in hit.why or mentions(hit.text.casefold(), topic)]

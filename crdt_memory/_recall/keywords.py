@@ -1,7 +1,8 @@
-"""BM25, with every statistic taken from the reader's own shelves."""
+"""BM25, with every statistic taken from the reader's own indexes."""
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress, repeat
 from operator import add, attrgetter, mul
@@ -11,16 +12,18 @@ import apsw
 
 from crdt_memory._store import text_index
 
+from .passage import Passage
+from .passage_index import PassageIndex, Postings, Terms
 from .query import keywords
 from .request import Allowed
-from .shelf import Passage, Postings, Shelf, Terms
 
 K1 = 1.2
 B = 0.75
 TERMS_LOOKED_UP_MAX = 64
 TERMS_SCORED_MAX = 24  # The rarest.
 POSTINGS_CACHED_MAX = 1_000_000  # About 70 MB.
-_FRESHEN_MAX = 100
+# SQLite answers for every user and all history at once, so a small index reads its own passages.
+SCANNED_MAX = 2000
 _POSTINGS_PER_TERM = 10  # What a term costs in memory by itself.
 
 NEWEST = attrgetter("when", "id", "part")
@@ -36,13 +39,13 @@ class _Term(NamedTuple):
 class KeywordMatch:
     """One query's terms, looked up."""
 
-    def __init__(self, db: apsw.Connection, shelves: Sequence[Shelf], query: str) -> None:
-        total = sum(len(shelf.by_row) for shelf in shelves)
-        for shelf in shelves:
-            _freshen(db, shelf)
+    def __init__(self, db: apsw.Connection, indexes: Sequence[PassageIndex], query: str) -> None:
+        total = sum(len(index) for index in indexes)
+        for index in indexes:
+            _freshen(db, index)
         terms = []
         for term in _terms(db, query):
-            impacts, most = _postings(db, shelves, term)
+            impacts, most = _postings(db, indexes, term)
             if impacts:
                 rarity = math.log(1 + (total - len(impacts) + 0.5) / (len(impacts) + 0.5))
                 terms.append(_Term(rarity, impacts, rarity * most))
@@ -57,8 +60,8 @@ class KeywordMatch:
         leaders: dict[Passage, float] = {}
         seen: set[Passage] = set()
         cut = 0.0
-        for index, term in enumerate(self._terms):
-            rest = self._terms[index:]
+        for at, term in enumerate(self._terms):
+            rest = self._terms[at:]
             if sum(later.most for later in rest) < cut:
                 break
             new = list(filter(allowed, term.impacts.keys() - seen if seen else term.impacts))
@@ -97,36 +100,58 @@ def _terms(db: apsw.Connection, query: str) -> list[str]:
     return stems[:TERMS_LOOKED_UP_MAX] + phrases[:TERMS_LOOKED_UP_MAX]
 
 
-def _postings(db: apsw.Connection, shelves: Sequence[Shelf], term: str) -> Postings:
-    if unread := [shelf for shelf in shelves if term not in shelf.terms.postings]:
-        look_up = text_index.phrase_counts if term[0] == " " else text_index.word_counts
-        counts = look_up(db, term)
-        for shelf in unread:
-            held = zip(map(shelf.by_row.get, counts), counts.values(), strict=True)
-            _post(shelf.terms, term, held)
-    found = [shelf.terms.postings[term] for shelf in shelves]
+def _postings(db: apsw.Connection, indexes: Sequence[PassageIndex], term: str) -> Postings:
+    for index in indexes:
+        if term not in index.terms.postings:
+            _post(index.terms, term, _counts(db, index, term))
+    found = [index.terms.postings[term] for index in indexes]
     found = [postings for postings in found if postings.impacts] or found[:1]
     if len(found) == 1:
         return found[0]
     return Postings(found[0].impacts | found[1].impacts, max(found[0].most, found[1].most))
 
 
-def _freshen(db: apsw.Connection, shelf: Shelf) -> None:
-    """Add the last few writes to the cached terms, or else start the cache again."""
-    terms, arrived = shelf.terms, len(shelf.arrivals)
+def _counts(
+    db: apsw.Connection, index: PassageIndex, term: str
+) -> Iterable[tuple[Passage | None, int]]:
+    """How often each passage holds a word. A phrase counts once."""
+    is_phrase = term[0] == " "
+    if len(index) > SCANNED_MAX:
+        counts = (text_index.phrase_counts if is_phrase else text_index.word_counts)(db, term)
+        return zip(map(index.by_row.get, counts), counts.values(), strict=True)
+    stems = text_index.stems(db, term)[: text_index.PHRASE_WORDS_MAX] if is_phrase else [term]
+    wanted, found = _spaced(stems), []
+    for passage in index.by_row.values() if stems else ():
+        if passage.stems is None:
+            passage.stems = _spaced(text_index.stems_of_row(db, passage.row))
+        if wanted in passage.stems:
+            found.append((passage, 1 if is_phrase else passage.stems.count(wanted)))
+    return found
+
+
+def _spaced(stems: list[str]) -> str:
+    """Each stem between spaces of its own, so that a substring is a run of whole stems."""
+    return f" {'  '.join(stems)} "
+
+
+def _freshen(db: apsw.Connection, index: PassageIndex) -> None:
+    """Bring the cached terms up to date with the last few writes, or else start them again."""
+    terms = index.terms
     # The mean length moves in steps, so that one more note does not change every impact.
-    mean_chars = 1.1 ** round(math.log(max(shelf.chars, 1) / max(len(shelf.by_row), 1), 1.1))
-    stale = terms.mean_chars != mean_chars or arrived - terms.arrivals > _FRESHEN_MAX
-    if stale or terms.size > POSTINGS_CACHED_MAX:
-        shelf.terms = Terms(mean_chars, arrived)
+    mean_chars = 1.1 ** round(math.log(max(index.chars, 1) / max(len(index), 1), 1.1))
+    pending, terms.pending = terms.pending, []
+    index.terms = Terms(mean_chars)  # Until the end, so that an interruption leaves none stale.
+    if terms.mean_chars != mean_chars or terms.size > POSTINGS_CACHED_MAX:
         return
-    for passage in filter(None, shelf.arrivals[terms.arrivals :]):
-        for stem, count in text_index.stem_counts(db, passage.row).items():
-            if stem in terms.postings:
+    for passage in pending:
+        for stem, count in Counter(text_index.stems_of_row(db, passage.row)).items():
+            if stem in terms.postings and index.has(passage):
                 _post(terms, stem, [(passage, count)])
-    if terms.arrivals != arrived:
+            elif stem in terms.postings:
+                terms.postings[stem].impacts.pop(passage, None)
+    if pending:
         terms.postings = {term: held for term, held in terms.postings.items() if term[0] != " "}
-        terms.arrivals = arrived
+    index.terms = terms
 
 
 def _post(terms: Terms, term: str, counts: Iterable[tuple[Passage | None, int]]) -> None:

@@ -17,21 +17,21 @@ HEADING_TOKENS = estimate_tokens(render.HEADING + "\n")
 _EXCERPT_CHARS_MIN = 24
 _BRIEF_MAX = 6  # Beliefs on one line. A longer line would be all or nothing.
 
-Doubted = Callable[[Hit], bool]
+IsUnverified = Callable[[Hit], bool]
 """Whether a hit is unverified, and not the reader's own words."""
 
 
-def ration(hits: Iterable[Hit], k: int, doubted: Doubted) -> list[Hit]:
-    """The first `k` hits, with doubted ones only in every third place while others remain.
+def ration(hits: Iterable[Hit], k: int, is_unverified: IsUnverified) -> list[Hit]:
+    """The first `k` hits, with unverified ones only in every third place while others remain.
 
-    So any leading part of the result, which is what a budget keeps, is at most a third doubted.
-    When the others run out, doubted hits follow up to a third of `k`; with no others, up to `k`.
+    So any leading part of the result, which is what a budget keeps, is at most a third unverified.
+    When the others run out, such hits follow up to a third of `k`; with no others, up to `k`.
     """
     taken: list[Hit] = []
     waiting: deque[Hit] = deque()
     count = 0
     for hit in hits:
-        (waiting if doubted(hit) else taken).append(hit)
+        (waiting if is_unverified(hit) else taken).append(hit)
         while waiting and 3 * (count + 1) <= len(taken) + 1:
             taken.append(waiting.popleft())
             count += 1
@@ -44,7 +44,7 @@ def ration(hits: Iterable[Hit], k: int, doubted: Doubted) -> list[Hit]:
 def pack(
     hits: Sequence[Hit],
     budget: int,
-    doubted: Doubted,
+    is_unverified: IsUnverified,
     *,
     summaries: Iterable[Hit] = (),
     query: str = "",
@@ -58,19 +58,19 @@ def pack(
     chosen = list(hits)
     displaced: list[Hit] = []
     if _cost(chosen) > room:
-        loose = [hit for hit in chosen if not binds(hit, doubted)]
+        loose = [hit for hit in chosen if not binds(hit, is_unverified)]
         for stand_in in _last_first([*_briefs(loose), *summaries], loose):
             parts = [hit for hit in loose if hit.id in stand_in.covers and hit in chosen]
-            if _cost(chosen) > room and _stands_for(stand_in, parts, room, doubted):
+            if _cost(chosen) > room and _stands_for(stand_in, parts, room, is_unverified):
                 chosen = _substitute(chosen, stand_in, parts)
                 displaced += parts if stand_in.kind == "summary" else []
     displaced.sort(key=lambda hit: -hit.score)
-    return list(_fill([*chosen, *displaced], room, doubted, query))
+    return list(_fill([*chosen, *displaced], room, is_unverified, query))
 
 
-def binds(hit: Hit, doubted: Doubted) -> bool:
-    """Whether a hit is a constraint that goes first. Anyone could mark a doubted one so."""
-    return "constraint" in hit.markers and not doubted(hit)
+def binds(hit: Hit, is_unverified: IsUnverified) -> bool:
+    """Whether a hit is a constraint that goes first. Anyone could mark an unverified one so."""
+    return "constraint" in hit.markers and not is_unverified(hit)
 
 
 def _cost(hits: Iterable[Hit]) -> int:
@@ -86,10 +86,12 @@ def _last_first(stand_ins: list[Hit], hits: list[Hit]) -> list[Hit]:
     )
 
 
-def _stands_for(stand_in: Hit, parts: list[Hit], room: int, doubted: Doubted) -> bool:
+def _stands_for(stand_in: Hit, parts: list[Hit], room: int, is_unverified: IsUnverified) -> bool:
     if stand_in.kind == "brief" and len(parts) < len(stand_in.covers):
         return False
-    if "stale" in stand_in.markers or (doubted(stand_in) and not all(map(doubted, parts))):
+    if "stale" in stand_in.markers or (
+        is_unverified(stand_in) and not all(map(is_unverified, parts))
+    ):
         return False
     return render.cost(stand_in) < min(_cost(parts), room + 1)
 
@@ -124,11 +126,11 @@ def _briefs(hits: Sequence[Hit]) -> Iterator[Hit]:
             )
 
 
-def _fill(hits: list[Hit], room: int, doubted: Doubted, query: str) -> Iterator[Hit]:
-    doubted_room = room if all(map(doubted, hits)) else room // 3
+def _fill(hits: list[Hit], room: int, is_unverified: IsUnverified, query: str) -> Iterator[Hit]:
+    unverified_room = room if all(map(is_unverified, hits)) else room // 3
     is_best = True
     for hit in hits:
-        limit = min(room, doubted_room) if doubted(hit) else room
+        limit = min(room, unverified_room) if is_unverified(hit) else room
         fitting: Hit | None = hit if render.cost(hit) <= limit else None
         # Half a constraint could say the opposite of the whole.
         if "constraint" not in hit.markers:
@@ -137,7 +139,7 @@ def _fill(hits: list[Hit], room: int, doubted: Doubted, query: str) -> Iterator[
             is_best = False
         if fitting is not None:
             room -= render.cost(fitting)
-            doubted_room -= render.cost(fitting) if doubted(hit) else 0
+            unverified_room -= render.cost(fitting) if is_unverified(hit) else 0
             yield fitting
 
 

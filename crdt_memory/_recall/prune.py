@@ -12,7 +12,9 @@ from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import Invalid
 from crdt_memory._model.op import Op, layer_of
 from crdt_memory._store import arguments
+from crdt_memory._store.queries.recall import unjudged_in_scope
 from crdt_memory._store.text import fold
+from crdt_memory._store.text_index import RANKED_KINDS
 
 from . import notes
 from .records import PruneReport
@@ -28,7 +30,6 @@ _WORD = re.compile(r"\w+")
 @dataclass(frozen=True, slots=True)
 class _Candidate:
     id: bytes
-    n: int
     when: int
     layer: str
     worth: float  # Confidence, lowered if it is stale.
@@ -48,14 +49,14 @@ def prune(viewpoint: Viewpoint, keep: float, dry_run: bool) -> PruneReport:
         now = lens.when.now
     total = len(candidates) + protected
     surplus = max(total - (round(keep * total) if count is None else count), 0)
-    doomed = _least_first(candidates, usage, cited, now)[:surplus]
-    if doomed and not dry_run:
+    lowest = _least_first(candidates, usage, cited, now)[:surplus]
+    if lowest and not dry_run:
         with viewpoint.write() as writer:
-            ops = filter(None, map(writer.lens.unjudged.by_id, doomed))
+            ops = filter(None, map(writer.lens.unjudged.by_id, lowest))
             notes.archive(writer, [op for op in ops if op.body])
     return PruneReport(
-        archived=tuple(map(bytes.hex, doomed)),
-        kept=total - len(doomed),
+        archived=tuple(map(bytes.hex, lowest)),
+        kept=total - len(lowest),
         protected=protected,
         dry_run=dry_run,
     )
@@ -65,20 +66,20 @@ def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, se
     """In the view's own scope: what may be pruned, how many may not, and what claims rest on."""
     candidates, protected, cited = [], 0, set()
     may_mark_trusted = lens.rules.trusts(viewpoint.default_origin)
-    where = "space = ? AND scope = ? AND kind IN ('claim', 'note')"
-    for index, op in enumerate(lens.replica.log.scan(where, lens.space, lens.scope)):
+    ops = unjudged_in_scope(lens.replica.db, lens.space, lens.scope, buried=True)
+    for index, op in enumerate(ops):
         if index % 1000 == 0:
             lens.clear_caches()
-        if not op.body or not lens.live(op) or lens.archives(op):
+        if op.kind not in RANKED_KINDS or not lens.live(op) or lens.archives(op):
             continue
-        binding = "constraint" in op.body.get("markers", ()) or layer_of(op) == "procedural"
+        binding = "constraint" in op.markers or layer_of(op) == "procedural"
         trusted = lens.trusted(op)
         if (binding and (trusted or op.scope)) or (trusted and not may_mark_trusted):
             protected += 1
         else:
             candidates.append(_candidate(op, lens))
         if op.kind == "claim":  # A summary, by contrast, is there to stand in for its parts.
-            cited.update(op.body.get("because", ()))
+            cited.update(op.because)
     return candidates, protected, cited
 
 
@@ -86,17 +87,17 @@ def _candidate(op: Op, lens: Lens) -> _Candidate:
     text = statement(op)
     words = frozenset(_WORD.findall(fold(text).lower())) if op.kind == "note" else None
     worth = op.confidence * (0.5 if lens.stale(op) else 1)
-    when = op.body.get("occurred", op.time)
-    return _Candidate(op.id, op.n, when, layer_of(op), worth, words, hash(text))
+    when = op.time if op.occurred is None else op.occurred
+    return _Candidate(op.id, when, layer_of(op), worth, words, hash(text))
 
 
 def _least_first(
-    candidates: list[_Candidate], usage: dict[int, tuple[int, int]], cited: set[bytes], now: int
+    candidates: list[_Candidate], usage: dict[bytes, tuple[int, int]], cited: set[bytes], now: int
 ) -> list[bytes]:
     relevance = _relevance(candidates, cited)
 
     def value(candidate: _Candidate) -> tuple[float, int, bytes]:
-        uses, last_use = usage.get(candidate.n, (0, candidate.when))
+        uses, last_use = usage.get(candidate.id, (0, candidate.when))
         days = max(now - max(candidate.when, last_use), 0) / _DAY_MICROSECONDS
         half_life = SEMANTIC_HALF_LIFE_DAYS if candidate.layer == "semantic" else HALF_LIFE_DAYS
         score = (

@@ -8,27 +8,31 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
 
 from . import packing, query
-from .hits import Resolver
-from .library import Library
+from .indexing import read_indexed
 from .records import Hit, Recall
 from .request import Request
+from .resolver import Resolver
 from .search import Search, named_speaker
 from .usage import Usage
 
 if TYPE_CHECKING:
-    from .vectors import Vectors
+    from .matrix import Vectors
 
 
 def recall(viewpoint: Viewpoint, request: Request) -> Recall:
-    vector = query_vector(viewpoint, request.query)
-    with viewpoint.read(at=request.at) as lens:
+    vector = query_vector(viewpoint, request.query, request.at)
+    with read_indexed(viewpoint, request.at) as (lens, indexes):
         resolver = Resolver(lens, viewpoint.user)
-        search = Search(resolver, request, vector)
+        search = Search(resolver, indexes, request, vector)
         hits = search.hits()
         if request.budget is not None:
             summaries = search.summaries(hits)
             hits = packing.pack(
-                hits, request.budget, resolver.doubted, summaries=summaries, query=request.query
+                hits,
+                request.budget,
+                resolver.is_unverified,
+                summaries=summaries,
+                query=request.query,
             )
     return deliver(viewpoint, resolver, hits)
 
@@ -42,7 +46,7 @@ def deliver(viewpoint: Viewpoint, resolver: Resolver, hits: list[Hit]) -> Recall
     return Recall(hits)
 
 
-def query_vector(viewpoint: Viewpoint, text: str) -> Vectors | None:
+def query_vector(viewpoint: Viewpoint, text: str, at: int | None = None) -> Vectors | None:
     """Bring the view's vectors up to date, and embed the query. None if there is no embedder."""
     replica = viewpoint.replica
     if replica.embedder is None or not text.strip():
@@ -50,9 +54,9 @@ def query_vector(viewpoint: Viewpoint, text: str) -> Vectors | None:
     require_numpy()
     from . import embedding
 
-    embedding.fill(viewpoint)
-    with viewpoint.read() as lens:
-        speaker = named_speaker(text, replica.service(Library).shelves(lens))
+    replica.service(embedding.Embeddings).fill(viewpoint, at=at)
+    with read_indexed(viewpoint, at) as (_, indexes):
+        speaker = named_speaker(text, indexes)
     text = query.in_first_person(text, speaker) if speaker else text
     vector: Vectors = embedding.embed(replica.embedder, [text])[0]
     return vector

@@ -11,8 +11,8 @@ from crdt_memory._store import arguments
 from crdt_memory_integrity.names import loose
 from crdt_memory_integrity.ops import LAYERS
 
+from .passage import Passage
 from .records import Profile
-from .shelf import Passage
 
 Allowed = Callable[[Passage], bool]
 

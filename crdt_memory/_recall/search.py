@@ -1,8 +1,8 @@
 """One recall: gather candidates, score them, and ask the lens about the best.
 
-The lens is exact but slow, and the shelves are quick but know nothing of retractions or trust. So
-only the leaders are put to the lens. Those that fail are struck out and the rest are scored again,
-so that nothing hidden lends weight to its neighbours.
+The indexes hold what can be recalled, and the lens has the last word on each leader, as it makes
+the hit. It rejects few: what did not hold `at` the time asked for, or what this user alone has
+withdrawn. The rest are then scored again, so that those lend no weight to their neighbours.
 """
 
 from __future__ import annotations
@@ -15,19 +15,21 @@ from typing import TYPE_CHECKING
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import name_hash
 from crdt_memory._store.arguments import to_datetime
-from crdt_memory._store.columns import among
 
 from . import packing, query, signals
-from .hits import Found, Resolver
+from .belief_hits import Found
 from .keywords import NEWEST, KeywordMatch
-from .library import Library
+from .passage import Passage, passages_of
+from .passage_index import PassageIndex, Spread
 from .records import Hit
 from .request import Allowed, Request, all_of
-from .shelf import Passage, Shelf, Spread
+from .resolver import Resolver
 from .signals import Cues, Scorer
+from .summaries import summaries_of
 
 if TYPE_CHECKING:
-    from .vectors import VectorMatch, Vectors
+    from .matrix import Vectors
+    from .vectors import VectorMatch
 
 POOL_MIN = 30
 WHOLE_THREAD_MAX = 500  # Scoring this many is quicker than sifting the store for them.
@@ -35,82 +37,93 @@ HOP_SEEDS = 5
 HOP_FANOUT = 50
 
 
-def named_speaker(text: str, shelves: list[Shelf]) -> str | None:
-    named = query.named(text, {speaker for shelf in shelves for speaker in shelf.speakers})
+def named_speaker(text: str, indexes: list[PassageIndex]) -> str | None:
+    named = query.named(text, {speaker for index in indexes for speaker in index.speakers})
     return named[0] if named else None
 
 
 class Search:
-    """Use it only in the transaction of its resolver's lens."""
+    """Use it only in the `read_indexed` block that gave its lens and indexes."""
 
-    def __init__(self, resolver: Resolver, request: Request, vector: Vectors | None) -> None:
+    def __init__(
+        self,
+        resolver: Resolver,
+        indexes: list[PassageIndex],
+        request: Request,
+        vector: Vectors | None,
+    ) -> None:
         lens = resolver.lens
         self._lens, self._resolver, self._request = lens, resolver, request
-        self._shelves = lens.replica.service(Library).shelves(lens)
-        self._cues = _cues(request.query, lens, self._shelves)
+        self._indexes = indexes
+        self._cues = _cues(request.query, lens, self._indexes)
         words = " ".join([request.query, *self._aliases_in(request.query)])
-        self._keywords = KeywordMatch(lens.replica.db.sql, self._shelves, words)
+        self._keywords = KeywordMatch(lens.replica.db.sql, self._indexes, words)
         self._vectors: VectorMatch | None = None
         if vector is not None:
+            from .embedding import Embeddings
             from .vectors import VectorMatch
 
-            self._vectors = VectorMatch(self._shelves, vector)
+            lens.replica.service(Embeddings).load_stored(indexes)
+            self._vectors = VectorMatch(self._indexes, vector)
         self._filters = request.filters(lens.rules)
         self._excluded = resolver.identities(request.exclude)
         self._resolved: dict[Passage, Found | None] = {}
-        self._struck: set[Passage] = set()
+        self._rejected: set[Passage] = set()
 
     def hits(self) -> list[Hit]:
         """The best `k`. Under a budget, matching constraints lead, however they ranked."""
-        request, doubted = self._request, self._resolver.doubted
+        request, is_unverified = self._request, self._resolver.is_unverified
         if not request.k:
             return []
         size = max(POOL_MIN, 3 * request.k) + len(self._excluded)
         pool, exhausted = self._gather(size)
         while True:
-            struck = len(self._struck)
+            rejected = len(self._rejected)
             scorer = self._score(pool)
-            hits = self._walk(scorer, pool)
-            enough = sum(not doubted(hit) for hit in hits) >= request.k
-            if len(self._struck) == struck and (enough or exhausted):
+            hits = self._judge(scorer, pool)
+            enough = sum(not is_unverified(hit) for hit in hits) >= request.k
+            if len(self._rejected) == rejected and (enough or exhausted):
                 break
             if not enough and not exhausted:
                 size *= 4
-                more, exhausted = self._gather(size, undoubted=len(hits) >= request.k)
+                more, exhausted = self._gather(size, skip_unverified=len(hits) >= request.k)
                 pool |= more
-            pool -= self._struck
+            pool -= self._rejected
         if request.budget is not None:
             binding = list(self._constraints(scorer, pool, hits))
             hits = [*binding, *(hit for hit in hits if hit not in binding)]
-        return packing.ration(hits, request.k, doubted)
+        return packing.ration(self._with_counterparts(hits), request.k, is_unverified)
 
     def summaries(self, hits: list[Hit]) -> Iterator[Hit]:
-        """The notes that were made `because` of any of these."""
-        covers: dict[Passage, list[str]] = {}
-        for hit in hits:
-            for claim in self._resolver.sources.get(hit.id, ()):
-                for shelf in self._shelves:
-                    for row in shelf.summaries.get(bytes.fromhex(claim), ()):
-                        if summary := shelf.by_row.get(row):
-                            covers.setdefault(summary, []).append(hit.id)
-        for summary in sorted(filter(all_of(self._filters), covers), key=lambda p: p.id):
-            found = self._resolve(summary)
-            if found and found.identity not in self._excluded:
-                yield replace(found.hit, kind="summary", covers=tuple(covers[summary]))
+        return summaries_of(self._resolver, hits, all_of(self._filters), self._excluded)
 
-    def _gather(self, size: int, *, undoubted: bool = False) -> tuple[set[Passage], bool]:
+    def _with_counterparts(self, hits: list[Hit]) -> Iterator[Hit]:
+        """After each hit, the user's word that it overrules, or the belief that overrules it."""
+        ranked, allowed, shown = {hit.ref: hit for hit in hits}, all_of(self._filters), set()
+        for hit in hits:
+            if hit.ref in shown:
+                continue
+            shown.add(hit.ref)
+            yield hit
+            for op, (other, identity, _) in self._resolver.counterparts(hit):
+                wanted = identity not in self._excluded and other.ref not in shown
+                if wanted and any(filter(allowed, passages_of(op))):
+                    shown.add(other.ref)
+                    yield ranked.get(other.ref) or replace(other, score=hit.score, why=hit.why)
+
+    def _gather(self, size: int, *, skip_unverified: bool = False) -> tuple[set[Passage], bool]:
         """The leaders by words, by meaning and by date, and whether those were all that match.
 
-        With `undoubted`, it looks past a flood from unverified origins, without reading it.
+        With `skip_unverified`, it looks past a flood from unverified origins, without reading it.
         """
         tests = list(self._filters)
-        if self._struck:
-            tests.append(lambda passage: passage not in self._struck)
-        if undoubted:
-            tests.append(lambda passage: not self._presumed_doubted(passage))
+        if self._rejected:
+            tests.append(lambda passage: passage not in self._rejected)
+        if skip_unverified:
+            tests.append(lambda passage: not self._has_unverified_origin(passage))
         allowed = all_of(tests)
         if (thread := self._request.thread) is not None:
-            turns = [turn for shelf in self._shelves for turn in shelf.threads.get(thread, ())]
+            turns = [turn for index in self._indexes for turn in index.threads.get(thread, ())]
             if len(turns) <= WHOLE_THREAD_MAX:
                 return set(filter(allowed, turns)), True
         sources = [self._keywords.best, *([self._vectors.best] if self._vectors else [])]
@@ -128,7 +141,7 @@ class Search:
         return pool, all(len(found) < size for found in lists)
 
     def _latest(self, size: int, allowed: Allowed | None) -> list[Passage]:
-        held = (passage for shelf in self._shelves for passage in shelf.by_row.values())
+        held = (passage for index in self._indexes for passage in index.by_row.values())
         return heapq.nlargest(size, filter(allowed, held), key=NEWEST)
 
     def _score(self, pool: set[Passage]) -> Scorer:
@@ -152,18 +165,20 @@ class Search:
     def _hop(self, seed: Passage) -> Iterator[Passage]:
         """What is known about the ends of a relation that the query does not name itself."""
         found = self._resolve(seed) if seed.other is not None else None
-        if found is None or seed.other is None or self._resolver.doubted(found.hit):
+        if found is None or seed.other is None or self._resolver.is_unverified(found.hit):
             return
         for end in (*seed.subjects, seed.other):
             if not signals.mentions(self._cues.lowered, end):
                 known = [p for name in self._names(end) for p in self._about(name)]
-                wanted = [p for p in filter(all_of(self._filters), known) if p not in self._struck]
+                wanted = [
+                    p for p in filter(all_of(self._filters), known) if p not in self._rejected
+                ]
                 latest = heapq.nlargest(HOP_FANOUT, wanted, key=NEWEST)
                 yield from (passage for passage in latest if passage is not seed)
 
     def _about(self, subject: str) -> Iterator[Passage]:
-        for shelf in self._shelves:
-            yield from shelf.by_subject.get(subject, ())
+        for index in self._indexes:
+            yield from index.by_subject.get(subject, ())
 
     def _aliases_in(self, text: str) -> list[str]:
         """The other names of the subjects that a query names."""
@@ -177,29 +192,29 @@ class Search:
         rules = self._lens.rules
         if len(aliases := rules.aliases(subject)) == 1:
             return {subject}
-        held = (name for shelf in self._shelves for name in shelf.by_subject)
+        held = (name for index in self._indexes for name in index.by_subject)
         return {name for name in held if name_hash(rules.fleet, name) in aliases}
 
-    def _walk(self, scorer: Scorer, pool: set[Passage]) -> list[Hit]:
-        """Put the pool to the lens, best first, until `k` undoubted hits stand."""
-        k, doubted = self._request.k, self._resolver.doubted
+    def _judge(self, scorer: Scorer, pool: set[Passage]) -> list[Hit]:
+        """Put the pool to the lens, best first, until `k` hits stand that are not rationed."""
+        k, is_unverified = self._request.k, self._resolver.is_unverified
         ranked = self._rank(scorer, pool)
         hits: dict[Hashable, Hit] = {}
-        firm = 0
+        unrationed = 0
         for place, (passage, why) in enumerate(ranked):
-            if firm >= k:
+            if unrationed >= k:
                 break
-            if len(hits) - firm >= k and self._presumed_doubted(passage):
+            if len(hits) - unrationed >= k and self._has_unverified_origin(passage):
                 continue
             if passage not in self._resolved and place % k == 0:
-                self._lens.load("n IN carray(?)", among(p.n for p, _ in ranked[place : place + k]))
+                self._lens.unjudged.numbered([p.n for p, _ in ranked[place : place + k]])
             found = self._resolve(passage)
             if found is None or found.identity in self._excluded:
                 continue
             twin = hits.get(found.identity)
-            if twin is None or (doubted(twin) and not doubted(found.hit)):
+            if twin is None or (is_unverified(twin) and not is_unverified(found.hit)):
                 hits[found.identity] = _scored(found.hit, why)
-                firm += not doubted(found.hit)
+                unrationed += not is_unverified(found.hit)
         return sorted(hits.values(), key=lambda hit: -hit.score)
 
     def _rank(self, scorer: Scorer, pool: set[Passage]) -> list[tuple[Passage, dict[str, float]]]:
@@ -217,11 +232,11 @@ class Search:
     def _constraints(self, scorer: Scorer, pool: set[Passage], hits: list[Hit]) -> Iterator[Hit]:
         """The constraints that share a word with the query, or score half as much as the best."""
         strong = (hit for hit in hits if hit.score >= hits[0].score / 2)
-        binding = [hit for hit in strong if packing.binds(hit, self._resolver.doubted)]
+        binding = [hit for hit in strong if packing.binds(hit, self._resolver.is_unverified)]
         yield from binding
         seen = {hit.text for hit in binding}
-        held = {passage for shelf in self._shelves for passage in shelf.constraints}
-        matching = set(self._keywords.scores(filter(all_of(self._filters), held - self._struck)))
+        held = {passage for index in self._indexes for passage in index.constraints}
+        matching = set(self._keywords.scores(filter(all_of(self._filters), held - self._rejected)))
         if not matching <= pool:
             scorer = self._scorer(pool | matching)
         for passage, why in self._rank(scorer, matching):
@@ -230,7 +245,7 @@ class Search:
             found = self._resolve(passage)
             if found is None or found.identity in self._excluded or found.hit.text in seen:
                 continue
-            if packing.binds(found.hit, self._resolver.doubted):
+            if packing.binds(found.hit, self._resolver.is_unverified):
                 seen.add(found.hit.text)
                 yield _scored(found.hit, why)
 
@@ -240,22 +255,22 @@ class Search:
             found = self._resolver.resolve(op, passage.part) if op else None
             self._resolved[passage] = found
             if found is None:
-                self._struck.add(passage)
+                self._rejected.add(passage)
         return self._resolved[passage]
 
-    def _presumed_doubted(self, passage: Passage) -> bool:
+    def _has_unverified_origin(self, passage: Passage) -> bool:
         origin = passage.origin
         return origin != self._resolver.own_origin and not self._lens.rules.trusts(origin)
 
 
-def _cues(text: str, lens: Lens, shelves: list[Shelf]) -> Cues:
+def _cues(text: str, lens: Lens, indexes: list[PassageIndex]) -> Cues:
     moment = lens.when.moment
     return Cues(
         lowered=text.casefold(),
-        speaker=named_speaker(text, shelves),
+        speaker=named_speaker(text, indexes),
         periods=[edge for span in query.periods(text, to_datetime(moment)) for edge in span],
         now=moment / 1e6,
-        turn_length=sum((shelf.turns for shelf in shelves), Spread()).mean_and_deviation(),
+        turn_length=sum((index.turns for index in indexes), Spread()).mean_and_deviation(),
     )
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from crdt_memory._model.op import DEFAULT_CONFIDENCE
 from crdt_memory._store.text import holds_name
 
-from .shelf import Passage
+from .passage import Passage
 
 # What a passage gains from the match of the one at each distance in its thread.
 NEIGHBOURS = ((-1, 0.2), (1, 0.1), (-2, 0.2), (2, 0.2))
@@ -29,7 +29,7 @@ _DAY_SECONDS = 86_400
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cues:
-    """What is known of the query and the reader's shelves, beyond words and vectors."""
+    """What is known of the query and the reader's indexes, beyond words and vectors."""
 
     lowered: str
     speaker: str | None

@@ -9,19 +9,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from crdt_memory._errors import CrdtMemoryError
+from crdt_memory._store.queries import recall as queries
 from crdt_memory._store.replica import Replica
 
 _SAVE_EVERY_MICROSECONDS = 60_000_000
-_PATIENCE_SECONDS = 0.02
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS local_usage (
-    op INTEGER PRIMARY KEY, count INTEGER NOT NULL, last INTEGER NOT NULL
-)
-"""
-_ADD = """
-INSERT INTO local_usage SELECT n, ?, ? FROM ops WHERE id = ? AND payload NOT NULL
-ON CONFLICT DO UPDATE SET count = count + excluded.count, last = max(last, excluded.last)
-"""
+_CLOSING_PATIENCE_SECONDS = 0.02
 
 
 class Usage:
@@ -29,37 +21,36 @@ class Usage:
 
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
+        self._lock = replica.db.new_lock()
         self._counts: Counter[bytes] = Counter()
         self._last = self._saved = replica.world.now()
 
     def add(self, ids: Iterable[bytes]) -> None:
         """Call it outside any transaction."""
-        with self._replica.db.lock:
+        with self._lock:
             self._counts.update(ids)
             self._last = self._replica.world.now()
             if self._last - self._saved > _SAVE_EVERY_MICROSECONDS:
-                self._save_if_free()
+                self._save_if_free(0)
 
-    def read(self) -> dict[int, tuple[int, int]]:
-        """Each used op's count and the time of its last use, by its number."""
-        db = self._replica.db
-        with db.write():
-            self._save()
-            return {n: (count, last) for n, count, last in db.rows("SELECT * FROM local_usage")}
+    def read(self) -> dict[bytes, tuple[int, int]]:
+        """Each used op's count and the time of its last use, by its id."""
+        with self._lock, self._replica.db.read():
+            used = queries.usage(self._replica.db)
+            for op_id, count in self._counts.items():
+                saved, last = used.get(op_id, (0, 0))
+                used[op_id] = saved + count, max(last, self._last)
+        return used
 
     def close(self) -> None:
-        self._save_if_free()
+        with self._lock:
+            self._save_if_free(_CLOSING_PATIENCE_SECONDS)
 
-    def _save_if_free(self) -> None:
+    def _save_if_free(self, patience_seconds: float) -> None:
         """The counts are only hints: no read fails or waits on their account."""
         db, self._saved = self._replica.db, self._last
         if self._counts:
-            with suppress(CrdtMemoryError), db.patience(_PATIENCE_SECONDS), db.write():
-                self._save()
-
-    def _save(self) -> None:
-        db = self._replica.db
-        db.rows(_SCHEMA)
-        if self._counts:
-            db.sql.executemany(_ADD, [(n, self._last, id) for id, n in self._counts.items()])
-            self._counts.clear()
+            with suppress(CrdtMemoryError), db.patience(patience_seconds):
+                with db.write():
+                    queries.add_usage(db, self._counts.items(), self._last)
+                self._counts.clear()

@@ -110,9 +110,10 @@ class RecallVerbs:
         if self._viewpoint.replica.embedder is None:
             raise Invalid('This memory has no embedder.\nhint: open it with embedder="local".')
         reading.require_numpy()
-        from .embedding import fill
+        from .embedding import Embeddings
 
-        return fill(self._viewpoint, progress)
+        embeddings = self._viewpoint.replica.service(Embeddings)
+        return embeddings.fill(self._viewpoint, progress=progress, must_save=True)
 
     def brief(self, subject: str, *, budget: int | None = None) -> Recall:
         """All about a subject: constraints, disputes, open questions, beliefs, then notes."""

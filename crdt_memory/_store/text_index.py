@@ -37,7 +37,7 @@ _NAME_TOKENS_MAX = 12
 
 # Marks (M*) belong to words, or Hindi would fall apart at each vowel.
 _TOKENIZER_ARGUMENTS = ["unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*"]
-_PHRASE_WORDS_MAX = 16  # Matching takes their number times that of a row's words.
+PHRASE_WORDS_MAX = 16  # Matching takes their number times that of a row's words.
 _TOKENIZE = "porter " + " ".join(f"'{word}'" for word in _TOKENIZER_ARGUMENTS)
 
 # A row of `words` is one passage, and its rowid is `n * PASSAGES_MAX + part`. One of `other_words`
@@ -163,11 +163,9 @@ def stems(db: apsw.Connection, folded: str) -> list[str]:
     return list(found)
 
 
-def stem_counts(db: apsw.Connection, row: int) -> Counter[str]:
-    """How often one row holds each of its stems."""
-    return Counter(
-        stems(db, db.execute("SELECT text FROM words WHERE rowid = ?", (row,)).get or "")
-    )
+def stems_of_row(db: apsw.Connection, row: int) -> list[str]:
+    """The words of one passage, in order."""
+    return stems(db, db.execute("SELECT text FROM words WHERE rowid = ?", (row,)).get or "")
 
 
 def word_counts(db: apsw.Connection, stem: str) -> Counter[int]:
@@ -182,8 +180,8 @@ def phrase_counts(db: apsw.Connection, folded: str) -> Counter[int]:
     """
     tokenizer, encoded = db.fts5_tokenizer("porter", _TOKENIZER_ARGUMENTS), folded.encode()
     places: Any = tokenizer(encoded, apsw.FTS5_TOKENIZE_QUERY, None)
-    if len(places) > _PHRASE_WORDS_MAX:
-        folded = encoded[: places[_PHRASE_WORDS_MAX][0]].decode()
+    if len(places) > PHRASE_WORDS_MAX:
+        folded = encoded[: places[PHRASE_WORDS_MAX][0]].decode()
     phrase = '"' + folded.replace('"', " ") + '"'
     return Counter(_rows(db, "SELECT group_concat(rowid) FROM words WHERE words MATCH ?", phrase))
 

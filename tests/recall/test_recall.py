@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crdt_memory import Invalid, Memory, Profile
-from crdt_memory._recall import hits as hits_module
+from crdt_memory._recall import resolver
 from tests.forge import files_holding, set_clock
 
 LABELS = "SELECT term FROM words_idx WHERE length(term) > 1"
@@ -115,8 +115,8 @@ def test_what_no_longer_stands_is_left_out_however_much_of_it_there_is(founder):
 
 def test_paging_through_a_long_note_cuts_it_once_a_page(founder, monkeypatch):
     founder.remember("".join(f"word {number} " for number in range(2000)))
-    seen, cuts, split = founder.recall("word", k=8), [], hits_module.split
-    monkeypatch.setattr(hits_module, "split", lambda text: cuts.append(text) or split(text))
+    seen, cuts, split = founder.recall("word", k=8), [], resolver.split
+    monkeypatch.setattr(resolver, "split", lambda text: cuts.append(text) or split(text))
     further = founder.recall("word", k=5, exclude=seen)
     assert len({hit.part for hit in (*seen, *further)}) == 13 and len(cuts) == 1
 

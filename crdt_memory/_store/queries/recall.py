@@ -1,0 +1,117 @@
+"""What recall asks: the ops that its indexes follow, and its local vectors and usage counts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from crdt_memory._model.op import Op, Status
+from crdt_memory._model.replacement.links import Cover
+from crdt_memory._store.columns import OP_COLUMNS, among, read_op
+from crdt_memory._store.database import Database
+from crdt_memory._store.feed import LogChanges
+from crdt_memory._store.schema import Link
+
+from .ops import select_ops
+
+_FOLLOWED = "kind IN ('claim', 'note', 'retract', 'archive', 'restore', 'erase')"
+_RESTING = (
+    "n IN (SELECT source FROM ops AS premise CROSS JOIN links"
+    f" ON target = premise.id AND type = {Link.RESTS_ON:d} WHERE {{}}) AND +space = ?1"
+)
+_USAGE = """
+CREATE TABLE IF NOT EXISTS local_usage (
+    op INTEGER PRIMARY KEY, count INTEGER NOT NULL, last INTEGER NOT NULL
+)
+"""
+_VECTORS = """
+CREATE TABLE IF NOT EXISTS local_vectors (
+    op INTEGER NOT NULL, part INTEGER NOT NULL, model INTEGER NOT NULL, vector BLOB NOT NULL,
+    UNIQUE (op, part, model)
+)
+"""
+
+
+def unjudged_in_scope(db: Database, space: str, scope: bytes, *, buried: bool) -> Iterator[Op]:
+    """One scope's claims, notes and the marks on any, in order of arrival."""
+    where = f"space = ? AND scope = ? AND cover < {Cover.BURIED + buried}"
+    query = f"SELECT {OP_COLUMNS} FROM ops WHERE n IN (SELECT n FROM ops WHERE {where})"
+    return map(read_op, db.sql.execute(f"{query} AND {_FOLLOWED} ORDER BY n", (space, scope)))
+
+
+def unjudged_among(
+    db: Database, space: str, scopes: Sequence[bytes], numbers: Sequence[int]
+) -> list[Op]:
+    """The claims, notes and marks among these ops that are of one or two scopes."""
+    where = f"n IN carray(?) AND +space = ? AND +scope IN (?, ?) AND {_FOLLOWED}"
+    return select_ops(db, where, among(numbers), space, scopes[0], scopes[-1]) if numbers else []
+
+
+def unjudged_resting_on(db: Database, space: str, numbers: Sequence[int]) -> list[Op]:
+    """The ops that have any of these as a premise."""
+    where = _RESTING.format("premise.n IN carray(?2)")
+    return select_ops(db, where, space, among(numbers)) if numbers else []
+
+
+def unjudged_resting_on_scope(db: Database, space: str, scope: bytes) -> list[Op]:
+    """The ops of nobody's that have one of a user's as a premise."""
+    where = _RESTING.format("premise.space = ?1 AND premise.scope = ?2")
+    return select_ops(db, f"{where} AND +scope = x''", space, scope)
+
+
+def erased(changes: LogChanges, space: str, scopes: Sequence[bytes]) -> list[int]:
+    """The older ops, of one or two scopes, that have lost their bodies."""
+    since, until = changes.since, changes.until
+    rows = changes.db.rows(
+        "SELECT op FROM changes CROSS JOIN ops ON ops.n = op WHERE changes.n > ? AND changes.n <= ?"
+        " AND op <= ? AND +space = ? AND changes.scope IN (?, ?) AND was <= ? AND payload IS NULL",
+        *(since.change, until.change, since.op, space, scopes[0], scopes[-1], Status.VOID),
+    )
+    return [n for (n,) in rows]
+
+
+def gaps_up_to(db: Database, space: str, entry: int) -> int:
+    """How many bodies are missing from the entries that arrived no later than this one."""
+    query = f"SELECT count(*) FROM ops INDEXED BY ops_missing WHERE status = {Status.GAP:d}"
+    return int(db.row(f"{query} AND space = ? AND entry <= ?", space, entry)[0])
+
+
+def usage(db: Database) -> dict[bytes, tuple[int, int]]:
+    """Each used op's count and the time of its last use, by its id."""
+    query = "SELECT id, count, last FROM local_usage CROSS JOIN ops ON n = op"
+    rows = db.rows(query) if db.tables("local_usage") else ()
+    return {op_id: (count, last) for op_id, count, last in rows}
+
+
+def add_usage(db: Database, counts: Iterable[tuple[bytes, int]], last: int) -> None:
+    db.rows(_USAGE)
+    db.sql.executemany(
+        "INSERT INTO local_usage SELECT n, ?, ? FROM ops WHERE id = ? AND payload NOT NULL"
+        " ON CONFLICT DO UPDATE SET count = count + excluded.count,"
+        " last = max(last, excluded.last)",
+        [(count, last, op_id) for op_id, count in counts],
+    )
+
+
+def vectors(db: Database, model: int, numbers: set[int]) -> dict[tuple[int, int], bytes]:
+    """One model's stored vectors for these ops, by op and part."""
+    query = "SELECT op, part, vector FROM local_vectors WHERE op IN carray(?) AND model = ?"
+    rows = db.rows(query, among(numbers), model) if db.tables("local_vectors") else ()
+    return {(n, part): vector for n, part, vector in rows}
+
+
+def latest_vectors(db: Database, count: int) -> list[tuple[int, int, int, bytes]]:
+    """Op, part, model and vector, the last stored first."""
+    query = "SELECT op, part, model, vector FROM local_vectors ORDER BY rowid DESC LIMIT ?"
+    return db.rows(query, count) if db.tables("local_vectors") else []
+
+
+def add_vectors(
+    db: Database, model: int, made: dict[tuple[bytes, int], bytes], *, drop_others: bool
+) -> None:
+    """Store vectors by op id and part, but none of an op that was erased while the model ran."""
+    db.rows(_VECTORS)
+    if drop_others:
+        db.rows("DELETE FROM local_vectors WHERE model != ?", model)
+    db.sql.executemany(
+        "INSERT OR IGNORE INTO local_vectors"
+        " SELECT n, ?, ?, ? FROM ops WHERE id = ? AND payload NOT NULL",
+        [(part, model, vector, op_id) for (op_id, part), vector in made.items()],
+    )
