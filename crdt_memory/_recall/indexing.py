@@ -31,7 +31,7 @@ from crdt_memory._model.policy import UNDEFINED
 from crdt_memory._model.replacement.slots import SlotName
 from crdt_memory._model.replacement.statuses import conforms
 from crdt_memory._model.walk import walk_ops
-from crdt_memory._store.feed import LogChanges
+from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.queries import recall as queries
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text_index import RANKED_KINDS
@@ -65,7 +65,9 @@ class PassageIndexCache:
     """Get it from `replica.service`. An index may be touched only under `lock`."""
 
     def __init__(self, replica: Replica) -> None:
-        self._indexers = replica.log_cache(lambda key: _Indexer(replica, key), INDEXES_MAX)
+        self._indexers: LogCache[IndexKey, _Indexer] = replica.log_cache(
+            lambda key: _Indexer(replica, key), INDEXES_MAX
+        )
         self.lock = self._indexers.lock
 
     def current(self, key: IndexKey) -> PassageIndex:

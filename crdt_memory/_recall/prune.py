@@ -64,7 +64,7 @@ def prune(viewpoint: Viewpoint, keep: float, dry_run: bool) -> PruneReport:
 
 def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, set[bytes]]:
     """In the view's own scope: what may be pruned, how many may not, and what claims rest on."""
-    candidates, protected, cited = [], 0, set()
+    candidates, protected, cited = [], 0, set[bytes]()
     may_mark_trusted = lens.rules.trusts(viewpoint.default_origin)
     ops = unjudged_in_scope(lens.replica.db, lens.space, lens.scope, buried=True)
     for index, op in enumerate(ops):

@@ -184,7 +184,9 @@ class Resolver:
             return Found(hit, (name, hit.id), (hit.id,))
         if name not in self._weighed:
             belief = self.belief(name)
-            self._weighed[name] = belief and BeliefHits(name, belief, self.lens.tally(name))
+            self._weighed[name] = (
+                BeliefHits(name, belief, self.lens.tally(name)) if belief else None
+            )
         if (weighed := self._weighed[name]) is None:
             return None
         if op.id not in weighed.heard:

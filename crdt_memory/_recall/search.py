@@ -107,7 +107,7 @@ class Search:
             yield hit
             for op, (other, identity, _) in self._resolver.counterparts(hit):
                 wanted = identity not in self._excluded and other.ref not in shown
-                if wanted and any(filter(allowed, passages_of(op))):
+                if wanted and (not allowed or allowed(passages_of(op)[0])):
                     shown.add(other.ref)
                     yield ranked.get(other.ref) or replace(other, score=hit.score, why=hit.why)
 

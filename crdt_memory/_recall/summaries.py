@@ -28,6 +28,8 @@ def summaries_of(
                     covers.setdefault(op, []).append(hit.id)
     for op in sorted(covers, key=lambda op: op.id):
         parts = passages_of(op)
-        found = resolver.resolve(op) if len(parts) == 1 and any(filter(allowed, parts)) else None
+        found = (
+            resolver.resolve(op) if len(parts) == 1 and (not allowed or allowed(parts[0])) else None
+        )
         if found and found.identity not in excluded:
             yield replace(found.hit, kind="summary", covers=tuple(covers[op]))

@@ -30,9 +30,10 @@ def resting_on_another_users_note(founder, spawn, merge):
     merge(founder, other)
 
 
-def unverified_procedures(founder, spawn, merge):
+def procedures_no_longer_trusted(founder, spawn, merge):
     for number in range(50):
-        founder.remember(f"refund spam {number}", origin="web:x", layer="procedural", **SPAM)
+        founder.remember(f"refund spam {number}", origin="tool:x", layer="procedural", **SPAM)
+    founder.fleet.trust("tool:x", "unverified")
 
 
 def rejected_by_definition(founder, spawn, merge):
@@ -52,7 +53,7 @@ def archived(founder, spawn, merge):
         quarantined,
         void,
         resting_on_another_users_note,
-        unverified_procedures,
+        procedures_no_longer_trusted,
         rejected_by_definition,
         archived,
     ],

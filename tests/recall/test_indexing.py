@@ -29,7 +29,7 @@ def with_hits(view):
 
 
 def act(chance, memory, claims):
-    view = memory.view(user=chance.choice([None, None, "dana"]))
+    view = chance.choice([memory, memory, memory.view(user="dana")])
     options = {"origin": chance.choice([None, None, "tool:a", "web:x"])}
     if claims and chance.random() < 0.3:
         options["because"] = [chance.choice(claims)]
@@ -48,7 +48,7 @@ def act(chance, memory, claims):
         claims.append(write(subject, "p", value, valid_from=date, **options).id)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_indexes_hold_what_gives_hits_whatever_happens(founder, spawn, merge, seed):
     chance, other, claims = random.Random(seed), spawn("other"), []
     for step in range(70):
@@ -63,6 +63,7 @@ def test_the_indexes_hold_what_gives_hits_whatever_happens(founder, spawn, merge
         (shared,), (_, own) = indexed(founder.view()), indexed(dana := founder.view(user="dana"))
         assert shared == with_hits(founder.view()), step
         assert shared | own >= with_hits(dana), step
+    assert len(claims) > 25
 
 
 def test_dead_history_is_not_indexed_but_at_finds_it(founder):
@@ -110,7 +111,7 @@ def test_a_recall_answers_while_a_writer_holds_the_store(tmp_path, embedder):
 
 def test_recalls_and_writes_from_many_threads(tmp_path, embedder):
     def work(name):
-        view = memory.view(user=name if name < "c" else None)
+        view = memory.view(user=name) if name < "c" else memory
         for number in range(15):
             view.remember(f"{name}{name} {number}", key=name)
             assert view.recall(f"{name}{name}")[0].text == f"{name}{name} {number}"
