@@ -7,7 +7,13 @@ from crdt_memory._model.op import Op, Status, name_hash
 from crdt_memory._model.policy import FORGET
 from crdt_memory._recall.notes import Claims, claims_in
 from crdt_memory._store import arguments
-from crdt_memory._store.erasure import by_space, eraser_for, honour_user_erasures, write_erasure
+from crdt_memory._store.erasure import (
+    by_space,
+    eraser_for,
+    honour_user_erasures,
+    with_dependents,
+    write_erasure,
+)
 from crdt_memory._store.queries import erasure as queries
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
@@ -32,17 +38,16 @@ def erase(
     user = None if user is None else arguments.name("user", user)
     with replica.db.read() if dry_run else replica.db.write():
         chosen = _chosen(replica, claim, subject, user)
-        targets = {op.id: op for op in chosen}
+        now = replica.world.now()
+        targets = with_dependents(replica, chosen, now)
         erasures = {}
-        for space, ops in by_space(chosen).items():
+        for space, ops in by_space(targets).items():
             replica.grant_for(space)
-            eraser = eraser_for(replica, space, replica.world.now())
-            going = eraser.with_dependents(ops)
-            if others := [op for op in going if not eraser.may_erase(op)]:
-                raise _not_the_author(len(others), chosen=others[0].id in targets)
-            targets.update((op.id, op) for op in going)
-            erasures[space] = eraser.plan(going)
-        mentions = tuple(erase_report.mentions(replica, targets.values(), subject or user))
+            eraser = eraser_for(replica, space, now)
+            if others := [op for op in ops if not eraser.may_erase(op)]:
+                raise _not_the_author(len(others), chosen=others[0] in chosen)
+            erasures[space] = eraser.plan(ops)
+        mentions = tuple(erase_report.mentions(replica, targets, subject or user))
         spaces = set(erasures)
         if not dry_run:
             for space, erasure in erasures.items():
@@ -56,7 +61,7 @@ def erase(
             else erase_report.still_lacking(replica, user)
         )
     return EraseReport(
-        erased=tuple(op_id.hex() for op_id in targets),
+        erased=tuple(op.id.hex() for op in targets),
         mentions=mentions,
         unconfirmed=unconfirmed,
         scrubbed=dry_run or replica.scrub(),

@@ -7,6 +7,7 @@ from typing import Any
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import STATEMENT_KINDS, Op, name_hash, users_credited
 from crdt_memory._store.arguments import to_datetime
+from crdt_memory._store.erasure import with_dependents
 from crdt_memory._store.queries.erasure import unjudged_of_user
 from crdt_memory._store.queries.files import unjudged_outside_control
 from crdt_memory._store.replica import Replica
@@ -21,7 +22,7 @@ def ops_of(replica: Replica, user: str) -> list[Op]:
     """What was written for a user or on their word, in every space, whatever became of it."""
     scope = name_hash(replica.fleet, user)
     with replica.db.read():
-        return list(_erasable(unjudged_of_user(replica.db, scope)))
+        return with_dependents(replica, unjudged_of_user(replica.db, scope), replica.world.now())
 
 
 def fields_of(replica: Replica, op: Op) -> dict[str, Any]:

@@ -45,6 +45,14 @@ def by_space(ops: Iterable[Op]) -> dict[str, list[Op]]:
     return found
 
 
+def with_dependents(author: Author, chosen: Sequence[Op], now: int) -> list[Op]:
+    """All that erasing these destroys: they, then what only they keep private to a user."""
+    going = {op.id: op for op in chosen}
+    for space, ops in by_space(going.values()).items():
+        going |= {op.id: op for op in eraser_for(author, space, now).with_dependents(ops)}
+    return list(going.values())
+
+
 def honour_user_erasures(author: Author, last: int, now: int) -> None:
     """Erase this agent's writes for each newly erased user: the eraser may not have seen them.
 

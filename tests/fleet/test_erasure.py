@@ -139,3 +139,12 @@ def test_one_unknown_id_erases_none_of_several(founder):
     with pytest.raises(NotFound):
         founder.erase(claim=[note, "0" * 64])
     assert founder.claim(note) == note
+
+
+def test_a_users_export_has_what_is_theirs_only_by_its_premise(founder, spawn, merge, tmp_path):
+    unsynced = spawn("unsynced")
+    premise = founder.view(user="dana").remember("Has diabetes")
+    derived = unsynced.believe("dana", "diet", "diabetic", because=[premise.id])
+    merge(founder, unsynced)
+    assert founder.export_user(tmp_path / "dana.json", user="dana").count == 2
+    assert founder.erase(user="dana").erased == (premise.id, derived.id)
