@@ -11,6 +11,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 
 from crdt_memory._beliefs.exposure import LESSON_MARK
@@ -81,11 +82,15 @@ class Template:
         return json.dumps([before, self.slots[at], after])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Request:
     words: frozenset[str] = frozenset()
-    stems: frozenset[str] = frozenset()
     names: frozenset[str] = frozenset()  # What it capitalises, quotes, or ends with "of ...".
+    text: str = ""
+
+    @cached_property
+    def stems(self) -> set[str]:
+        return stems(self.text)
 
 
 def blank(request: str, response: str) -> tuple[Template, set[str]]:
@@ -106,7 +111,7 @@ def _read(request: str) -> _Request:
         if atom.text[0].isupper() and stems(atom.text):
             opens_sentence = request[max(0, atom.start - 3) : atom.start].rstrip()[-1:] in ".!?"
             names.update(() if opens_sentence else words(atom.text))
-    return _Request(frozenset(said), frozenset(stems(request)), frozenset(names))
+    return _Request(frozenset(said), frozenset(names), request)
 
 
 def _pieces(text: str, given: _Request, copied: set[str]) -> Iterator[_Piece]:

@@ -24,7 +24,7 @@ _WEAK = frozenset(_term(word) for word in STOP_WORDS)
 
 def terms(text: str, *, without: Collection[str] = ()) -> frozenset[str]:
     """What a request asks, apart from its values. Small words stay: "when" is not "how many"."""
-    said = [word for word in words(text) if not any(map(str.isdigit, word))]
+    said = [word for word in words(text) if word.isalpha() or not any(map(str.isdigit, word))]
     kept = [_term(word) for word in said if word not in without]
     if _WEAK.issuperset(kept):
         kept = [_term(word) for word in said]
