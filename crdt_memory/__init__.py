@@ -16,7 +16,8 @@ from ._files.records import ExportReport, ImportReport, Problem, ReconcileReport
 from ._fleet.records import CalibrationReport, Member, OriginRating, RevokeReport
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
-from ._live.aio import AsyncBoard, AsyncFleet, AsyncGuard, AsyncView, AsyncWatch
+from ._live.aio import AsyncBoard, AsyncFleet, AsyncView, AsyncWatch
+from ._live.aio_guard import AsyncGuard
 from ._live.records import Change
 from ._live.watch import Watch
 from ._memory import AsyncMemory, Fleet, Memory

@@ -15,7 +15,8 @@ from ._files.verbs import UserFileVerbs
 from ._fleet import membership
 from ._fleet.verbs import FleetVerbs
 from ._guard.verbs import Guard
-from ._live.aio import AsyncFleet, AsyncGuard, AsyncView
+from ._live.aio import AsyncFleet, AsyncView
+from ._live.aio_guard import AsyncGuard
 from ._live.loops import entered_twin, twin
 from ._net.verbs import InviteVerbs, NetworkVerbs, join_by_invite
 from ._recall.notes import Claims

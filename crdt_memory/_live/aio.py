@@ -16,7 +16,6 @@ from crdt_memory._files.verbs import FileVerbs
 from crdt_memory._fleet.verbs import FleetVerbs
 from crdt_memory._graph.verbs import GraphVerbs
 from crdt_memory._guard.lesson_verbs import LessonVerbs
-from crdt_memory._guard.verbs import Guard
 from crdt_memory._net.verbs import InviteVerbs
 from crdt_memory._recall.verbs import RecallVerbs
 from crdt_memory._store.arguments import Duration
@@ -160,17 +159,3 @@ class AsyncFleet(Awaiting[FleetVerbs]):
     trust = twin(FleetVerbs.trust)
     calibrate = twin(FleetVerbs.calibrate)
     policy = twin(FleetVerbs.policy)  # type: ignore[arg-type]  # A setting could be named "self".
-
-
-class AsyncGuard(Awaiting[Guard]):
-    """`memory.aio.guard`."""
-
-    scan = twin(Guard.scan)
-    alerts = twin(Guard.alerts)
-    dismiss = twin(Guard.dismiss)
-    claims = twin(Guard.claims)
-    publish = twin(Guard.publish)
-    trial = twin(Guard.trial)
-    quarantine = twin(Guard.quarantine)
-    orders = twin(Guard.orders)
-    release = twin(Guard.release)

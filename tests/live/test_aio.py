@@ -8,7 +8,7 @@ import sys
 import pytest
 import trio
 
-from crdt_memory import AsyncMemory, Board, Fleet, Guard, Invalid, Memory, View, Watch
+from crdt_memory import AsyncGuard, AsyncMemory, Board, Fleet, Guard, Invalid, Memory, View, Watch
 from crdt_memory._live import aio
 
 
@@ -50,7 +50,7 @@ def loop(request):
         (View, aio.AsyncView),
         (Memory, AsyncMemory),
         (Fleet, aio.AsyncFleet),
-        (Guard, aio.AsyncGuard),
+        (Guard, AsyncGuard),
         (Board, aio.AsyncBoard),
         (Watch, aio.AsyncWatch),
     ],
