@@ -4,20 +4,30 @@ Each seed turns on only a few themes. A schedule that mixed them all would be to
 build the histories in which bugs hide.
 """
 
+from contextlib import suppress
 from random import Random
 
 from crdt_memory._memory import Memory
 
 from . import _dishonest as dishonest
 from . import _faults as faults
+from . import _histories as histories
 from . import _honest as honest
+from . import _intent as intent
 from . import _races as races
 from ._agreement import check_same, readers
-from ._oracles import answers, check_against_models, check_alerts, check_rebuild, tables
-from ._races import REFUSALS, Move
+from ._oracles import (
+    answers,
+    check_against_models,
+    check_alerts,
+    check_policy_order,
+    check_rebuild,
+    record_settings_seen,
+    tables,
+)
 from ._schedule import WAITS, Step
 from ._simulation import Simulation
-from ._step_context import StepContext, Vocabulary
+from ._step_context import REFUSALS, Move, StepContext, Vocabulary
 
 # A move that is listed twice is made twice as often.
 ALWAYS: list[Move] = [honest.believe, honest.believe, honest.revise, faults.partition, faults.heal]
@@ -29,6 +39,11 @@ THEMES: dict[str, list[Move]] = {
     "policy": [
         *(honest.define, honest.define, honest.alias, honest.trust, honest.tune),
         races.reconsider,
+    ],
+    "histories": [histories.timeline, histories.premise_chain, honest.retract],
+    "intent": [
+        *(intent.override_policy, intent.check_last_word),
+        *(intent.check_digests,),
     ],
     "quorum": [honest.vote, honest.vote, honest.retract, races.vote_apart, races.vote_apart],
     "notes": [honest.remember, honest.remember, honest.archive, honest.restore, races.read],
@@ -101,6 +116,7 @@ class BuiltIn:
         if "quorum" in themes:
             self.steps.insert(0, Step(honest.require_quorum.__name__, 0, 0, wait=0.3))
         self._backups: dict[Memory, bytes] = {}
+        self._settings_seen: dict[bytes, set[bytes]] = {}
 
     def start(self) -> Simulation:
         simulation = Simulation(1, seed=self._seed, loss=self._loss, duplicate=self._duplicate)
@@ -111,16 +127,23 @@ class BuiltIn:
             terms["role"] = "admin" if number == 1 else terms["role"]
             agent = simulation.spawn(by=random.choice(admins), **terms)
             admins += [agent] if terms["role"] == "admin" else []
-        self._backups = {}
+        self._backups, self._settings_seen = {}, {}
         return simulation
 
     def play(self, simulation: Simulation, step: Step) -> None:
         agent = simulation[step.agent]
-        context = StepContext(simulation, self._vocabulary, agent, Random(step.seed), self._backups)
-        try:
+        context = StepContext(
+            simulation,
+            self._vocabulary,
+            agent,
+            Random(step.seed),
+            self._backups,
+            self._settings_seen,
+        )
+        with suppress(*REFUSALS):
             MOVES[step.move](context)
-        except REFUSALS:
-            return
+        for each in simulation._agents:
+            record_settings_seen(each, self._settings_seen)
 
     def check(self, simulation: Simulation) -> None:
         agents = simulation._agents
@@ -133,6 +156,7 @@ class BuiltIn:
                 theirs = tables(other.memory, space)
                 check_same("The folds differ", first.name, ours, other.name, theirs)
         check_against_models(agents[0])  # The founder holds every shared space.
+        check_policy_order(agents[0], self._settings_seen)
         if "guard" in self._themes or "lessons" in self._themes:
             check_alerts(agents)
 

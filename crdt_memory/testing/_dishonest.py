@@ -196,7 +196,10 @@ def _sign(
         "parent": head.hash if head else None,
         "time": replica.world.now(),
     }
-    return sign_entry(key or replica.key, payloads, **{**fields, **changes})
+    entry = sign_entry(key or replica.key, payloads, **{**fields, **changes})
+    for op_id in entry.op_ids():
+        step.settings_seen.setdefault(op_id, set())
+    return entry
 
 
 def _hand(peer: Memory, entry: Entry) -> None:

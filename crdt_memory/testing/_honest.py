@@ -68,7 +68,7 @@ def remember(step: StepContext) -> None:
 def archive(step: StepContext) -> None:
     view = step.view()
     view.archive(claim := step.target(space=view.space))
-    if step.chance(0.3):
+    if step.chance(0.6):
         view.restore(claim)
 
 

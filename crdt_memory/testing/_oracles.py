@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._memory import Memory
+from crdt_memory._model.op import Status
+from crdt_memory._model.policy import FORGET
 from crdt_memory._model.replacement.statuses import HIDDEN, LIVE, PROPOSED
 from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
@@ -77,6 +79,29 @@ def check_alerts(agents: Sequence[Agent]) -> None:
     ]
     for one, other in pairwise(raised):
         check_same("The admins differ", *one, *other)
+
+
+def record_settings_seen(agent: Agent, seen: dict[bytes, set[bytes]]) -> None:
+    """Call it after each step, before a disk's loss can change the order of arrival."""
+    held = query(agent.memory, inspection.unjudged_of_kinds, ("policy",))
+    for at, op in enumerate(held):
+        if op.id not in seen and op.author == agent.key.public:
+            seen[op.id] = {earlier.id for earlier in held[:at]}
+
+
+def check_policy_order(agent: Agent, seen: Mapping[bytes, set[bytes]]) -> None:
+    """A setting never wins over a valid one whose writer had seen it, whatever that one names."""
+    policy = agent.replica.control().policy
+    for op in query(agent.memory, inspection.unjudged_of_kinds, ("policy",)):
+        topic, name = op.body["topic"], op.body["name"]
+        if op.status != Status.VALID or topic == FORGET:  # Orders to erase do not compete.
+            continue
+        for winner in policy[topic].get(name, [])[:1]:
+            if winner.id in seen.get(op.id, ()):
+                raise AssertionError(
+                    f"The {topic} setting {winner.id.hex()[:8]} wins over {op.id.hex()[:8]}, "
+                    "whose writer had seen it."
+                )
 
 
 def _check_fold(agent: Agent, model: FoldModel) -> None:

@@ -1,10 +1,8 @@
 """Steps of several moves: races that chance would seldom line up, and checks made on the way."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from crdt_memory._errors import Denied, Invalid, NotFound
 from crdt_memory._memory import Memory
 from crdt_memory._store.queries import inspection
 from crdt_memory_integrity.names import SHARED
@@ -12,12 +10,7 @@ from crdt_memory_integrity.names import SHARED
 from . import _honest
 from ._agreement import check_same, view_of
 from ._oracles import LESSONS, answers, check_against_models
-from ._step_context import StepContext
-
-Move = Callable[[StepContext], None]
-
-REFUSALS = (Denied, Invalid, NotFound)
-"""What a random step may rightly be told. Any other exception is a failure."""
+from ._step_context import REFUSALS, Move, StepContext
 
 _SUSPECT = "mallory"
 

@@ -52,9 +52,13 @@ def entries_of(agent: Memory) -> list[Entry]:
 
 
 def copy_entries(source: Memory, targets: Sequence[Memory]) -> None:
-    """Give each target what the source holds of the spaces that it may read."""
-    entries, control = entries_of(source), source._replica.control()
-    for replica in (target._replica for target in targets):
+    """Give each target the entries that it lacks, of the spaces that it may read."""
+    origin, control = source._replica, source._replica.control()
+    for target in targets:
+        held, replica = query(target, inspection.entry_hashes), target._replica
+        with origin.db.read():
+            listed = inspection.entries_after(origin.db, 0)
+            entries = [origin.log.entry(n) for n, entry, _ in listed if entry not in held]
         readable = (e for e in entries if control.reads(replica.key.public, e.header.space))
         replica.ingest([entry.encode() for entry in readable])
 

@@ -1,6 +1,7 @@
 """`Simulation`: real replicas and the real protocol, on a network and clocks made from a seed."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from random import Random
 from typing import Self
@@ -198,15 +199,21 @@ class Simulation:
     def __getitem__(self, agent: str | int) -> Memory:
         return self._find(agent).memory
 
-    def _check(self, ask: _agreement.Ask) -> None:
+    @contextmanager
+    def _true_clocks(self) -> Iterator[None]:
+        """For comparing answers: what has expired depends on the reader's clock."""
         skews = [agent.skew for agent in self._agents]
         try:
-            for agent in self._agents:  # What has expired depends on the reader's clock.
+            for agent in self._agents:
                 agent.skew = 0
-            _agreement.check_agreement(self._agents, ask)
+            yield
         finally:
             for agent, skew in zip(self._agents, skews, strict=True):
                 agent.skew = skew
+
+    def _check(self, ask: _agreement.Ask) -> None:
+        with self._true_clocks():
+            _agreement.check_agreement(self._agents, ask)
         for agent in self._agents:
             self._excused.update(_replicas.query(agent.memory, inspection.erasure_targets))
         _agreement.check_nothing_lost(self._agents, self._excused)

@@ -1,12 +1,12 @@
 """What one step of the built-in workload draws from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from random import Random
 from typing import Any, TypeVar
 
-from crdt_memory._errors import NotFound
+from crdt_memory._errors import Denied, Invalid, NotFound
 from crdt_memory._memory import Memory
 from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
@@ -21,6 +21,11 @@ T = TypeVar("T")
 TEAM = "team"
 USERS = ("dana", "mallory", "eve")
 BOARD = "plan"
+
+Move = Callable[["StepContext"], None]
+
+REFUSALS = (Denied, Invalid, NotFound)
+"""What a random step may rightly be told. Any other exception is a failure."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,6 +67,8 @@ class StepContext:
     agent: Memory
     random: Random
     backups: dict[Memory, bytes]
+    settings_seen: dict[bytes, set[bytes]] = field(default_factory=dict)
+    """By the id of a policy op: those that its writer held. Empty if the API did not write it."""
 
     def one(self, choices: Sequence[T]) -> T:
         return self.random.choice(choices)

@@ -11,9 +11,11 @@ import time
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from crdt_memory import Memory
+from crdt_memory._beliefs import lens
 from crdt_memory._model import policy, visibility
 from crdt_memory._model.op import Status
-from crdt_memory._model.replacement import quorum, slots, statuses
+from crdt_memory._model.replacement import naming, quorum, slots, statuses
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._store import fold
 from crdt_memory.testing._builtin import BuiltIn
@@ -122,6 +124,44 @@ def one_user_is_a_quorum(real, self, name):
 @bug(visibility.Viewer, "counts")
 def a_void_edit_stays_on_its_board(real, self, op):
     return real(self, op) or (op.kind in ("edit", "text") and op.status == Status.VOID)
+
+
+@bug(slots.Slots, "_anchored")
+def a_window_stops_at_a_withdrawn_claim(real, self, window, statuses):
+    return slots.start_of(window[0]) > slots.start_of(window[-1])
+
+
+@bug(slots, "walk_ops")
+def a_status_is_not_sought_behind_a_hidden_replacer(real, ops, replacers):
+    return ops
+
+
+@bug(lens._Visibilities, "current")
+def a_visibility_outlives_a_policy_or_erasure(real, self):
+    return self._held[2]
+
+
+@bug(visibility.Viewer, "_combine")
+def a_visibility_is_kept_while_a_premise_is_missing(real, self, op):
+    return real(self, op)._replace(final=True)
+
+
+# What a call was for
+
+
+@bug(naming, "_own_hidden")
+def a_quarantined_word_is_not_replaced(real, *arguments):
+    return []
+
+
+@bug(naming, "walk_ops")
+def a_word_renews_a_quarantined_revision(real, ops, targets):
+    return ops
+
+
+@bug(Memory, "digest")
+def the_digest_leaves_out_policy(real, self, space="shared", *, policy=False):
+    return real(self, space)
 
 
 # The protocol
