@@ -43,7 +43,7 @@ THEMES: dict[str, list[Move]] = {
     "histories": [histories.timeline, histories.premise_chain, honest.retract],
     "intent": [
         *(intent.override_policy, intent.check_last_word),
-        *(intent.check_digests,),
+        *(intent.check_erasure, intent.check_digests, intent.check_hidden_text),
     ],
     "quorum": [honest.vote, honest.vote, honest.retract, races.vote_apart, races.vote_apart],
     "notes": [honest.remember, honest.remember, honest.archive, honest.restore, races.read],

@@ -77,6 +77,8 @@ def check_erasure(step: StepContext) -> None:
     writer = step.another() if step.agent is founder else step.agent
     user, subject = _fresh(step, "user"), _fresh(step, "account")
     _exchange(founder, writer)
+    if not founder._replica.control().reads(writer._replica.key.public, SHARED):
+        return
     author, other = step.random.sample([founder, writer], 2)
     scoped = step.chance(0.5)
     speaker = author.view(user=user) if scoped else author.view(origin=f"user:{user}")
@@ -96,16 +98,19 @@ def check_erasure(step: StepContext) -> None:
     copy_entries(founder, [writer])
     before = {reader: _statuses(writer, reader, made) for reader in (None, "dana", user)}
     held = bytes.fromhex(last.id) in query(founder, inspection.op_ids, ("claim",), SHARED)
+    writer_is_admin = founder._replica.rules().is_admin(writer._replica.key.public)
     if held and step.chance(0.5):
         founder.erase(claim=last.id)
     else:
         founder.erase(user=user)
     for _ in range(2):
         _exchange(founder, writer)
+    # A tombstone keeps a claim out of answers, not out of `history`. That is all that a quarantined
+    # claim gets, and all that a writer can do to another agent's: see "Erasure" in the manual.
+    stays_in_history = not scoped or not (held or writer_is_admin)
     for reader, known in before.items():
         for claim, status in _statuses(founder, reader, made).items():
-            # A tombstone keeps what was quarantined out of answers, but not out of its history.
-            leaked = claim not in known and (status != "replaced" or (scoped and reader != user))
+            leaked = claim not in known and not (status == "replaced" and stays_in_history)
             if leaked or (status == "live" and known.get(claim) != "live"):
                 raise AssertionError(
                     f"An erasure made the claim {claim[:8]} {status} {where(SHARED, reader)}. "

@@ -13,9 +13,10 @@ from unittest.mock import patch
 
 from crdt_memory import Memory
 from crdt_memory._beliefs import lens
+from crdt_memory._fleet import policy_writer
 from crdt_memory._model import policy, visibility
 from crdt_memory._model.op import Status
-from crdt_memory._model.replacement import naming, quorum, slots, statuses
+from crdt_memory._model.replacement import naming, quorum, slots, statuses, tombstones
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._store import fold
 from crdt_memory.testing._builtin import BuiltIn
@@ -149,6 +150,26 @@ def a_visibility_is_kept_while_a_premise_is_missing(real, self, op):
 # What a call was for
 
 
+@bug(policy_writer, "_dependable_test")
+def a_setting_names_only_the_last_ones(real, replica):
+    return lambda op: True
+
+
+@bug(tombstones.Eraser, "with_dependents")
+def what_rests_on_an_erased_user_is_everyones(real, self, targets):
+    return list(targets)
+
+
+@bug(tombstones.Eraser, "_replaced_by")
+def an_erasure_revives_what_was_replaced(real, self, erased):
+    return ()
+
+
+@bug(tombstones.Eraser, "late")
+def an_unsynced_erasure_is_never_finished(real, self, erased, seen_private):
+    return self.plan([])
+
+
 @bug(naming, "_own_hidden")
 def a_quarantined_word_is_not_replaced(real, *arguments):
     return []
@@ -235,10 +256,10 @@ def main():
     for name in options.names or BUGS:
         if (found := hunt(name)) is None:
             missed.append(name)
-            print(f"{name:46} MISSED in {SEEDS_MAX} schedules", flush=True)
+            print(f"{name:48} MISSED in {SEEDS_MAX} schedules", flush=True)
             continue
         seed, scenario, outcome = found
-        print(f"{name:46} seed {seed:3}  {str(outcome.error).splitlines()[0]:.60}", flush=True)
+        print(f"{name:48} seed {seed:3}  {str(outcome.error).splitlines()[0]:.60}", flush=True)
         if options.show:
             with planted(name):
                 print(explain(seed, scenario, shrink(scenario, outcome), "this command"), "\n")
