@@ -88,16 +88,18 @@ def _belief_hit(
 def _objections(belief: Belief, held: Alternative) -> str:
     """Who disagrees. Unverified words stay out of a trusted hit, lest it lend them trust."""
     muted = {"unverified", "proposed"}.difference(held.markers)
-    said = [
-        f"{side.origins[0]} says {side_text(side.value, belief)}"
+    rivals = [
+        side
         for side in belief.alternatives
         if muted.isdisjoint(side.markers) and len(belief.support) == 1
     ]
-    said += [
+    denials = [
         f"{claim.origin} denies {value_text(claim.value)}"
         for claim in belief.claims
         if claim.kind == "denial" and muted.isdisjoint(claim.markers)
         if len(belief.support) == 1 or claim.value == held.value
     ]
-    more = f", and {len(said) - _NAMES_SHOWN} more" if len(said) > _NAMES_SHOWN else ""
-    return f", but {', '.join(said[:_NAMES_SHOWN])}{more}" if said else ""
+    said = [f"{s.origins[0]} says {side_text(s.value, belief)}" for s in rivals[:_NAMES_SHOWN]]
+    said, unnamed = (said + denials)[:_NAMES_SHOWN], len(rivals) + len(denials) - _NAMES_SHOWN
+    more = f", and {unnamed} more" if unnamed > 0 else ""
+    return f", but {', '.join(said)}{more}" if said else ""

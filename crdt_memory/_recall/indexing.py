@@ -203,8 +203,9 @@ class _Indexer:
                 self.index.remove(op.n)
             bound_caches()
         for name, some in given.items():
-            if whole and len(some) == 1 and not some[0].replaced:  # Then the slot has no other.
-                standing = lens.slots.judge(name, some).current()
+            if whole and len(some) == 1 and not (only := some[0]).replaced:  # It has no other op.
+                tips = only.valid_from is None and conforms(lens, lens.slots.definition(name), only)
+                standing = lens.slots.judge(name, some, tips=tips).current()
             else:
                 standing = _recallable(lens, name)
                 for op in lens.slot(name).ops:
