@@ -18,6 +18,7 @@ from crdt_memory._model import policy, visibility
 from crdt_memory._model.op import Status
 from crdt_memory._model.replacement import naming, quorum, slots, statuses, tombstones
 from crdt_memory._net.log import ReplicaLog
+from crdt_memory._recall import indexing
 from crdt_memory._store import fold
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import decode_once
@@ -178,6 +179,11 @@ def a_quarantined_word_is_not_replaced(real, *arguments):
 @bug(naming, "walk_ops")
 def a_word_renews_a_quarantined_revision(real, ops, targets):
     return ops
+
+
+@bug(indexing._Indexer, "_stands")
+def quarantined_notes_are_indexed(real, self, lens, op):
+    return real(self, lens, op) or lens.visibility(op).quarantined
 
 
 @bug(Memory, "digest")
