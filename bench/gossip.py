@@ -21,6 +21,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from crdt_memory import Memory
+from crdt_memory._store.queries.ops import select_ops
 
 WRITES_PER_SECOND = 4  # All the agents share one machine, which must not be the bottleneck.
 IDLE_SECONDS = 15
@@ -34,11 +35,11 @@ def agent(path, listen, seed):
     memory._replica.listeners.append(arrived.set)  # `watch` would add its own polling delay.
 
     def note():
-        log, last = memory._replica.log, 0
+        last = 0
         while arrived.wait():
             arrived.clear()
             with memory._replica.db.read():
-                ops, now = log.ops("n > ?", last), time.monotonic()
+                ops, now = select_ops(memory._replica.db, "n > ?", last), time.monotonic()
             last = max((op.n for op in ops), default=last)
             seen.update((op.body["subject"], now) for op in ops if op.kind == "claim")
 

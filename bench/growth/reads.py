@@ -9,7 +9,7 @@ from .filling import in_batches, user_notes
 from .timing import REPEATS_MAX, REPEATS_MIN, once, repeated, require
 
 TTL_SECONDS = 1
-LEARNERS = 20
+LEARNERS = 200
 REQUEST = "Refund the damaged parcel for order {}"
 
 

@@ -1,7 +1,6 @@
 """What one reader sees: the model, over one snapshot of the store. Every read goes through it."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from crdt_memory._errors import Invalid, NotFound
 from crdt_memory._model.op import NO_USER, Op
@@ -52,11 +51,6 @@ class Lens(Reader):
         """Serve the next write of a batch: the clock has moved, and there may be more drafts."""
         self.slots.when = When(self.replica.world.now())
         self.clear_caches()
-
-    def load(self, where: str, *arguments: Any) -> list[Op]:  # TODO: delete
-        from crdt_memory._store.columns import OP_COLUMNS
-
-        return self.unjudged._load(f"SELECT {OP_COLUMNS} FROM ops WHERE {where}", *arguments)
 
     def find(self, claim: Named) -> Op:
         """The statement with this id, or start of one, if this reader may see it."""

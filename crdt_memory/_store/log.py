@@ -1,11 +1,11 @@
 """Reading entries back. Call these inside a transaction."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crdt_memory._errors import StorageError
-from crdt_memory._model.op import Op, Status
+from crdt_memory._model.op import Status
 from crdt_memory_integrity.entry import (
     Entry,
     commit,
@@ -19,8 +19,7 @@ from crdt_memory_integrity.refusal import Refused
 from .columns import among
 from .connection import REPAIR_HINT
 from .database import Database
-from .feed import Cursor, LogChanges, end_of_feed
-from .queries.ops import scan_ops, select_ops
+from .feed import Cursor, end_of_feed
 
 
 class Head(NamedTuple):
@@ -111,12 +110,6 @@ class Log:
                 found.append(Fork(space, author, position, proof))
         return found
 
-    def ops(self, where: str, *arguments: Any) -> list[Op]:  # TODO: delete
-        return select_ops(self._db, where, *arguments)
-
-    def scan(self, where: str, *arguments: Any) -> Iterator[Op]:  # TODO: delete
-        return scan_ops(self._db, where, *arguments)
-
     def gaps(self, space: str, limit: int = -1) -> list[bytes]:
         """Ids of the ops whose bodies should be here and are not."""
         query = "SELECT id FROM ops INDEXED BY ops_missing WHERE space = ? AND status = 4 LIMIT ?"
@@ -125,9 +118,6 @@ class Log:
     def cursor(self) -> Cursor:
         """The end of the feed."""
         return end_of_feed(self._db)
-
-    def changed(self, since: Cursor, until: Cursor) -> list[int]:  # TODO: delete
-        return LogChanges(self._db, since._replace(generation=until.generation), until).changed
 
     def digest(self, space: str) -> str:
         digest = sha256(b"crdt-memory/digest\0")

@@ -3,6 +3,7 @@
 from crdt_memory._fleet.policy import set_policy
 from crdt_memory._model.op import name_hash
 from crdt_memory._model.policy import QUARANTINE
+from crdt_memory._store.queries.ops import select_ops
 from crdt_memory.testing._board_model import board_text
 
 
@@ -43,7 +44,7 @@ def order(admin, name, terms):
 def modelled(view, name):
     with view._viewpoint.read() as lens:
         return board_text(
-            lens.load("space = ?", lens.space),
+            select_ops(lens.replica.db, "space = ?", lens.space),
             fleet=lens.rules.fleet,
             name=name,
             user=view.user,

@@ -14,6 +14,7 @@ from crdt_memory import Denied, Memory
 from crdt_memory._boards import clients
 from crdt_memory._model.op import name_hash
 from crdt_memory._store.database import Database
+from crdt_memory._store.queries.ops import select_ops
 from crdt_memory._store.replica import Replica, World
 from crdt_memory_integrity.keys import SigningKey
 from tests.boards.helper import modelled, order, raw_edit, raw_text
@@ -51,7 +52,7 @@ class History:
 
     def ids(self, agent, kind):
         with agent._replica.db.read():
-            return agent._replica.log.ops("kind = ? ORDER BY id", kind)
+            return select_ops(agent._replica.db, "kind = ? ORDER BY id", kind)
 
     def edit(self, agent):
         """An honest edit must do to the text just what it says."""

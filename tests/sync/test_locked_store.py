@@ -25,6 +25,7 @@ def test_reads_are_answered_while_the_node_waits_to_store_an_entry(founder, spaw
             [peer.name for peer in founder.drift()],
             len(founder.fleet.members()),
             founder.flush(),
+            len(founder.recall("acme plan")),
         )
 
     with founder.serve() as server, other.serve(peers=[server.address]):
@@ -35,5 +36,5 @@ def test_reads_are_answered_while_the_node_waits_to_store_an_entry(founder, spaw
             other.believe("acme", "seats", 5)
             eventually(lambda: is_taken(db.lock))
             answers = pool.submit(read).result(timeout=20)
-        assert answers == ("pro", None, ["other"], 2, ["other"])
+        assert answers == ("pro", None, ["other"], 2, ["other"], 1)
         eventually(lambda: founder.get("acme", "seats"))

@@ -12,6 +12,7 @@ SLOT = "subject=acme&predicate=plan"
         ("reader", "/metrics"),
         ("reader", "/v1/peers"),
         ("reader", "/v1/graph"),
+        ("reader", "/v1/recall?query=acme"),
         ("reader", "/v1/disputes"),
         ("reader", "/v1/claims/ID"),
         ("reader", "/v1/beliefs?subject=acme"),
