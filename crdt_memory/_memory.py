@@ -12,13 +12,15 @@ from ._beliefs.viewpoint import Viewpoint
 from ._erasure import erasing
 from ._errors import Denied, Invalid, NotFound
 from ._files.verbs import UserFileVerbs
-from ._fleet import membership
+from ._fleet import departure, membership
 from ._fleet.verbs import FleetVerbs
 from ._guard.verbs import Guard
 from ._live.aio import AsyncFleet, AsyncView
 from ._live.aio_guard import AsyncGuard
 from ._live.loops import entered_twin, twin
-from ._net.verbs import InviteVerbs, NetworkVerbs, join_by_invite
+from ._net.nodes import Nodes
+from ._net.records import SyncReport
+from ._net.verbs import InviteVerbs, NetworkVerbs, join_by_invite, sync_once
 from ._recall.notes import Claims
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
 from ._store import arguments, directory
@@ -127,13 +129,18 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         role: str = "writer",
         spaces: Iterable[str] = (SHARED,),
         origins: Iterable[str] | None = None,
+        voice: str | None = None,
     ) -> "Memory":
         """Make and admit a new agent, with its own key and replica. Run again, it just opens it.
 
         `role` is admin, writer or reader. `origins` lists the named origins it may write under.
+        Keys with one `voice` are one origin: the later word wins, and they weigh as one.
         """
         replica, where = self._replica, _directory(path)
-        name, terms = _name(name, where), membership.grant_terms(replica, role, spaces, origins)
+        name, terms = (
+            _name(name, where),
+            membership.grant_terms(replica, role, spaces, origins, voice),
+        )
         if not directory.holds_replica(where):
             with replica.db.read():
                 replica.grant_for(CONTROL)
@@ -212,6 +219,44 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
             )
         return erasing.erase(self._replica, claim, subject, user, dry_run)
 
+    def sync(
+        self,
+        other: "Memory | os.PathLike[str] | str",
+        *,
+        timeout: arguments.Duration = 30,
+        progress: Progress | None = None,
+    ) -> SyncReport:
+        """Exchange entries both ways, once, with another agent.
+
+        `other` is a `Memory`, a replica's directory as a `Path`, or the "host:port" at which an
+        agent serves. Text is always an address, so that none can ever name a local file.
+
+        Only spaces that both may read cross. Raises `Denied` if either is not a member, and
+        `Timeout` if the peer cannot be reached or no entry moves for `timeout` seconds.
+        """
+        if isinstance(other, os.PathLike):
+            with Memory.open(other, create=False) as opened:
+                return self.sync(opened, timeout=timeout, progress=progress)
+        peer = other._replica if isinstance(other, Memory) else other
+        return sync_once(self._replica, peer, timeout, progress)
+
+    def leave(self) -> None:
+        """End this agent's membership, for good. All that it has written stays valid."""
+        departure.leave(self._replica)
+
+    def rotate_key(self) -> str:
+        """Go on under a new key, with the same voice and terms, and return that key.
+
+        The old key's writes so far stay valid, and any later ones are void. It is no cure for a
+        key that was stolen, which an admin must revoke.
+        """
+        if self._replica.service(Nodes).running:
+            raise Invalid(
+                "This agent is serving under its present key.\n"
+                "hint: close its server, rotate the key, and serve again."
+            )
+        return departure.rotate(self._replica).hex()
+
     @property
     def name(self) -> str:
         """The agent's label, which need not be unique."""
@@ -281,6 +326,8 @@ class AsyncMemory(AsyncView):
 
     spawn = twin(Memory.spawn)
     erase = twin(Memory.erase)
+    leave = twin(Memory.leave)
+    rotate_key = twin(Memory.rotate_key)
     export_user = twin(Memory.export_user)
     version = twin(Memory.version)
     delta = twin(Memory.delta)

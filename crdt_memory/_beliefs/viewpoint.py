@@ -9,6 +9,7 @@ from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.op import NO_USER, Op, Status, name_hash, scope_of, voice_of
 from crdt_memory._model.source import SlotKey, place_of, tag
 from crdt_memory._store import arguments
+from crdt_memory._store.draft import set_voice
 from crdt_memory._store.queries.ops import is_vacant
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
@@ -124,6 +125,7 @@ class Writer:
             self._exposure.inherit(self._reader)
         self._granted: set[tuple[str | None, str | None]] = set()
         self._previews = 0
+        self._voice = self.replica.voice()
         self.lens = self.lens_for(viewpoint.scope)
         self._is_admin = self.lens.rules.is_admin(self.replica.key.public)
 
@@ -153,6 +155,7 @@ class Writer:
     def preview(self, body: Body) -> Op:
         """The op that a body would be, to ask a lens about. Its id is a placeholder."""
         self._previews += 1
+        set_voice(body, self._voice)
         return self._op(self._previews.to_bytes(8), body)
 
     def add(self, body: Body) -> Op:

@@ -10,6 +10,7 @@ from typing import Any
 from crdt_memory._model.op import DEFAULT_CONFIDENCE, DEFAULT_LAYERS, Op
 from crdt_memory._store import arguments
 from crdt_memory_integrity import names
+from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.ops import Body
 
 from .rows import ClaimRow, Row
@@ -25,9 +26,9 @@ def of_row(row: Row) -> bytes:
     return _fingerprint({name: value for name, value in _fields(row) if value is not None}, b"")
 
 
-def of_op(op: Op, me: bytes) -> bytes:
+def of_op(op: Op, me: Voice) -> bytes:
     """An op's fingerprint. Another agent's own word never matches a row of ours."""
-    return _fingerprint(op.body, b"" if op.origin or op.author == me else op.author)
+    return _fingerprint(op.body, b"" if op.origin or op.signer == me else op.author)
 
 
 def same_but_for_origin(row: Row, op: Op) -> bool:

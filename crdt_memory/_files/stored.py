@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._model.in_force import in_force, is_buried, revived, same_content
-from crdt_memory._model.op import Op, name_hash
+from crdt_memory._model.op import Op, name_hash, signer_id
 from crdt_memory._model.replacement.slots import Slot, SlotName
 from crdt_memory._model.replacement.statuses import LIVE, QUARANTINED
 from crdt_memory._model.source import tag, value_tag
@@ -55,7 +55,7 @@ class Repeats:
 
     def __init__(self, viewpoint: Viewpoint, stage: Stage, *, outlast_revisions: bool) -> None:
         self._viewpoint, self._stage = viewpoint, stage
-        self._me = viewpoint.replica.key.public
+        self._me = viewpoint.replica.signer()
         self._outlast_revisions = outlast_revisions
         self._indexed: tuple[Slot, dict[bytes, list[Op]]] | None = None
 
@@ -82,7 +82,11 @@ class Repeats:
             name, value = lens.slots.key_name(row.key), None
         else:
             return self._stage.take_note(staged.fingerprint)
-        voice = name_hash(lens.rules.fleet, row.origin) if row.origin else self._me
+        voice = (
+            name_hash(lens.rules.fleet, row.origin)
+            if row.origin
+            else signer_id(lens.rules.fleet, self._me)
+        )
         for op in lens.slots.read_history(name, tag(voice), value).ops:
             if op.origin != row.origin:
                 continue

@@ -1,32 +1,29 @@
-"""Granting and revoking."""
+"""Granting, and finding members."""
 
 import re
 from collections.abc import Iterable
-from math import inf
 
-from crdt_memory._beliefs.lens import only, unjudged_matches
-from crdt_memory._beliefs.records import Claim
-from crdt_memory._errors import Denied, Invalid, NotFound
-from crdt_memory._model.op import Status, name_hash
+from crdt_memory._errors import Invalid, NotFound
+from crdt_memory._model.op import name_hash, signer_id
 from crdt_memory._store import arguments
-from crdt_memory._store.delta import decode_version
-from crdt_memory._store.feed import LogChanges
-from crdt_memory._store.log import Head
-from crdt_memory._store.queries.fleet import chains_of, first_entry_of
 from crdt_memory._store.replica import Replica
+from crdt_memory._store.rights import voice_of_key
 from crdt_memory_integrity import keys
 from crdt_memory_integrity.names import CONTROL, PRIVATE, exact
 from crdt_memory_integrity.ops import ROLES, Body
 
-from .records import Member, RevokeReport
+from .records import Member
 
 _KEY = re.compile("[0-9a-fA-F]{64}")
 _KEY_PREFIX_MIN = 8
-_BRANCHES_KEPT = 256
 
 
 def grant_terms(
-    replica: Replica, role: str, spaces: Iterable[str], origins: Iterable[str] | None
+    replica: Replica,
+    role: str,
+    spaces: Iterable[str],
+    origins: Iterable[str] | None,
+    voice: str | None = None,
 ) -> Body:
     """A grant's checked fields, all but its key and name."""
     terms: Body = {"role": arguments.choice("role", role, ROLES)}
@@ -36,6 +33,10 @@ def grant_terms(
     if origins is not None:
         checked = map(arguments.origin_name, arguments.several("origins", origins))
         terms["origins"] = sorted({name_hash(replica.fleet, origin) for origin in checked})
+    if voice is not None:
+        label = arguments.name("voice", voice)
+        terms["voice"] = bytes.fromhex(label) if _KEY.fullmatch(label) else label
+        replica.require_level(2, "A voice")
     return terms
 
 
@@ -44,6 +45,17 @@ def admit(replica: Replica, key: bytes, name: str, terms: Body) -> Member:
         raise Invalid("That is not a usable key.\nhint: get it from `crdt-memory key`.")
     body = {"kind": "grant", "key": key, "name": arguments.name("name", name), **terms}
     with replica.db.write():
+        replica.grant_for(CONTROL)
+        if replica.authority().grants_of(
+            key
+        ):  # Or its earlier claims would dispute its later ones.
+            held = voice_of_key(replica.authority(), key)
+            if body.get("voice", held) != held:
+                raise Invalid(
+                    f"{name!r} has been admitted with another voice, or with none, and a key's "
+                    "voice cannot change.\nhint: leave `voice` out, or admit a new key."
+                )
+            body |= {} if held is None else {"voice": held}
         replica.append(CONTROL, [replica.draft(CONTROL, body)])
         return _member(replica, key)
 
@@ -98,36 +110,15 @@ def find_agent(replica: Replica, agent: Member | str) -> bytes:
     return found[0]
 
 
-class _DryRun(Exception):
-    """Rolls the transaction back."""
-
-
-def revoke(
-    replica: Replica, agent: Member | str, after: bytes | Claim | str | None, dry_run: bool
-) -> RevokeReport:
-    try:
-        with replica.db.write():
-            before, start = replica.control(), replica.log.cursor()
-            key = find_agent(replica, agent)
-            heads = _last_accepted(replica, key, after)
-            bodies = [
-                {"kind": "revoke", "grant": g, "heads": heads} for g in _revocable(replica, key)
-            ]
-            replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
-            changed = replica.unjudged.numbered(
-                LogChanges(replica.db, start, replica.log.cursor()).changed
-            )
-            removed = before.members.keys() - replica.control().members.keys()
-            report = RevokeReport(
-                removed=tuple(sorted(before.names[member] for member in removed)),
-                voided=tuple(op.id.hex() for op in changed if op.status == Status.VOID),
-                dry_run=dry_run,
-            )
-            if dry_run:
-                raise _DryRun
-    except _DryRun:
-        pass
-    return report
+def find_voice(replica: Replica, agent: Member | str) -> bytes:
+    """The id of a voice, by its label or by any agent that speaks for it."""
+    with replica.db.read():
+        authority = replica.authority()
+        labels = {grant.voice for grant in authority.grants.values()}
+        if isinstance(agent, str) and (label := arguments.name("agent", agent)) in labels:
+            return signer_id(replica.fleet, label)
+        key = find_agent(replica, agent)
+        return signer_id(replica.fleet, voice_of_key(authority, key) or key)
 
 
 def _member(replica: Replica, key: bytes) -> Member:
@@ -136,6 +127,7 @@ def _member(replica: Replica, key: bytes) -> Member:
     grants = current or replica.authority().grants_of(key)
     role = min((grant.role for grant in grants), key=ROLES.index)
     spaces = set() if role == "admin" else {space for grant in grants for space in grant.spaces}
+    voice = voice_of_key(replica.authority(), key)
     return Member(
         name=control.names[key],
         key=key.hex(),
@@ -143,57 +135,5 @@ def _member(replica: Replica, key: bytes) -> Member:
         spaces=tuple(sorted(spaces)),
         depth=min((control.depths[g.id] for g in grants if g.id in control.depths), default=0),
         revoked=not current,
+        voice=voice.hex() if isinstance(voice, bytes) else voice,
     )
-
-
-def _revocable(replica: Replica, key: bytes) -> list[bytes]:
-    control = replica.control()
-    mine = control.depths[replica.grant_for(CONTROL).id]
-    if any(control.depths[grant.id] <= mine for grant in control.members.get(key, ())):
-        raise Denied(
-            f"{control.names[key]!r} was granted no further from the founder than this agent.\n"
-            "hint: only an admin nearer the founder can revoke it. None can revoke the founder."
-        )
-    grants = replica.authority().grants_of(key)
-    return sorted(g.id for g in grants if control.depths.get(g.id, inf) > mine)
-
-
-def _last_accepted(
-    replica: Replica, key: bytes, after: bytes | Claim | str | None
-) -> dict[str, list[bytes]]:
-    log = replica.log
-    spaces = [space for space, _ in chains_of(replica.db, [key])]
-    if after is None:
-        return {space: _longest(log.heads(space, key)) for space in spaces}
-    if isinstance(after, bytes):
-        held = decode_version(replica, after).held
-        heads = {space: chains[key] for space, chains in held.items() if key in chains}
-        # Without those entries, no agent that the key had admitted could prove it to this one.
-        if any(log.number(head) is None for head in heads.get(CONTROL, ())):
-            raise Invalid(
-                "That version has grants or policy of this agent that this replica lacks.\n"
-                "hint: sync first, or pass a version that was taken here."
-            )
-        return heads
-    op = only([op for op in unjudged_matches(replica.unjudged, after) if op.author == key], after)
-    last = log.entry(first_entry_of(replica.db, op.n))
-    heads = {space: _written_by(replica, space, key, last.header.time) for space in spaces}
-    return heads if op.space == PRIVATE else {**heads, op.space: [last.hash]}
-
-
-def _longest(heads: list[Head]) -> list[bytes]:
-    """A key must not escape revocation by forking more often than one op can list."""
-    heads.sort(key=lambda head: (-head.position, head.hash))
-    return [head.hash for head in heads[:_BRANCHES_KEPT]]
-
-
-def _written_by(replica: Replica, space: str, key: bytes, time: int) -> list[bytes]:
-    """The ends of the runs, from the start of a chain, of entries dated no later than this."""
-    entries = replica.log.ancestry(space, key).entries
-    kept: set[bytes] = set()
-    parents: set[bytes | None] = set()
-    for entry_hash, (_, header) in sorted(entries.items(), key=lambda item: item[1][0]):
-        if header.time <= time and (header.parent is None or header.parent in kept):
-            kept.add(entry_hash)
-            parents.add(header.parent)
-    return sorted(kept - parents)[:_BRANCHES_KEPT]

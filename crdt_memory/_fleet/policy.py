@@ -13,7 +13,7 @@ from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import loose
 
-from .membership import find_agent
+from .membership import find_voice
 from .policy_writer import set_policy
 
 __all__ = ["alias", "define", "set_policy", "settings", "trust"]
@@ -91,7 +91,7 @@ def _some(what: str, values: object) -> list[Any]:
 
 def _owner(replica: Replica, owner: Any) -> bytes:
     if not isinstance(owner, str) or ":" not in owner:
-        return find_agent(replica, owner)
+        return find_voice(replica, owner)
     if agent := origins.agent_in(owner):
-        return find_agent(replica, agent)
+        return find_voice(replica, agent)
     return name_hash(replica.fleet, arguments.origin_name(owner))

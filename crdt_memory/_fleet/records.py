@@ -14,7 +14,8 @@ class Member:
     role: str
     spaces: tuple[str, ...]  # Empty for an admin, who holds them all.
     depth: int  # Grants from the founder. Only a shallower admin can revoke it.
-    revoked: bool
+    revoked: bool  # Also if it has left, or has rotated to another key.
+    voice: str | None = None  # Whom it speaks for: a label, or the agent's first key.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

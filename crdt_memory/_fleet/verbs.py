@@ -7,7 +7,7 @@ from typing import Any
 from crdt_memory._beliefs.records import Claim
 from crdt_memory_integrity.names import SHARED
 
-from . import membership, policy
+from . import membership, policy, revocation
 from .calibrate import CalibrateVerbs
 from .records import Member, RevokeReport
 
@@ -17,6 +17,12 @@ class FleetVerbs(CalibrateVerbs):
     def id(self) -> str:
         """The founder's public key."""
         return self._replica.fleet.hex()
+
+    @property
+    def level(self) -> int:
+        """1 while 0.1 may be among the members, and 2 once every feature can be used."""
+        with self._replica.db.read():
+            return self._replica.authority().level
 
     def members(self) -> list[Member]:
         """Every agent that this replica knows of, revoked ones too."""
@@ -30,14 +36,16 @@ class FleetVerbs(CalibrateVerbs):
         role: str = "writer",
         spaces: Iterable[str] = (SHARED,),
         origins: Iterable[str] | None = None,
+        voice: str | None = None,
     ) -> Member:
         """Grant a key that was handed over without an invite, or grant a member more.
 
         `origins` lists the named origins it may write under; `tool:*` stands for every tool.
+        Keys with one `voice` are one origin: the later word wins, and they weigh as one.
         """
         replica, public = self._replica, membership.parse_key(key)
         name = replica.control().names.get(public, key[:8]) if name is None else name
-        terms = membership.grant_terms(replica, role, spaces, origins)
+        terms = membership.grant_terms(replica, role, spaces, origins, voice)
         return membership.admit(replica, public, name, terms)
 
     def revoke(
@@ -51,7 +59,7 @@ class FleetVerbs(CalibrateVerbs):
 
         `after` rolls its writes back to an earlier `version()`, or to one of its claims.
         """
-        return membership.revoke(self._replica, agent, after, dry_run)
+        return revocation.revoke(self._replica, agent, after, dry_run)
 
     def define(
         self,

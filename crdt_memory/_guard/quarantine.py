@@ -8,7 +8,7 @@ from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import Invalid, LimitExceeded
-from crdt_memory._fleet.membership import find_agent
+from crdt_memory._fleet.membership import find_agent, find_voice
 from crdt_memory._fleet.policy import set_policy
 from crdt_memory._model import policy
 from crdt_memory._model.op import NO_USER, Op, Status, name_hash
@@ -41,7 +41,7 @@ def terms(
         ids = sorted({id for each in named for id in review.behind(replica, each)})
     voice = None
     if origin is not None and (speaker := origins.agent_in(arguments.name("origin", origin))):
-        voice = find_agent(replica, speaker)  # As a claim's origin reads.
+        voice = find_voice(replica, speaker)  # As a claim's origin reads.
     elif origin is not None:
         voice = name_hash(replica.fleet, arguments.origin_name(origin))
     return policy.Order(
@@ -108,7 +108,7 @@ def _newly_hidden(replica: Replica, rules: Rules, order: policy.Order) -> list[O
     def dependents(op: Op) -> Iterator[Op]:
         return filter(is_new, replica.unjudged.linked(op.id, Link.RESTS_ON, op.space))
 
-    named = queries.unjudged_named_by(replica.db, rules.fleet, order)
+    named = queries.unjudged_named_by(replica.db, rules, order)
     return list(walk_ops(filter(is_new, named), dependents))
 
 
@@ -133,7 +133,7 @@ def _influenced(replica: Replica, order: policy.Order, hidden: list[Op]) -> list
             op
             for op in queries.unjudged_with_shown(replica.db, readers)
             if not tainted.isdisjoint(op.shown) and _can_be_hidden(op)
-            if not ((op.because or order.hides(replica.fleet, op)) and is_hidden(op))
+            if not ((op.because or replica.rules().hides(order, op)) and is_hidden(op))
         ]
 
 
@@ -163,7 +163,7 @@ def _present(replica: Replica, rules: Rules, id: bytes, order: policy.Order) -> 
             return origins.of_agent(rules.name(digest))
         find = queries.unjudged_one_of_user if is_user else queries.unjudged_one_of_origin
         op = find(replica.db, digest)
-        return (op and (op.user if is_user else op.origin)) or f"#{digest.hex()[:12]}"
+        return (op and (op.user if is_user else rules.origin(op))) or f"#{digest.hex()[:12]}"
 
     return Order(
         id=id.hex(),

@@ -33,7 +33,7 @@ def claims(
 ) -> list[Claim]:
     """The statements that an order with these terms would name, oldest first."""
     with replica.db.read():
-        ops = unjudged_named_by(replica.db, replica.fleet, match)
+        ops = unjudged_named_by(replica.db, replica.rules(), match)
         named = [op for op in ops if op.kind in WATCHED_KINDS and space in (None, op.space)]
         named.sort(key=lambda op: (op.time, op.id))
         found = [Lens(replica, op.space, op.scope).claim(op) for op in named]

@@ -14,8 +14,6 @@ from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from crdt_memory._errors import Invalid
 from crdt_memory._store.feed import Cursor
@@ -49,8 +47,7 @@ class Cursors:
 
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
-        derive = HKDF(SHA256(), length=32, salt=None, info=b"crdt-memory/cursor").derive
-        self._cipher = AESSIV(derive(replica.key.private.private_bytes_raw()))
+        self._cipher = AESSIV(replica.cursor_seal())
 
     def end(self) -> Position:
         """The end of the feed, as of this transaction."""

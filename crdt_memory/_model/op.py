@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from crdt_memory_integrity import names, origins
+from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.ops import Body
 
 NO_USER = b""
@@ -52,6 +53,7 @@ class Op:
 
     # Provenance
     origin: str | None = None
+    voice: Voice | None = None  # Whom its key speaks for, if not for itself.
     user: str | None = None
     tenant: str | None = None
     credit: str | None = None
@@ -136,6 +138,11 @@ class Op:
         """All that it names as replaced, in either field."""
         return [*self.replaces, *self.supersedes]
 
+    @property
+    def signer(self) -> Voice:
+        """The agent behind it. Keys with one voice are one agent."""
+        return self.voice or self.author
+
     def __repr__(self) -> str:
         return f"<Op {self.kind} {self.id.hex()[:8]}>"
 
@@ -145,9 +152,14 @@ def scope_of(fleet: bytes, body: Body) -> bytes:
     return name_hash(fleet, user) if user else body.get("scope", NO_USER)
 
 
+def signer_id(fleet: bytes, signer: Voice) -> bytes:
+    """A key, or the hash that stands for a voice's label in policy and indexes."""
+    return name_hash(fleet, origins.of_agent(signer)) if isinstance(signer, str) else signer
+
+
 def voice_of(fleet: bytes, op: Op) -> bytes:
-    """The origin's name hash or, for an agent's own word, its key."""
-    return name_hash(fleet, op.origin) if op.origin else op.author
+    """On whose word it is: the origin's name hash or, for an agent's own word, its signer."""
+    return name_hash(fleet, op.origin) if op.origin else signer_id(fleet, op.voice or op.author)
 
 
 def layer_of(op: Op) -> str:

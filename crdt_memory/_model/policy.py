@@ -1,17 +1,17 @@
 """The fleet's policy, in the form that readers use. A malformed setting is as good as none."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 from crdt_memory_integrity import origins, shapes
-from crdt_memory_integrity.control_state import ControlState, ControlSummary
+from crdt_memory_integrity.control_state import ControlState, ControlSummary, Voice
 from crdt_memory_integrity.names import loose
 
 from .fusion import Calibration
-from .op import Op, name_hash, users_behind, voice_of
+from .op import Op, name_hash, signer_id, users_behind, voice_of
 from .values import TYPES, value_key
 
 # Policy topics, with what each one's name and value hold.
@@ -55,7 +55,8 @@ class Definition:
     def owned_by(self, fleet: bytes, op: Op) -> bool:
         if self.owners is None:
             return True
-        return op.author in self.owners or voice_of(fleet, op) in self.owners
+        named = (op.author, signer_id(fleet, op.signer), voice_of(fleet, op))
+        return any(each in self.owners for each in named)
 
 
 UNDEFINED = Definition()
@@ -81,10 +82,11 @@ class Order:
     since: int | None = None
     reason: str = ""
 
-    def hides(self, fleet: bytes, op: Op) -> bool:
+    def hides(self, fleet: bytes, op: Op, keys: Container[bytes]) -> bool:
+        """`keys` are the op's author and those that it was rotated from."""
         return (
             (self.claims is None or op.id in self.claims)
-            and (self.agent is None or op.author == self.agent)
+            and (self.agent is None or self.agent in keys)
             and (self.since is None or op.time >= self.since)
             and (self.origin is None or voice_of(fleet, op) == self.origin)
             and (self.user is None or self.user in users_behind(fleet, op))
@@ -139,21 +141,29 @@ class Rules:
 
     def quarantines(self, op: Op) -> bool:
         """Whether an order names the op itself, whatever it rests on."""
-        return bool(self.orders) and any(o.hides(self.fleet, op) for o in self.orders.values())
+        return bool(self.orders) and any(self.hides(order, op) for order in self.orders.values())
+
+    def hides(self, order: Order, op: Op) -> bool:
+        """An order on an agent follows it to any key that it rotates to."""
+        keys = [op.author]
+        while (earlier := self.control.predecessors.get(keys[-1])) and earlier not in keys:
+            keys.append(earlier)
+        return order.hides(self.fleet, op, keys)
 
     def is_admin(self, key: bytes) -> bool:
         return self.control.is_admin(key)
 
-    def name(self, key: bytes) -> str:
-        return self.control.names.get(key) or key.hex()[:8]
+    def name(self, agent: Voice) -> str:
+        """A key's name, or a voice's."""
+        return agent if isinstance(agent, str) else self.control.names.get(agent) or agent.hex()[:8]
 
     def origin(self, op: Op) -> str:
         """On whose word an op was written, as readers see it."""
-        return op.origin or origins.of_agent(self.name(op.author))
+        return op.origin or origins.of_agent(self.name(op.signer))
 
     def writer(self, op: Op) -> str:
         """The user for whom an op was written, or else its agent."""
-        return op.user or origins.of_agent(self.name(op.author))
+        return op.user or origins.of_agent(self.name(op.signer))
 
     def with_orders(self, orders: Mapping[bytes, Order]) -> "Rules":
         """These rules as they would be under other quarantine orders."""

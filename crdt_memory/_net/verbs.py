@@ -1,9 +1,8 @@
 """The verbs that involve other agents. The work is imported on use, since it loads trio."""
 
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self
 
 from crdt_memory._fleet import membership
 from crdt_memory._store import arguments
@@ -12,9 +11,6 @@ from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import SHARED
 
 from .records import Drift, SyncReport
-
-if TYPE_CHECKING:
-    from crdt_memory._memory import Memory
 
 _DAY_SECONDS = 24 * 60 * 60
 
@@ -45,35 +41,20 @@ class Server:
         return f"<Server at {self._address}>"
 
 
+def sync_once(
+    replica: Replica, other: Replica | str, timeout: arguments.Duration, progress: Progress | None
+) -> SyncReport:
+    from . import one_shot, served_addresses
+
+    seconds = _seconds(timeout)
+    if isinstance(other, Replica):
+        return one_shot.sync_in_process(replica, other, seconds, progress)
+    address = served_addresses.peer_address(other)
+    return one_shot.sync_over_network(replica, address, seconds, progress)
+
+
 class NetworkVerbs:
     _replica: Replica
-
-    def sync(
-        self,
-        other: "Memory | os.PathLike[str] | str",
-        *,
-        timeout: arguments.Duration = 30,
-        progress: Progress | None = None,
-    ) -> SyncReport:
-        """Exchange entries both ways, once, with another agent.
-
-        `other` is a `Memory`, a replica's directory as a `Path`, or the "host:port" at which an
-        agent serves. Text is always an address, so that none can ever name a local file.
-
-        Only spaces that both may read cross. Raises `Denied` if either is not a member, and
-        `Timeout` if the peer cannot be reached or no entry moves for `timeout` seconds.
-        """
-        from . import one_shot, served_addresses
-
-        replica, seconds = self._replica, _seconds(timeout)
-        if isinstance(other, NetworkVerbs):
-            return one_shot.sync_in_process(replica, other._replica, seconds, progress)
-        if isinstance(other, os.PathLike):
-            with cast("Memory", self).open(other, create=False) as opened:
-                return one_shot.sync_in_process(replica, opened._replica, seconds, progress)
-        return one_shot.sync_over_network(
-            replica, served_addresses.peer_address(other), seconds, progress
-        )
 
     def serve(
         self,

@@ -8,9 +8,9 @@ from typing import Any
 import apsw
 
 from crdt_memory._errors import StorageError
-from crdt_memory._model.op import Op, Status, name_hash, users_credited
+from crdt_memory._model.op import Op, Status, name_hash, users_credited, voice_of
 from crdt_memory._model.replacement.links import covers
-from crdt_memory._model.source import name_tag, place_of, tag, timeline_start, value_tag
+from crdt_memory._model.source import place_of, tag, timeline_start, value_tag
 from crdt_memory_integrity.entry import commit, op_ids
 from crdt_memory_integrity.ops import Body, unpack_body
 
@@ -25,7 +25,7 @@ LINK_FIELDS = frozenset(
 )
 """An op with none of these has no links."""
 
-_own_voice = lru_cache(maxsize=1024)(tag)
+_voice_tag = lru_cache(maxsize=1024)(tag)
 
 
 def among(values: Iterable[bytes] | Iterable[int]) -> Any:
@@ -50,7 +50,7 @@ def read_op(row: Sequence[Any]) -> Op:
 def index_columns(fleet: bytes, op: Op) -> tuple[Any, ...]:
     """kind, scope, topic, predicate, voice, value and starts."""
     topic, predicate = place_of(fleet, op) or (None, "")
-    voice = name_tag(fleet, op.origin) if op.origin else _own_voice(op.author)
+    voice = _voice_tag(voice_of(fleet, op))
     return op.kind, op.scope, topic, predicate, voice, value_tag(op.value), timeline_start(op)
 
 

@@ -69,14 +69,17 @@ class Connection:
             except apsw.BusyError:
                 if not racing(tries):
                     raise
+        self.set_durable(durable)
         self.sql.execute(
-            f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
-            f"PRAGMA fullfsync = {int(durable)};"
             "PRAGMA secure_delete = ON;"
             "PRAGMA cache_size = -32768;"
             "PRAGMA wal_autocheckpoint = 4000;"
             "PRAGMA journal_size_limit = 33554432"
         ).fetchall()
+
+    def set_durable(self, durable: bool) -> None:
+        mode = "FULL" if durable else "NORMAL"
+        self.sql.execute(f"PRAGMA synchronous = {mode}; PRAGMA fullfsync = {int(durable)}")
 
     def set_up_for_reading(self) -> None:
         self.sql.execute("PRAGMA query_only = ON; PRAGMA cache_size = -16384").fetchall()

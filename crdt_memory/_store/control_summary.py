@@ -20,6 +20,8 @@ from .database import Database
 def read(db: Database) -> ControlSummary:
     summary = ControlSummary(names=dict(db.rows("SELECT key, name FROM derived_agents")))
     summary.admins = {key for (key,) in db.rows("SELECT key FROM derived_agents WHERE admin")}
+    rotated = "SELECT key, predecessor FROM derived_agents WHERE predecessor NOT NULL"
+    summary.predecessors = dict(db.rows(rotated))
     summary.has_revocations = bool(db.row("SELECT 1 FROM derived_agents WHERE revoked LIMIT 1"))
     for depth, op_id, author, time, payload in db.rows(
         "SELECT depth, id, winner.author, winner.time, payload FROM derived_policy AS winner"
@@ -55,8 +57,14 @@ def _put_agents(db: Database, authority: Authority, keys: Iterable[bytes]) -> No
     control = authority.state()
     for key in keys:
         revoked = any(grant.id in control.revocations for grant in authority.grants_of(key))
-        row = (key, control.names[key], control.is_admin(key), revoked)
-        db.rows("INSERT OR REPLACE INTO derived_agents VALUES (?, ?, ?, ?)", *row)
+        row = (
+            key,
+            control.names[key],
+            control.is_admin(key),
+            revoked,
+            control.predecessors.get(key),
+        )
+        db.rows("INSERT OR REPLACE INTO derived_agents VALUES (?, ?, ?, ?, ?)", *row)
 
 
 def _put_policy(db: Database, control: ControlState, names: Iterable[tuple[str, bytes]]) -> None:

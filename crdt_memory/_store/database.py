@@ -103,6 +103,16 @@ class Database:
         finally:
             self._thread.patience = usual
 
+    @contextmanager
+    def flushing(self) -> Iterator[None]:
+        """Within the block, commits survive a power cut. Use it outside any transaction."""
+        with self.lock:
+            self._writer.set_durable(True)
+            try:
+                yield
+            finally:
+                self._writer.set_durable(self.durable)
+
     def rows(self, query: str, *arguments: Any) -> list[Any]:
         return (self._thread.connection or self._writer).sql.execute(query, arguments).fetchall()
 

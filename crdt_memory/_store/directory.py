@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -12,6 +13,7 @@ from crdt_memory._errors import Invalid, StorageError
 from crdt_memory_integrity.keys import KEY_BYTES, SigningKey
 
 KEY_FILE = "key.pem"
+NEXT_KEY_FILE = "next-key.pem"
 DATABASE_FILE = "replica.db"
 
 
@@ -28,7 +30,7 @@ def ensure_key(directory: Path) -> SigningKey:
     try:
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not holds_replica(directory):
-            _write_key(path)
+            _write_key(path, SigningKey(os.urandom(KEY_BYTES)))
         elif not path.exists():
             raise StorageError(
                 f"The replica in {directory} has lost its key file, {KEY_FILE}.\n"
@@ -40,9 +42,31 @@ def ensure_key(directory: Path) -> SigningKey:
     except (FileExistsError, NotADirectoryError):
         raise Invalid(f"{directory} is not a directory.\nhint: a replica is a directory.") from None
     except OSError as error:
-        raise StorageError(
-            f"Cannot use {directory}: {error.strerror}.\nhint: check its permissions and the disk."
-        ) from None
+        raise _unusable(directory, error) from None
+
+
+def begin_rotation(directory: Path, key: SigningKey) -> None:
+    """Put a new key beside the old, before the store names it. Call it under the write lock."""
+    try:
+        (directory / NEXT_KEY_FILE).unlink(missing_ok=True)
+        _write_key(directory / NEXT_KEY_FILE, key)
+        _sync(directory)
+    except OSError as error:
+        raise _unusable(directory, error) from None
+
+
+def finish_rotation(directory: Path, agent: bytes) -> SigningKey | None:
+    """Make the key that the store names the directory's own, if it is here."""
+    waiting, own = directory / NEXT_KEY_FILE, directory / KEY_FILE
+    try:
+        with suppress(FileNotFoundError):  # Another process may be finishing it too.
+            if _parse_key(waiting).public == agent:
+                waiting.replace(own)
+                _sync(directory)
+        key = _parse_key(own)
+    except OSError as error:
+        raise _unusable(directory, error) from None
+    return key if key.public == agent else None
 
 
 def database_path(directory: Path) -> str:
@@ -59,10 +83,24 @@ def database_path(directory: Path) -> str:
     return str(path)
 
 
-def _write_key(path: Path) -> None:
+def _unusable(directory: Path, error: OSError) -> StorageError:
+    return StorageError(
+        f"Cannot use {directory}: {error.strerror}.\nhint: check its permissions and the disk."
+    )
+
+
+def _sync(directory: Path) -> None:
+    handle = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def _write_key(path: Path, key: SigningKey) -> None:
     if path.exists():
         return
-    pem = SigningKey(os.urandom(KEY_BYTES)).private.private_bytes(
+    pem = key.private.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".key-")

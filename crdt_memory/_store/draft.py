@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from crdt_memory._errors import CrdtMemoryError, Invalid, LimitExceeded
 from crdt_memory_integrity import limits
+from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.entry import BODY_OFFSET, SALT_BYTES, commit, op_id
-from crdt_memory_integrity.ops import Body, bad_field, encode_payload
+from crdt_memory_integrity.ops import VOICED_KINDS, Body, bad_field, encode_payload
 
 # Room for the header, with the longest name a space can have, and for the signature.
 _ENTRY_OVERHEAD_BYTES = 2048
@@ -17,6 +18,7 @@ _NAMES = frozenset(
         "subject",
         "predicate",
         "origin",
+        "voice",
         "user",
         "tenant",
         "thread",
@@ -34,6 +36,14 @@ class Draft(NamedTuple):
     id: bytes
     body: Body
     payload: bytes
+
+
+def set_voice(body: Body, voice: Voice | None) -> None:
+    """An op counts only with the voice of its author's grant, even if it is a copy of another's."""
+    if body["kind"] in VOICED_KINDS:
+        body.pop("voice", None)
+        if voice is not None:
+            body["voice"] = voice
 
 
 def draft(author: bytes, space: str, body: Body, random: Callable[[int], bytes]) -> Draft:

@@ -9,6 +9,7 @@ from crdt_memory._model.op import Op
 from crdt_memory._model.policy import FORGET, Rules
 from crdt_memory._model.replacement.tombstones import Eraser, Erasure
 from crdt_memory_integrity.authority import Grant
+from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.keys import SigningKey
 
 from .database import Database
@@ -24,6 +25,7 @@ class Author(Protocol):
     key: SigningKey
 
     def rules(self) -> Rules: ...
+    def signer(self) -> Voice: ...
     def grant_for(self, space: str) -> Grant: ...
     def draft(self, space: str, body: dict[str, Any]) -> Draft: ...
     def append(self, space: str, drafts: Sequence[Draft]) -> None: ...
@@ -31,7 +33,8 @@ class Author(Protocol):
 
 def eraser_for(author: Author, space: str, now: int) -> Eraser:
     source = queries.UnjudgedErasureOps(author.db)
-    return Eraser(source, author.rules(), space, author.key.public, now)
+    rules = author.rules()
+    return Eraser(source, rules, space, author.signer(), rules.is_admin(author.key.public), now)
 
 
 def write_erasure(author: Author, space: str, erasure: Erasure) -> None:
@@ -61,8 +64,8 @@ def honour_user_erasures(author: Author, last: int, now: int) -> None:
     for user, orders in author.rules().control.policy.get(FORGET, {}).items():
         if not queries.mark_honoured(author.db, [order.id for order in orders]):
             continue
-        held = queries.unjudged_of_user(author.db, user)
-        own = (op for op in held if op.author == author.key.public and op.n <= last)
+        held, me = queries.unjudged_of_user(author.db, user), author.signer()
+        own = (op for op in held if op.signer == me and op.n <= last)
         for space, ops in by_space(own).items():
             if _may_write(author, space):
                 eraser = eraser_for(author, space, now)

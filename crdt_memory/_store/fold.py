@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 from crdt_memory._model.op import NO_USER, Op, Status, scope_of
 from crdt_memory._model.replacement.links import Cover, cover_when_replaced, may_replace
 from crdt_memory_integrity.authority import Authority, ControlState, Grant
+from crdt_memory_integrity.control_state import Cutoff
 from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, split_commitments
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body, decode_body
@@ -50,6 +51,7 @@ class _Carrier(NamedTuple):
     time: int
     valid: bool
     grant: Grant
+    format: int
 
 
 class Fold:
@@ -132,7 +134,9 @@ class Fold:
         # head. That case is judged with its chain afterwards, and control entries in `finish`.
         if header.space in (PRIVATE, CONTROL) or not self.authority.has_revocations:
             return True
-        return self.authority.state().in_good_standing(header.grant)
+        control = self.authority.state()
+        cutoffs = control.revocations.get(header.grant, ())
+        return header.grant in control.depths and all(_in_time(header, c) for c in cutoffs)
 
     def _advance_head(self, entry: Entry, mine: bool) -> None:
         header = entry.header
@@ -167,7 +171,10 @@ class Fold:
         ends = {head.hash for head in self._log.heads(space, author)}
         return all(
             grant.id in control.depths
-            and all(ends.issubset(h.get(space, ())) for h in control.revocations.get(grant.id, ()))
+            and all(
+                ends.issubset(cutoff.heads.get(space, ()))
+                for cutoff in control.revocations.get(grant.id, ())
+            )
             for grant in self.authority.grants_of(author)
         )
 
@@ -177,15 +184,18 @@ class Fold:
         ancestry = self._log.ancestry(space, author)
         accepted = {
             grant: [
-                ancestry.reachable(heads.get(space, ()))
-                for heads in control.revocations.get(grant, ())
+                (cutoff, ancestry.reachable(cutoff.heads.get(space, ())))
+                for cutoff in control.revocations.get(grant, ())
             ]
             for grant in {header.grant for _, header in ancestry.entries.values()}
         }
         flipped = []
         update = "UPDATE entries SET valid = ?1 WHERE n = ?2 AND valid != ?1 RETURNING commitments"
         for entry_hash, (n, header) in ancestry.entries.items():
-            survives = all(entry_hash in kept for kept in accepted[header.grant])
+            survives = all(
+                entry_hash in kept or _in_time(header, cutoff)
+                for cutoff, kept in accepted[header.grant]
+            )
             flipped += self._db.rows(update, header.grant in control.depths and survives, n)
         return flipped
 
@@ -194,8 +204,9 @@ class Fold:
     def _add_ops(self, entry_n: int, entry: Entry, valid: bool, given: Sequence[Body]) -> list[int]:
         db, header, ids = self._db, entry.header, entry.op_ids()
         space, author = header.space, header.author
-        carriers = [_Carrier(header.time, valid, self.authority.grants[header.grant])]
-        plain = self._judge({}, carriers)  # Only an origin can set one op apart from the rest.
+        carriers = [
+            _Carrier(header.time, valid, self.authority.grants[header.grant], header.format)
+        ]
         wanted = among(ids)
         # Joins, because IN and DISTINCT each build a temporary table.
         known = dict(db.rows(f"SELECT id, n {_WANTED} ops ON id = wanted.value", wanted))
@@ -218,7 +229,7 @@ class Fold:
                 unsettled.append((op_id, payload))
             else:
                 body = given[index] if given else decode_body(payload, space)
-                verdict = plain if body and "origin" not in body else self._judge(body, carriers)
+                verdict = self._judge(body, carriers)
                 rows.append((n, op_id, entry_n, space, author, *verdict, payload))
                 bodies.append(body)
         self._put(rows, bodies, incoming={target for target, _ in linked})
@@ -232,10 +243,9 @@ class Fold:
         """An op's time, its status, and whether an admin vouches for it."""
         if body is None:
             return min(carrier.time for carrier in carriers), Status.IGNORED, False
-        fleet, origin, user = self.authority.fleet, body.get("origin"), body.get("user")
-        time, admin = None, False
+        fleet, time, admin = self.authority.fleet, None, False
         for carrier in carriers:
-            if carrier.valid and carrier.grant.relays(fleet, origin, user):
+            if carrier.valid and carrier.grant.allows(fleet, body, carrier.format):
                 time = carrier.time if time is None else min(time, carrier.time)
                 admin = admin or carrier.grant.role == "admin"
         if time is None:
@@ -249,7 +259,8 @@ class Fold:
             n,
         )
         headers = [(decode_header(header), valid) for header, valid in rows]
-        return [_Carrier(h.time, valid, self.authority.grants[h.grant]) for h, valid in headers]
+        grants = self.authority.grants
+        return [_Carrier(h.time, valid, grants[h.grant], h.format) for h, valid in headers]
 
     def _put(
         self, rows: list[tuple[Any, ...]], bodies: Sequence[Body | None], *, incoming: set[bytes]
@@ -324,8 +335,16 @@ class Fold:
         permanent = "SELECT 1 FROM ops WHERE n = ? AND substr(payload, 1, 1) = x'01'"
         return (
             op.space != CONTROL
-            and erases(self._db, op.id, op.space, op.author)
+            and (erases(self._db, op.id, op.space, op.author) or self._erased_by_its_voice(op))
             and not self._db.row(permanent, op.n)
+        )
+
+    def _erased_by_its_voice(self, op: Op) -> bool:
+        """The op's voice is taken from its grant, since its body may be gone."""
+        erasures = unjudged_linked(self._db, op.id, Link.ERASES, op.space)
+        voices = {each.signer for each in erasures if each.status == Status.VALID}
+        return bool(voices) and any(
+            (carrier.grant.voice or op.author) in voices for carrier in self._carriers(op.n)
         )
 
     def _drop_body(self, op: Op) -> None:
@@ -347,6 +366,10 @@ class Fold:
             )
             if link <= Link.MARKS:
                 self._relink(target)
+
+
+def _in_time(header: Header, cutoff: Cutoff) -> bool:
+    return cutoff.until is not None and header.space != CONTROL and header.time <= cutoff.until
 
 
 def erases(db: Database, op_id: bytes, space: str, author: bytes) -> bool:

@@ -75,7 +75,7 @@ class Intake:
                     if payload is not None:
                         self._fold.fill(op_id, payload)
             return False
-        if not self._fold.authority.admits(header):
+        if not self._fold.authority.admits(entry):
             return self._park(entry, header.grant)
         if header.parent is not None:
             query = "SELECT space, author, position + 1 FROM entries WHERE hash = ?"

@@ -20,6 +20,7 @@ def migrate(db: Database, fleet: bytes, decode_entry: Callable[[bytes, bytes], E
         if db.row("PRAGMA user_version")[0] >= STORE_FORMAT:  # Another process came first.
             return
         db.rows("ALTER TABLE state ADD COLUMN migrations INTEGER NOT NULL DEFAULT 0")
+        db.rows("ALTER TABLE state ADD COLUMN seal BLOB")
         db.rows(SHOWN_SCHEMA)
         refolder = Refolder(db, fleet, decode_entry)
         if refolder.in_place():

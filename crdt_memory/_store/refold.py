@@ -99,7 +99,7 @@ class Refolder:
             entry = self._salvage(source, n, [])
             if entry and entry.header.space == CONTROL and entry.header.parent in held:
                 with suppress(Refused):
-                    if self.authority.admits(entry.header):
+                    if self.authority.admits(entry):
                         self.authority.add(entry)
                         held.add(entry.hash)
 

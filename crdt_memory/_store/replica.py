@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from crdt_memory._errors import Denied, Invalid, StorageError
+from crdt_memory._errors import Invalid, StorageError
 from crdt_memory._lru import Lru
 from crdt_memory._model.policy import Rules
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.authority import Authority, ControlState, Grant
-from crdt_memory_integrity.control_state import ControlSummary
+from crdt_memory_integrity.control_state import ControlSummary, Voice
 from crdt_memory_integrity.entry import (
+    FORMAT,
     Entry,
     check_payload,
     commit,
@@ -26,13 +29,14 @@ from crdt_memory_integrity.entry import (
     sign_entry,
 )
 from crdt_memory_integrity.keys import SigningKey
-from crdt_memory_integrity.names import CONTROL, PRIVATE
+from crdt_memory_integrity.names import CONTROL
+from crdt_memory_integrity.ops import level_of
 from crdt_memory_integrity.refusal import Reason, Refused
 
-from . import control_summary, directory, text_index
+from . import control_summary, directory, rights, text_index
 from .connection import REPAIR_HINT
 from .database import Database
-from .draft import Draft, draft, fill_entries
+from .draft import Draft, draft, fill_entries, set_voice
 from .erasure import finish_erasures, honour_user_erasures
 from .feed import Follower, LogCache
 from .fold import Fold
@@ -58,6 +62,7 @@ class World:
     now: Callable[[], int] = lambda: time.time_ns() // 1000  # Microseconds since 1970.
     random: Callable[[int], bytes] = os.urandom
     decode_entry: Callable[[bytes, bytes], Entry] = decode_entry  # A simulation caches this.
+    level: int = FORMAT  # That at which a new fleet starts.
 
 
 REAL_WORLD = World()
@@ -167,49 +172,63 @@ class Replica:
 
     def grant_for(self, space: str, needs: Iterable[tuple[str | None, str | None]] = ()) -> Grant:
         """The grant to write under, given each op's origin and user. Raises `Denied`."""
-        authority, me = self.authority(), self.key.public
-        if me == self.fleet:
-            return authority.grants[me]
-        grants = authority.state().members.get(me, [])
-        if space == PRIVATE and not grants:
-            grants = list(authority.grants_of(me))
-        if not grants:
-            raise Denied(
-                "This agent is not a member of its fleet: it was revoked, or lacks its grant.\n"
-                "hint: sync if it was admitted. Else an admin can `admit` its key, or invite it."
-            )
-        name, grants = grants[0].name, [grant for grant in grants if grant.writes(space)]
-        if not grants and space == CONTROL:
-            raise Denied(f"{name!r} is not an admin.\nhint: do this on an admin's replica.")
-        if not grants:
-            raise Denied(
-                f"{name!r} may not write to the space {space!r}.\n"
-                "hint: an admin can admit it again as a writer of that space."
-            )
-        for origin, user in needs:
-            grants = [grant for grant in grants if grant.relays(self.fleet, origin, user)]
-            if not grants:
-                raise Denied(
-                    f"{name!r} may not write under the origin {origin!r}.\n"
-                    "hint: leave the origin out, or have an admin grant it."
-                )
-        return grants[0]
+        return rights.grant_for(self.authority(), self.key.public, space, needs)
+
+    def voice(self) -> Voice | None:
+        """Whom this agent's key speaks for, if not for itself."""
+        with self.db.read():
+            return rights.voice_of_key(self.authority(), self.key.public)
+
+    def signer(self) -> Voice:
+        """As `Op.signer` reads on this agent's ops."""
+        return self.voice() or self.key.public
+
+    def require_level(self, level: int, feature: str) -> None:
+        """Raise `Denied`, naming `fleet.upgrade()`, if the fleet is below a level."""
+        with self.db.read():
+            rights.require_level(self.authority(), level, feature)
+
+    def record_key(self, key: bytes) -> None:
+        """Name another key as this store's agent. Watchers' cursors keep their seal."""
+        self.db.rows("UPDATE state SET agent = ?, seal = ?", key, self.cursor_seal())
+
+    def cursor_seal(self) -> bytes:
+        """The secret under which places in the feed are handed out."""
+        with self.db.read():
+            (kept,) = self.db.row("SELECT seal FROM state")
+        derive = HKDF(SHA256(), length=32, salt=None, info=b"crdt-memory/cursor").derive
+        return bytes(kept or derive(self.key.private.private_bytes_raw()))
 
     def holds(self, space: str) -> bool:
         """Whether any grant to this agent, revoked or not, lets it be sent the space."""
-        return _holds(self.authority(), self.key.public, space)
+        return rights.holds(self.authority(), self.key.public, space)
 
     def draft(self, space: str, body: dict[str, Any]) -> Draft:
         """Check and encode an op of this agent's, fixing its id. Nothing is stored yet."""
+        set_voice(body, self.voice())
         return draft(self.key.public, space, body, self.world.random)
 
-    def append(self, space: str, drafts: Sequence[Draft], now: int | None = None) -> None:
-        """Sign and store ops, in as many entries as they need, all or none."""
+    def append(
+        self,
+        space: str,
+        drafts: Sequence[Draft],
+        now: int | None = None,
+        *,
+        grant: Grant | None = None,
+        level: int = 1,
+    ) -> None:
+        """Sign and store ops, in as many entries as they need, all or none.
+
+        A `grant` is used unchecked. A `level` above the fleet's raises the fleet to it, for good.
+        """
         if not drafts:
             return
         with self.folding() as fold:
             needs = {(d.body.get("origin"), d.body.get("user")) for d in drafts}
-            grant = self.grant_for(space, needs)
+            grant = grant or self.grant_for(space, needs)
+            level = max(level, fold.authority.level)
+            if level < FORMAT:
+                self.require_level(max(level_of(d.body) for d in drafts), "This write")
             parent, position = own_head(self.db, space, self.key.public)
             now = min(
                 max(self.world.now() if now is None else now, limits.TIME_MIN), limits.TIME_MAX
@@ -225,6 +244,7 @@ class Replica:
                     position=position,
                     parent=parent,
                     time=now,
+                    format=level,
                 )
                 fold.add(entry, mine=True, bodies=[d.body for d in some])
                 parent = entry.hash
@@ -246,7 +266,7 @@ class Replica:
                 for refusal in refusals:
                     intake.refuse(refusal)
                 for entry in entries:
-                    if _holds(fold.authority, self.key.public, space := entry.header.space):
+                    if rights.holds(fold.authority, self.key.public, space := entry.header.space):
                         intake.offer(entry)
                     else:
                         detail = f"this agent has no grant to be sent the space {space!r}"
@@ -334,7 +354,7 @@ class Replica:
             self._check_format()  # An upgrade rebuilds, perhaps in another process.
         held, base = max(earlier, key=lambda pair: pair[0], default=(0, Authority(self.fleet)))
         authority = base.copy()
-        query = "SELECT n FROM entries WHERE space = ? AND +n > ?"
+        query = "SELECT n FROM entries WHERE space = ? AND +n > ? ORDER BY n"
         for (n,) in self.db.rows(query, CONTROL, held):
             authority.add(self.log.entry(n))
         if not earlier:
@@ -375,6 +395,8 @@ class Replica:
         with db.read():
             version = self._check_format()
             self.fleet, agent, self._scrub_due = db.row("SELECT fleet, agent, scrub FROM state")
+        if agent != self.key.public and self.path is not None:
+            self.key = directory.finish_rotation(self.path, agent) or self.key
         if agent != self.key.public:
             raise StorageError(
                 f"The key in {self.path} is not the one that this replica was made with.\n"
@@ -394,9 +416,8 @@ class Replica:
         create_tables(self.db, self.fleet, self.key.public)
         text_index.create(self.db.sql)
         if fleet is None:
-            self.append(
-                CONTROL, [self.draft(CONTROL, {"kind": "found", "name": name or "founder"})]
-            )
+            found = self.draft(CONTROL, {"kind": "found", "name": name or "founder"})
+            self.append(CONTROL, [found], level=self.world.level)
         control_summary.rewrite(self.db, self.authority())
 
     def _check_format(self) -> int:
@@ -409,7 +430,3 @@ class Replica:
                 f"format {STORE_FORMAT}. It was left untouched.\nhint: upgrade crdt-memory."
             )
         return int(version)
-
-
-def _holds(authority: Authority, key: bytes, space: str) -> bool:
-    return space == CONTROL or any(grant.reads(space) for grant in authority.grants_of(key))

@@ -83,7 +83,8 @@ CREATE TABLE links (
 
 -- The control summary: every key ever granted, and the policy ops that none replaces.
 CREATE TABLE derived_agents (
-    key BLOB PRIMARY KEY, name TEXT NOT NULL, admin INTEGER NOT NULL, revoked INTEGER NOT NULL
+    key BLOB PRIMARY KEY, name TEXT NOT NULL, admin INTEGER NOT NULL, revoked INTEGER NOT NULL,
+    predecessor BLOB
 ) WITHOUT ROWID;
 CREATE TABLE derived_policy (
     topic TEXT, name BLOB, id BLOB, depth INTEGER, author BLOB, time INTEGER,
@@ -98,7 +99,8 @@ CREATE TABLE state (
     generation INTEGER NOT NULL DEFAULT 0,  -- Counts rebuilds, which outdate every cache.
     control INTEGER NOT NULL DEFAULT 0,  -- The number of the last control entry.
     scrub INTEGER NOT NULL DEFAULT 0,  -- Erased bytes may still be in the write-ahead log.
-    migrations INTEGER NOT NULL DEFAULT 0  -- Those of the rebuilds that left the feed as it was.
+    migrations INTEGER NOT NULL DEFAULT 0,  -- Those of the rebuilds that left the feed as it was.
+    seal BLOB  -- Of cursors, once the key that it was derived from has been rotated.
 );
 
 -- Verified entries that wait for their parent or their grant.

@@ -10,10 +10,11 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import NamedTuple
 
-from .control_state import ControlEntry, ControlState, Grant, PolicyOp, Setting
-from .entry import Entry, Header
+from . import keys
+from .control_state import ROTATION_LABEL, ControlEntry, ControlState, Grant, PolicyOp, Setting
+from .entry import Entry
 from .names import CONTROL
-from .ops import Body, decode_body
+from .ops import DEPARTURES, Body, decode_body
 from .refusal import Reason, Refused
 from .settlement import ControlLog, extend, settle
 
@@ -31,15 +32,17 @@ class _Settled(NamedTuple):
 
 
 class Authority:
-    """The control space of one fleet. Feed it admitted entries in any order."""
+    """The control space of one fleet. Feed it entries in any order that admits them."""
 
     def __init__(self, fleet: bytes) -> None:
         founder = Grant(id=fleet, key=fleet, name=fleet.hex()[:8], role="admin")
         self.fleet = fleet
         self.has_revocations = False  # Until some op revokes, every admitted entry is valid.
+        self.level = 1  # The highest format of an admin's control entry, even a void one.
         self._log = ControlLog(fleet, {fleet: founder}, {fleet: (founder,)})
         self.grants = self._log.grants
         self._policy_ops: dict[tuple[str, bytes], tuple[PolicyOp, ...]] = {}
+        self._successors: dict[bytes, tuple[Grant, ...]] = {}
         self._missing_parents: set[bytes] = set()
         self._settled = _Settled(settle(self._log), [])
 
@@ -49,18 +52,20 @@ class Authority:
         other._log = self._log.copy()
         other.grants = other._log.grants
         other._policy_ops = self._policy_ops.copy()
+        other._successors = self._successors.copy()
         other._missing_parents = self._missing_parents.copy()
         other._settled = other._settled._replace(added=other._settled.added.copy())
         return other
 
-    def admits(self, header: Header) -> bool:
+    def admits(self, entry: Entry) -> bool:
         """False while the entry's grant is unknown. Raises `Refused` if it can never cover it."""
+        header = entry.header
         grant = self.grants.get(header.grant)
         if grant is None:
             return False
         if grant.key != header.author:
             raise Refused(Reason.NOT_GRANTED, "the entry cites a grant made to another key")
-        if not grant.writes(header.space):
+        if not (grant.writes(header.space) or _is_departure(entry)):
             raise Refused(
                 Reason.NOT_GRANTED, f"{grant.name!r} may not write to the space {header.space!r}"
             )
@@ -71,16 +76,21 @@ class Authority:
         log, header = self._log, entry.header
         if entry.hash in log.entries:
             return
-        added = ControlEntry(entry.hash, header, [])
+        added, grant = ControlEntry(entry.hash, header, []), self.grants[header.grant]
         in_order = entry.hash not in self._missing_parents
         for op_id, payload in zip(entry.op_ids(), entry.payloads, strict=True):
-            if payload is not None and (body := decode_body(payload, CONTROL)):
+            body = None if payload is None else decode_body(payload, CONTROL)
+            if body and grant.allows(self.fleet, body, header.format) and self._is_proven(body):
                 added.ops.append((op_id, body))
                 in_order &= self._index(added, op_id, body)
         if header.parent is not None and header.parent not in log.entries:
             self._missing_parents.add(header.parent)
-        if header.grant not in log.cited:
-            log.cited |= {header.grant}
+        if grant.role != "admin":
+            log.by_member[grant.id] = (*log.by_member.get(grant.id, ()), entry.hash)
+        else:
+            self.level = max(self.level, header.format)
+            if grant.id not in log.cited:
+                log.cited |= {grant.id}
         log.entries[entry.hash] = added
         self._settled.added.append(added)
         if not in_order:
@@ -112,7 +122,7 @@ class Authority:
     def keys_to_rejudge(self, before: ControlState) -> set[bytes]:
         """The keys whose entries, held in the state `before`, may have changed in validity."""
         if (ops := self.ops_since(before)) is not None:
-            return {self.grants[op["grant"]].key for op in ops if op["kind"] == "revoke"}
+            return {self.grants[op["grant"]].key for op in ops if "grant" in op}
         after = self.state()
         return {
             grant.key
@@ -124,6 +134,15 @@ class Authority:
     def grants_of(self, key: bytes) -> Sequence[Grant]:
         """Every grant made to a key, even one that is revoked or void."""
         return self._log.grants_by_key.get(key, ())
+
+    def lineage(self, grant: Grant) -> list[Grant]:
+        """A grant, and all that it was rotated from or to, at any remove."""
+        while grant.succeeds:
+            grant = self.grants[grant.succeeds]
+        found = [grant]
+        for each in found:
+            found += self._successors.get(each.id, ())
+        return found
 
     def policy_names(self, topic: str) -> list[bytes]:
         """Every name that some op of a topic has set, even a void one."""
@@ -156,13 +175,24 @@ class Authority:
                 stack += [(header.parent, False), (control.issued_in.get(header.grant), False)]
         return needed
 
+    def _is_proven(self, body: Body) -> bool:
+        return body["kind"] != "rotate" or keys.verify(
+            body["key"], ROTATION_LABEL, self.fleet + body["grant"], body["proof"]
+        )
+
     def _index(self, entry: ControlEntry, op_id: bytes, body: Body) -> bool:
         """File an op. False if an earlier op repeats or replaces it."""
-        self.has_revocations |= body["kind"] == "revoke"
-        if body["kind"] == "grant":
+        self.has_revocations |= body["kind"] in ("revoke", *DEPARTURES)
+        if body["kind"] in ("grant", "rotate"):
             if op_id in self.grants:
                 return False
-            grant = self.grants[op_id] = Grant.from_op(op_id, body)
+            if body["kind"] == "grant":
+                grant = Grant.from_op(op_id, body)
+            else:
+                old = body["grant"]
+                grant = self.grants[old].rotated(op_id, body["key"])
+                self._successors[old] = (*self._successors.get(old, ()), grant)
+            self.grants[op_id] = grant
             self._log.grants_by_key[grant.key] = (*self.grants_of(grant.key), grant)
         elif body["kind"] == "policy":
             topic, name, replaces = body["topic"], body["name"], body.get("replaces", ())
@@ -171,3 +201,12 @@ class Authority:
             self._policy_ops[topic, name] = (*earlier, op)
             return not any(op_id == old.id or op_id in old.replaces for old in earlier)
         return True
+
+
+def _is_departure(entry: Entry) -> bool:
+    """Whether it is the one kind of control entry that any member may write."""
+    header, (payload, *others) = entry.header, entry.payloads
+    if header.space != CONTROL or header.format < 2 or others or payload is None:
+        return False
+    body = decode_body(payload, CONTROL)
+    return body is not None and body["kind"] in DEPARTURES and body["grant"] == header.grant

@@ -1,13 +1,18 @@
 """What the control space holds and adds up to: grants, revocations and policy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from . import origins
 from .entry import Header
 from .names import CONTROL, PRIVATE, name_hash
-from .ops import Body
+from .ops import DEPARTURES, VOICED_KINDS, Body, level_of
+
+ROTATION_LABEL = b"crdt-memory/rotate"
+"""A new key signs the fleet's id and the old grant's, so that none is made a successor unasked."""
+
+Voice = str | bytes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,6 +25,9 @@ class Grant:
     role: str
     spaces: frozenset[str] = frozenset()
     origins: frozenset[bytes] | None = None  # Hashes; None allows any.
+    voice: Voice | None = None  # Whom the key speaks for, if not for itself.
+    expires: int | None = None  # When a serving admin is to revoke it.
+    succeeds: bytes | None = None  # The grant that it was rotated from.
 
     @classmethod
     def from_op(cls, op_id: bytes, body: Body) -> Self:
@@ -30,11 +38,18 @@ class Grant:
             role=body["role"],
             spaces=frozenset(body.get("spaces", ())),
             origins=frozenset(body["origins"]) if "origins" in body else None,
+            voice=body.get("voice"),
+            expires=body.get("expires"),
         )
+
+    def rotated(self, op_id: bytes, key: bytes) -> Self:
+        return replace(self, id=op_id, key=key, voice=self.voice or self.key, succeeds=self.id)
 
     def has_terms(self, terms: Body) -> bool:
         """Whether it allows just what a grant op with this role, spaces and origins would."""
-        return self == self.from_op(self.id, {**terms, "key": self.key, "name": self.name})
+        given = self.from_op(self.id, {**terms, "key": self.key, "name": self.name})
+        voice = given.voice or (self.voice if type(self.voice) is bytes else None)
+        return self == replace(given, voice=voice, expires=self.expires, succeeds=self.succeeds)
 
     def reads(self, space: str) -> bool:
         """Whether entries of this space may be sent to the holder."""
@@ -52,6 +67,24 @@ class Grant:
         if origin is None or self.origins is None or origins.is_users_own(origin, user):
             return True
         return any(name_hash(fleet, name) in self.origins for name in origins.patterns(origin))
+
+    def allows(self, fleet: bytes, body: Body, level: int) -> bool:
+        """Whether an op counts in an entry of this format, written under this grant."""
+        kind = body["kind"]
+        if level < 2 and level_of(body) > level:
+            return False
+        if kind in VOICED_KINDS:
+            return body.get("voice") == self.voice and self.relays(
+                fleet, body.get("origin"), body.get("user")
+            )
+        return kind not in DEPARTURES or bool(body["grant"] == self.id)
+
+
+class Cutoff(NamedTuple):
+    """Where a grant ends: the last entries accepted under it, by space."""
+
+    heads: Mapping[str, Sequence[bytes]]
+    until: int | None = None  # Outside the control space, entries dated no later are accepted too.
 
 
 class Setting(NamedTuple):
@@ -86,6 +119,7 @@ class ControlSummary:
 
     policy: dict[str, dict[bytes, list[Setting]]] = field(default_factory=dict)
     names: dict[bytes, str] = field(default_factory=dict)
+    predecessors: dict[bytes, bytes] = field(default_factory=dict)
     admins: set[bytes] = field(default_factory=set)
     has_revocations: bool = False
 
@@ -101,8 +135,12 @@ class ControlState:
     """Each grant that a valid entry issued, revoked or not."""
     issued_in: dict[bytes, bytes] = field(default_factory=dict)
     """The hash of the entry that issued each of those, but the founder's."""
-    revocations: dict[bytes, list[Mapping[str, Sequence[bytes]]]] = field(default_factory=dict)
-    """By grant: the heads, by space, that each of its valid revocations accepts."""
+    revocations: dict[bytes, list[Cutoff]] = field(default_factory=dict)
+    """By grant: its valid revocations, and its departure. An entry must pass each of them."""
+    departures: dict[bytes, Cutoff] = field(default_factory=dict)
+    """By grant: where its own holder ended it, by leaving or by rotating its key."""
+    predecessors: dict[bytes, bytes] = field(default_factory=dict)
+    """By key: the key that it was rotated from."""
     last_accepted: set[bytes] = field(default_factory=set)
     """All of those heads."""
     members: dict[bytes, list[Grant]] = field(default_factory=dict)

@@ -15,7 +15,8 @@ from . import keys, limits, shapes
 from .names import CONTROL
 from .refusal import Reason, Refused
 
-FORMAT = 1
+FORMAT = 2
+"""The highest format read. An entry is signed in the format that is its fleet's level."""
 SALT_BYTES = 16
 
 # A payload is: flag, salt, body. Its commitment repeats the flag, so that a replica knows
@@ -106,11 +107,12 @@ def sign_entry(
     position: int,
     parent: bytes | None,
     time: int,
+    format: int = FORMAT,
 ) -> Entry:
     """Sign these payloads as they are. Keeping within the limits is up to the caller."""
     commitments = [commit(payload) for payload in payloads]
     ops_hash = _hash_ops(commitments)
-    header = Header(FORMAT, fleet, space, key.public, grant, position, parent, time, ops_hash)
+    header = Header(format, fleet, space, key.public, grant, position, parent, time, ops_hash)
     header_bytes = _pack(header)
     return Entry(
         header=header,
@@ -178,7 +180,7 @@ def _well_formed(header: Header) -> bool:
     return (
         all(type(number) is int for number in (header.format, header.position))
         and all(map(shapes.digest, (header.fleet, header.author, header.grant, header.ops_hash)))
-        and header.format == FORMAT
+        and header.format >= 1
         and shapes.name(header.space)
         and 0 <= header.position < 2**62
         and (shapes.digest(header.parent) if header.position else header.parent is None)

@@ -44,6 +44,8 @@ def _control(fields: dict[str, Check], *required: str) -> Schema:
     return Schema(fields, frozenset(required), permanent=True, control=True)
 
 
+_ENDS_GRANT: dict[str, Check] = {"grant": shapes.digest, "heads": _heads}
+
 SCHEMAS: dict[str, Schema] = {
     "claim": Schema(
         {
@@ -78,7 +80,11 @@ SCHEMAS: dict[str, Schema] = {
     "retract": _MARK,
     "archive": _MARK,
     "restore": _MARK,
-    "erase": Schema({"targets": _ids, "dead": _ids}, frozenset({"targets"}), permanent=True),
+    "erase": Schema(
+        {"targets": _ids, "dead": _ids, "voice": shapes.voice},
+        frozenset({"targets"}),
+        permanent=True,
+    ),
     **BOARD_SCHEMAS,
     "found": _control({"name": shapes.name}, "name"),
     "grant": _control(
@@ -88,18 +94,41 @@ SCHEMAS: dict[str, Schema] = {
             "role": shapes.one_of(*ROLES),
             "spaces": shapes.list_of(shapes.name, limits.TARGETS_MAX),
             "origins": _ids,
+            "voice": shapes.voice,
+            "expires": shapes.instant,
         },
         "key",
         "name",
         "role",
     ),
-    "revoke": _control({"grant": shapes.digest, "heads": _heads}, "grant", "heads"),
+    "revoke": _control({**_ENDS_GRANT, "until": shapes.instant}, *_ENDS_GRANT),
+    "leave": _control(_ENDS_GRANT, *_ENDS_GRANT),
+    "rotate": _control(
+        {**_ENDS_GRANT, "key": shapes.digest, "proof": shapes.signature},
+        *_ENDS_GRANT,
+        "key",
+        "proof",
+    ),
+    "upgrade": _control({}),
     "policy": _control(
         {"topic": shapes.name, "name": shapes.digest, "value": shapes.data, "replaces": _ids},
         "topic",
         "name",
     ),
 }
+
+DEPARTURES = ("leave", "rotate")
+"""The control ops by which any member ends its own grant."""
+VOICED_KINDS = frozenset(
+    kind for kind, s in SCHEMAS.items() if "voice" in s.fields and not s.control
+)
+
+# What 0.1 does not understand: whole kinds, and (kind, field) pairs.
+_LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade"})
+_LEVEL_2_FIELDS = frozenset(
+    {(kind, "voice") for kind in (*VOICED_KINDS, "grant")}
+    | {("grant", "expires"), ("revoke", "until")}
+)
 
 _CHECKS = {kind: {**schema.fields, "kind": shapes.text} for kind, schema in SCHEMAS.items()}
 
@@ -129,6 +158,13 @@ def decode_body(payload: bytes, space: str) -> Body | None:
     if schema is None or schema.permanent != payload[0] or schema.control != (space == CONTROL):
         return None
     return body if schema.required <= body.keys() and bad_field(body) is None else None
+
+
+def level_of(body: Body) -> int:
+    """The lowest level of a fleet in which the op counts."""
+    kind = body["kind"]
+    newer = kind in _LEVEL_2_KINDS or any((kind, field) in _LEVEL_2_FIELDS for field in body)
+    return 2 if newer else 1
 
 
 def bad_field(body: Body) -> str | None:

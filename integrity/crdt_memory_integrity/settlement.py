@@ -3,18 +3,23 @@
 `settle` is the rule. It goes down from the founder, one depth at a time: the entries that survive
 at one depth issue the grants of the next, and revoke only deeper ones.
 
+A member can end its own grant by a *departure*: it leaves, or rotates to a new key, whose grant has
+the same depth and terms. A departure must itself survive the admins' revocations, so a thief gains
+nothing by one. If a copied key departs twice, both count, and what either accepts is kept: nothing
+says which came first, and an old key must not be able to undo its own history.
+
 `extend` is a shortcut for entries that cannot change which control entries are valid: those of an
-admin in good standing that grant, set policy, or revoke a grant that wrote no control entry. It
-gives what `settle` would, or declines.
+admin in good standing that grant, set policy, or revoke a grant without voiding a control entry,
+and another member's leaving. It gives what `settle` would, or declines.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from .control_state import ControlEntry, ControlState, Grant, Setting
+from .control_state import ControlEntry, ControlState, Cutoff, Grant, Setting
 from .names import CONTROL
-from .ops import Body
+from .ops import DEPARTURES, Body
 
 
 @dataclass(slots=True)
@@ -25,11 +30,12 @@ class ControlLog:
     grants: dict[bytes, Grant]
     grants_by_key: dict[bytes, tuple[Grant, ...]]
     entries: dict[bytes, ControlEntry] = field(default_factory=dict)
-    cited: frozenset[bytes] = frozenset()  # The grants under which those entries were written.
+    cited: frozenset[bytes] = frozenset()  # The admins' grants under which those were written.
+    by_member: dict[bytes, tuple[bytes, ...]] = field(default_factory=dict)  # Others' entries.
 
     def copy(self) -> "ControlLog":
         indexes = self.grants.copy(), self.grants_by_key.copy(), self.entries.copy()
-        return ControlLog(self.fleet, *indexes, self.cited)
+        return ControlLog(self.fleet, *indexes, self.cited, self.by_member.copy())
 
     def ancestors(self, heads: Iterable[bytes]) -> set[bytes]:
         """Those of the heads that are held, and all their ancestors."""
@@ -52,12 +58,13 @@ def settle(log: ControlLog) -> ControlState:
     founder_names = []
     level, depth = [log.fleet], 0
     while level:
-        entries = [
-            entry
-            for grant in level
-            if grant in by_grant
-            for entry in _surviving(log, by_grant[grant], state.revocations.get(grant, ()))
-        ]
+        entries = []
+        for grant in level:  # Rotations add to the level while it is being read.
+            kept = _surviving(log, by_grant.get(grant, []), state.revocations.get(grant, ()))
+            if departures := [entry for entry in kept if _departs(entry)]:
+                level += _depart(state, grant, departures)
+                kept = _surviving(log, kept, [state.departures[grant]])
+            entries += kept
         level = []
         # Time orders nothing but the copies of one op, to give it one date.
         entries.sort(key=lambda entry: (entry.header.time, entry.hash))
@@ -75,8 +82,9 @@ def settle(log: ControlLog) -> ControlState:
         depth += 1
     for key in log.grants_by_key:
         _list_member(log, state, key)
-    if founder_names:
-        state.names[log.fleet] = min(founder_names)
+    for grant, depth in state.depths.items():
+        if founder_names and depth == 0:
+            state.names[log.grants[grant].key] = min(founder_names)
     state.policy = _settle_policy(policy)
     return state
 
@@ -98,14 +106,19 @@ def extend(
             if body["kind"] == "grant" and op_id not in state.revocations:
                 _grant(state, op_id, entry)
                 keys.add(body["key"])
-            elif body["kind"] == "revoke" and _ends_no_control_entry(log, state, body["grant"]):
+            elif body["kind"] == "leave" and log.by_member.get(body["grant"]) == (entry.hash,):
+                _depart(state, body["grant"], [entry])
+                keys.add(entry.header.author)
+            elif body["kind"] == "revoke" and _voids_no_control_entry(log, state, body):
                 _revoke(state, body, depth)
                 keys.add(log.grants[body["grant"]].key)
             elif body["kind"] == "policy":
                 _set(state, _setting(op_id, body, entry, depth), body)
             else:
                 return None
-    if log.fleet in keys:  # The founder is named by another rule.
+    if any(
+        state.depths.get(g.id) == 0 for key in keys for g in log.grants_by_key[key]
+    ):  # The founder is named by another rule.
         return None
     for key in sorted(keys):
         _list_member(log, state, key)
@@ -117,29 +130,51 @@ def _copy_for(before: ControlState, kinds: set[str]) -> ControlState:
     state = replace(before)
     if "grant" in kinds:
         state.depths, state.issued_in = before.depths.copy(), before.issued_in.copy()
-    if "revoke" in kinds:
-        state.revocations = before.revocations.copy()
+    if kinds & {"revoke", "leave"}:
+        state.revocations, state.departures = before.revocations.copy(), before.departures.copy()
         state.last_accepted = before.last_accepted.copy()
-    if kinds & {"grant", "revoke"}:
+    if kinds & {"grant", "revoke", "leave"}:
+        state.predecessors = before.predecessors.copy()
         state.members, state.names = before.members.copy(), before.names.copy()
     if "policy" in kinds:
         state.policy = {topic: named.copy() for topic, named in before.policy.items()}
     return state
 
 
-def _ends_no_control_entry(log: ControlLog, state: ControlState, grant: bytes) -> bool:
-    return grant in state.depths and grant not in log.cited
+def _voids_no_control_entry(log: ControlLog, state: ControlState, revocation: Body) -> bool:
+    grant, accepted = revocation["grant"], revocation["heads"].get(CONTROL, ())
+    own = log.by_member.get(grant, ())
+    return grant in state.depths and grant not in log.cited and all(h in accepted for h in own)
 
 
 def _surviving(
-    log: ControlLog,
-    entries: list[ControlEntry],
-    revocations: Iterable[Mapping[str, Sequence[bytes]]],
+    log: ControlLog, entries: list[ControlEntry], cutoffs: Iterable[Cutoff]
 ) -> list[ControlEntry]:
-    for heads in revocations:
-        accepted = log.ancestors(heads.get(CONTROL, ()))
+    for cutoff in cutoffs if entries else ():
+        accepted = log.ancestors(cutoff.heads.get(CONTROL, ()))
         entries = [entry for entry in entries if entry.hash in accepted]
     return entries
+
+
+def _departs(entry: ControlEntry) -> bool:
+    return any(body["kind"] in DEPARTURES for _, body in entry.ops)
+
+
+def _depart(state: ControlState, grant: bytes, entries: Sequence[ControlEntry]) -> list[bytes]:
+    """End a grant where its departures say, and return the grants that succeed it."""
+    heads: defaultdict[str, set[bytes]] = defaultdict(set)
+    successors = []
+    for entry in sorted(entries, key=lambda entry: entry.hash):
+        heads[CONTROL].add(entry.hash)
+        for op_id, body in entry.ops:
+            for space, hashes in body["heads"].items() if body["kind"] in DEPARTURES else ():
+                heads[space].update(() if space == CONTROL else hashes)
+            if body["kind"] == "rotate" and op_id not in state.depths:
+                state.depths[op_id], state.issued_in[op_id] = state.depths[grant], entry.hash
+                successors.append(op_id)
+    state.departures[grant] = Cutoff({space: sorted(heads[space]) for space in sorted(heads)})
+    _cut_off(state, grant, state.departures[grant])
+    return successors
 
 
 def _grant(state: ControlState, op_id: bytes, entry: ControlEntry) -> None:
@@ -148,11 +183,14 @@ def _grant(state: ControlState, op_id: bytes, entry: ControlEntry) -> None:
 
 
 def _revoke(state: ControlState, body: Body, depth: int) -> None:
-    grant, heads = body["grant"], body["heads"]
     # Depths are assigned in order, so a grant without one is deeper.
-    if state.depths.get(grant, depth + 1) > depth:
-        state.revocations[grant] = [*state.revocations.get(grant, ()), heads]
-        state.last_accepted.update(*heads.values())
+    if state.depths.get(body["grant"], depth + 1) > depth:
+        _cut_off(state, body["grant"], Cutoff(body["heads"], body.get("until")))
+
+
+def _cut_off(state: ControlState, grant: bytes, cutoff: Cutoff) -> None:
+    state.revocations[grant] = [*state.revocations.get(grant, ()), cutoff]
+    state.last_accepted.update(*cutoff.heads.values())
 
 
 def _list_member(log: ControlLog, state: ControlState, key: bytes) -> None:
@@ -162,6 +200,8 @@ def _list_member(log: ControlLog, state: ControlState, key: bytes) -> None:
 
     grants = sorted(log.grants_by_key[key], key=rank)
     state.names[key] = grants[0].name
+    if earlier := [log.grants[grant.succeeds].key for grant in grants if grant.succeeds]:
+        state.predecessors[key] = min(earlier)
     if current := [grant for grant in grants if state.in_good_standing(grant.id)]:
         state.members[key] = current
     else:

@@ -88,9 +88,19 @@ def _origin(value: Any) -> bool:
     return name(value) and origins.agent_in(value) is None
 
 
+def voice(value: Any) -> bool:
+    """A label that an admin chose, or the key that first spoke for an agent."""
+    return name(value) or digest(value)
+
+
+def signature(value: Any) -> bool:
+    return type(value) is bytes and len(value) == 64
+
+
 # On whose behalf, and on whose word, an op was written.
 PROVENANCE: dict[str, Check] = {
     "origin": _origin,
+    "voice": voice,
     "user": name,
     "tenant": name,
     "shown": list_of(digest, limits.SHOWN_MAX),

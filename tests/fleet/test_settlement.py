@@ -72,7 +72,7 @@ def test_extending_agrees_with_settling_in_any_order():
             before = authority.state()
             unchanged, authority = deepcopy(before.policy), authority.copy()
             for _ in range(min(len(waiting), rng.randint(1, 3))):
-                ready = [entry for entry in waiting if authority.admits(entry.header)]
+                ready = [entry for entry in waiting if authority.admits(entry)]
                 entry = rng.choice(ready) if seed % 2 else ready[0]
                 waiting.remove(entry)
                 authority.add(entry)

@@ -87,7 +87,7 @@ def vectors():
         "payload with no body": (entry([payload(b"")]), "malformed"),
         "payload flag 2": (entry([payload(CLAIM, 2)]), "malformed"),
         "short commitment": (entry([[bytes(32)]]), "malformed"),
-        "format 2": (entry([op], format=2), "newer-format"),
+        "format 3": (entry([op], format=3), "newer-format"),
         "another fleet": (entry([op], fleet=bytes(range(1, 33))), "foreign-fleet"),
         "identity key": (entry([op], author=identity, signature=identity + bytes(32)), "weak-key"),
         "order-4 key": (entry([op], author=bytes(32)), "weak-key"),

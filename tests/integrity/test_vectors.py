@@ -44,7 +44,9 @@ def test_refused(replica, vector):
 def test_signing_gives_the_published_bytes(replica):
     fields = {"space": "shared", "position": 0, "parent": None, "time": 1_800_000_000_000_000}
     payloads = [make_vectors.payload(make_vectors.CLAIM)]
-    entry = sign_entry(replica.key, payloads, fleet=replica.fleet, grant=replica.fleet, **fields)
+    entry = sign_entry(
+        replica.key, payloads, fleet=replica.fleet, grant=replica.fleet, format=1, **fields
+    )
     assert entry.encode().hex() == VECTORS["accepted"][0]["entry"]
 
 

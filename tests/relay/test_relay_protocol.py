@@ -275,7 +275,7 @@ def test_an_entry_of_a_later_format_is_reported_and_its_neighbours_are_taken(rel
     billing = spawn("billing")
     billing.believe("acme", "plan", "pro")
     raw, key = entries_of(billing)[0].encode(), founder._replica.key.public
-    message = Entries((raw.replace(b"\x99\x01", b"\x99\x02", 1), raw))
+    message = Entries((raw.replace(b"\x99\x02", b"\x99\x03", 1), raw))
     relay.frames += Keyring(billing._replica.key, key, os.urandom).seal_for(key, "shared", message)
     relay.online(founder)
     relay.run(1)

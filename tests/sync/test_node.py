@@ -130,7 +130,7 @@ def bad_entries(author, foreigner):
         "foreign-fleet": forge(foreigner, [payload({"kind": "future"})]).encode(),
         "not-granted": forge(author, [payload({})], space="elsewhere").encode(),
         "too-large": forge(author, [payload({})] * (limits.ENTRY_OPS_MAX + 1)).encode(),
-        "newer-format": good.replace(b"\x99\x01", b"\x99\x02", 1),
+        "newer-format": good.replace(b"\x99\x02", b"\x99\x03", 1),
     }
 
 

@@ -33,7 +33,7 @@ def may_replace(new: Op, old: Op) -> bool:
         return False
     if new.origin:
         return new.origin == old.origin
-    one_voice = not old.origin and new.author == old.author
+    one_voice = not old.origin and new.signer == old.signer
     return one_voice or (replaces_other_origins(new) and "because" not in new.body)
 
 

@@ -87,7 +87,7 @@ def _own_hidden(viewer: Viewer, slot: Slot, new: Op) -> list[Op]:
 
     def harmless(op: Op) -> bool:
         """A name reaches through a hidden op, and must not renew its hold on other voices."""
-        if replaces_other_origins(new) or (op.author == new.author and not viewer.counts(new)):
+        if replaces_other_origins(new) or (op.signer == new.signer and not viewer.counts(new)):
             return True
         return all(voice_of(fleet, old) == voice for old in walk_ops([op], targets))
 

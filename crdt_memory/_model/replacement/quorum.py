@@ -42,7 +42,7 @@ class Rounds:
             number = bottom_up(op, below, identify, self._round)
             self._members[number].append(op)
             if op.id in counted and not op.denial:
-                signers[number].add(op.author)
+                signers[number].add(op.signer)
         self._accepted = {n for n, keys in signers.items() if len(keys) >= definition.quorum}
 
     def accepted(self, op: Op) -> bool:

@@ -26,6 +26,7 @@ from crdt_memory._model.policy import Rules
 from crdt_memory._model.reader import Reader
 from crdt_memory._model.source import OpSource, SlotKey, tag
 from crdt_memory._model.walk import walk_ops
+from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.ops import Body
 
 from .statuses import When
@@ -67,11 +68,11 @@ class Eraser:
     """Plans one agent's erasures in one space, on one snapshot."""
 
     def __init__(
-        self, source: ErasureSource, rules: Rules, space: str, agent: bytes, now: int
+        self, source: ErasureSource, rules: Rules, space: str, agent: Voice, admin: bool, now: int
     ) -> None:
         self._source = source
         self._agent = agent
-        self._admin = rules.is_admin(agent)
+        self._admin = admin
         self._reader: Callable[[bytes], Reader] = cache(
             lambda scope: Reader(source, rules, space, scope, When(now), dict)
         )
@@ -79,7 +80,7 @@ class Eraser:
         self._rules = rules
 
     def may_erase(self, op: Op) -> bool:
-        return self._admin or op.author == self._agent
+        return self._admin or op.signer == self._agent
 
     def with_dependents(self, targets: Sequence[Op]) -> list[Op]:
         """The targets, and all that is kept from other users by resting on one."""
@@ -128,7 +129,7 @@ class Eraser:
         exposed, hidden = [], []
         for premise in erased:
             private = premise.id in seen_private or any(n[premise.id] > 1 for n, _ in said(premise))
-            mine = any(each.author == self._agent for each in self._source.erasures_of(premise))
+            mine = any(each.signer == self._agent for each in self._source.erasures_of(premise))
             for op in self._dependents(premise):
                 if private and not op.scope:
                     if self.may_erase(op) or (mine and not self._has_tombstone(op)):
@@ -145,7 +146,7 @@ class Eraser:
         return self.plan(unscoped, private=True, hidden=hidden)
 
     def _believes(self, erasure: Op) -> bool:
-        entitled = erasure.by_admin or erasure.author == self._agent
+        entitled = erasure.by_admin or erasure.signer == self._agent
         return erasure.status == Status.VALID and entitled
 
     def _has_tombstone(self, op: Op) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from crdt_memory._model.op import Op, Status
-from crdt_memory._model.policy import Order
+from crdt_memory._model.policy import Order, Rules
 from crdt_memory._model.source import tag
 from crdt_memory._store.columns import among
 from crdt_memory._store.database import Database
@@ -83,7 +83,7 @@ def unjudged_watched(db: Database) -> Iterator[Op]:
     return scan_ops(db, _WATCHED)
 
 
-def unjudged_named_by(db: Database, fleet: bytes, order: Order) -> Iterator[Op]:
+def unjudged_named_by(db: Database, rules: Rules, order: Order) -> Iterator[Op]:
     """The ops that match all of an order's terms. Only claims and users are found by index."""
     found: Iterable[Op]
     if order.claims is not None:
@@ -94,11 +94,11 @@ def unjudged_named_by(db: Database, fleet: bytes, order: Order) -> Iterator[Op]:
         found += select_ops(db, credited, order.user, Link.CREDITS)
     elif order.origin is not None:
         found = scan_ops(db, "voice = ?", tag(order.origin))
-    elif order.agent is not None:
+    elif order.agent is not None and order.agent not in rules.control.predecessors.values():
         found = scan_ops(db, "author = ?", order.agent)
     else:
         found = scan_ops(db, "kind NOT NULL")
-    return (op for op in found if order.hides(fleet, op))
+    return (op for op in found if rules.hides(order, op))
 
 
 def unjudged_with_shown(db: Database, scopes: Collection[bytes] | None) -> Iterator[Op]:

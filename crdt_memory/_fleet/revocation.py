@@ -1,0 +1,163 @@
+"""Ending a grant from above: by revocation, or when it expires."""
+
+from math import inf
+
+from crdt_memory._beliefs.lens import only, unjudged_matches
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._errors import Denied, Invalid
+from crdt_memory._model.op import Status
+from crdt_memory._store.delta import decode_version
+from crdt_memory._store.feed import LogChanges
+from crdt_memory._store.log import Head
+from crdt_memory._store.queries.fleet import chains_of, first_entry_of
+from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.authority import Grant
+from crdt_memory_integrity.names import CONTROL, PRIVATE
+from crdt_memory_integrity.ops import Body
+
+from .membership import find_agent
+from .records import Member, RevokeReport
+
+_BRANCHES_KEPT = 256
+
+
+class _DryRun(Exception):
+    """Rolls the transaction back."""
+
+
+def revoke(
+    replica: Replica, agent: Member | str, after: bytes | Claim | str | None, dry_run: bool
+) -> RevokeReport:
+    try:
+        with replica.db.write():
+            before, start = replica.control(), replica.log.cursor()
+            key = find_agent(replica, agent)
+            bodies = [
+                {"kind": "revoke", "grant": grant.id, "heads": heads}
+                for each, grants in _revocable(replica, key).items()
+                for heads in [_last_accepted(replica, each, after, key)]
+                for grant in grants
+            ]
+            replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
+            changed = replica.unjudged.numbered(
+                LogChanges(replica.db, start, replica.log.cursor()).changed
+            )
+            removed = before.members.keys() - replica.control().members.keys()
+            report = RevokeReport(
+                removed=tuple(sorted(before.names[member] for member in removed)),
+                voided=tuple(op.id.hex() for op in changed if op.status == Status.VOID),
+                dry_run=dry_run,
+            )
+            if dry_run:
+                raise _DryRun
+    except _DryRun:
+        pass
+    return report
+
+
+def end_due_grants(replica: Replica) -> int:
+    """Revoke the grants that have expired, and confirm departures. Returns how many.
+
+    Both keep all that the member wrote. A confirmed departure is final: a copy of the old key can
+    no longer sign another.
+    """
+    with replica.db.read():
+        if not _due(replica):
+            return 0
+    with replica.db.write():
+        bodies = _due(replica)
+        replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
+    return len(bodies)
+
+
+def current_heads(replica: Replica, key: bytes) -> dict[str, list[bytes]]:
+    """The ends of a key's chains, as this replica holds them."""
+    spaces = [space for space, _ in chains_of(replica.db, [key])]
+    return {space: _longest(replica.log.heads(space, key)) for space in spaces}
+
+
+def _due(replica: Replica) -> list[Body]:
+    control, now = replica.control(), replica.world.now()
+    if not control.is_admin(replica.key.public):
+        return []
+    mine = control.depths[replica.grant_for(CONTROL).id]
+    confirmed: list[Body] = [
+        {"kind": "revoke", "grant": grant, "heads": dict(cutoff.heads)}
+        for grant, cutoff in control.departures.items()
+        if len(control.revocations[grant]) == 1 and control.depths[grant] > mine
+    ]
+    expired: list[Body] = [
+        {"kind": "revoke", "grant": g.id, "heads": current_heads(replica, key), "until": now}
+        for key, grants in control.members.items()
+        for g in grants
+        if g.expires is not None and g.expires <= now and control.depths[g.id] > mine
+    ]
+    return confirmed + expired
+
+
+def _lineage(replica: Replica, key: bytes) -> list[Grant]:
+    """An agent's grants under all of its keys: a thief may have rotated the one it stole."""
+    authority = replica.authority()
+    return list(
+        {g.id: g for own in authority.grants_of(key) for g in authority.lineage(own)}.values()
+    )
+
+
+def _revocable(replica: Replica, key: bytes) -> dict[bytes, list[Grant]]:
+    """By key."""
+    control = replica.control()
+    mine = control.depths[replica.grant_for(CONTROL).id]
+    grants = sorted(_lineage(replica, key), key=lambda grant: grant.id)
+    if any(control.in_good_standing(g.id) and control.depths[g.id] <= mine for g in grants):
+        raise Denied(
+            f"{control.names[key]!r} was granted no further from the founder than this agent.\n"
+            "hint: only an admin nearer the founder can revoke it. None can revoke the founder."
+        )
+    found: dict[bytes, list[Grant]] = {}
+    for grant in grants:
+        if control.depths.get(grant.id, inf) > mine:
+            found.setdefault(grant.key, []).append(grant)
+    return found
+
+
+def _last_accepted(
+    replica: Replica, key: bytes, after: bytes | Claim | str | None, named: bytes
+) -> dict[str, list[bytes]]:
+    """For one key of the agent that was `named`."""
+    log = replica.log
+    spaces = [space for space, _ in chains_of(replica.db, [key])]
+    if after is None:
+        return current_heads(replica, key)
+    if isinstance(after, bytes):
+        held = decode_version(replica, after).held
+        heads = {space: chains[key] for space, chains in held.items() if key in chains}
+        # Without those entries, no agent that the key had admitted could prove it to this one.
+        if any(log.number(head) is None for head in heads.get(CONTROL, ())):
+            raise Invalid(
+                "That version has grants or policy of this agent that this replica lacks.\n"
+                "hint: sync first, or pass a version that was taken here."
+            )
+        return heads
+    keys = {grant.key for grant in _lineage(replica, named)}
+    op = only([op for op in unjudged_matches(replica.unjudged, after) if op.author in keys], after)
+    last = log.entry(first_entry_of(replica.db, op.n))
+    heads = {space: _written_by(replica, space, key, last.header.time) for space in spaces}
+    return heads if op.space == PRIVATE or op.author != key else {**heads, op.space: [last.hash]}
+
+
+def _longest(heads: list[Head]) -> list[bytes]:
+    """A key must not escape revocation by forking more often than one op can list."""
+    heads.sort(key=lambda head: (-head.position, head.hash))
+    return [head.hash for head in heads[:_BRANCHES_KEPT]]
+
+
+def _written_by(replica: Replica, space: str, key: bytes, time: int) -> list[bytes]:
+    """The ends of the runs, from the start of a chain, of entries dated no later than this."""
+    entries = replica.log.ancestry(space, key).entries
+    kept: set[bytes] = set()
+    parents: set[bytes | None] = set()
+    for entry_hash, (_, header) in sorted(entries.items(), key=lambda item: item[1][0]):
+        if header.time <= time and (header.parent is None or header.parent in kept):
+            kept.add(entry_hash)
+            parents.add(header.parent)
+    return sorted(kept - parents)[:_BRANCHES_KEPT]

@@ -1,0 +1,67 @@
+"""What one key may write and hold, with errors that say why not."""
+
+from collections.abc import Iterable
+
+from crdt_memory._errors import Denied
+from crdt_memory_integrity.authority import Authority, Grant
+from crdt_memory_integrity.control_state import Voice
+from crdt_memory_integrity.names import CONTROL, PRIVATE
+
+
+def voice_of_key(authority: Authority, key: bytes) -> Voice | None:
+    grants = authority.state().members.get(key) or authority.grants_of(key)
+    return grants[0].voice if grants else None
+
+
+def holds(authority: Authority, key: bytes, space: str) -> bool:
+    return space == CONTROL or any(grant.reads(space) for grant in authority.grants_of(key))
+
+
+def require_level(authority: Authority, level: int, feature: str) -> None:
+    if authority.level < level:
+        raise Denied(
+            f"{feature} needs a fleet of level {level}, and this one is at level "
+            f"{authority.level}, so that members on crdt-memory 0.1 can take part.\n"
+            "hint: once all have been upgraded, an admin calls `fleet.upgrade()` or runs "
+            "`crdt-memory upgrade`."
+        )
+
+
+def grant_for(
+    authority: Authority, key: bytes, space: str, needs: Iterable[tuple[str | None, str | None]]
+) -> Grant:
+    grants = authority.state().members.get(key, [])
+    if space == PRIVATE and not grants:
+        grants = list(authority.grants_of(key))
+    if not grants:
+        raise not_a_member(authority, key)
+    first = grants[0]
+    name = authority.state().names[key]
+    grants = [grant for grant in grants if grant.voice == first.voice and grant.writes(space)]
+    if not grants and space == CONTROL:
+        raise Denied(f"{name!r} is not an admin.\nhint: do this on an admin's replica.")
+    if not grants:
+        raise Denied(
+            f"{name!r} may not write to the space {space!r}.\n"
+            "hint: an admin can admit it again as a writer of that space."
+        )
+    for origin, user in needs:
+        grants = [grant for grant in grants if grant.relays(authority.fleet, origin, user)]
+        if not grants:
+            raise Denied(
+                f"{name!r} may not write under the origin {origin!r}.\n"
+                "hint: leave the origin out, or have an admin grant it."
+            )
+    return grants[0]
+
+
+def not_a_member(authority: Authority, key: bytes) -> Denied:
+    if any(grant.id in authority.state().departures for grant in authority.grants_of(key)):
+        return Denied(
+            "This key has left its fleet, or has been rotated.\n"
+            "hint: after a rotation, reopen the replica. After leaving, join in a new directory."
+        )
+    return Denied(
+        "This agent is not a member of its fleet: it was revoked, or lacks its grant.\n"
+        "hint: sync if it was admitted. Else an admin can `admit` its key, or invite it."
+    )
