@@ -17,7 +17,7 @@ from .options import COMMON, Common, OrDash, attended, confirm, read_bytes, text
 
 
 def register(app: App) -> None:
-    add(app, FLEET, members, spawn, invite, join, key, admit, revoke)
+    add(app, FLEET, members, spawn, invite, join, key, admit, revoke, upgrade)
 
 
 @Parameter(name="*")
@@ -54,13 +54,20 @@ def members(*, common: Common = COMMON) -> None:
 
 
 def spawn(
-    path: str, /, *, name: str | None = None, terms: Terms = WRITER, common: Common = COMMON
+    path: str,
+    /,
+    *,
+    name: str | None = None,
+    voice: str | None = None,
+    terms: Terms = WRITER,
+    common: Common = COMMON,
 ) -> None:
     """Make and admit an agent on this machine.
 
     Args:
         path: The directory for its key and replica.
         name: What the fleet calls it. Else the directory's name.
+        voice: Whom it speaks for. Keys with one voice are one origin.
 
     Examples:
         crdt-memory spawn fleet/billing --dir fleet/intake
@@ -68,7 +75,7 @@ def spawn(
     """
     with (
         common.memory(create=True) as memory,
-        memory.spawn(path, name=name, **terms.keywords()) as child,
+        memory.spawn(path, name=name, voice=voice, **terms.keywords()) as child,
     ):
         _show_membership(child, common)
 
@@ -154,19 +161,26 @@ def key(*, common: Common = COMMON) -> None:
 
 
 def admit(
-    key: str, /, *, name: str | None = None, terms: Terms = WRITER, common: Common = COMMON
+    key: str,
+    /,
+    *,
+    name: str | None = None,
+    voice: str | None = None,
+    terms: Terms = WRITER,
+    common: Common = COMMON,
 ) -> None:
     """Admit a key that was handed over, or grant a member more.
 
     Args:
         key: What `key` printed on the other machine.
         name: What the fleet calls it.
+        voice: Whom it speaks for. Keys with one voice are one origin.
 
     Examples:
         crdt-memory admit "$KEY" --name field-kit
     """
     with common.memory() as memory:
-        member = memory.fleet.admit(key, name=name, **terms.keywords())
+        member = memory.fleet.admit(key, name=name, voice=voice, **terms.keywords())
     common.show(member, f"Admitted {member.name} as {_standing(member)}.")
 
 
@@ -203,6 +217,23 @@ def revoke(
             confirm("This cannot be undone. Revoke?")
         report = memory.fleet.revoke(agent, after=point, dry_run=dry_run)
     common.show(report, _revocation(report))
+
+
+def upgrade(*, force: bool = False, common: Common = COMMON) -> None:
+    """Raise the fleet to level 2, for good. From then on, crdt-memory 0.1 is refused.
+
+    It refuses, naming them, while some members have not been seen to run 0.2 or later.
+
+    Args:
+        force: Go ahead. Those members are shut out until they are upgraded, and lose nothing.
+
+    Examples:
+        crdt-memory upgrade
+    """
+    with common.memory() as memory:
+        unseen, level = memory.fleet.upgrade(force=force), memory.fleet.level
+    left = f" Shut out if they still run 0.1: {', '.join(unseen)}." if unseen else ""
+    common.show({"level": level, "unseen": unseen}, f"The fleet is at level {level}.{left}")
 
 
 def _show_membership(memory: Memory, common: Common) -> None:

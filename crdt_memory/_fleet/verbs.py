@@ -7,7 +7,7 @@ from typing import Any
 from crdt_memory._beliefs.records import Claim
 from crdt_memory_integrity.names import SHARED
 
-from . import membership, policy, revocation
+from . import membership, policy, revocation, upgrade
 from .calibrate import CalibrateVerbs
 from .records import Member, RevokeReport
 
@@ -23,6 +23,14 @@ class FleetVerbs(CalibrateVerbs):
         """1 while 0.1 may be among the members, and 2 once every feature can be used."""
         with self._replica.db.read():
             return self._replica.authority().level
+
+    def upgrade(self, *, force: bool = False) -> list[str]:
+        """Raise the fleet to level 2, for good. From then on, crdt-memory 0.1 is refused.
+
+        Raises `Denied`, naming the members not yet seen to run 0.2 or later. With `force` it goes
+        ahead, and returns their names. At level 2 it does nothing.
+        """
+        return upgrade.upgrade(self._replica, force)
 
     def members(self) -> list[Member]:
         """Every agent that this replica knows of, revoked ones too."""

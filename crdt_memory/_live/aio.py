@@ -153,6 +153,7 @@ class AsyncFleet(Awaiting[FleetVerbs]):
     admit = twin(FleetVerbs.admit)
     revoke = twin(FleetVerbs.revoke)
     members = twin(FleetVerbs.members)
+    upgrade = twin(FleetVerbs.upgrade)
     define = twin(FleetVerbs.define)
     alias = twin(FleetVerbs.alias)
     unalias = twin(FleetVerbs.unalias)

@@ -28,6 +28,7 @@ def use_every_command(call):
     call("apply", "welcome.delta --dir billing")
     call("invite", "--address 127.0.0.1:7400")
     call("members")
+    call("upgrade")
     call("define", "plan --type text")
     call("alias", "a b")
     call("unalias", "a b")

@@ -7,7 +7,7 @@ from crdt_memory._store.database import Database
 from crdt_memory_integrity.names import PRIVATE
 
 # One seek for each space, however many agents have written to it.
-_SPACES = (
+SPACES = (
     "WITH RECURSIVE spaces (name) AS (SELECT min(space) FROM heads UNION ALL"
     " SELECT (SELECT min(space) FROM heads WHERE space > name) FROM spaces WHERE name NOT NULL)"
 )
@@ -16,7 +16,7 @@ _SPACES = (
 def chains_of(db: Database, authors: Iterable[bytes]) -> list[tuple[str, bytes]]:
     """The space and author of each replicated chain that these keys have written."""
     return db.rows(
-        f"{_SPACES} SELECT DISTINCT space, author FROM spaces CROSS JOIN carray(?) AS wanted"
+        f"{SPACES} SELECT DISTINCT space, author FROM spaces CROSS JOIN carray(?) AS wanted"
         " CROSS JOIN heads ON space = name AND author = wanted.value WHERE name != ?",
         *(among(list(authors)), PRIVATE),
     )

@@ -1,0 +1,35 @@
+"""Raising a fleet's level, once its members can follow."""
+
+from crdt_memory._errors import Denied
+from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.entry import FORMAT
+from crdt_memory_integrity.names import CONTROL
+
+from . import releases
+
+_NAMED_MAX = 50
+
+
+def upgrade(replica: Replica, force: bool) -> list[str]:
+    with replica.db.write():
+        replica.grant_for(CONTROL)
+        if replica.authority().level >= FORMAT:
+            return []
+        control = replica.control()
+        seen = releases.seen(replica, control.members)
+        behind = [key for key in control.members if key not in seen or seen[key].level < FORMAT]
+        behind.sort(key=lambda key: (control.names[key], key))
+        if behind and not force:
+            raise _not_ready([f"{control.names[key]!r} ({key.hex()[:8]})" for key in behind])
+        replica.append(CONTROL, [replica.draft(CONTROL, {"kind": "upgrade"})], level=FORMAT)
+        return [control.names[key] for key in behind]
+
+
+def _not_ready(names: list[str]) -> Denied:
+    more = f" and {len(names) - _NAMED_MAX:,} more" if len(names) > _NAMED_MAX else ""
+    return Denied(
+        "The fleet was not upgraded. Not yet seen to run crdt-memory 0.2 or later: "
+        f"{', '.join(names[:_NAMED_MAX])}{more}.\n"
+        "hint: upgrade each and let it sync or serve, or revoke it. With `force`, each is shut "
+        "out until it is upgraded, and keeps its unsent writes."
+    )
