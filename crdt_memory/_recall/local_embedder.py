@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import math
 import os
 import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +18,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-TOKENS_MAX = 256  # What the default model was trained on; a passage is about this long.
+DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+TOKENS_MAX = 256  # What the default model was trained on. A longer text is read in windows.
 
 # The 8-bit file comes first: a quarter of the download, and it recalls as well.
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -39,14 +43,31 @@ class LocalEmbedder:
 
 
 def _embed(tokenizer: Any, session: Any, text: str) -> NDArray[np.float32]:
+    """The mean over all of a text's tokens, however many windows they take."""
     import numpy as np
 
-    ids = np.array([tokenizer.encode(text.encode(errors="replace").decode()).ids], dtype=np.int64)
-    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-    output = session.run(None, {slot.name: inputs[slot.name] for slot in session.get_inputs()})
-    vectors = output[0][0]
-    pooled: NDArray[np.float32] = vectors.mean(axis=0) if vectors.ndim == 2 else vectors
-    return pooled
+    pooled = []
+    for window in _windows(tokenizer, text.encode(errors="replace").decode()):
+        ids = np.array([window], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+        output = session.run(None, {slot.name: inputs[slot.name] for slot in session.get_inputs()})
+        vectors = output[0][0]
+        pooled.append(vectors.mean(axis=0) if vectors.ndim == 2 else vectors)
+    mean: NDArray[np.float32] = np.mean(pooled, axis=0)
+    return mean
+
+
+def _windows(tokenizer: Any, text: str) -> list[list[int]]:
+    """The text's tokens in runs of one length, each between the model's special tokens."""
+    framed = list(tokenizer.encode(text).ids)
+    if len(framed) <= TOKENS_MAX:
+        return [framed]
+    bare = list(tokenizer.encode(text, add_special_tokens=False).ids)
+    specials = len(framed) - len(bare)
+    lead = next(at for at in range(specials + 1) if framed[at : at + len(bare)] == bare)
+    head, tail = framed[:lead], framed[lead + len(bare) :]
+    size = math.ceil(len(bare) / math.ceil(len(bare) / (TOKENS_MAX - specials)))
+    return [[*head, *bare[at : at + size], *tail] for at in range(0, len(bare), size)]
 
 
 def _load(model: str) -> tuple[Any, Any]:
@@ -64,16 +85,17 @@ def _load(model: str) -> tuple[Any, Any]:
     # Idle threads would otherwise spin between texts, on cores that the agent needs.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        tokenizer = tokenizers.Tokenizer.from_file(tokenizer_path)
+        settings = json.loads(Path(tokenizer_path).read_bytes())
+        settings |= {"padding": None, "truncation": None}
+        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
         session = onnxruntime.InferenceSession(weights_path, options, ["CPUExecutionProvider"])
     except Exception as error:  # Both libraries raise bare `Exception` subclasses.
         raise Invalid(
             f"The model {model!r} cannot be loaded: {error}\n"
             "hint: it must be a sentence model exported to ONNX, with its tokenizer.json."
         ) from None
-    tokenizer.padding = None
-    tokenizer.truncation = tokenizers.Truncation(TOKENS_MAX)
-    return tokenizer.compile(), session
+    # From tokenizers 1.0, only a compiled one encodes. Before it, there is no such step.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer, session
 
 
 def _find(model: str, names: Sequence[str]) -> str:
@@ -90,18 +112,21 @@ def _find(model: str, names: Sequence[str]) -> str:
     return _download(model, names)
 
 
-def _download(repository: str, names: Sequence[str]) -> str:
+def _download(model: str, names: Sequence[str]) -> str:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
 
+    repository, _, revision = model.partition("@")
+    revision = revision or (DEFAULT_REVISION if repository == DEFAULT_MODEL else "main")
+    fetch = partial(hf_hub_download, repository, revision=revision)
     reasons = []
     for cached_only in (True, False):
         for name in names:
             try:
-                return str(hf_hub_download(repository, name, local_files_only=cached_only))
+                return str(fetch(name, local_files_only=cached_only))
             except Exception as error:  # The hub, its HTTP client and the disk each have their own.
                 reasons.append(str(error).partition("\n")[0])
     raise NotFound(
-        f"The model {repository!r} could not be fetched: {reasons[len(names)]}\n"
+        f"The model {model!r} could not be fetched: {reasons[len(names)]}\n"
         'hint: without a network, copy it to a folder and use embedder="local:/that/folder".'
     )
