@@ -29,6 +29,7 @@ def recall(
     where: list[str] | None = None,
     at: str | None = None,
     exclude: list[str] | None = None,
+    min_relevance: float | None = None,
     why: bool = False,
     prompt: bool = False,
     embedder: Embedder = None,
@@ -46,7 +47,8 @@ def recall(
         where: Only with this KEY=VALUE in its metadata. Repeat for more.
         at: What held, and had happened, by this time, in ISO 8601.
         exclude: The id of a hit already seen. Repeat for more.
-        why: Show what each signal added to the score.
+        min_relevance: Only hits at least this relevant, from 0 to 1.
+        why: Show the relevance, and what each signal added to the score.
         prompt: Print text for a prompt.
 
     Examples:
@@ -64,6 +66,7 @@ def recall(
             where=pairs("--where", where),
             at=at,
             exclude=exclude or (),
+            min_relevance=min_relevance,
         )
     _show(hits, scope, prompt=prompt, why=why)
 
@@ -102,4 +105,5 @@ def _listing(hits: Recall, why: bool) -> Iterator[Printable]:
         yield line((ref, style), f" {said} (", *facts, hit.origin, *flags, ")")
         if why:
             signals = ", ".join(f"{signal} {value:+.2f}" for signal, value in hit.why.items())
-            yield line((f"  score {hit.score:.2f}: {signals}", "dim"))
+            weighed = f"  score {hit.score:.2f}: {signals}; relevance {hit.relevance:.2f}"
+            yield line((weighed, "dim"))

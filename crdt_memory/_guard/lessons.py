@@ -47,6 +47,7 @@ def _hit(match: Match, user: str | None) -> Hit:
         id=match.id.hex(),
         text=match.text,
         score=match.score,
+        relevance=min(match.score, 1.0),
         markers=("unverified",) if match.basis == "phrases" else (),
         # Who else taught it is no more the reader's business than what they asked.
         origin=origins.of_user(user) if user and match.basis == "own" else f"lesson:{match.basis}",

@@ -36,6 +36,8 @@ class Recall(Tool):
     """The most results to return."""
     budget: int = Field(2000, ge=50, le=TOKENS_MAX)
     """Roughly the most tokens to return."""
+    min_relevance: float = Field(0, ge=0, le=1)
+    """Leave out results that are less relevant than this."""
 
     def run(self, context: ToolContext) -> Memories:
         hits = context.view.recall(
@@ -45,6 +47,7 @@ class Recall(Tool):
             layer=self.layer,
             about=self.about or None,
             at=self.at,
+            min_relevance=self.min_relevance,
         )
         return Memories(memories=[Item.of_hit(hit) for hit in hits])
 

@@ -56,6 +56,7 @@ class Item(BaseModel):
     text: str
     origin: str = ""
     confidence: float | None = None
+    relevance: float | None = None
     markers: list[str] = []
     status: str | None = None
     speaker: str | None = None
@@ -73,6 +74,7 @@ class Item(BaseModel):
             cut=limits.overflows(hit.text),
             origin=hit.origin,
             confidence=_rounded(hit.confidence),
+            relevance=_rounded(hit.relevance),
             markers=list(hit.markers),
             speaker=hit.speaker,
             time=_moment(hit.occurred_at),

@@ -17,6 +17,8 @@ class Hit:
     text: str
     score: float
     """Higher is better. Scores compare only within one recall."""
+    relevance: float = 1.0
+    """How well it answers the query, from 0 to 1, comparable between queries. 1 with no query."""
     markers: tuple[str, ...] = ()
     origin: str = ""
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)

@@ -44,10 +44,12 @@ class KeywordMatch:
         for index in indexes:
             _freshen(db, index)
         terms = []
+        self._rarities = 0.0
         for term in _terms(db, query):
             impacts, most = _postings(db, indexes, term)
+            rarity = math.log(1 + (total - len(impacts) + 0.5) / (len(impacts) + 0.5))
+            self._rarities += rarity
             if impacts:
-                rarity = math.log(1 + (total - len(impacts) + 0.5) / (len(impacts) + 0.5))
                 terms.append(_Term(rarity, impacts, rarity * most))
         self._terms = sorted(terms, key=lambda term: -term.rarity)[:TERMS_SCORED_MAX]
 
@@ -80,6 +82,11 @@ class KeywordMatch:
         members = list(pool)
         scores = _sum_of(self._terms, members)
         return dict(compress(zip(members, scores, strict=True), scores))
+
+    def coverage(self, pool: Iterable[Passage]) -> dict[Passage, float]:
+        """The share of the query's rarity that each of these passages holds."""
+        whole = self._rarities or 1.0
+        return {p: sum(t.rarity for t in self._terms if p in t.impacts) / whole for p in pool}
 
 
 def _sum_of(terms: Sequence[_Term], passages: list[Passage]) -> list[float]:

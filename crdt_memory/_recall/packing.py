@@ -100,7 +100,9 @@ def _substitute(hits: list[Hit], stand_in: Hit, parts: list[Hit]) -> list[Hit]:
     """Put the stand-in where its best part was, or where it was itself if that is earlier."""
     gone = [hit for hit in hits if hit in parts or hit.ref == stand_in.ref]
     covers = tuple(dict.fromkeys(part.id for part in parts))
-    stand_in = replace(stand_in, score=gone[0].score, why=gone[0].why, covers=covers)
+    stand_in = replace(
+        stand_in, score=gone[0].score, relevance=gone[0].relevance, why=gone[0].why, covers=covers
+    )
     return [stand_in if hit is gone[0] else hit for hit in hits if hit not in gone[1:]]
 
 

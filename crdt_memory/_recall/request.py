@@ -13,6 +13,7 @@ from crdt_memory_integrity.ops import LAYERS
 
 from .passage import Passage
 from .records import Profile
+from .relevance import THRESHOLD
 
 Allowed = Callable[[Passage], bool]
 
@@ -32,6 +33,7 @@ class Request:
     where: Mapping[str, Any] | None = None
     at: int | None = None
     exclude: tuple[str, ...] = ()
+    min_relevance: float = 0.0
 
     def filters(self, rules: Rules) -> list[Allowed]:
         """The tests that a passage must pass, the cheapest first."""
@@ -95,6 +97,17 @@ def query_text(query: object) -> str:
 def budget_of(budget: object, profile: Profile | None) -> int | None:
     budget = profile.budget if budget is None and profile else budget
     return None if budget is None else arguments.whole("budget", budget, least=0)
+
+
+def relevance_of(least: object) -> float:
+    if least is None:
+        return 0.0
+    if isinstance(least, bool) or not isinstance(least, (int, float)) or not 0 <= least <= 1:
+        raise Invalid(
+            f"`min_relevance` is a number from 0 to 1, not {least!r:.60}.\n"
+            f"hint: {THRESHOLD} drops most hits on another subject."
+        )
+    return float(least)
 
 
 def layers_of(layers: object, profile: Profile | None = None) -> frozenset[str] | None:

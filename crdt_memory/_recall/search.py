@@ -22,6 +22,7 @@ from .keywords import NEWEST, KeywordMatch
 from .passage import Passage, passages_of
 from .passage_index import PassageIndex, Spread
 from .records import Hit
+from .relevance import Relevance
 from .request import Allowed, Request, all_of
 from .resolver import Resolver
 from .signals import Cues, Scorer
@@ -92,6 +93,12 @@ class Search:
         if request.budget is not None:
             binding = list(self._constraints(scorer, pool, hits))
             hits = [*binding, *(hit for hit in hits if hit not in binding)]
+        if request.query.strip():
+            cosines = self._vectors.scores(list(pool)) if self._vectors else {}
+            relevance = Relevance(self._keywords.coverage(pool), cosines)
+            best = max((hit.score for hit in hits), default=0.0)
+            hits = [replace(hit, relevance=relevance.of(hit.score, best)) for hit in hits]
+            hits = [hit for hit in hits if hit.relevance >= request.min_relevance]
         return packing.ration(self._with_counterparts(hits), request.k, is_unverified)
 
     def summaries(self, hits: list[Hit]) -> Iterator[Hit]:
@@ -109,7 +116,9 @@ class Search:
                 wanted = identity not in self._excluded and other.ref not in shown
                 if wanted and (not allowed or allowed(passages_of(op)[0])):
                     shown.add(other.ref)
-                    yield ranked.get(other.ref) or replace(other, score=hit.score, why=hit.why)
+                    yield ranked.get(other.ref) or replace(
+                        other, score=hit.score, relevance=hit.relevance, why=hit.why
+                    )
 
     def _gather(self, size: int, *, skip_unverified: bool = False) -> tuple[set[Passage], bool]:
         """The leaders by words, by meaning and by date, and whether those were all that match.

@@ -84,11 +84,13 @@ class RecallVerbs:
         where: Mapping[str, Any] | None = None,
         at: Time | None = None,
         exclude: Iterable[Hit | Claim | str] = (),
+        min_relevance: float | None = None,
     ) -> Recall:
         """At most `k` beliefs and notes that best match the query. A blank one gives the latest.
 
         `budget` limits the estimated tokens of `.render()`. `where` matches metadata. `at` asks
         what held, and had happened, by then. To page, `exclude` the hits already seen.
+        `min_relevance`, from 0 to 1, drops the hits whose `relevance` is lower.
         """
         profile = self._viewpoint.profile
         checked = request.Request(
@@ -102,6 +104,7 @@ class RecallVerbs:
             where=request.where_of(where),
             at=arguments.optional_instant("at", at),
             exclude=request.references_of(exclude),
+            min_relevance=request.relevance_of(min_relevance),
         )
         return reading.recall(self._viewpoint, checked)
 

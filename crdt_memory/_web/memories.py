@@ -125,10 +125,18 @@ def recall(
     about: Name | None = None,
     thread: Name | None = None,
     at: Time | None = None,
+    min_relevance: Annotated[float | None, Query(ge=0, le=1)] = None,
 ) -> Recalled:
     """The beliefs and notes that best match. `budget` limits the tokens of `rendered`."""
     found = caller.view.recall(
-        query, k=k, budget=budget, layer=layer, about=about, thread=thread, at=at
+        query,
+        k=k,
+        budget=budget,
+        layer=layer,
+        about=about,
+        thread=thread,
+        at=at,
+        min_relevance=min_relevance,
     )
     return Recalled(found.hits, found.render())
 

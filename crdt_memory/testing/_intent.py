@@ -136,14 +136,15 @@ def check_digests(step: StepContext) -> None:
 
 
 def check_hidden_text(step: StepContext) -> None:
-    """Notes that are quarantined, before or after they are written, move no score."""
+    """Notes that are quarantined, before or after they are written, move no score or relevance."""
     founder, origin = step.simulation[0], _fresh(step, "web:spam")
     view = view_of(founder, SHARED, step.one(step.vocabulary.users))
     for text in ("A refund takes five days", "Ask acme", "Lunch is at noon", "It rains"):
         view.remember(text)
 
     def scores() -> Answers:
-        return {f"the score of {hit.id[:8]}": hit.score for hit in view.recall("acme refund")}
+        hits = view.recall("acme refund spam")
+        return {f"the score of {hit.id[:8]}": (hit.score, hit.relevance) for hit in hits}
 
     before, order_at = scores(), step.one([0, 3])
     for turn in range(4):
