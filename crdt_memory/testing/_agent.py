@@ -21,11 +21,14 @@ class Agent:
         """With no `fleet`, its own key names one."""
         self.name = name
         self.address = address
-        self.key = SigningKey(random.randbytes(32))
-        self.fleet = fleet or self.key.public
+        key = SigningKey(random.randbytes(32))
+        self._keys = {key.public: key}
+        self.serving_key = key.public
+        self.flushed = 0  # A rotation is flushed, so no power cut loses the entries up to it.
+        self.fleet = fleet or key.public
         self.skew = 0.0
         self.world = World(now=self._now, random=random.randbytes, decode_entry=decode_once)
-        self.memory = Memory(blank(self.key, self.fleet, self.world))
+        self.memory = Memory(blank(key, self.fleet, self.world))
         self.acknowledged: dict[bytes, None] = {}
         """The entries that its writes made, but for those that its disk has since lost."""
         self.stored = 0  # Counts entries, over all its lives.
@@ -38,8 +41,18 @@ class Agent:
     def replica(self) -> Replica:
         return self.memory._replica
 
+    @property
+    def key(self) -> SigningKey:
+        return self.replica.key
+
+    def all_keys(self) -> dict[bytes, SigningKey]:
+        """Those that it has had, the first first."""
+        self._keys.setdefault(self.key.public, self.key)
+        return self._keys
+
     def restart(self, replica: Replica) -> None:
         """Go on with another replica. The caller's `Memory` stays good; its old views do not."""
+        self.all_keys()
         self.replica.close()
         Memory.__init__(self.memory, replica)
         held = query(self.memory, inspection.entry_hashes)
@@ -57,14 +70,18 @@ class Agent:
     def _watch(self) -> None:
         self._recent = [self.replica.control()]
         self._seen = max(query(self.memory, inspection.entry_numbers), default=0)
+        self.flushed = min(self.flushed, self._seen)
         self.replica.listeners.append(self._committed)
 
     def _committed(self) -> None:
+        self.all_keys()
         with self.replica.db.read():
             for n, entry_hash, author in inspection.entries_after(self.replica.db, self._seen):
                 self._seen, self.stored = n, self.stored + 1
                 if author == self.key.public:
                     self.acknowledged[entry_hash] = None
+            if inspection.agent_key(self.replica.db) != self.key.public:
+                self.flushed = self._seen
             control = self.replica.authority().state()
         if control is not self._recent[-1]:
             if self._recent_at != self._network.now:

@@ -8,18 +8,14 @@ from contextlib import suppress
 from random import Random
 
 from crdt_memory._memory import Memory
+from crdt_memory._view import View
 
-from . import _dishonest as dishonest
-from . import _faults as faults
-from . import _histories as histories
 from . import _honest as honest
-from . import _intent as intent
-from . import _races as races
-from ._agreement import check_same, readers
+from ._agreement import Answers, check_same, readers
+from ._levels import check_level
 from ._oracles import (
     answers,
     check_against_models,
-    check_alerts,
     check_policy_order,
     check_rebuild,
     record_settings_seen,
@@ -28,77 +24,16 @@ from ._oracles import (
 from ._schedule import WAITS, Step
 from ._simulation import Simulation
 from ._step_context import REFUSALS, Move, StepContext, Vocabulary
-
-# A move that is listed twice is made twice as often.
-ALWAYS: list[Move] = [honest.believe, honest.believe, honest.revise, faults.partition, faults.heal]
-THEMES: dict[str, list[Move]] = {
-    "beliefs": [
-        *(honest.deny, honest.relate, honest.batch, honest.retract, honest.ask),
-        *(races.race_claims, races.reconsider, races.audit),
-    ],
-    "policy": [
-        *(honest.define, honest.define, honest.alias, honest.trust, honest.tune),
-        races.reconsider,
-    ],
-    "histories": [histories.timeline, histories.premise_chain, honest.retract],
-    "intent": [
-        *(intent.override_policy, intent.check_last_word),
-        *(intent.check_erasure, intent.check_digests, intent.check_hidden_text),
-    ],
-    "quorum": [honest.vote, honest.vote, honest.retract, races.vote_apart, races.vote_apart],
-    "notes": [honest.remember, honest.remember, honest.archive, honest.restore, races.read],
-    "boards": [
-        *(honest.edit, honest.edit, honest.edit, honest.edit, honest.edit, honest.erase),
-        *(dishonest.edit_anywhere, races.race_edits, races.read),
-    ],
-    "erasure": [
-        *(honest.erase, honest.erase, honest.erase, honest.batch),
-        *(dishonest.erase_without_right, races.race_erasure, races.read),
-    ],
-    "authority": [
-        *(
-            honest.grant,
-            honest.grant,
-            honest.revoke,
-            dishonest.govern_without_right,
-            dishonest.backdate,
-        ),
-        *(races.race_orders, races.race_claims, races.audit),
-    ],
-    "guard": [
-        honest.quarantine,
-        honest.quarantine,
-        honest.release,
-        honest.publish,
-        races.check_isolation,
-    ],
-    "lessons": [honest.learn, honest.learn, honest.poison, honest.dismiss, races.check_isolation],
-    "lies": [
-        dishonest.equivocate,
-        dishonest.withhold_body,
-        dishonest.forge,
-        dishonest.withhold_entries,
-    ],
-    "abuse": [
-        dishonest.name_without_right,
-        dishonest.name_without_right,
-        dishonest.erase_without_right,
-        dishonest.sign_malformed,
-    ],
-    "disks": [
-        *(faults.crash, faults.cut_power, faults.back_up, faults.roll_back, faults.roll_back),
-        *(faults.skew, faults.deliver_by_hand),
-    ],
-}
-ADMINS_MOVES = {
-    *(honest.define, honest.alias, honest.trust, honest.tune, honest.grant, honest.revoke),
-    *(honest.quarantine, honest.release, honest.publish, honest.dismiss, honest.require_quorum),
-}
-MOVES = {
-    move.__name__: move for moves in (ALWAYS, ADMINS_MOVES, *THEMES.values()) for move in moves
-}
+from ._themes import ALWAYS, THEMES
 
 AGENTS, STEPS = 4, 20
+
+_LEVEL_1_SHARE = 0.2  # Of the schedules whose themes can do without level 2.
+_VOICES = [None, "desk", "desk", "night"]
+
+
+class _Level1Simulation(Simulation):
+    _level = 1
 
 
 class BuiltIn:
@@ -108,26 +43,39 @@ class BuiltIn:
         self._vocabulary = Vocabulary.draw(random)
         self._loss = random.choice([0, 0.05, 0.2])
         self._duplicate = random.choice([0, 0.1])
-        self._themes = themes = random.sample(list(THEMES), random.choice([2, 3, 3, 4]))
-        moves = [move for theme in themes for move in THEMES[theme]]
-        chosen = random.choices([*ALWAYS, *ALWAYS, *moves], k=steps)
-        self.steps = [self._step(move, random) for move in chosen]
-        self.steps[0] = self._step(honest.batch, random)  # So that there is something to act on.
-        if "quorum" in themes:
-            self.steps.insert(0, Step(honest.require_quorum.__name__, 0, 0, wait=0.3))
+        self.themes = random.sample(list(THEMES), random.choice([2, 3, 3, 4]))
+        self._themes = themes = [THEMES[name] for name in self.themes]
+        may_be_old = all(theme.level == 1 for theme in themes) and random.random() < _LEVEL_1_SHARE
+        self._level = 1 if may_be_old or "levels" in self.themes else 2
+        self._moves: dict[str, Move] = {}
+        offered = [
+            (move, makers)
+            for theme in (ALWAYS, ALWAYS, *themes)
+            for moves, makers in ((theme.moves, agents), (theme.admins_moves, 2))
+            for move in moves
+        ]
+        # The batch is there so that there is something to act on.
+        chosen = [(honest.batch, agents), *random.choices(offered, k=steps - 1)]
+        self.steps = [Step(self._name(t.first), 0, 0, wait=0.3) for t in themes if t.first]
+        for move, makers in chosen:
+            agent, wait = random.randrange(makers), random.choice(WAITS)
+            self.steps.append(Step(self._name(move), agent, random.getrandbits(32), wait))
         self._backups: dict[Memory, bytes] = {}
         self._settings_seen: dict[bytes, set[bytes]] = {}
+        self._dishonest: set[bytes] = set()
 
     def start(self) -> Simulation:
-        simulation = Simulation(1, seed=self._seed, loss=self._loss, duplicate=self._duplicate)
+        make = Simulation if self._level > 1 else _Level1Simulation
+        simulation = make(1, seed=self._seed, loss=self._loss, duplicate=self._duplicate)
         random = Random(f"fleet {self._seed}")
+        voices = _VOICES if self._level > 1 and random.random() < 0.5 else [None]
         admins = list(simulation)
         for number in range(1, self._agents):
             terms = honest.grant_terms(random)
             terms["role"] = "admin" if number == 1 else terms["role"]
-            agent = simulation.spawn(by=random.choice(admins), **terms)
+            agent = simulation.spawn(by=random.choice(admins), voice=random.choice(voices), **terms)
             admins += [agent] if terms["role"] == "admin" else []
-        self._backups, self._settings_seen = {}, {}
+        self._backups, self._settings_seen, self._dishonest = {}, {}, set()
         return simulation
 
     def play(self, simulation: Simulation, step: Step) -> None:
@@ -139,9 +87,10 @@ class BuiltIn:
             Random(step.seed),
             self._backups,
             self._settings_seen,
+            self._dishonest,
         )
         with suppress(*REFUSALS):
-            MOVES[step.move](context)
+            self._moves[step.move](context)
         for each in simulation._agents:
             record_settings_seen(each, self._settings_seen)
 
@@ -149,17 +98,23 @@ class BuiltIn:
         agents = simulation._agents
         # One agent answers from a fresh fold and empty caches, the rest from what they built up.
         check_rebuild(agents[self._seed % len(agents)])
-        simulation._check(answers)
+        simulation._check(self._ask)
         for space, (first, *others) in readers(agents):
             ours = tables(first.memory, space)
             for other in others:
                 theirs = tables(other.memory, space)
                 check_same("The folds differ", first.name, ours, other.name, theirs)
-        check_against_models(agents[0])  # The founder holds every shared space.
+        fold = check_against_models(agents[0])  # The founder holds every shared space.
         check_policy_order(agents[0], self._settings_seen)
-        if "guard" in self._themes or "lessons" in self._themes:
-            check_alerts(agents)
+        if self._level == 1:
+            check_level(fold, self._dishonest)
+        for check in dict.fromkeys(theme.check for theme in self._themes if theme.check):
+            check(simulation, fold)
 
-    def _step(self, move: Move, random: Random) -> Step:
-        agent = random.randrange(2 if move in ADMINS_MOVES else self._agents)
-        return Step(move.__name__, agent, random.getrandbits(32), random.choice(WAITS))
+    def _ask(self, view: View) -> Answers:
+        asks = [answers, *(theme.ask for theme in self._themes if theme.ask)]
+        return {question: answer for ask in asks for question, answer in ask(view).items()}
+
+    def _name(self, move: Move) -> str:
+        self._moves[name := f"{move.__module__}.{move.__name__}"] = move
+        return name

@@ -79,7 +79,7 @@ class ClaimModel:
         behind = [self.scope(op), *(self._hash(user) for user in users if user)]
         return (
             op.id in order.get("claims", [op.id])
-            and order.get("agent", op.author) == op.author
+            and order.get("agent", op.author) in self._fold.control.earlier_keys(op.author)
             and order.get("origin", self._voice(op)) == self._voice(op)
             and order.get("user", behind[0]) in behind
             and order.get("since", -inf) <= op.time
@@ -115,7 +115,8 @@ class ClaimModel:
 
     def _owns(self, writer: ModelOp, op: ModelOp) -> bool:
         owners = self._defined(op, "owners")
-        return owners is None or writer.author in owners or self._voice(writer) in owners
+        names = (writer.author, self._signer(writer), self._voice(writer))
+        return owners is None or any(name in owners for name in names)
 
     def _counts(self, op: ModelOp) -> bool:
         value, kind = op.body.get("value"), self._defined(op, "type")
@@ -143,8 +144,8 @@ class ClaimModel:
     def _accepted(self, op: ModelOp) -> bool:
         if not self._voted_on(op) or "denial" in op.body:
             return False
-        keys = {vote.author for vote in self._whole_round(op) if self._counts(vote)}
-        return bool(len(keys) >= self._defined(op, "quorum"))
+        signers = {vote.signer for vote in self._whole_round(op) if self._counts(vote)}
+        return bool(len(signers) >= self._defined(op, "quorum"))
 
     def _has_force(self, op: ModelOp) -> bool:
         return self._counts(op) and (self._accepted(op) or not self._voted_on(op))
@@ -262,7 +263,10 @@ class ClaimModel:
         return {n: v for n, v in values if isinstance(v, dict) and v.keys() <= _TERMS[topic]}
 
     def _voice(self, op: ModelOp) -> bytes:
-        return self._hash(op.body["origin"]) if "origin" in op.body else op.author
+        return self._hash(op.body["origin"]) if "origin" in op.body else self._signer(op)
+
+    def _signer(self, op: ModelOp) -> bytes:
+        return op.signer if isinstance(op.signer, bytes) else self._hash(f"agent:{op.signer}")
 
     def _hash(self, name: str) -> bytes:
         return name_hash(self._fold.fleet, name)

@@ -6,22 +6,20 @@ from typing import Any
 import msgpack
 
 from crdt_memory._errors import NotFound
-from crdt_memory._memory import Memory
 from crdt_memory._store.queries import inspection
 from crdt_memory_integrity.entry import (
     ERASABLE,
     PERMANENT,
     SALT_BYTES,
-    Entry,
     commit,
     op_ids,
-    sign_entry,
 )
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED, name_hash
-from crdt_memory_integrity.ops import SCHEMAS, Body, encode_payload
+from crdt_memory_integrity.ops import SCHEMAS, Body
 
 from ._replicas import entries_of
+from ._signing import claim, encode, hand, provenance, sign
 from ._step_context import BOARD, TEAM, StepContext
 
 _JUNK: tuple[Any, ...] = (None, -1, 2**63, 1e308, float("nan"), "", b"\0", [], [[b""]], {"a": 1})
@@ -29,17 +27,17 @@ _JUNK: tuple[Any, ...] = (None, -1, 2**63, 1e308, float("nan"), "", b"\0", [], [
 
 def equivocate(step: StepContext) -> None:
     """Two entries at one position, each for a different peer."""
-    for entry in [_sign(step, SHARED, [_payload(step, _claim(step))]) for _ in range(2)]:
-        _hand(step.anyone(), entry)
+    for entry in [sign(step, SHARED, [encode(step, claim(step))]) for _ in range(2)]:
+        hand(step.anyone(), entry)
 
 
 def withhold_body(step: StepContext) -> None:
     """An entry without its body, which the author may or may not give up later."""
-    entry = _sign(step, SHARED, [_payload(step, _claim(step)) for _ in range(2)])
-    _hand(step.another(), replace(entry, payloads=[entry.payloads[0], None]))
+    entry = sign(step, SHARED, [encode(step, claim(step)) for _ in range(2)])
+    hand(step.another(), replace(entry, payloads=[entry.payloads[0], None]))
     step.simulation._excused.add(entry.op_ids()[1])
     if step.chance(0.7):
-        _hand(step.agent, entry)
+        hand(step.agent, entry)
 
 
 def withhold_entries(step: StepContext) -> None:
@@ -62,8 +60,8 @@ def backdate(step: StepContext) -> None:
     place: dict[str, Any] = (
         {"position": old.header.position + 1, "parent": old.hash} if step.chance(0.5) else {}
     )
-    payloads = repeated or [_payload(step, _claim(step))]
-    _hand(step.anyone(), _sign(step, old.header.space, payloads, time=1, **place))
+    payloads = repeated or [encode(step, claim(step))]
+    hand(step.anyone(), sign(step, old.header.space, payloads, time=1, **place))
 
 
 def name_without_right(step: StepContext) -> None:
@@ -71,21 +69,21 @@ def name_without_right(step: StepContext) -> None:
     ids = [bytes.fromhex(step.target(*SCHEMAS if step.chance(0.3) else ())) for _ in range(2)]
     field = step.one(["replaces", "supersedes", "because"])
     bodies: list[Body] = [
-        {**_claim(step), field: ids},
-        {**_claim(step), field: ids, "revision": True},
-        {"kind": "note", "text": "acme", "key": "billing", field: ids, **_provenance(step)},
-        {"kind": step.one(["retract", "archive", "restore"]), "targets": ids, **_provenance(step)},
+        {**claim(step), field: ids},
+        {**claim(step), field: ids, "revision": True},
+        {"kind": "note", "text": "acme", "key": "billing", field: ids, **provenance(step)},
+        {"kind": step.one(["retract", "archive", "restore"]), "targets": ids, **provenance(step)},
     ]
     space = step.one([SHARED, SHARED, SHARED, TEAM])
-    _hand(step.anyone(), _sign(step, space, [_payload(step, step.one(bodies))]))
+    hand(step.anyone(), sign(step, space, [encode(step, step.one(bodies))]))
 
 
 def erase_without_right(step: StepContext) -> None:
     """An erasure of anyone's op, even a permanent one, which also says that another is dead."""
     kinds = SCHEMAS if step.chance(0.3) else ()
     target, dead = (bytes.fromhex(step.target(*kinds)) for _ in range(2))
-    erasure = _payload(step, {"kind": "erase", "targets": [target], "dead": [dead]})
-    _hand(step.anyone(), _sign(step, step.one([SHARED, SHARED, SHARED, TEAM]), [erasure]))
+    erasure = encode(step, {"kind": "erase", "targets": [target], "dead": [dead]})
+    hand(step.anyone(), sign(step, step.one([SHARED, SHARED, SHARED, TEAM]), [erasure]))
 
 
 def edit_anywhere(step: StepContext) -> None:
@@ -99,11 +97,11 @@ def edit_anywhere(step: StepContext) -> None:
     }
     edit = {"kind": "edit", "board": board, "length": step.one([2, 2, 2, 0, 3])}
     edit.update((field, place) for field, place in places.items() if step.chance(0.6))
-    payload = _payload(step, edit)
+    payload = encode(step, edit)
     (edit_id,) = op_ids(step.agent._replica.key.public, SHARED, [commit(payload)])
     text = {"kind": "text", "board": board, "name": BOARD, "edit": edit_id, "text": "𝒳z"}
-    payloads = [payload, _payload(step, {**text, **_provenance(step)})]
-    _hand(step.anyone(), _sign(step, SHARED, payloads))
+    payloads = [payload, encode(step, {**text, **provenance(step)})]
+    hand(step.anyone(), sign(step, SHARED, payloads))
 
 
 def govern_without_right(step: StepContext) -> None:
@@ -120,7 +118,7 @@ def govern_without_right(step: StepContext) -> None:
     for old in settings[-2:]:
         value: Any = step.one([old.value, None, 7, "x", [], {"a": 1}])
         bodies.append({**old.body, "value": value, "replaces": step.one([[], [old.id]])})
-    _hand(step.anyone(), _sign(step, CONTROL, [_payload(step, step.one(bodies))]))
+    hand(step.anyone(), sign(step, CONTROL, [encode(step, step.one(bodies))]))
 
 
 def sign_malformed(step: StepContext) -> None:
@@ -134,73 +132,25 @@ def sign_malformed(step: StepContext) -> None:
     permanent = SCHEMAS[op.kind].permanent != step.chance(0.1)
     payload = (PERMANENT if permanent else ERASABLE) + step.random.randbytes(SALT_BYTES) + packed
     if op.space != PRIVATE:
-        _hand(step.anyone(), _sign(step, op.space, [payload]))
+        hand(step.anyone(), sign(step, op.space, [payload]))
 
 
 def forge(step: StepContext) -> None:
     """An entry that no replica may take: altered, in another's name, or off its chain."""
-    victim, payloads = step.another(), [_payload(step, _claim(step))]
-    theirs = _sign(replace(step, agent=victim), SHARED, payloads)
-    ours = _sign(step, SHARED, payloads)
+    victim, payloads = step.another(), [encode(step, claim(step))]
+    theirs = sign(replace(step, agent=victim), SHARED, payloads)
+    ours = sign(step, SHARED, payloads)
     stranger = SigningKey(step.random.randbytes(32))
     forgeries = [
         lambda: replace(theirs, signature=ours.signature),
-        lambda: replace(theirs, payloads=[_payload(step, _claim(step))]),
-        lambda: _sign(step, SHARED, payloads, grant=theirs.header.grant),
-        lambda: _sign(step, SHARED, payloads, key=stranger),
-        lambda: _sign(step, SHARED, payloads, fleet=stranger.public),
-        lambda: _sign(step, SHARED, payloads, position=99, parent=ours.header.parent or ours.hash),
+        lambda: replace(theirs, payloads=[encode(step, claim(step))]),
+        lambda: sign(step, SHARED, payloads, grant=theirs.header.grant),
+        lambda: sign(step, SHARED, payloads, key=stranger),
+        lambda: sign(step, SHARED, payloads, fleet=stranger.public),
+        lambda: sign(step, SHARED, payloads, position=99, parent=ours.header.parent or ours.hash),
     ]
     forged, peer = step.one(forgeries)(), step.anyone()
-    _hand(peer, forged)
+    hand(peer, forged)
     with peer._replica.db.read():
         if peer._replica.log.number(forged.hash) is not None:
             raise AssertionError(f"{peer.name} took a forged entry.")
-
-
-def _provenance(step: StepContext) -> Body:
-    fields = {"origin": step.one(step.vocabulary.origins), "user": step.one(step.vocabulary.users)}
-    return {field: value for field, value in fields.items() if value}
-
-
-def _claim(step: StepContext) -> Body:
-    subject, predicate = step.slot()
-    said = {"subject": subject, "predicate": predicate, "value": step.one(step.vocabulary.values)}
-    return {"kind": "claim", **said, **_provenance(step)}
-
-
-def _payload(step: StepContext, body: Body) -> bytes:
-    return encode_payload(body, step.random.randbytes(SALT_BYTES))
-
-
-def _sign(
-    step: StepContext,
-    space: str,
-    payloads: list[bytes],
-    key: SigningKey | None = None,
-    **changes: Any,
-) -> Entry:
-    """The agent's next entry, under any grant that it ever had."""
-    replica = step.agent._replica
-    with replica.db.read():
-        heads = replica.log.heads(space, replica.key.public)
-        grants = [g.id for g in replica.authority().grants.values() if g.key == replica.key.public]
-    if not grants:
-        raise NotFound("The agent has lost its grant.")
-    head = step.one(heads) if heads else None
-    fields: dict[str, Any] = {
-        "fleet": replica.fleet,
-        "space": space,
-        "grant": step.one(grants),
-        "position": head.position + 1 if head else 0,
-        "parent": head.hash if head else None,
-        "time": replica.world.now(),
-    }
-    entry = sign_entry(key or replica.key, payloads, **{**fields, **changes})
-    for op_id in entry.op_ids():
-        step.settings_seen.setdefault(op_id, set())
-    return entry
-
-
-def _hand(peer: Memory, entry: Entry) -> None:
-    peer._replica.ingest([entry.encode()])

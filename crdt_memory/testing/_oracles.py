@@ -1,6 +1,6 @@
 """Checks of one replica against the reference models, and against its own slower paths."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import timedelta
 from itertools import pairwise
 
@@ -19,7 +19,7 @@ from ._board_model import board_text
 from ._claim_model import ClaimModel
 from ._fold_model import STATUSES, FoldModel
 from ._replicas import entries_of, query
-from ._simulation import START
+from ._simulation import START, Simulation
 from ._step_context import BOARD
 
 LESSONS = "lessons('refund the order')"
@@ -43,10 +43,10 @@ def tables(memory: Memory, space: str) -> Answers:
     return {f"the row {key} of `{table}`": columns for table, key, columns in rows}
 
 
-def check_against_models(agent: Agent) -> None:
+def check_against_models(agent: Agent) -> FoldModel:
     """Whatever entries it holds, it must make of them what the models do."""
     fold = FoldModel(agent.fleet, entries_of(agent.memory))
-    for entry in fold.wrongly_admitted():
+    for entry in fold.control.wrongly_admitted():
         raise AssertionError(f"{agent.name} took the entry {entry.hash.hex()[:8]} with no right.")
     _check_fold(agent, fold)
     for space in spaces_of(agent.memory):
@@ -54,6 +54,7 @@ def check_against_models(agent: Agent) -> None:
             model = ClaimModel(fold, space, user, agent.world.now())
             _check_claims(agent, model, space, user)
             _check_board(agent, model, space, user)
+    return fold
 
 
 def check_rebuild(agent: Agent) -> None:
@@ -68,8 +69,9 @@ def check_rebuild(agent: Agent) -> None:
         )
 
 
-def check_alerts(agents: Sequence[Agent]) -> None:
+def check_alerts(simulation: Simulation, _: FoldModel) -> None:
     """Admins hold every shared space, so with nothing private they must raise the same alerts."""
+    agents = simulation._agents
     members = agents[0].replica.control().members
     raised = [
         (agent.name, {"guard.alerts()": agent.memory.guard.alerts()})
@@ -114,11 +116,12 @@ def _check_fold(agent: Agent, model: FoldModel) -> None:
         _op(op.id): _verdict(op.status, op.time, op.by_admin, op.payload is not None)
         for op in model.ops.values()
     }
+    stored["the level"], expected["the level"] = agent.memory.fleet.level, model.control.level
     control = agent.replica.control()
-    for key in {grant["key"] for grant in model.grants.values()}:
+    for key in {grant["key"] for grant in model.control.grants.values()}:
         question = f"how many grants {key.hex()[:8]} has"
         stored[question] = len(control.members.get(key, ()))
-        expected[question] = len(model.standing_grants(key))
+        expected[question] = len(model.control.standing_grants(key))
     for topic in {op.body["topic"] for op in model.of_kind("policy")}:
         winners = ((name, ops[0].value) for name, ops in control.policy.get(topic, {}).items())
         stored[f"the {topic} policy"] = {name: v for name, v in winners if v is not None}

@@ -16,22 +16,20 @@ _SUSPECT = "mallory"
 
 
 def race_erasure(step: StepContext) -> None:
-    _race_revocation(step, [_honest.erase])
+    race_revocation(step, [_honest.erase])
 
 
 def race_claims(step: StepContext) -> None:
-    _race_revocation(
-        step, [_honest.vote, _honest.revise, step.one([_honest.retract, _honest.deny])]
-    )
+    race_revocation(step, [_honest.vote, _honest.revise, step.one([_honest.retract, _honest.deny])])
 
 
 def race_edits(step: StepContext) -> None:
-    _race_revocation(step, [_honest.edit, _honest.edit])
+    race_revocation(step, [_honest.edit, _honest.edit])
 
 
 def race_orders(step: StepContext) -> None:
     orders = [_honest.grant, _honest.revoke, _honest.define, _honest.quarantine]
-    _race_revocation(step, step.random.sample(orders, 2))
+    race_revocation(step, step.random.sample(orders, 2))
 
 
 def vote_apart(step: StepContext) -> None:
@@ -82,7 +80,7 @@ def check_isolation(step: StepContext) -> None:
     check_same(problem, "before", before, "after", after)
 
 
-def _race_revocation(step: StepContext, moves: list[Move]) -> None:
+def race_revocation(step: StepContext, moves: list[Move]) -> None:
     """An agent acts, and the others may build on that, while the founder, cut off, revokes it."""
     founder = step.simulation[0]
     if step.agent is founder:

@@ -1,6 +1,6 @@
 """Replicas held in memory, and what a failing disk can do to them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -33,14 +33,18 @@ def image_of(replica: Replica) -> bytes:
         return replica.db.sql.serialize("main")
 
 
-def reopen(image: bytes, key: SigningKey, world: World) -> Replica:
-    return Replica(_load(image), key, world=world)
+def reopen(image: bytes, keys: Mapping[bytes, SigningKey], world: World) -> Replica:
+    """With the key that the agent had then, which a copy of its directory would hold."""
+    db = _load(image)
+    with db.read():
+        key = keys[inspection.agent_key(db)]
+    return Replica(db, key, world=world)
 
 
-def drop_tail(replica: Replica, entries: int) -> None:
+def drop_tail(replica: Replica, entries: int, flushed: int) -> None:
     """Forget the entries that arrived last, as a power cut can without `durable=True`."""
     with replica.db.write():
-        inspection.drop_last_entries(replica.db, entries)
+        inspection.drop_last_entries(replica.db, entries, flushed)
     audit.rebuild(replica)
 
 

@@ -6,6 +6,8 @@ from datetime import datetime
 from random import Random
 from typing import Self
 
+import apsw
+
 from crdt_memory._errors import Invalid, NotFound, StorageError
 from crdt_memory._fleet import membership
 from crdt_memory._memory import Memory
@@ -13,7 +15,9 @@ from crdt_memory._net.log import ReplicaLog
 from crdt_memory._store import arguments
 from crdt_memory._store.queries import inspection
 from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.entry import FORMAT
 from crdt_memory_integrity.names import CONTROL, SHARED
+from crdt_memory_integrity.ops import Body
 from crdt_memory_sync.gossip import Gossip
 from crdt_memory_sync.messages import Contact
 from crdt_memory_sync.simulated import Network
@@ -41,6 +45,8 @@ class Simulation:
     write to `shared`. Entries move, and time passes, only in `advance` and `settle`.
     """
 
+    _level = FORMAT  # That at which the fleet starts.
+
     def __init__(
         self, agents: int | Iterable[str], *, seed: int, loss: float = 0, duplicate: float = 0
     ) -> None:
@@ -59,8 +65,9 @@ class Simulation:
         self._events: list[str] = []
         self._excused: set[bytes] = set()  # Ops that may rightly have no body.
         founder = self._add(names[0]).replica
-        founder.append(CONTROL, [founder.draft(CONTROL, {"kind": "found", "name": names[0]})])
-        self._admit(self._agents[0], names[1:], "writer", [SHARED], None)
+        found = founder.draft(CONTROL, {"kind": "found", "name": names[0]})
+        founder.append(CONTROL, [found], level=self._level)
+        self._admit(self._agents[0], names[1:], {"role": "writer", "spaces": [SHARED]})
         self._start(self._agents[0])
 
     def spawn(
@@ -71,11 +78,14 @@ class Simulation:
         role: str = "writer",
         spaces: Iterable[str] = (SHARED,),
         origins: Iterable[str] | None = None,
+        voice: str | None = None,
     ) -> Memory:
         """Add an agent, admitted `by` an admin, with what that admin holds of its spaces."""
         name = f"agent{len(self)}" if name is None else name
         agent_names([*(agent.name for agent in self._agents), name])
-        self._admit(self._find(by), [name], role, spaces, origins)
+        admin = self._find(by)
+        terms = membership.grant_terms(admin.replica, role, spaces, origins, voice)
+        self._admit(admin, [name], terms)
         return self[-1]
 
     def partition(self, *groups: Iterable[Who], one_way: bool = False) -> None:
@@ -105,9 +115,9 @@ class Simulation:
         """
         found, lose = self._find(agent), arguments.whole("lose", lose, least=0)
         down = number("down", down)
-        replica = _replicas.reopen(self.backup(agent), found.key, found.world)
+        replica = _replicas.reopen(self.backup(agent), found.all_keys(), found.world)
         if lose:
-            _replicas.drop_tail(replica, lose)
+            _replicas.drop_tail(replica, lose, found.flushed)
         self._restart(
             found, replica, f"crashes, losing {lose} entries" if lose else "crashes", down
         )
@@ -120,8 +130,8 @@ class Simulation:
         """Put an old copy in place of its replica. If it writes before it syncs, it forks."""
         found = self._find(agent)
         try:
-            replica = _replicas.reopen(bytes(backup), found.key, found.world)
-        except (StorageError, TypeError):
+            replica = _replicas.reopen(bytes(backup), found.all_keys(), found.world)
+        except (StorageError, TypeError, KeyError, apsw.Error):
             raise Invalid(
                 f"That is not a backup of {found.name}.\nhint: pass what `backup` returned for it."
             ) from None
@@ -140,6 +150,7 @@ class Simulation:
 
     def advance(self, seconds: float) -> None:
         """Let time pass, and the agents gossip."""
+        self._follow_rotations()
         self._network.run(number("seconds", seconds))
 
     def settle(self) -> None:
@@ -147,6 +158,7 @@ class Simulation:
 
         Raises `AssertionError` if the traffic does not stop.
         """
+        self._follow_rotations()
         network, news = self._network, self._traffic.news
         start = quiet_since = network.now
         while network.now - start < _SETTLE_SECONDS_MAX:
@@ -241,17 +253,9 @@ class Simulation:
         self._agents.append(agent)
         return agent
 
-    def _admit(
-        self,
-        admin: Agent,
-        names: list[str],
-        role: str,
-        spaces: Iterable[str],
-        origins: Iterable[str] | None,
-    ) -> None:
+    def _admit(self, admin: Agent, names: list[str], terms: Body) -> None:
         """Grant them all in one entry, or a large fleet would take long to set up."""
         replica = admin.replica
-        terms = membership.grant_terms(replica, role, spaces, origins)
         with replica.db.read():
             replica.grant_for(CONTROL)
         added = [self._add(name) for name in names]
@@ -267,7 +271,14 @@ class Simulation:
         self._start(agent, down)
         self._note(f"{agent.name} {event}")
 
+    def _follow_rotations(self) -> None:
+        """An agent that has rotated its key serves again, under the new one."""
+        for agent in self._agents:
+            if agent.serving_key != agent.key.public:
+                self._start(agent)
+
     def _start(self, agent: Agent, down: float = 0) -> None:
+        agent.serving_key = agent.key.public
         others = [other for other in self._agents if other is not agent]
         known = self._random.sample(others, min(len(others), _CONTACTS_MAX))
         lost = agent.key.public not in agent.replica.control().members

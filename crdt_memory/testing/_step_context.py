@@ -69,6 +69,8 @@ class StepContext:
     backups: dict[Memory, bytes]
     settings_seen: dict[bytes, set[bytes]] = field(default_factory=dict)
     """By the id of a policy op: those that its writer held. Empty if the API did not write it."""
+    dishonest: set[bytes] = field(default_factory=set)
+    """The ids of the ops that the API did not write."""
 
     def one(self, choices: Sequence[T]) -> T:
         return self.random.choice(choices)

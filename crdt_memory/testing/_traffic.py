@@ -22,18 +22,19 @@ class Traffic:
         self._agents = agents
         self._checked_at = self._stored = 0
 
-    def tap(self, source: str, target: str, message: m.Message, size: int) -> None:
+    def tap(self, source: str, receiver: bytes, message: m.Message, size: int) -> None:
         self.bytes += size
         if isinstance(message, _NEWS):
             self.news[type(message).__name__] += 1
             self._check_progress()
         if isinstance(message, m.Have | m.Entries):
             self.entries += len(message.entries)
-        sender, receiver = self._agents[source], self._agents[target]
+        sender = self._agents[source]
         for space in set(_spaces(sender, message)):
-            if not sender.may_send(receiver.key.public, space):
+            if not sender.may_send(receiver, space):
+                name = next(a.name for a in self._agents.values() if receiver in a.all_keys())
                 raise AssertionError(
-                    f"{sender.name} told {receiver.name} of the space {space!r}, which it knew "
+                    f"{sender.name} told {name} of the space {space!r}, which it knew "
                     f"that agent may not read, in a {type(message).__name__} message."
                 )
 

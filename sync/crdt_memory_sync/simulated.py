@@ -46,8 +46,8 @@ class _End:
         return self.process.alive and self.link_id in self.process.ends
 
 
-Tap = Callable[[str, str, Message, int], None]
-"""Sees each message as it is sent: from where, to where, and the size of its frame."""
+Tap = Callable[[str, bytes, Message, int], None]
+"""Sees each message as it is sent: from where, to which key, and the size of its frame."""
 
 
 class Network:
@@ -154,7 +154,7 @@ class Network:
         assert end.other is not None, "the protocol sent on a link that is not connected"
         source, target = end.process.address, end.other.process.address
         frame, random = frames.encode(message), self._random.random
-        self._tap(source, target, message, len(frame))
+        self._tap(source, end.other.process.gossip.state.key, message, len(frame))
         if random() < self._loss or self.drops(source, message):
             return
         arrive = partial(self._arrive, end.other, frame)

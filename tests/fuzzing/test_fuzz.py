@@ -34,13 +34,23 @@ class Observed(BuiltIn):
         self.seen.update(claim.status for claim in founder.history("acme", "plan"))
 
 
+HARD_CASES = {
+    *(("erase", Status.VOID), ("claim", Status.VOID), ("edit", Status.VOID)),
+    *(("rotate", Status.VOID), (None, Status.ERASED), (None, Status.GAP), (None, Status.IGNORED)),
+    *("fork", "proposed", "ended", "replaced", "retracted"),
+}
+
+
 @pytest.fixture(scope="module")
 def seen():
-    found = set()
-    for seed in range(40):
+    """A new theme changes what every seed does, so this runs as many as it takes."""
+    found, wanted = set(), HARD_CASES | {(kind, Status.VALID) for kind in SCHEMAS}
+    for seed in range(200):
         scenario = Observed(seed, found)
         if error := run_schedule(scenario, scenario.steps).error:
             raise AssertionError(f"see crdt-memory fuzz --seed {seed} --runs 1") from error
+        if wanted <= found:
+            break
     return found
 
 
@@ -50,9 +60,7 @@ def test_the_workload_writes_every_kind_of_op(seen, kind):
 
 
 def test_the_workload_reaches_the_hard_cases(seen):
-    assert {("erase", Status.VOID), ("claim", Status.VOID), ("edit", Status.VOID)} <= seen
-    assert {(None, Status.ERASED), (None, Status.GAP), (None, Status.IGNORED)} <= seen
-    assert {"fork", "proposed", "ended", "replaced", "retracted"} <= seen
+    assert not HARD_CASES - seen
 
 
 def test_one_seed_gives_one_trace_in_any_process():

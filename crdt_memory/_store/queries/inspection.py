@@ -76,12 +76,16 @@ def fold_rows(db: Database, space: str) -> Iterator[tuple[str, str, list[Any]]]:
             yield table, key, columns
 
 
+def agent_key(db: Database) -> bytes:
+    return bytes(db.row("SELECT agent FROM state")[0])
+
+
 def set_identity(db: Database, fleet: bytes, agent: bytes) -> None:
     """Make a copy of an empty store into one agent's."""
     db.rows("UPDATE state SET fleet = ?, agent = ?", fleet, agent)
 
 
-def drop_last_entries(db: Database, count: int) -> None:
+def drop_last_entries(db: Database, count: int, flushed: int) -> None:
     """As a power cut would. The store needs a rebuild afterwards."""
-    last = "SELECT n FROM entries ORDER BY n DESC LIMIT ?"
-    db.rows(f"DELETE FROM entries WHERE n IN ({last}); DELETE FROM honoured", count)
+    last = "SELECT n FROM entries WHERE n > ? ORDER BY n DESC LIMIT ?"
+    db.rows(f"DELETE FROM entries WHERE n IN ({last}); DELETE FROM honoured", flushed, count)
