@@ -14,6 +14,7 @@ from ._errors import (
 )
 from ._files.records import ExportReport, ImportReport, Problem, ReconcileReport
 from ._fleet.records import CalibrationReport, Member, OriginRating, RevokeReport
+from ._graph.records import GraphLink, GraphPath, Traversal
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
 from ._live.aio import AsyncBoard, AsyncFleet, AsyncView, AsyncWatch
@@ -55,6 +56,8 @@ __all__ = [
     "Explanation",
     "ExportReport",
     "Fleet",
+    "GraphLink",
+    "GraphPath",
     "Guard",
     "Handoff",
     "Hit",
@@ -81,6 +84,7 @@ __all__ = [
     "StorageError",
     "SyncReport",
     "Timeout",
+    "Traversal",
     "Trial",
     "VerifyReport",
     "View",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import App
 from rich.text import Text
@@ -26,7 +26,7 @@ Link = dict[str, Any]
 
 
 def register(app: App) -> None:
-    add(app, READ, graph, path)
+    add(app, READ, graph, path, traverse)
 
 
 def graph(around: str | None = None, *, depth: int = 2, scope: Scope = SCOPE) -> None:
@@ -88,6 +88,48 @@ def path(start: str, end: str, /, *, depth: int = 6, scope: Scope = SCOPE) -> No
         for here, link in zip(subjects, links, strict=False)
     ]
     scope.show({"subjects": subjects, "edges": links}, [line((subjects[0], "bold")), steps])
+
+
+def traverse(
+    subject: str,
+    /,
+    *,
+    predicate: list[str] | None = None,
+    direction: Literal["out", "in", "both"] = "out",
+    depth: int = 3,
+    any_depth: bool = False,
+    get: list[str] | None = None,
+    scope: Scope = SCOPE,
+) -> None:
+    """List every chain of links from a subject, each as sure as its weakest link.
+
+    Args:
+        subject: Where the chains start.
+        predicate: Follow only this link. Repeat for more.
+        direction: Follow links from the subject, to it, or both ways.
+        depth: The most links in a chain.
+        any_depth: Follow chains to their ends.
+        get: Also show this belief about each subject reached. Repeat for more.
+
+    Examples:
+        crdt-memory traverse dana
+        crdt-memory traverse acme --predicate works_at --direction in --any-depth --get phone
+    """
+    with scope.view() as view:
+        found = view.traverse(
+            subject, predicate=predicate, direction=direction, depth=None if any_depth else depth
+        )
+        if not found and not view.graph(around=subject, depth=0):
+            raise _unknown(subject)
+        ends = dict.fromkeys(chain.end for chain in found)
+        asked = {(end, name): view.get(end, name) for end in ends for name in get or ()}
+    chains = str(found).split("\n") if found else ["No link leads that way."]
+    answers = [str(belief or f"{end} {name} = ?") for (end, name), belief in asked.items()]
+    beliefs = [belief for belief in asked.values() if belief]
+    scope.show(
+        {"chains": found.paths, "complete": found.complete, "ends": beliefs},
+        [line(text) for text in (*chains, *([""] if answers else []), *answers)],
+    )
 
 
 def _unknown(subject: str) -> NotFound:

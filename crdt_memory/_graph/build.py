@@ -12,6 +12,8 @@ from crdt_memory._beliefs.records import DERIVED_MARKERS, Alternative, Belief
 from crdt_memory._model.replacement.slots import SlotName
 from crdt_memory._model.walk import walk
 
+from .relations import related, value_markers
+
 Group = tuple[bytes, ...]
 """The hashes of a subject and its aliases. They are one node."""
 
@@ -63,11 +65,11 @@ def _node_names(lens: Lens, beliefs: Iterable[_GraphBelief]) -> dict[Group, str]
 
 
 def _graph_belief(belief: Belief) -> _GraphBelief:
-    relations = {claim.id for claim in belief.claims if claim.kind == "relation"}
+    relations = {held.claims for held in related(belief)}
     edges, values = [], []
     for held in belief.support:
-        if isinstance(held.value, str) and not relations.isdisjoint(held.claims):
-            markers = _value_markers(belief, held)
+        if held.claims in relations:
+            markers = value_markers(belief, held)
             attributes = {"predicate": belief.predicate, **_attributes([held], markers)}
             edges.append((held.value, attributes))
         else:
@@ -80,11 +82,6 @@ def _graph_belief(belief: Belief) -> _GraphBelief:
         **_attributes(values, belief.markers),
     }
     return _GraphBelief(belief.subject, belief.predicate, plain, edges)
-
-
-def _value_markers(belief: Belief, held: Alternative) -> Iterable[str]:
-    """Where several relations hold at once, doubt about one is not doubt about the others."""
-    return held.markers if len(belief.support) > 1 else belief.markers
 
 
 def _attributes(held: list[Alternative], markers: Iterable[str]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ from crdt_memory._model.walk import walk
 from crdt_memory._store import arguments
 from crdt_memory._store.queries import dashboard
 
+from .relations import related, value_markers
+
 PREDICATES_MAX = 24  # Of one subject.
 SOURCES_MAX = 24  # Relations to one subject.
 CLAIMS_MAX = 300  # On one subject and predicate.
@@ -105,16 +107,15 @@ class _GraphBuilder:
         for place in self._places(node):
             for belief in self._beliefs_at(place, node):
                 self.shown += belief.claims
-                related = _related(belief)
-                for held in related:
-                    # Where several relations hold, doubt about one is not doubt about the others.
-                    markers = held.markers if len(belief.support) > 1 else belief.markers
+                relations = related(belief)
+                for held in relations:
+                    markers = value_markers(belief, held)
                     self._relations.append(
                         Fact(node.subject, belief.predicate, held.value, held.confidence, markers)
                     )
                     yield held.value
-                plain = [held for held in belief.support if held not in related]
-                if plain or not related:
+                plain = [held for held in belief.support if held not in relations]
+                if plain or not relations:
                     node.beliefs.append(_in_brief(node.subject, belief, plain))
 
     def _beliefs_at(self, place: Place, wanted_by: Node) -> list[Belief]:
@@ -159,18 +160,8 @@ class _GraphBuilder:
             places = (place_of(lens.rules.fleet, op) for op in ops[:SOURCES_MAX])
             for place in dict.fromkeys(filter(None, places)):
                 for belief in self._beliefs_at(place, node):
-                    if any(name in lens.rules.aliases(held.value) for held in _related(belief)):
+                    if any(name in lens.rules.aliases(held.value) for held in related(belief)):
                         yield belief.subject
-
-
-def _related(belief: Belief) -> list[Alternative]:
-    """Those of a belief's values that are other subjects."""
-    links = {claim.id for claim in belief.claims if claim.kind == "relation"}
-    return [
-        held
-        for held in belief.support
-        if isinstance(held.value, str) and not links.isdisjoint(held.claims)
-    ]
 
 
 def _in_brief(subject: str, belief: Belief, plain: list[Alternative]) -> Fact:

@@ -125,6 +125,7 @@ class AsyncView(Awaiting[Any]):
     check_action = twin(LessonVerbs.check_action)
 
     graph = twin(GraphVerbs.graph)
+    traverse = twin(GraphVerbs.traverse)
     boards = twin(BoardVerbs.boards)
     yjs_mirror = twin(LiveVerbs.yjs_mirror)
     import_file = twin(FileVerbs.import_file)

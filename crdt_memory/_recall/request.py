@@ -14,11 +14,11 @@ from crdt_memory_integrity.ops import LAYERS
 from .passage import Passage
 from .records import Profile
 from .relevance import THRESHOLD
+from .where import matcher
 
 Allowed = Callable[[Passage], bool]
 
 QUERY_CHARS_MAX = 8192
-_MISSING = object()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,7 +49,8 @@ class Request:
             at = self.at / 1e6
             tests.append(lambda p: p.when <= at or p.predicate is not None or _timeless(p))
         if where:
-            tests.append(lambda p: p.metadata is not None and _contains(p.metadata, where))
+            fits = matcher(where)
+            tests.append(lambda passage: fits(passage.metadata or {}))
         if self.about:
             tests.append(_concerns(self.about, rules))
         return tests
@@ -77,14 +78,6 @@ def _concerns(subjects: Iterable[str], rules: Rules) -> Allowed:
         name and name_hash(rules.fleet, name) in aliases
         for name in (*passage.subjects, passage.other)
     )
-
-
-def _contains(value: Any, wanted: Any) -> bool:
-    if type(wanted) is dict:
-        return type(value) is dict and all(
-            _contains(value.get(key, _MISSING), item) for key, item in wanted.items()
-        )
-    return bool(value == wanted) and (type(value) is bool) == (type(wanted) is bool)
 
 
 def query_text(query: object) -> str:

@@ -27,6 +27,7 @@ from .request import Allowed, Request, all_of
 from .resolver import Resolver
 from .signals import Cues, Scorer
 from .summaries import summaries_of
+from .where import refuse_unknown_operators
 
 if TYPE_CHECKING:
     from .matrix import Vectors
@@ -66,6 +67,8 @@ class Search:
 
             lens.replica.service(Embeddings).load_stored(indexes)
             self._vectors = VectorMatch(self._indexes, vector)
+        held = (passage.metadata for index in indexes for passage in index.by_row.values())
+        refuse_unknown_operators(request.where, held)
         self._filters = request.filters(lens.rules)
         self._excluded = resolver.identities(request.exclude)
         self._resolved: dict[Passage, Found | None] = {}

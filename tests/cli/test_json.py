@@ -48,6 +48,7 @@ def use_every_command(call):
     call("history", "acme plan")
     call("graph")
     call("path", "dana acme")
+    call("traverse", "dana --get plan")
     call("calibrate", "--dry-run")
     call("watch", "dana --since start --once")
 
