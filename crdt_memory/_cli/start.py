@@ -4,35 +4,54 @@ from typing import Any
 
 from cyclopts import App
 
-from crdt_memory import Memory
+from crdt_memory import Invalid, Memory
+from crdt_memory._internal.recovery import found_with_offline_root
 from crdt_memory._internal.replicas import holds_replica
 
 from . import output
 from .commands import START, add
+from .keys import KEEP_IT_SAFE
 from .options import COMMON, Common
+from .passphrase import PassphraseFile, read_passphrase, recovery_path
 
 
 def register(app: App) -> None:
     add(app, START, init, status)
 
 
-def init(*, name: str | None = None, common: Common = COMMON) -> None:
+def init(
+    *,
+    name: str | None = None,
+    recovery_file: str | None = None,
+    passphrase_file: PassphraseFile = None,
+    common: Common = COMMON,
+) -> None:
     """Make a replica: a key, and a fleet of one.
 
     To become part of a fleet that exists, use `join` instead.
 
     Args:
         name: What the fleet calls this agent. Else the directory's name.
+        recovery_file: Put the founder's key in this new file, under a passphrase, and make this
+            agent an admin that `recover` can replace.
 
     Examples:
         crdt-memory init --dir fleet/intake
-        crdt-memory init --name intake
+        crdt-memory init --name intake --recovery-file /media/usb/fleet.recovery
     """
     existed = holds_replica(common.expanded_path)
+    advice = []
+    if recovery_file is not None:
+        file = recovery_path(recovery_file)
+        passphrase = read_passphrase(passphrase_file, new=not file.exists())
+        existed = not found_with_offline_root(common.path, name, file, passphrase)
+        advice = [f"The founder's key is in {file}", KEEP_IT_SAFE]
+    elif passphrase_file is not None:
+        raise Invalid("A passphrase is for a recovery file.\nhint: add --recovery-file PATH.")
     with Memory.open(common.path, name=name) as memory:
         facts = _status(memory)
     headline = "This replica was here already." if existed else "Made a replica and its fleet."
-    common.show({**facts, "created": not existed}, [headline, _status_fields(facts)])
+    common.show({**facts, "created": not existed}, [headline, _status_fields(facts), advice])
 
 
 def status(*, common: Common = COMMON) -> None:

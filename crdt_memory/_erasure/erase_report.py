@@ -62,8 +62,9 @@ def still_lacking(replica: Replica, user: str | None) -> tuple[str, ...]:
 
 
 def _names(replica: Replica, keys: set[bytes]) -> tuple[str, ...]:
-    names = replica.control().names
-    return tuple(sorted(names[key] for key in keys - {replica.key.public}))
+    control = replica.control()
+    others = keys - {replica.key.public}
+    return tuple(sorted(control.names[key] for key in others if not control.is_offline(key)))
 
 
 def _contents(ops: Collection[Op]) -> list[str]:

@@ -23,7 +23,7 @@ def leave(replica: Replica) -> None:
         if any(control.depths[grant.id] == 0 for grant in control.members.get(me, ())):
             raise Denied(
                 "The founder cannot leave: no other key can replace the admins that it made.\n"
-                "hint: move its key to a recovery file first."
+                "hint: move its key to a recovery file first, with `crdt-memory move-root`."
             )
         depart(replica, lambda grant: {"kind": "leave"})
 

@@ -97,6 +97,7 @@ def find_agent(replica: Replica, agent: Member | str) -> bytes:
     found = [key for key, name in control.names.items() if exact(name) == wanted]
     if not found and len(wanted) >= _KEY_PREFIX_MIN:
         found = [key for key in control.names if key.hex().startswith(wanted.lower())]
+    found = [key for key in found if not control.is_offline(key)] or found
     found = [key for key in found if key in control.members] or found
     if not found:
         known = ", ".join(sorted(repr(control.names[key]) for key in control.members)[:20])

@@ -26,14 +26,20 @@ class _DryRun(Exception):
 
 
 def revoke(
-    replica: Replica, agent: Member | str, after: bytes | Claim | str | None, dry_run: bool
+    replica: Replica,
+    agent: Member | str,
+    after: bytes | Claim | str | None,
+    dry_run: bool,
+    until: int | None = None,
 ) -> RevokeReport:
+    """With `until`, writes dated no later stay valid, even those that this replica lacks."""
+    dated = {} if until is None else {"until": until}
     try:
         with replica.db.write():
             before, start = replica.control(), replica.log.cursor()
             key = find_agent(replica, agent)
             bodies = [
-                {"kind": "revoke", "grant": grant.id, "heads": heads}
+                {"kind": "revoke", "grant": grant.id, "heads": heads, **dated}
                 for each, grants in _revocable(replica, key).items()
                 for heads in [_last_accepted(replica, each, after, key)]
                 for grant in grants

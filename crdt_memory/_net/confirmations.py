@@ -47,7 +47,8 @@ def spaces_changed(db: Database, after: int) -> list[str]:
 def readers(replica: Replica, space: str) -> list[bytes]:
     """The other members that may read the space."""
     control, me = replica.control(), replica.key.public
-    return sorted(key for key in control.members if key != me and control.reads(key, space))
+    others = (key for key in control.members if key != me and not control.is_offline(key))
+    return sorted(key for key in others if control.reads(key, space))
 
 
 def holders(replica: Replica, space: str, entry_hash: bytes) -> list[bytes]:

@@ -109,7 +109,7 @@ def flush(replica: Replica, wanted: int, timeout: float) -> list[str]:
                 confirmed.update(holders)
             control = replica.control()
         # More members may be learnt of at any moment, so too small a fleet is waited out too.
-        others = len(control.members.keys() - {me})
+        others = sum(key != me and not control.is_offline(key) for key in control.members)
         if short is None and others >= wanted:
             return sorted(control.names[key] for key in confirmed)
         if time.monotonic() >= deadline:

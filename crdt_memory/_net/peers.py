@@ -86,8 +86,8 @@ def drift(replica: Replica) -> list[Drift]:
         for row in db.rows(f"SELECT {_COLUMNS} FROM local_peers") if _exists(db) else ():
             peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused = row
             key = peer if isinstance(peer, bytes) else None
-            if key in control.names and key not in control.members:
-                continue  # Revoked, so it would lag for good.
+            if key in control.names and (key not in control.members or control.is_offline(key)):
+                continue  # Revoked or offline, so it would lag for good.
             if key is not None and behind is not None:
                 newer = replica.service(_EntryCounts).since(key, as_of).items()
                 behind += sum(count for space, count in newer if control.reads(key, space))

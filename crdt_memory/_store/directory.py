@@ -50,7 +50,7 @@ def begin_rotation(directory: Path, key: SigningKey) -> None:
     try:
         (directory / NEXT_KEY_FILE).unlink(missing_ok=True)
         _write_key(directory / NEXT_KEY_FILE, key)
-        _sync(directory)
+        sync_directory(directory)
     except OSError as error:
         raise _unusable(directory, error) from None
 
@@ -62,7 +62,7 @@ def finish_rotation(directory: Path, agent: bytes) -> SigningKey | None:
         with suppress(FileNotFoundError):  # Another process may be finishing it too.
             if _parse_key(waiting).public == agent:
                 waiting.replace(own)
-                _sync(directory)
+                sync_directory(directory)
         key = _parse_key(own)
     except OSError as error:
         raise _unusable(directory, error) from None
@@ -89,7 +89,7 @@ def _unusable(directory: Path, error: OSError) -> StorageError:
     )
 
 
-def _sync(directory: Path) -> None:
+def sync_directory(directory: Path) -> None:
     handle = os.open(directory, os.O_RDONLY)
     try:
         os.fsync(handle)

@@ -12,6 +12,9 @@ from .ops import DEPARTURES, VOICED_KINDS, Body, level_of
 ROTATION_LABEL = b"crdt-memory/rotate"
 """A new key signs the fleet's id and the old grant's, so that none is made a successor unasked."""
 
+OFFLINE = "offline"
+"""The policy topic by which the founder says that its key is in a recovery file."""
+
 Voice = str | bytes
 
 
@@ -157,6 +160,11 @@ class ControlState:
 
     def is_admin(self, key: bytes) -> bool:
         return any(grant.role == "admin" for grant in self.members.get(key, ()))
+
+    def is_offline(self, key: bytes) -> bool:
+        """Whether it is a founder's key that no replica runs under, so none waits for it."""
+        said = self.policy.get(OFFLINE, {}).get(key, ())
+        return any(op.author == key and op.depth == 0 and op.value is True for op in said)
 
     def in_good_standing(self, grant: bytes) -> bool:
         """Whether a grant exists and is not revoked, so that every entry under it is valid."""

@@ -93,6 +93,11 @@ def use_every_command(call):
     call("erase", f"--claim {first}")
     call("verify")
     call("rebuild")
+    call("rotate-key")
+    Path("words").write_text("correct horse battery staple")
+    call("move-root", "fleet.recovery --passphrase-file words")
+    call("spawn", "deputy --role admin")
+    call("recover", "fleet.recovery --passphrase-file words --lost billing --new-admin ops --yes")
     call("fuzz", "--runs 1 --steps 1 --agents 2")
 
 
