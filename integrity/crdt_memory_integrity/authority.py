@@ -43,6 +43,7 @@ class Authority:
         self.grants = self._log.grants
         self._policy_ops: dict[tuple[str, bytes], tuple[PolicyOp, ...]] = {}
         self._successors: dict[bytes, tuple[Grant, ...]] = {}
+        self._uses: dict[bytes, tuple[Grant, ...]] = {}  # By each invite op held or cited.
         self._missing_parents: set[bytes] = set()
         self._settled = _Settled(settle(self._log), [])
 
@@ -53,6 +54,7 @@ class Authority:
         other.grants = other._log.grants
         other._policy_ops = self._policy_ops.copy()
         other._successors = self._successors.copy()
+        other._uses = self._uses.copy()
         other._missing_parents = self._missing_parents.copy()
         other._settled = other._settled._replace(added=other._settled.added.copy())
         return other
@@ -144,6 +146,10 @@ class Authority:
             found += self._successors.get(each.id, ())
         return found
 
+    def uses_of(self, invite: bytes) -> Sequence[Grant]:
+        """Every grant that cites an invite op, even one that is revoked or void."""
+        return self._uses.get(invite, ())
+
     def policy_names(self, topic: str) -> list[bytes]:
         """Every name that some op of a topic has set, even a void one."""
         return [name for of, name in self._policy_ops if of == topic]
@@ -161,7 +167,12 @@ class Authority:
         control = self.state()
         needed: list[bytes] = []
         seen: set[bytes] = set()
-        stack = [(control.issued_in.get(g.id), False) for g in control.members.get(key, ())[:1]]
+
+        def sources(grant: Grant) -> list[tuple[bytes | None, bool]]:
+            invite = control.invites.get(grant.invite or b"")
+            return [(control.issued_in.get(grant.id), False), (invite and invite.entry, False)]
+
+        stack = [one for grant in control.members.get(key, ())[:1] for one in sources(grant)]
         while stack:
             entry_hash, ready = stack.pop()
             if entry_hash is None:
@@ -172,7 +183,7 @@ class Authority:
                 seen.add(entry_hash)
                 header = self._log.entries[entry_hash].header
                 stack.append((entry_hash, True))
-                stack += [(header.parent, False), (control.issued_in.get(header.grant), False)]
+                stack += [(header.parent, False), *sources(self.grants[header.grant])]
         return needed
 
     def _is_proven(self, body: Body) -> bool:
@@ -181,19 +192,25 @@ class Authority:
         )
 
     def _index(self, entry: ControlEntry, op_id: bytes, body: Body) -> bool:
-        """File an op. False if an earlier op repeats or replaces it."""
+        """File an op. False if an earlier op repeats, replaces or cites it."""
         self.has_revocations |= body["kind"] in ("revoke", *DEPARTURES)
         if body["kind"] in ("grant", "rotate"):
             if op_id in self.grants:
                 return False
             if body["kind"] == "grant":
                 grant = Grant.from_op(op_id, body)
+                if grant.invite:
+                    self._uses[grant.invite] = (*self.uses_of(grant.invite), grant)
             else:
                 old = body["grant"]
                 grant = self.grants[old].rotated(op_id, body["key"])
                 self._successors[old] = (*self._successors.get(old, ()), grant)
             self.grants[op_id] = grant
             self._log.grants_by_key[grant.key] = (*self.grants_of(grant.key), grant)
+        elif body["kind"] == "invite":
+            if op_id in self._uses:
+                return False
+            self._uses[op_id] = ()
         elif body["kind"] == "policy":
             topic, name, replaces = body["topic"], body["name"], body.get("replaces", ())
             earlier = self.policy_ops(topic, name)

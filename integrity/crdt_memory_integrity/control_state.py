@@ -1,4 +1,4 @@
-"""What the control space holds and adds up to: grants, revocations and policy."""
+"""What the control space holds and adds up to: grants, revocations, invites and policy."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,6 +31,7 @@ class Grant:
     voice: Voice | None = None  # Whom the key speaks for, if not for itself.
     expires: int | None = None  # When a serving admin is to revoke it.
     succeeds: bytes | None = None  # The grant that it was rotated from.
+    invite: bytes | None = None  # The id of the invite op that it is a use of.
 
     @classmethod
     def from_op(cls, op_id: bytes, body: Body) -> Self:
@@ -43,6 +44,7 @@ class Grant:
             origins=frozenset(body["origins"]) if "origins" in body else None,
             voice=body.get("voice"),
             expires=body.get("expires"),
+            invite=body.get("invite"),
         )
 
     def rotated(self, op_id: bytes, key: bytes) -> Self:
@@ -52,7 +54,9 @@ class Grant:
         """Whether it allows just what a grant op with this role, spaces and origins would."""
         given = self.from_op(self.id, {**terms, "key": self.key, "name": self.name})
         voice = given.voice or (self.voice if type(self.voice) is bytes else None)
-        return self == replace(given, voice=voice, expires=self.expires, succeeds=self.succeeds)
+        return self == replace(
+            given, voice=voice, expires=self.expires, succeeds=self.succeeds, invite=self.invite
+        )
 
     def reads(self, space: str) -> bool:
         """Whether entries of this space may be sent to the holder."""
@@ -110,6 +114,15 @@ class PolicyOp(NamedTuple):
     grant: bytes
 
 
+class InviteOp(NamedTuple):
+    """A valid invite op, with the entry that carries it and that entry's grant."""
+
+    id: bytes
+    body: Body
+    entry: bytes
+    grant: bytes
+
+
 class ControlEntry(NamedTuple):
     hash: bytes
     header: Header
@@ -146,6 +159,10 @@ class ControlState:
     """By key: the key that it was rotated from."""
     last_accepted: set[bytes] = field(default_factory=set)
     """All of those heads."""
+    invites: dict[bytes, InviteOp] = field(default_factory=dict)
+    """By op id, whether or not they can still be used."""
+    withdrawn: frozenset[bytes] = frozenset()
+    """The hashes of the invites that a valid op withdraws."""
     members: dict[bytes, list[Grant]] = field(default_factory=dict)
     """By key: its unrevoked grants, shallowest first."""
     names: dict[bytes, str] = field(default_factory=dict)

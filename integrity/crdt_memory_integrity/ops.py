@@ -44,6 +44,18 @@ def _control(fields: dict[str, Check], *required: str) -> Schema:
     return Schema(fields, frozenset(required), permanent=True, control=True)
 
 
+def _positive(value: Any) -> bool:
+    return type(value) is int and value > 0
+
+
+_TERMS: dict[str, Check] = {
+    "name": shapes.name,
+    "role": shapes.one_of(*ROLES),
+    "spaces": shapes.list_of(shapes.name, limits.TARGETS_MAX),
+    "origins": _ids,
+    "voice": shapes.voice,
+    "expires": shapes.instant,
+}
 _ENDS_GRANT: dict[str, Check] = {"grant": shapes.digest, "heads": _heads}
 
 SCHEMAS: dict[str, Schema] = {
@@ -88,19 +100,16 @@ SCHEMAS: dict[str, Schema] = {
     **BOARD_SCHEMAS,
     "found": _control({"name": shapes.name}, "name"),
     "grant": _control(
-        {
-            "key": shapes.digest,
-            "name": shapes.name,
-            "role": shapes.one_of(*ROLES),
-            "spaces": shapes.list_of(shapes.name, limits.TARGETS_MAX),
-            "origins": _ids,
-            "voice": shapes.voice,
-            "expires": shapes.instant,
-        },
-        "key",
-        "name",
-        "role",
+        {**_TERMS, "key": shapes.digest, "invite": shapes.digest}, "key", "name", "role"
     ),
+    "invite": _control(
+        {**_TERMS, "hash": shapes.digest, "uses": _positive, "member_ttl": _positive},
+        "hash",
+        "role",
+        "uses",
+        "expires",
+    ),
+    "withdraw": _control({"hash": shapes.digest}, "hash"),
     "revoke": _control({**_ENDS_GRANT, "until": shapes.instant}, *_ENDS_GRANT),
     "leave": _control(_ENDS_GRANT, *_ENDS_GRANT),
     "rotate": _control(
@@ -124,10 +133,10 @@ VOICED_KINDS = frozenset(
 )
 
 # What 0.1 does not understand: whole kinds, and (kind, field) pairs.
-_LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade"})
+_LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade", "invite", "withdraw"})
 _LEVEL_2_FIELDS = frozenset(
     {(kind, "voice") for kind in (*VOICED_KINDS, "grant")}
-    | {("grant", "expires"), ("revoke", "until")}
+    | {("grant", "expires"), ("grant", "invite"), ("revoke", "until")}
 )
 
 _CHECKS = {kind: {**schema.fields, "kind": shapes.text} for kind, schema in SCHEMAS.items()}

@@ -8,18 +8,25 @@ the same depth and terms. A departure must itself survive the admins' revocation
 nothing by one. If a copied key departs twice, both count, and what either accepts is kept: nothing
 says which came first, and an old key must not be able to undo its own history.
 
+A grant that cites an *invite* is the work of two admins, the issuer and the one that redeemed it.
+It exists only if both their entries are valid, and is one deeper than the deeper of the two. So an
+issuer gains no rank by having the founder redeem, and rolling it back takes its guests with it.
+Uses, expiry and withdrawal bind only the admin that is asked to redeem: they void no grant.
+
 `extend` is a shortcut for entries that cannot change which control entries are valid: those of an
-admin in good standing that grant, set policy, or revoke a grant without voiding a control entry,
-and another member's leaving. It gives what `settle` would, or declines.
+admin in good standing that grant, invite, withdraw, set policy, or revoke a grant without voiding a
+control entry, and another member's leaving. It gives what `settle` would, or declines.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from .control_state import ControlEntry, ControlState, Cutoff, Grant, Setting
+from .control_state import ControlEntry, ControlState, Cutoff, Grant, InviteOp, Setting
 from .names import CONTROL
 from .ops import DEPARTURES, Body
+
+_INVITE_KINDS = ("invite", "withdraw")
 
 
 @dataclass(slots=True)
@@ -56,6 +63,7 @@ def settle(log: ControlLog) -> ControlState:
     state = ControlState(depths={log.fleet: 0})
     policy: list[tuple[Setting, Body]] = []
     founder_names = []
+    granted: list[tuple[bytes, ControlEntry]] = []  # One may wait for a deeper admin's invite.
     level, depth = [log.fleet], 0
     while level:
         entries = []
@@ -70,9 +78,10 @@ def settle(log: ControlLog) -> ControlState:
         entries.sort(key=lambda entry: (entry.header.time, entry.hash))
         for entry in entries:
             for op_id, body in entry.ops:
-                if body["kind"] == "grant" and op_id not in state.depths:
-                    _grant(state, op_id, entry)
-                    level.append(op_id)
+                if body["kind"] == "grant":
+                    granted.append((op_id, entry))
+                elif body["kind"] in _INVITE_KINDS:
+                    _note_invite(state, op_id, body, entry)
                 elif body["kind"] == "revoke":
                     _revoke(state, body, depth)
                 elif body["kind"] == "policy":
@@ -80,6 +89,13 @@ def settle(log: ControlLog) -> ControlState:
                 elif body["kind"] == "found" and depth == 0:
                     founder_names.append(body["name"])
         depth += 1
+        offered, granted = granted, []
+        for op_id, entry in offered:
+            if (invite := log.grants[op_id].invite) and invite not in state.invites:
+                granted.append((op_id, entry))
+            elif op_id not in state.depths:
+                state.depths[op_id], state.issued_in[op_id] = depth, entry.hash
+                level.append(op_id)
     for key in log.grants_by_key:
         _list_member(log, state, key)
     for grant, depth in state.depths.items():
@@ -94,7 +110,7 @@ def extend(
 ) -> ControlState | None:
     """The state after the log's last entries, or None if that takes `settle`.
 
-    The caller vouches that no earlier entry repeats or replaces their ops, or is their child.
+    The caller vouches that no earlier entry repeats, replaces or cites their ops, or is their child.
     """
     state = _copy_for(before, {body["kind"] for entry in entries for _, body in entry.ops})
     keys = set()
@@ -104,8 +120,11 @@ def extend(
         depth = state.depths[entry.header.grant]
         for op_id, body in entry.ops:
             if body["kind"] == "grant" and op_id not in state.revocations:
-                _grant(state, op_id, entry)
+                if not _grant(state, op_id, body, entry):
+                    return None
                 keys.add(body["key"])
+            elif body["kind"] in _INVITE_KINDS:
+                _note_invite(state, op_id, body, entry)
             elif body["kind"] == "leave" and log.by_member.get(body["grant"]) == (entry.hash,):
                 _depart(state, body["grant"], [entry])
                 keys.add(entry.header.author)
@@ -136,6 +155,8 @@ def _copy_for(before: ControlState, kinds: set[str]) -> ControlState:
     if kinds & {"grant", "revoke", "leave"}:
         state.predecessors = before.predecessors.copy()
         state.members, state.names = before.members.copy(), before.names.copy()
+    if "invite" in kinds:
+        state.invites = before.invites.copy()
     if "policy" in kinds:
         state.policy = {topic: named.copy() for topic, named in before.policy.items()}
     return state
@@ -177,9 +198,22 @@ def _depart(state: ControlState, grant: bytes, entries: Sequence[ControlEntry]) 
     return successors
 
 
-def _grant(state: ControlState, op_id: bytes, entry: ControlEntry) -> None:
-    state.depths[op_id] = state.depths[entry.header.grant] + 1
-    state.issued_in[op_id] = entry.hash
+def _grant(state: ControlState, op_id: bytes, body: Body, entry: ControlEntry) -> bool:
+    """False if it cites an invite that is not known to be valid."""
+    depth = state.depths[entry.header.grant]
+    if "invite" in body:
+        if body["invite"] not in state.invites:
+            return False
+        depth = max(depth, state.depths[state.invites[body["invite"]].grant])
+    state.depths[op_id], state.issued_in[op_id] = depth + 1, entry.hash
+    return True
+
+
+def _note_invite(state: ControlState, op_id: bytes, body: Body, entry: ControlEntry) -> None:
+    if body["kind"] == "withdraw":
+        state.withdrawn |= {body["hash"]}
+    else:
+        state.invites.setdefault(op_id, InviteOp(op_id, body, entry.hash, entry.header.grant))
 
 
 def _revoke(state: ControlState, body: Body, depth: int) -> None:
