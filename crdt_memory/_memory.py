@@ -86,9 +86,10 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     def join(
         cls,
         path: PathLike,
-        invite: str | bytes,
+        invite: str | bytes | None = None,
         *,
         name: str | None = None,
+        peers: Iterable[str] = (),
         relay: str | None = None,
         embedder: Embedder | None = None,
         durable: bool = False,
@@ -97,8 +98,9 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     ) -> Self:
         """Join a fleet, and return after the first sync. Run again, it just opens the replica.
 
-        `invite` is the line from `fleet.invite`. Where there is no network, it is a `delta` made
-        after an admin admitted the key from `Memory.new_key(path)`.
+        `invite` is the line from `fleet.invite`, by default that in `CRDT_MEMORY_INVITE`. `peers`
+        are admins' addresses to try before those in the line. Where there is no network, `invite`
+        is a `delta` made after an admin admitted the key from `Memory.new_key(path)`.
         """
         where, embedder = _directory(path), check_embedder(embedder)
         if isinstance(invite, bytes):
@@ -112,6 +114,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
                 durable=durable,
                 timeout=timeout,
                 progress=progress,
+                peers=peers,
             )
         replica.embedder = embedder
         return cls(replica)

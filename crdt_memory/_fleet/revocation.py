@@ -61,6 +61,19 @@ def revoke(
     return report
 
 
+def revoke_all(replica: Replica, keys: list[bytes]) -> None:
+    """Revoke those of the agents that are still members, under any key. Call it in a write."""
+    control = replica.control()
+    bodies = {
+        grant.id: {"kind": "revoke", "grant": grant.id, "heads": current_heads(replica, each)}
+        for key in keys
+        if any(control.in_good_standing(grant.id) for grant in _lineage(replica, key))
+        for each, grants in _revocable(replica, key).items()
+        for grant in grants
+    }
+    replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies.values()])
+
+
 def end_due_grants(replica: Replica) -> int:
     """Revoke the grants that have expired, and confirm departures. Returns how many.
 

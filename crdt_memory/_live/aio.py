@@ -151,6 +151,8 @@ class AsyncFleet(Awaiting[FleetVerbs]):
     """`memory.aio.fleet`."""
 
     invite = twin(InviteVerbs.invite)
+    invites = twin(InviteVerbs.invites)
+    withdraw = twin(InviteVerbs.withdraw)
     admit = twin(FleetVerbs.admit)
     revoke = twin(FleetVerbs.revoke)
     members = twin(FleetVerbs.members)

@@ -1,19 +1,24 @@
 """Becoming a member by invite."""
 
+import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from crdt_memory._errors import CrdtMemoryError, Denied, Invalid, Timeout
-from crdt_memory._store import directory
+from crdt_memory._store import arguments, directory
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.refusal import Refused
-from crdt_memory_sync.invite import Invite, decode_invite
+from crdt_memory_sync.invite import Invite, credential
 from crdt_memory_sync.messages import Redeem
 from crdt_memory_sync.relay.location import Location
 
 from . import relay
+from .invites import parse_invite
 from .one_shot import sync_over_network
+from .served_addresses import callable_address
+
+INVITE_VARIABLE = "CRDT_MEMORY_INVITE"
 
 # The table exists only until the first sync is over, so that a join cut short is taken up again.
 _UNFINISHED = "local_joining"
@@ -28,8 +33,12 @@ def join(
     durable: bool,
     timeout: float,
     progress: Progress | None,
+    peers: Iterable[str] = (),
 ) -> Replica:
-    invite = parse_invite(line)
+    invite = parse_invite(_from_environment() if line is None else line)
+    named = [callable_address("peer", peer) for peer in arguments.several("peers", peers)]
+    listed = [invite.address, *(address for _, address in invite.others or ())]
+    addresses = list(dict.fromkeys(filter(None, named + listed)))
     location = None if relay_url is None else relay.check(relay_url)
     new = not directory.holds_replica(path)
     replica = Replica.open(path, fleet=invite.fleet, durable=durable)
@@ -39,7 +48,7 @@ def join(
             if replica.key.public in replica.control().names and not db.tables(_UNFINISHED):
                 return replica
             db.rows(f"CREATE TABLE IF NOT EXISTS {_UNFINISHED} (unused)")
-        _redeem(replica, invite, name, location, timeout, progress)
+        _redeem(replica, invite, name, addresses, location, timeout, progress)
         with db.write():
             db.rows(f"DROP TABLE IF EXISTS {_UNFINISHED}")
         return replica
@@ -57,41 +66,57 @@ def _redeem(
     replica: Replica,
     invite: Invite,
     name: str,
+    addresses: list[str],
     location: Location | None,
     timeout: float,
     progress: Progress | None,
 ) -> None:
     """Directly if that works, since it is quicker, and otherwise through the relay."""
-    refusal = None
-    if invite.address:
-        redeem = Redeem(invite.secret, name)
-        direct_timeout = min(timeout, _DIRECT_SECONDS) if location else timeout
-        try:
-            sync_over_network(
-                replica, invite.address, direct_timeout, progress, key=invite.issuer, invite=redeem
-            )
-            return
-        except (Denied, Invalid, Timeout) as error:
-            if location is None:
-                raise
-            # From another network, the address may well be some other agent's.
-            refusal = error if isinstance(error, Denied) else None
-    if location is None:
+    if not addresses and location is None:
         raise Invalid(
             "This invite has no address: its issuer is reached through a relay.\n"
             "hint: pass the fleet's relay, as `relay=` or `--relay`."
         )
-    try:
-        relay.join(replica, location, invite, name, timeout, progress)
-    except Timeout as error:
-        raise refusal or error from None
+    failures: list[CrdtMemoryError] = []
+    redeem = Redeem(credential(invite, replica.key.public), name)
+    only = invite.issuer if invite.others is None else b""
+    patience = timeout / max(len(addresses), 1)
+    patience = min(patience, _DIRECT_SECONDS) if location else patience
+    for address in addresses:
+        try:
+            sync_over_network(replica, address, patience, progress, key=only, invite=redeem)
+            if replica.key.public not in replica.control().members:
+                raise Denied(
+                    f"The agent at {address} did not admit this one.\nhint: call an admin."
+                )
+            return
+        except (Denied, Invalid, Timeout) as error:
+            failures.append(error)
+    # From another network, an address may well be some other agent's, so the relay is tried too.
+    refusals = [error for error in failures if isinstance(error, Denied)]
+    if location is None:
+        raise _combined(refusals or failures)
+    admins = [invite.issuer, *(key for key, _ in invite.others or () if key)]
+    for admin in admins:
+        try:
+            asked = invite._replace(issuer=admin)
+            relay.join(replica, location, asked, name, timeout / len(admins), progress)
+            return
+        except Timeout as error:
+            failures = [error]
+    raise _combined(refusals or failures)
 
 
-def parse_invite(line: object) -> Invite:
-    try:
-        return decode_invite(line if isinstance(line, str) else "")
-    except Refused as refused:
-        raise Invalid(
-            f"That is not a usable invite: {refused.detail}.\n"
-            "hint: copy the whole line that `crdt-memory invite` printed."
-        ) from None
+def _combined(errors: list[CrdtMemoryError]) -> CrdtMemoryError:
+    """One error, which says what happened at each address."""
+    causes = dict.fromkeys(str(error).partition("\nhint:")[0] for error in errors)
+    return type(errors[0])(" ".join(causes) + "".join(str(errors[0]).partition("\nhint:")[1:]))
+
+
+def _from_environment() -> str:
+    if line := os.environ.get(INVITE_VARIABLE, "").strip():
+        return line
+    raise Invalid(
+        f"That is not a usable invite: none was given, and {INVITE_VARIABLE} is not set.\n"
+        "hint: pass the line that `crdt-memory invite` printed, or put it in that variable."
+    )

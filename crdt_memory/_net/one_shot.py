@@ -31,6 +31,7 @@ _ERRORS: dict[str, tuple[type[CrdtMemoryError], str]] = {
     "unknown-invite": (Denied, _NEW_INVITE),
     "expired-invite": (Denied, _NEW_INVITE),
     "spent-invite": (Denied, _NEW_INVITE),
+    "withdrawn-invite": (Denied, _NEW_INVITE),
     "void-invite": (Denied, _NEW_INVITE),
     "too-large": (LimitExceeded, "carry the entries over once with `delta` and `apply`."),
     "newer-format": (Invalid, "upgrade crdt-memory on the agent that runs the older one."),

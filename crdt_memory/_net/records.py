@@ -21,6 +21,23 @@ class SyncReport(Report):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Invitation:
+    """One invite, as this replica knows it. It holds nothing with which to join."""
+
+    id: str
+    state: str  # open, spent, expired, withdrawn, or void if its issuer is no longer an admin.
+    issuer: str
+    name: str | None  # None if each joiner picks its own.
+    role: str
+    spaces: tuple[str, ...]
+    voice: str | None
+    uses_left: int
+    joined: tuple[str, ...]  # The keys that used it.
+    expires: datetime
+    member_ttl: float | None  # Seconds.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Drift:
     """How one peer stands, as far as this replica knows. Counts are of entries."""
 

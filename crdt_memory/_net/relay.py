@@ -137,7 +137,7 @@ def join(
     """Return with all that the issuer held, or raise once no entry has come for `timeout`."""
     from crdt_memory_sync.relay.joining import JoinAttempt
 
-    joining = JoinAttempt(invite, name, replica.world.random(_NONCE_BYTES))
+    joining = JoinAttempt(invite, name, replica.world.random(_NONCE_BYTES), replica.key.public)
     relay = Relay(replica, location, joining)
     try:
         deadline, taken, cursor = time.monotonic() + timeout, 0, 0

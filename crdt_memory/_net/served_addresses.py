@@ -76,12 +76,12 @@ def stopped_serving(replica: Replica, address: str, *, for_good: bool) -> None:
         replica.db.rows(change + " WHERE address = ?", address)
 
 
-def served_at(replica: Replica) -> str:
+def served_at(replica: Replica, *, required: bool = True) -> str:
     """Where some process serves this replica, or last did. Empty if a relay is the only way."""
     db, query = replica.db, "SELECT address FROM local_served ORDER BY open DESC, rowid DESC"
     with db.read():
         row = db.tables("local_served") and db.row(query)
-    if not row and relay_store.in_use(replica):
+    if not row and (not required or relay_store.in_use(replica)):
         return ""
     if not row:
         raise Invalid(

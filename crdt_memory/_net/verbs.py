@@ -10,7 +10,7 @@ from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import SHARED
 
-from .records import Drift, SyncReport
+from .records import Drift, Invitation, SyncReport
 
 _DAY_SECONDS = 24 * 60 * 60
 
@@ -119,40 +119,62 @@ class InviteVerbs:
         origins: Iterable[str] | None = None,
         uses: int = 1,
         ttl: arguments.Duration = _DAY_SECONDS,
-        address: str | None = None,
+        address: str | Iterable[str] | None = None,
+        voice: str | None = None,
+        member_ttl: arguments.Duration | None = None,
     ) -> str:
         """One secret line with which `Memory.join` makes `uses` new members, for `ttl` seconds.
 
-        This replica must be served when it is redeemed, by any process. `address` defaults to
-        the one it is served on; a replica with a relay needs none. Without a `name`, each joiner
-        picks its own.
+        Any serving admin that has heard of it can redeem it; in a level-1 fleet, only this one.
+        `address` is one or several to call. It defaults to where this replica and the other admins
+        are served; a replica with a relay needs none. Without a `name`, each joiner picks its own.
+        Joiners with one `voice` are one origin. Each is a member for `member_ttl` seconds.
         """
         from . import invites, served_addresses
 
         replica = self._replica
+        given = () if address is None else [address] if isinstance(address, str) else address
+        addresses = arguments.several("address", given)
         return invites.issue(
             replica,
             None if name is None else arguments.name("name", name),
-            membership.grant_terms(replica, role, spaces, origins),
+            membership.grant_terms(replica, role, spaces, origins, voice),
             arguments.whole("uses", uses),
             arguments.duration("ttl", ttl),
-            None if address is None else served_addresses.callable_address("address", address),
+            [served_addresses.callable_address("address", one) for one in addresses],
+            None if member_ttl is None else arguments.duration("member_ttl", member_ttl),
         )
+
+    def invites(self) -> list[Invitation]:
+        """Every invite that this replica knows of, with its state and who joined by it."""
+        from . import invites
+
+        return invites.listed(self._replica)
+
+    def withdraw(self, invite: Invitation | str, *, revoke_joined: bool = False) -> Invitation:
+        """End an invite, given its line or its id. Each admin refuses it once it has synced.
+
+        With `revoke_joined`, the agents known to have joined by it are revoked too.
+        """
+        from . import invites
+
+        return invites.withdraw(self._replica, invite, revoke_joined)
 
 
 def join_by_invite(
     path: Path,
-    invite: str,
+    invite: str | None,
     *,
     name: str,
     relay: str | None,
     durable: bool,
     timeout: arguments.Duration,
     progress: Progress | None = None,
+    peers: Iterable[str] = (),
 ) -> Replica:
     from . import joining
 
-    return joining.join(path, invite, name, relay, durable, _seconds(timeout), progress)
+    return joining.join(path, invite, name, relay, durable, _seconds(timeout), progress, peers)
 
 
 def _seconds(timeout: arguments.Duration) -> float:

@@ -9,6 +9,7 @@ import msgpack
 from crdt_memory_integrity import shapes
 from crdt_memory_integrity.limits import NAME_BYTES_MAX
 
+from .invite import PROOF_BYTES, SECRET_BYTES
 from .messages import FINGERPRINT_BYTES, PAGE_ENTRIES_MAX, TEXT_CHARS_MAX
 
 Reader = Callable[[Any], Any]
@@ -62,6 +63,7 @@ def row(*readers: Reader) -> Reader:
 BYTES = checked(bytes)
 HASH = checked(bytes, shapes.digest)
 SHORT = checked(bytes, lambda value: len(value) == FINGERPRINT_BYTES)
+CREDENTIAL = checked(bytes, lambda value: len(value) in (SECRET_BYTES, PROOF_BYTES))
 NUMBER = below(2**62)
 NAME = checked(str, lambda value: 0 < len(value.encode()) <= NAME_BYTES_MAX)
 REASON = checked(str, re.compile(r"[a-z-]{1,32}").fullmatch)

@@ -126,7 +126,7 @@ class Log(Protocol):
         """Store these entries if they make the key a member, and none of them otherwise."""
 
     def redeem(self, secret: bytes, key: bytes, name: str) -> Problem | None:
-        """Grant a key what one of this agent's invites offers, or say why not."""
+        """Grant a key what an invite offers, or say why not."""
 
     def record(self, statuses: Sequence[PeerStatus]) -> None:
         """Keep these where other processes can read them."""

@@ -4,7 +4,7 @@ from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.names import CONTROL
 
 from ..frames import sendable
-from ..invite import Invite
+from ..invite import Invite, credential
 from ..log import Log, Problem
 from ..messages import Proof
 from .delivery import DeliveryTracker
@@ -64,12 +64,13 @@ class JoinHandler:
 class JoinAttempt:
     """The side of an agent with an invite. Its request waits on the stream for the issuer."""
 
-    def __init__(self, invite: Invite, name: str, nonce: bytes) -> None:
+    def __init__(self, invite: Invite, name: str, nonce: bytes, key: bytes) -> None:
         self.requested = False
         self.done = False  # It holds all that the issuer had when it let this agent in.
         self.total = 0  # How many entries that is, once it is known.
         self.problem: Problem | None = None
         self._invite = invite
+        self._credential = credential(invite, key)
         self._name = name
         self._nonce = nonce
         self._goal: set[bytes] | None = None
@@ -78,7 +79,7 @@ class JoinAttempt:
         if self.requested or self.done:
             return []
         self.requested = True
-        request = JoinRequest(stream, read_to, self._nonce, self._invite.secret, self._name)
+        request = JoinRequest(stream, read_to, self._nonce, self._credential, self._name)
         return keyring.seal_for(self._invite.issuer, CONTROL, request)
 
     def on_refused(self, sender: bytes, refusal: JoinRefused) -> None:
