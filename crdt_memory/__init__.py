@@ -22,7 +22,7 @@ from ._live.aio_guard import AsyncGuard
 from ._live.records import Change
 from ._live.watch import Watch
 from ._memory import AsyncMemory, Fleet, Memory
-from ._net.records import Drift, SyncReport
+from ._net.records import Drift, Invitation, SyncReport
 from ._net.verbs import Server
 from ._recall.extractor import OpenAIExtractor
 from ._recall.records import Handoff, Hit, IngestReport, Profile, PruneReport, Recall
@@ -64,6 +64,7 @@ __all__ = [
     "ImportReport",
     "IngestReport",
     "Invalid",
+    "Invitation",
     "LimitExceeded",
     "Member",
     "Memory",

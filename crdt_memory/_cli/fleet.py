@@ -29,14 +29,21 @@ class Terms:
         role: An admin holds every space, and alone grants.
         space: A space it may use; else only shared. Repeat for more.
         origin: A named origin it may write under, such as tool:*; else any. Repeat for more.
+        voice: Whom it speaks for. Agents with one voice are one origin: the later word wins.
     """
 
     role: Literal["reader", "writer", "admin"] = "writer"
     space: list[str] | None = None
     origin: list[str] | None = None
+    voice: str | None = None
 
     def keywords(self) -> dict[str, Any]:
-        return {"role": self.role, "spaces": self.space or ["shared"], "origins": self.origin}
+        return {
+            "role": self.role,
+            "spaces": self.space or ["shared"],
+            "origins": self.origin,
+            "voice": self.voice,
+        }
 
 
 WRITER = Terms()
@@ -83,21 +90,23 @@ def spawn(
 def invite(
     *,
     name: str | None = None,
-    address: str | None = None,
+    address: list[str] | None = None,
     uses: int = 1,
     ttl: str = "1d",
+    member_ttl: str | None = None,
     terms: Terms = WRITER,
     common: Common = COMMON,
 ) -> None:
     """Print a line with which another machine can join.
 
-    This agent must be serving when the invite is used. Whoever has the line can use it.
+    Some admin must be serving when the invite is used. Whoever has the line can use it.
 
     Args:
         name: What the fleet will call the newcomer. Else it chooses.
-        address: The HOST:PORT at which the newcomer reaches this agent. Else where it serves.
+        address: The HOST:PORT of an admin; else where the admins serve. Repeat for more.
         uses: How many agents it admits.
         ttl: How long it lasts, such as 30m or 7d.
+        member_ttl: How long each newcomer stays a member. Else until it leaves or is revoked.
 
     Examples:
         crdt-memory invite
@@ -105,7 +114,12 @@ def invite(
     """
     with common.memory(create=True) as memory:
         line = memory.fleet.invite(
-            name=name, address=address, uses=uses, ttl=ttl, **terms.keywords()
+            name=name,
+            address=address,
+            uses=uses,
+            ttl=ttl,
+            member_ttl=member_ttl,
+            **terms.keywords(),
         )
     common.show({"invite": line}, line)
 
@@ -116,6 +130,7 @@ def join(
     *,
     delta: str | None = None,
     name: str | None = None,
+    peer: list[str] | None = None,
     relay: str | None = None,
     timeout: str = "30s",
     common: Common = COMMON,
@@ -123,9 +138,10 @@ def join(
     """Join a fleet, and fetch what it believes.
 
     Args:
-        invite: The line from `invite`. A dash reads it from standard input.
+        invite: The line from `invite`; else $CRDT_MEMORY_INVITE. A dash reads standard input.
         delta: Without a network: a file from `delta`, made after this agent's key was admitted.
         name: What the fleet calls this agent. Else the directory's name.
+        peer: An admin's HOST:PORT, to try before those in the invite. Repeat for more.
         relay: A NATS server through which to join, as nats://HOST:PORT.
         timeout: How long to wait for the first sync.
 
@@ -133,16 +149,22 @@ def join(
         crdt-memory join "$INVITE" --dir fleet/billing
         crdt-memory join --delta welcome.delta
     """
-    way_in: str | bytes
+    way_in: str | bytes | None = None
     if invite is not None and delta is None:
         way_in = text_or_input(invite)
     elif delta is not None and invite is None:
         way_in = read_bytes(delta)
-    else:
+    elif delta is not None or not os.environ.get("CRDT_MEMORY_INVITE"):
         raise Invalid("Joining takes an invite or --delta.\nhint: an admin runs `invite` for one.")
     with output.progress("Joining") as progress:
         memory = Memory.join(
-            common.path, way_in, name=name, relay=relay, timeout=timeout, progress=progress
+            common.path,
+            way_in,
+            name=name,
+            peers=peer or (),
+            relay=relay,
+            timeout=timeout,
+            progress=progress,
         )
     with memory:
         _show_membership(memory, common)

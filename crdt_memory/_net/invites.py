@@ -150,7 +150,9 @@ def _redeem(replica: Replica, held: _Held, key: bytes, chosen: str) -> Problem |
     if not control.is_admin(me):
         return Problem("void-invite", "the agent that was asked is not an admin")
     if rejections.seems_revoked(replica):
-        return Problem("void-invite", "the agent that was asked is no longer an admin, say its peers")
+        return Problem(
+            "void-invite", "the agent that was asked is no longer an admin, say its peers"
+        )
     if held.state == "withdrawn":
         return Problem("withdrawn-invite", "the invite was withdrawn")
     if held.state == "expired":

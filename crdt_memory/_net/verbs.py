@@ -133,8 +133,7 @@ class InviteVerbs:
         from . import invites, served_addresses
 
         replica = self._replica
-        given = () if address is None else [address] if isinstance(address, str) else address
-        addresses = arguments.several("address", given)
+        addresses = arguments.several("address", () if address is None else address)
         return invites.issue(
             replica,
             None if name is None else arguments.name("name", name),

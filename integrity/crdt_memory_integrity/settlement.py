@@ -110,7 +110,8 @@ def extend(
 ) -> ControlState | None:
     """The state after the log's last entries, or None if that takes `settle`.
 
-    The caller vouches that no earlier entry repeats, replaces or cites their ops, or is their child.
+    The caller vouches that no earlier entry repeats, replaces or cites their ops, or is their
+    child.
     """
     state = _copy_for(before, {body["kind"] for entry in entries for _, body in entry.ops})
     keys = set()

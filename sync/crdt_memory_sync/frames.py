@@ -13,6 +13,7 @@ from . import messages as m
 from .addresses import is_address
 from .fields import (
     BYTES,
+    CREDENTIAL,
     ENTRIES,
     HASH,
     NAME,
@@ -35,7 +36,7 @@ _HEAD = record(Head, NAME, HASH, NUMBER, HASH)
 _RANGE_REPLY = record(
     m.RangeReply, optional(many(_HEAD, m.LISTED_HEADS_MAX)), optional(many(SHORT, 16, 16))
 )
-_REDEEM = record(m.Redeem, SHORT, NAME)
+_REDEEM = record(m.Redeem, CREDENTIAL, NAME)
 
 # A message's number is its place here.
 _FIELDS: dict[type, tuple[Reader, ...]] = {

@@ -89,6 +89,7 @@ def use_every_command(call):
         call("sync", server.address)
         call("flush", "--dir billing")
     call("drift")
+    call("withdraw", call("invites")[0]["id"])
     call("revoke", "kit")
     call("erase", f"--claim {first}")
     call("verify")

@@ -20,6 +20,7 @@ FLEET = KEYS[0].public
 def history(rng):
     """Control entries with forks, repeated ops, and revocations of anyone by anyone."""
     grants, admins, policies, entries = [FLEET], [(KEYS[0], FLEET)], [], []
+    invites = [bytes(32)]
     for _ in range(30):
         key, grant = rng.choice(admins)
         own = [entry for entry in entries if entry.header.author == key.public]
@@ -36,6 +37,12 @@ def history(rng):
                 | {"value": rng.randrange(9), "replaces": policies[-rng.randint(1, 3) :]},
             ]
         )
+        if rng.random() < 0.1:
+            body = {"kind": "invite", "hash": FLEET, "role": "admin", "uses": 1, "expires": 0}
+        elif rng.random() < 0.05:
+            body = {"kind": "withdraw", "hash": holder.public}
+        elif body["kind"] == "grant" and rng.random() < 0.3:
+            body["invite"] = rng.choice(invites[-2:])
         payloads = [PERMANENT + rng.randbytes(16) + msgpack.packb(body)]
         if own and rng.random() < 0.1:
             payloads += rng.choice(own).payloads
@@ -49,10 +56,11 @@ def history(rng):
             position=parent.header.position + 1 if parent else 0,
             parent=parent and parent.hash,
             time=rng.randrange(99),
+            format=2,
         )
         entries.append(entry)
         op_id = entry.op_ids()[0]
-        {"grant": grants, "policy": policies}.get(body["kind"], []).append(op_id)
+        {"grant": grants, "policy": policies, "invite": invites}.get(body["kind"], []).append(op_id)
         if body.get("role") == "admin":
             admins.append((holder, op_id))
     return entries
@@ -65,7 +73,7 @@ def comparable(state):
 
 def test_extending_agrees_with_settling_in_any_order():
     extended = 0
-    for seed in range(60):
+    for seed in range(80):
         rng = random.Random(seed)
         waiting, authority = history(rng), Authority(FLEET)
         while waiting:

@@ -8,7 +8,7 @@ import pytest
 from crdt_memory import Denied, Invalid, Memory, StorageError, Timeout
 from crdt_memory._net import invites
 from crdt_memory._net.log import ReplicaLog
-from crdt_memory_sync.invite import decode_invite, encode_invite
+from crdt_memory_sync.invite import credential, decode_invite, encode_invite
 from tests.forge import files_holding, set_clock
 from tests.sync.sockets import eventually
 
@@ -89,11 +89,12 @@ def test_a_join_cut_short_is_taken_up_again_and_spends_nothing(founder, server, 
 
 
 def test_a_use_is_not_spent_unless_its_grant_is_stored(founder, server, monkeypatch):
-    secret, key = decode_invite(founder.fleet.invite()).secret, Memory.new_key(founder.path / "k")
+    key = Memory.new_key(founder.path / "k")
+    secret = credential(decode_invite(founder.fleet.invite()), bytes.fromhex(key))
     rows = founder._replica.db.rows
 
     def crash(query, *arguments):
-        if query.startswith("INSERT INTO local_invited"):
+        if query.startswith("INSERT OR REPLACE INTO derived_agents"):
             raise StorageError("The disk is full.")
         return rows(query, *arguments)
 
@@ -109,16 +110,18 @@ def test_a_revoked_key_cannot_use_its_invite_again(founder, server, join):
     line = founder.fleet.invite(uses=5)
     key = bytes.fromhex(join("thief", line).key)
     founder.fleet.revoke("thief")
-    problem = invites.redeem(founder._replica, decode_invite(line).secret, key, "thief")
+    problem = invites.redeem(founder._replica, credential(decode_invite(line), key), key, "thief")
     assert problem.reason == "revoked"
 
 
-def test_only_the_issuer_redeems_and_a_failed_join_leaves_the_directory_free(
+def test_only_an_admin_redeems_and_a_failed_join_leaves_the_directory_free(
     founder, spawn, server, join, tmp_path
 ):
-    elsewhere = spawn("admin", role="admin").serve().address
-    with pytest.raises(Denied, match="only an invite's issuer"):
-        join("joiner", founder.fleet.invite(address=elsewhere))
+    elsewhere = (writer := spawn("writer")).serve().address
+    line = founder.fleet.invite(address=elsewhere)
+    writer.sync(founder)
+    with pytest.raises(Denied, match="not an admin"):
+        join("joiner", line)
     guessed = decode_invite(founder.fleet.invite())._replace(secret=bytes(16))
     with pytest.raises(Denied, match="did not issue"):
         join("joiner", encode_invite(guessed))
@@ -157,12 +160,11 @@ def test_the_advertised_address_is_the_default_and_the_secret_is_not_stored(foun
     invite = decode_invite(line := founder.fleet.invite())
     assert invite.address == "agent.example:7400"
     assert files_holding(founder.path, line) == []
-    with founder._replica.db.read():
-        assert invite.secret not in founder._replica.db.row("SELECT * FROM local_invites")
+    assert not any(invite.secret in file.read_bytes() for file in founder.path.glob("*-wal"))
 
 
 def test_bad_invites_and_arguments(founder, spawn, server, join, tmp_path):
-    for line in ("", "hello", founder.fleet.invite()[:-3], None):
+    for line in ("", "hello", founder.fleet.invite()[:-3], 7):
         with pytest.raises(Invalid, match="not a usable invite"):
             join("joiner", line)
     assert not (tmp_path / "joiner").exists()

@@ -126,7 +126,7 @@ def test_a_changed_or_cut_invite_is_refused():
     for at in range(len("crdtm1x"), len(line)):
         typo = line[:at] + ("b" if line[at] == "a" else "a") + line[at + 1 :]
         assert reason(decode_invite, typo) == reason(decode_invite, line[:at]) == "malformed"
-    assert reason(decode_invite, line.replace("crdtm1", "crdtm2")) == "newer-format"
+    assert reason(decode_invite, line.replace("crdtm1", "crdtm3")) == "newer-format"
 
 
 def test_addresses():

@@ -47,7 +47,7 @@ class Bodies(NamedTuple):
 
 
 class JoinRequest(NamedTuple):
-    """Redeems an invite. It is sealed for the issuer alone."""
+    """Redeems an invite. It is sealed for one admin."""
 
     stream: bytes
     read_to: int
@@ -92,7 +92,7 @@ _FIELDS: dict[type, tuple[f.Reader, ...]] = {
     Report: (f.SHORT, f.NUMBER, _TIME, _HEADS, f.many(f.HASH, BODIES_MAX)),
     Bodies: (f.many(f.row(f.HASH, f.BYTES), BODIES_MAX),),
     Proof: (f.below(PROOF_PAGES_MAX), f.below(PROOF_PAGES_MAX + 1), f.ENTRIES),
-    JoinRequest: (f.SHORT, f.NUMBER, f.SHORT, f.SHORT, f.NAME),
+    JoinRequest: (f.SHORT, f.NUMBER, f.SHORT, f.CREDENTIAL, f.NAME),
     JoinRefused: (f.SHORT, f.REASON, f.TEXT),
 }
 _KINDS = list(_FIELDS)
