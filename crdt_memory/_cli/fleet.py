@@ -29,21 +29,14 @@ class Terms:
         role: An admin holds every space, and alone grants.
         space: A space it may use; else only shared. Repeat for more.
         origin: A named origin it may write under, such as tool:*; else any. Repeat for more.
-        voice: Whom it speaks for. Agents with one voice are one origin: the later word wins.
     """
 
     role: Literal["reader", "writer", "admin"] = "writer"
     space: list[str] | None = None
     origin: list[str] | None = None
-    voice: str | None = None
 
     def keywords(self) -> dict[str, Any]:
-        return {
-            "role": self.role,
-            "spaces": self.space or ["shared"],
-            "origins": self.origin,
-            "voice": self.voice,
-        }
+        return {"role": self.role, "spaces": self.space or ["shared"], "origins": self.origin}
 
 
 WRITER = Terms()
@@ -93,6 +86,7 @@ def invite(
     address: list[str] | None = None,
     uses: int = 1,
     ttl: str = "1d",
+    voice: str | None = None,
     member_ttl: str | None = None,
     terms: Terms = WRITER,
     common: Common = COMMON,
@@ -106,6 +100,7 @@ def invite(
         address: The HOST:PORT of an admin; else where the admins serve. Repeat for more.
         uses: How many agents it admits.
         ttl: How long it lasts, such as 30m or 7d.
+        voice: Whom the newcomers speak for. Keys with one voice are one origin.
         member_ttl: How long each newcomer stays a member. Else until it leaves or is revoked.
 
     Examples:
@@ -118,6 +113,7 @@ def invite(
             address=address,
             uses=uses,
             ttl=ttl,
+            voice=voice,
             member_ttl=member_ttl,
             **terms.keywords(),
         )

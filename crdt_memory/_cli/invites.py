@@ -41,7 +41,7 @@ def withdraw(invite: OrDash, /, *, revoke_joined: bool = False, common: Common =
         ended = memory.fleet.withdraw(text_or_input(invite).strip(), revoke_joined=revoke_joined)
     fate = "; none of them is a member now" if revoke_joined and ended.joined else ""
     joined = output.count(len(ended.joined), "agent")
-    common.show(ended, f"Withdrew {wording.short(ended.id)}. {joined} had joined by it{fate}.")
+    common.show(ended, f"Withdrew {ended.id[:8]}. {joined} had joined by it{fate}.")
 
 
 def _table(found: list[Invitation]) -> Iterator[Text]:
@@ -49,7 +49,7 @@ def _table(found: list[Invitation]) -> Iterator[Text]:
         ["id", "state", "issuer", "role", "voice", "joined", "uses left", "expires"],
         (
             [
-                (wording.short(one.id), "bold"),
+                wording.short(one.id),
                 (one.state, "green" if one.state == "open" else "dim"),
                 *(one.issuer, one.role, one.voice or "-"),
                 *(f"{len(one.joined):,}", f"{one.uses_left:,}", output.moment(one.expires)),

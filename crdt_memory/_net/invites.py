@@ -150,9 +150,7 @@ def _redeem(replica: Replica, held: _Held, key: bytes, chosen: str) -> Problem |
     if not control.is_admin(me):
         return Problem("void-invite", "the agent that was asked is not an admin")
     if rejections.seems_revoked(replica):
-        return Problem(
-            "void-invite", "the agent that was asked is no longer an admin, say its peers"
-        )
+        return Problem("void-invite", "its peers say that this agent is no longer an admin")
     if held.state == "withdrawn":
         return Problem("withdrawn-invite", "the invite was withdrawn")
     if held.state == "expired":

@@ -93,7 +93,7 @@ def _redeem(
         except (Denied, Invalid, Timeout) as error:
             failures.append(error)
     # From another network, an address may well be some other agent's, so the relay is tried too.
-    refusals = [error for error in failures if isinstance(error, Denied)]
+    refusals: list[CrdtMemoryError] = [error for error in failures if isinstance(error, Denied)]
     if location is None:
         raise _combined(refusals or failures)
     admins = [invite.issuer, *(key for key, _ in invite.others or () if key)]

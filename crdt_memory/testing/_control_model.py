@@ -121,12 +121,20 @@ class ControlModel:
         while grants:
             grants += self._depart(grants.pop())
         for entry, op_id, body in self._acts:
-            if self.depths.get(entry.header.grant) != depth or not self.survives(entry):
+            if self._depth_of_act(entry, body) != depth:
                 continue
             if body["kind"] == "grant":
                 self.depths.setdefault(op_id, depth + 1)
             elif body["kind"] == "revoke" and self.depths.get(body["grant"], inf) > depth:
                 self.revocations.setdefault(body["grant"], []).append(body)
+
+    def _depth_of_act(self, entry: Entry, body: Body) -> float:
+        """Infinite if it is void. A use of an invite is as deep as the invite, at least."""
+        own = self.depths[entry.header.grant] if self.survives(entry) else inf
+        if "invite" not in body:
+            return own
+        cited = [(e, b) for e, id, b in self._acts if (id, b["kind"]) == (body["invite"], "invite")]
+        return max(own, min((self._depth_of_act(*one) for one in cited), default=inf))
 
     def _depart(self, grant: bytes) -> set[bytes]:
         """All its departures act as one revocation. Returns the grants that they issue."""

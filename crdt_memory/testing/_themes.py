@@ -6,6 +6,7 @@ from . import _faults as faults
 from . import _histories as histories
 from . import _honest as honest
 from . import _intent as intent
+from . import _invites as invites
 from . import _levels as levels
 from . import _races as races
 from ._oracles import check_alerts
@@ -77,5 +78,6 @@ THEMES = {
         ]
     ),
     "departures": departures.THEME,
+    "invites": Theme([], [invites.invite, invites.invite, honest.revoke]),
     "levels": levels.THEME,
 }

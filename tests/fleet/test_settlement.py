@@ -61,7 +61,7 @@ def history(rng):
         entries.append(entry)
         op_id = entry.op_ids()[0]
         {"grant": grants, "policy": policies, "invite": invites}.get(body["kind"], []).append(op_id)
-        if body.get("role") == "admin":
+        if body["kind"] == "grant" and body["role"] == "admin":
             admins.append((holder, op_id))
     return entries
 

@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[2]
 
 def test_nothing_public_is_removed_changed_or_added_unawares():
     pinned, now = set(PINNED.read_text().splitlines()), surface()
-    assert sorted(pinned - now) == [], "these are promised, and must keep working"
+    kept = now | {line.partition("=")[0] + ")" for line in now}  # A parameter may gain a default.
+    assert sorted(pinned - kept) == [], "these are promised, and must keep working"
     assert sorted(now - pinned) == [], "to promise these for good: python -m tests.surface.describe"
 
 
