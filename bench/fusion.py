@@ -3,7 +3,8 @@
     python bench/fusion.py --data DIR [--plot docs/img/fusion.svg]
 
 DIR (or DIR/fusion) holds one folder for each set, with `claims.csv` (subject, predicate, value,
-source) and `truth.csv` (subject, predicate, value). The truth is used only for scoring.
+source) and `truth.csv` (subject, predicate, value). The truth is used only for scoring,
+unless `--confirm 0.1` has a trusted origin confirm that share of it. Only the rest is then scored.
 """
 
 import argparse
@@ -67,7 +68,7 @@ def exchange(one, other):
     other.apply(one.delta(other.version()))
 
 
-def fused(claims, truth):
+def fused(claims, truth, confirmed):
     """Deal the claims to three replicas, sync, calibrate on one and read from another."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         admin = stack.enter_context(Memory.open(Path(folder, "a")))
@@ -81,6 +82,9 @@ def fused(claims, truth):
             exchange(admin, other)
         before = ask(others[0], truth)
 
+        with admin.batch() as batch:
+            for (subject, predicate), value in confirmed.items():
+                batch.believe(subject, predicate, value, origin="tool:check", markers=["confirmed"])
         started = time.process_time()
         admin.fleet.calibrate()
         seconds = time.process_time() - started
@@ -143,6 +147,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--plot", type=Path, help="draw reliability diagrams (needs matplotlib)")
+    parser.add_argument("--confirm", type=float, default=0.0, help="a share of the truth")
+    parser.add_argument("--seed", type=int, default=0, help="chooses that share")
     options = parser.parse_args()
     root = options.data / "fusion" if (options.data / "fusion").is_dir() else options.data
     folders = sorted(path.parent for path in root.glob("*/claims.csv"))
@@ -157,7 +163,11 @@ def main():
         asked = {claim[:2] for claim in claims}
         labels = read_rows(folder / "truth.csv", "subject", "predicate", "value")
         truth = {label[:2]: label[2] for label in labels if label[:2] in asked}
-        before, after, seconds = fused(claims, truth)
+        chosen = random.Random(options.seed).sample(
+            sorted(truth), int(options.confirm * len(truth))
+        )
+        confirmed = {question: truth.pop(question) for question in chosen}
+        before, after, seconds = fused(claims, truth, confirmed)
         answers = (*baselines(claims, truth), before, after)
         results[folder.name] = dict(zip(METHODS, answers, strict=True))
         print_row(folder.name, f"{len(claims):,}", map(score, answers), f"{seconds:.1f}")

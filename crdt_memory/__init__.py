@@ -13,7 +13,7 @@ from ._errors import (
     Timeout,
 )
 from ._files.records import ExportReport, ImportReport, Problem, ReconcileReport
-from ._fleet.records import CalibrationReport, Member, OriginRating, RevokeReport
+from ._fleet.records import CalibrationReport, Duplicate, Member, OriginRating, RevokeReport
 from ._graph.records import GraphLink, GraphPath, Traversal
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
@@ -50,6 +50,7 @@ __all__ = [
     "CrdtMemoryError",
     "Denied",
     "Drift",
+    "Duplicate",
     "Edit",
     "EraseReport",
     "Evidence",

@@ -1,6 +1,7 @@
 """What one reader sees: the model, over one snapshot of the store. Every read goes through it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from crdt_memory._errors import Invalid, NotFound
 from crdt_memory._model.op import NO_USER, Op
@@ -12,7 +13,6 @@ from crdt_memory._model.source import Place, SlotKey, tag
 from crdt_memory._model.visibility import Visibility
 from crdt_memory._store.queries.ops import UnjudgedOps, places
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.names import loose
 
 from .batch import Batch, BatchedOps
 from .present import to_belief, to_claim
@@ -81,7 +81,7 @@ class Lens(Reader):
             for scope in self.scopes
             for topic in topics
             for place in places(self.replica.db, self.space, scope, topic)
-            if predicate is None or place[1] == loose(predicate)
+            if predicate is None or place[1] in self.rules.predicate(predicate).columns
         }
         aliased: set[SlotName] = set()
         for place in sorted(found):
@@ -90,7 +90,7 @@ class Lens(Reader):
                 if name in aliased or (subject and name.topics != self.rules.aliases(subject)):
                     continue
                 if predicate is None or name.predicate == self.slots.name("", predicate).predicate:
-                    if len(name.topics) > 1:
+                    if len(name.topics) > 1 or len(name.columns) > 1:
                         aliased.add(name)
                     yield name
 
@@ -113,9 +113,9 @@ class Lens(Reader):
         return [op for _, op in sorted(found.items()) if self.live(op)]
 
     def names_at(self, place: Place) -> list[SlotName]:
-        """The slots filed at a place: one, unless an exact predicate has several spellings."""
-        exact = self.rules.definition(place[1]).exact
-        load = self.unjudged.unburied if exact else lambda key: self.unjudged.tips(key, None, None)
+        """The slots filed at a place: one, unless spellings of its predicate are told apart."""
+        sample = partial(self.unjudged.tips, voice=None, value=None)
+        load = self.unjudged.unburied if self.rules.parts_spellings else sample
         names = {
             self.slots.name(op.subject, op.predicate)
             for scope in self.scopes

@@ -173,12 +173,13 @@ class Writer:
         key, rules = self._key(op), self.lens.rules
         if key is None:
             return True
-        if rules.alias_groups and op.subject and len(rules.aliases(op.subject)) > 1:
+        aliased = rules.alias_groups and op.subject and len(rules.aliases(op.subject)) > 1
+        if aliased or (op.predicate and len(rules.predicate(op.predicate).columns) > 1):
             return False
         return not self._batch.holds(key) and is_vacant(self.replica.db, key)
 
     def _key(self, op: Op) -> SlotKey | None:
-        place = place_of(self.replica.fleet, op)
+        place = place_of(self.lens.rules, op)
         return place and SlotKey(op.space, op.scope, *place)
 
     def _op(self, op_id: bytes, body: Body) -> Op:

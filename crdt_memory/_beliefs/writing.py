@@ -5,8 +5,8 @@ from math import inf
 from typing import Any, TypedDict
 
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
+from crdt_memory._model.definitions import Definition
 from crdt_memory._model.op import DEFAULT_CONFIDENCE, DEFAULT_LAYERS, Op
-from crdt_memory._model.policy import Definition
 from crdt_memory._model.replacement.naming import replacement_fields
 from crdt_memory._model.replacement.statuses import LIVE, PROPOSED
 from crdt_memory._store import arguments

@@ -14,7 +14,7 @@ _ORIGINS_SHOWN = 40
 
 
 def register(app: App) -> None:
-    add(app, FLEET, define, alias, unalias, trust, policy, calibrate)
+    add(app, FLEET, define, alias, unalias, duplicates, trust, policy, calibrate)
 
 
 def define(
@@ -27,6 +27,7 @@ def define(
     choice: list[str] | None = None,
     quorum: int = 1,
     owner: list[str] | None = None,
+    half_life: str | None = None,
     common: Common = COMMON,
 ) -> None:
     """Say what a predicate holds, and who may write it.
@@ -41,6 +42,7 @@ def define(
         choice: A value that it accepts. Repeat for more.
         quorum: A value stays proposed until this many agents have signed it.
         owner: An agent or origin that may write it. Repeat for more.
+        half_life: A claim's confidence halves in this time, such as 7d.
 
     Examples:
         crdt-memory define plan --choice free --choice pro --owner billing
@@ -56,6 +58,7 @@ def define(
             choices=choices,
             quorum=quorum,
             owners=owner,
+            half_life=half_life,
         )
     terms = {
         "many values" if many else "one value": True,
@@ -64,6 +67,7 @@ def define(
         f"from {', '.join(choice or ())}": choice,
         f"written by {', '.join(owner or ())}": owner,
         f"once {quorum} agents agree": quorum > 1,
+        f"fading by half every {half_life}": half_life,
     }
     common.show(
         {"predicate": predicate, "many": many, "exact": exact, "type": type}
@@ -72,34 +76,62 @@ def define(
     )
 
 
-def alias(a: str, b: str, /, *, common: Common = COMMON) -> None:
-    """Read two subjects as one.
+def alias(a: str, b: str, /, *, predicates: bool = False, common: Common = COMMON) -> None:
+    """Read two subjects, or two predicates, as one.
 
     Args:
         a: A subject.
         b: Another name for it.
+        predicates: The two names are predicates.
 
     Examples:
         crdt-memory alias acme "Acme Ltd"
+        crdt-memory alias --predicates lives_in city
     """
     with common.memory() as memory:
-        memory.fleet.alias(a, b)
-    common.show({"subjects": [a, b], "aliased": True}, f"{a} and {b} now read as one.")
+        (memory.fleet.alias_predicate if predicates else memory.fleet.alias)(a, b)
+    common.show(
+        {"predicates" if predicates else "subjects": [a, b], "aliased": True},
+        f"{a} and {b} now read as one.",
+    )
 
 
-def unalias(a: str, b: str, /, *, common: Common = COMMON) -> None:
+def unalias(a: str, b: str, /, *, predicates: bool = False, common: Common = COMMON) -> None:
     """Take an alias back.
 
     Args:
         a: One of the pair that `alias` was given.
         b: The other.
+        predicates: The two names are predicates.
 
     Examples:
         crdt-memory unalias acme "Acme Ltd"
     """
     with common.memory() as memory:
-        memory.fleet.unalias(a, b)
-    common.show({"subjects": [a, b], "aliased": False}, f"{a} is no longer an alias of {b}.")
+        if predicates:
+            memory.fleet.alias_predicate(a, b, linked=False)
+        else:
+            memory.fleet.unalias(a, b)
+    common.show(
+        {"predicates" if predicates else "subjects": [a, b], "aliased": False},
+        f"{a} is no longer an alias of {b}.",
+    )
+
+
+def duplicates(*, space: str = "shared", common: Common = COMMON) -> None:
+    """Suggest subjects and predicates that may be one. Nothing is merged.
+
+    Args:
+        space: The space to read.
+
+    Examples:
+        crdt-memory duplicates
+    """
+    with common.memory(create=False) as memory:
+        found = memory.fleet.duplicates(space=space)
+    rows = [[each.kind, *each.names, "; ".join(each.reasons)] for each in found]
+    table = output.table(["kind", "name", "other name", "why"], rows)
+    common.show(found, table if found else "No names look alike.")
 
 
 def trust(

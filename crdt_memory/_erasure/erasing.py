@@ -81,7 +81,9 @@ def _chosen(
     return [
         op
         for op in queries.unjudged_on_subject(replica.db, names)
-        if any(name_hash(replica.fleet, name) in names for name in (op.subject, *op.about) if name)
+        if any(
+            replica.rules().subject_hash(name) in names for name in (op.subject, *op.about) if name
+        )
     ]
 
 

@@ -16,7 +16,6 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
 from crdt_memory._model.in_force import in_force
-from crdt_memory._model.op import name_hash
 from crdt_memory._model.subjects import subjects_of
 from crdt_memory._store.queries.files import unjudged_statements
 from crdt_memory._store.records import Progress
@@ -96,11 +95,11 @@ def _claims(
         last = viewpoint.replica.log.cursor().op
     for page in unjudged_pages(viewpoint, partial(unjudged_statements, scopes=scopes, last=last)):
         with viewpoint.read() as lens:
-            fleet = lens.rules.fleet
             claims = [
                 lens.claim(op)
                 for op in page
-                if aliases is None or any(name_hash(fleet, s) in aliases for s in subjects_of(op))
+                if aliases is None
+                or any(lens.rules.subject_hash(s) in aliases for s in subjects_of(op))
                 if in_force(lens, op) and lens.shows(op)
             ]
         yield from claims

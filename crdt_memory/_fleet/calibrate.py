@@ -1,17 +1,18 @@
 """`fleet.calibrate()`: learn from the claims held, and publish the result as policy."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import Invalid
 from crdt_memory._model import policy as rules
 from crdt_memory._model.calibration import Question, learn
-from crdt_memory._model.fusion import Calibration
+from crdt_memory._model.fusion import Calibration, Voice
+from crdt_memory._model.op import Op
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
+from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED, loose
 
 from .policy_writer import set_policy
 from .records import CalibrationReport, OriginRating
@@ -23,10 +24,11 @@ class CalibrateVerbs:
     def calibrate(
         self, *, spaces: Iterable[str] = (SHARED,), dry_run: bool = False
     ) -> CalibrationReport:
-        """Learn each origin's reliability, without labels, and have every replica weigh by it.
+        """Learn each origin's reliability, and have every replica weigh by it.
 
         It reads the live claims in `spaces` that belong to no user, and replaces the last
         calibration: `spaces=()` withdraws it. A dry run publishes nothing, and needs no admin.
+        It needs no labels, but learns from any claim that a trusted origin marked `confirmed`.
         """
         return calibrate(self._replica, arguments.space_names(spaces), dry_run=bool(dry_run))
 
@@ -51,6 +53,8 @@ def calibrate(replica: Replica, spaces: list[str], *, dry_run: bool) -> Calibrat
         {**unverified.calibration.factors, **trusted.calibration.factors},
         trusted.calibration.coincidences,
         {**unverified.calibration.blocs, **trusted.calibration.blocs},
+        trusted.calibration.scales,
+        trusted.calibration.powers,
     )
     if not dry_run:
         _publish(replica, model)
@@ -80,11 +84,16 @@ class _Survey:
                 for op, voice in tally.voices(tally.heard)
                 if lens.rules.trusts(op.origin) == tally.trusted
             ]
+            truth = _confirmed_value(spoken) if tally.trusted else None
+            if truth is not None:
+                spoken = [(op, voice) for op, voice in spoken if "confirmed" not in op.markers]
             origins = {voice.origin: op for op, voice in spoken if not voice.denies}
-            if len(origins) < 2:
+            if len(origins) < (2 if truth is None else 1):
                 continue
             tier = self.trusted if tally.trusted else self.unverified
-            tier.append(Question(name.column, [voice for _, voice in spoken]))
+            tier.append(
+                Question(loose(name.predicate or ""), [voice for _, voice in spoken], truth)
+            )
             for origin, op in origins.items():
                 self.names[origin] = lens.rules.origin(op)
                 self.answered[origin] = self.answered.get(origin, 0) + 1
@@ -104,9 +113,17 @@ class _Survey:
         return tuple(sorted(ratings, key=lambda rating: (-rating.reliability, rating.origin)))
 
 
+def _confirmed_value(spoken: Iterable[tuple[Op, Voice]]) -> bytes | None:
+    """Confirmations that disagree confirm nothing."""
+    values = {voice.value for op, voice in spoken if "confirmed" in op.markers and not voice.denies}
+    return values.pop() if len(values) == 1 else None
+
+
 def _publish(replica: Replica, model: Calibration) -> None:
-    shards = {sha256(name).digest(): shard for name, shard in model.to_policy().items()}
     with replica.db.write():
+        if replica.authority().level < 2:  # 0.1 would pass over these, and answer otherwise.
+            model = replace(model, scales={}, powers={})
+        shards = {sha256(name).digest(): shard for name, shard in model.to_policy().items()}
         # Withdrawn names too: whoever withdrew them may yet be rolled back.
         outdated = dict.fromkeys(replica.authority().policy_names(rules.CALIBRATION))
         set_policy(replica, rules.CALIBRATION, outdated | shards)

@@ -1,22 +1,23 @@
 """Writing the fleet's policy. `_model.policy` reads it."""
 
 from collections.abc import Iterable, Mapping
-from hashlib import sha256
 from typing import Any
 
-from crdt_memory._errors import Invalid, NotFound
+from crdt_memory._errors import Invalid
 from crdt_memory._model import policy as rules
+from crdt_memory._model.definitions import written_forms
 from crdt_memory._model.op import name_hash
-from crdt_memory._model.values import TYPES
+from crdt_memory._model.values import TYPES, spelling
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import loose
 
+from .aliases import carry_aliases_over
 from .membership import find_voice
 from .policy_writer import set_policy
 
-__all__ = ["alias", "define", "set_policy", "settings", "trust"]
+__all__ = ["define", "set_policy", "settings", "trust"]
 
 _PYTHON_TYPES = {
     str: "text",
@@ -39,6 +40,7 @@ def define(
     choices: Iterable[Any] | None,
     quorum: int,
     owners: Iterable[Any] | None,
+    half_life: arguments.Duration | None,
 ) -> None:
     value: dict[str, Any] = {"many": bool(many), "exact": bool(exact)}
     value["quorum"] = arguments.whole("quorum", quorum)
@@ -49,21 +51,19 @@ def define(
         value["choices"] = arguments.json_value("choices", _some("choices", choices))
     if owners is not None:
         value["owners"] = sorted({_owner(replica, owner) for owner in _some("owners", owners)})
-    name = name_hash(replica.fleet, loose(arguments.name("predicate", predicate)))
-    set_policy(replica, rules.DEFINE, {name: value})
-
-
-def alias(replica: Replica, a: str, b: str, *, linked: bool) -> None:
-    pair = sorted({name_hash(replica.fleet, arguments.name("subject", name)) for name in (a, b)})
-    if len(pair) < 2:
-        raise Invalid(f"{a!r} is already itself.\nhint: an alias joins two different names.")
-    name = sha256(b"".join(pair)).digest()
+    if half_life is not None:
+        value["half_life"] = arguments.duration("half_life", half_life)
+        replica.require_level(2, "A half-life")
+    predicate = arguments.name("predicate", predicate)
     with replica.db.write():
-        if not linked and name not in replica.rules().topic(rules.ALIAS):
-            raise NotFound(
-                f"{a!r} and {b!r} were not made aliases.\nhint: name the pair given to `alias`."
-            )
-        set_policy(replica, rules.ALIAS, {name: pair if linked else None})
+        held = replica.rules()
+        forms = [loose(predicate)]
+        if held.control.level >= 2:  # One definition for all its spellings and aliases.
+            columns = held.predicate(predicate).columns
+            forms = [spelling(predicate), *forms, *(f for c in columns for f in written_forms(c))]
+        first, *others = (name_hash(replica.fleet, form) for form in forms)
+        outdated = dict.fromkeys(held.topic(rules.DEFINE).keys() & others)
+        set_policy(replica, rules.DEFINE, {**outdated, first: value})
 
 
 def trust(replica: Replica, origin: str, level: str) -> None:
@@ -78,7 +78,11 @@ def settings(replica: Replica, changes: Mapping[str, Any]) -> dict[str, Any]:
             raise Invalid(f"`{name}` cannot be {value!r:.60}.\nhint: use {wanted}.")
     if changes:
         named = {name_hash(replica.fleet, name): value for name, value in changes.items()}
-        set_policy(replica, rules.SETTING, named)
+        with replica.db.write():
+            if changes.get("names") == "loose":
+                replica.require_level(2, 'names="loose"')
+                carry_aliases_over(replica)
+            set_policy(replica, rules.SETTING, named)
     with replica.db.read():
         return {name: replica.rules().setting(name) for name in rules.SETTINGS}
 

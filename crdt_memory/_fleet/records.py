@@ -52,3 +52,12 @@ class CalibrationReport(Report):
     @property
     def ok(self) -> bool:
         return True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Duplicate:
+    """Two names that may stand for one thing."""
+
+    kind: str  # "subject", for `alias`, or "predicate", for `alias_predicate`.
+    names: tuple[str, str]
+    reasons: tuple[str, ...]

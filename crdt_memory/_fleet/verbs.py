@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from crdt_memory._beliefs.records import Claim
+from crdt_memory._store import arguments
 from crdt_memory_integrity.names import SHARED
 
-from . import membership, policy, revocation, upgrade
+from . import aliases, duplicates, membership, policy, revocation, upgrade
 from .calibrate import CalibrateVerbs
-from .records import Member, RevokeReport
+from .records import Duplicate, Member, RevokeReport
 
 
 class FleetVerbs(CalibrateVerbs):
@@ -79,11 +80,13 @@ class FleetVerbs(CalibrateVerbs):
         choices: Iterable[Any] | None = None,
         quorum: int = 1,
         owners: Iterable[Member | str] | None = None,
+        half_life: arguments.Duration | None = None,
     ) -> None:
         """Say what a predicate holds and who may write it. This applies to earlier claims too.
 
         `type` is text, integer, number, boolean, list or object. `owners` are agents or origins.
         With a `quorum`, a value stays `proposed` until that many agents have signed it.
+        With a `half_life`, a claim's confidence halves each time that it grows so much older.
         """
         policy.define(
             self._replica,
@@ -94,20 +97,32 @@ class FleetVerbs(CalibrateVerbs):
             choices=choices,
             quorum=quorum,
             owners=owners,
+            half_life=half_life,
         )
 
     def alias(self, a: str, b: str) -> None:
         """Read two subjects as one."""
-        policy.alias(self._replica, a, b, linked=True)
+        aliases.alias(self._replica, a, b, linked=True)
 
     def unalias(self, a: str, b: str) -> None:
         """Take an alias back. Each claim returns to the subject it was written under."""
-        policy.alias(self._replica, a, b, linked=False)
+        aliases.alias(self._replica, a, b, linked=False)
+
+    def alias_predicate(self, a: str, b: str, *, linked: bool = True) -> None:
+        """Read two predicates as one, such as `lives_in` and `city`. `linked=False` undoes it."""
+        aliases.alias_predicate(self._replica, a, b, linked=bool(linked))
+
+    def duplicates(self, *, space: str = SHARED) -> list[Duplicate]:
+        """Subjects and predicates that may be one, each pair with its reasons. It merges nothing.
+
+        It reads the live claims that belong to no user.
+        """
+        return duplicates.duplicates(self._replica, arguments.space_name(space))
 
     def trust(self, origin: str, level: str) -> None:
         """Make an origin, or all of a kind (`web:*`), "trusted" or "unverified"."""
         policy.trust(self._replica, origin, level)
 
     def policy(self, **settings: Any) -> dict[str, Any]:
-        """Change `lesson_quorum` or `lesson_agreement`, and return all the settings."""
+        """Change `names`, `lesson_quorum` or `lesson_agreement`, and return all the settings."""
         return policy.settings(self._replica, settings)

@@ -157,7 +157,7 @@ class _GraphBuilder:
                 lens.replica.db, name, lens.space, lens.scope, SOURCES_MAX + 1
             )
             node.partial |= len(ops) > SOURCES_MAX
-            places = (place_of(lens.rules.fleet, op) for op in ops[:SOURCES_MAX])
+            places = (place_of(lens.rules, op) for op in ops[:SOURCES_MAX])
             for place in dict.fromkeys(filter(None, places)):
                 for belief in self._beliefs_at(place, node):
                     if any(name in lens.rules.aliases(held.value) for held in related(belief)):

@@ -95,7 +95,7 @@ class _Overview:
         return Disputes(beliefs, len(self._disputed), complete=not self._unweighed)
 
     def _note(self, lens: Lens, op: Op) -> None:
-        place = place_of(lens.rules.fleet, op)
+        place = place_of(lens.rules, op)
         if not op.subject or place is None or op.scope not in lens.scopes:
             return
         # One that has ceased to count can end a dispute, but must not move anything up a list.
@@ -161,13 +161,14 @@ def _dispute(lens: Lens, name: SlotName) -> Belief | None:
 def _contested(lens: Lens) -> dict[Place, int]:
     """Where two claims may meet, in the order last written. It reads the index, and no claim."""
     aliased = {tag(name) for name in lens.rules.alias_groups}
+    joined = lens.rules.predicate_groups
     found: dict[Place, int] = {}
     for scope in lens.scopes:
         # A lone claim can still meet one under an alias or, if it is a user's, a shared one.
         rows = dashboard.filled_places(
-            lens.replica.db, lens.space, scope, 1 if scope or aliased else 2
+            lens.replica.db, lens.space, scope, 1 if scope or aliased or joined else 2
         )
         for topic, predicate, last, count in rows:
-            if count > 1 or scope or topic in aliased:
+            if count > 1 or scope or topic in aliased or predicate in joined:
                 found[topic, predicate] = last
     return found

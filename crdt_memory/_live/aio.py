@@ -160,6 +160,8 @@ class AsyncFleet(Awaiting[FleetVerbs]):
     define = twin(FleetVerbs.define)
     alias = twin(FleetVerbs.alias)
     unalias = twin(FleetVerbs.unalias)
+    alias_predicate = twin(FleetVerbs.alias_predicate)
+    duplicates = twin(FleetVerbs.duplicates)
     trust = twin(FleetVerbs.trust)
     calibrate = twin(FleetVerbs.calibrate)
     policy = twin(FleetVerbs.policy)  # type: ignore[arg-type]  # A setting could be named "self".

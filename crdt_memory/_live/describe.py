@@ -8,7 +8,7 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._boards.listing import name_of
 from crdt_memory._model.board_edits import board_name
 from crdt_memory._model.in_force import same_content
-from crdt_memory._model.op import Op, Status, name_hash
+from crdt_memory._model.op import Op, Status
 from crdt_memory._model.subjects import subjects_of
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._store.schema import Link
@@ -93,7 +93,7 @@ def concerns(lens: Lens, event: Event, subject: str) -> bool:
     if event.op is None or event.kind == "erased":
         return event.board is None
     aliases = lens.rules.aliases(subject)
-    return any(name_hash(lens.rules.fleet, name) in aliases for name in subjects_of(event.op))
+    return any(lens.rules.subject_hash(name) in aliases for name in subjects_of(event.op))
 
 
 def to_change(lens: Lens, event: Event, cursor: str) -> Change:

@@ -1,17 +1,19 @@
-"""Learn how far to believe each origin, without labels. Pure: no I/O, no clock.
+"""Learn how far to believe each origin. Pure: no I/O, no clock.
 
 Expectation-maximisation: fuse every question, credit each origin by how its answers fared, and
 repeat. Origins that copy each other are found first, or a bloc would vote itself reliable.
+No labels are needed, but where an answer was confirmed, it stands in for the fused one.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .fusion import Calibration, Voice, fuse, odds, predicate_key
+from .rescaling import fit_rescaling
 
 _ROUNDS = 15
 _SHARPNESS_MAX = 5
@@ -35,6 +37,7 @@ class Question(NamedTuple):
 
     predicate: str
     voices: Sequence[Voice]
+    truth: bytes | None = None  # The value that was confirmed, by an origin not among the voices.
 
 
 class Learnt(NamedTuple):
@@ -70,16 +73,18 @@ class _Poll(NamedTuple):
 
 def learn(questions: Iterable[Question]) -> Learnt:
     """Estimate each origin's reliability from where it agrees and disagrees with the others."""
-    shared = [q for q in questions if len({v.origin for v in q.voices if _asserts(v)}) > 1]
+    shared = [
+        q for q in questions if len({v.origin for v in q.voices if _asserts(v)}) > (q.truth is None)
+    ]
     blocs = _find_blocs(shared)
     usual = _usual_confidence(shared)
     polls = [_poll(question, blocs) for question in shared]
 
-    truths = [_normalised(poll.votes) for poll in polls]
+    truths = [_confirmed(poll) or _normalised(poll.votes) for poll in polls]
     for _ in range(_ROUNDS - 1):
         reliability = _reliability(_records(polls, truths), usual)
         model = Calibration(_factors(reliability, usual), _coincidences(polls, truths), blocs)
-        truths = [_likely_truth(poll, model) for poll in polls]
+        truths = [_confirmed(poll) or _likely_truth(poll, model) for poll in polls]
 
     # Predicates are told apart only at the end. Inside the loop, the largest camp in each
     # predicate would confirm itself, unchecked by its record elsewhere.
@@ -87,7 +92,27 @@ def learn(questions: Iterable[Question]) -> Learnt:
     reliability = _reliability(records, usual)
     factors = _factors(reliability, usual) | _predicate_factors(records, reliability, usual)
     model = Calibration(_rounded(factors), _rounded(_coincidences(polls, truths)), blocs)
-    return Learnt(model, reliability, len(shared))
+    return Learnt(_with_rescaling(model, shared), reliability, len(shared))
+
+
+def _with_rescaling(model: Calibration, questions: Sequence[Question]) -> Calibration:
+    """It applies only to predicates of which some answer was confirmed."""
+    known = [(q, q.truth) for q in questions if q.truth is not None]
+    fitted = fit_rescaling([(fuse(q.voices, model, q.predicate), truth) for q, truth in known])
+    if fitted is None:
+        return model
+    scale, power = fitted
+    keys = {predicate_key(question.predicate) for question, _ in known}
+    return replace(
+        model,
+        scales=_rounded(dict.fromkeys(keys, scale)),
+        powers=_rounded(dict.fromkeys(keys, power)),
+    )
+
+
+def _confirmed(poll: _Poll) -> dict[bytes, float] | None:
+    truth = poll.question.truth
+    return None if truth is None else {value: float(value == truth) for value in poll.votes}
 
 
 def _asserts(voice: Voice) -> bool:
@@ -147,6 +172,8 @@ def _poll(question: Question, blocs: Mapping[bytes, bytes]) -> _Poll:
     votes: dict[bytes, float] = {}
     for (_, value), share in heads.items():
         votes[value] = votes.get(value, 0.0) + share
+    if question.truth is not None:
+        return _Poll(question, votes, 1.0)
     split = 2 * (1 - sum(part * part for part in _normalised(votes).values()))
     return _Poll(question, votes, _UNANIMOUS_WORTH + (1 - _UNANIMOUS_WORTH) * split)
 
@@ -172,7 +199,7 @@ def _records(
 ) -> dict[tuple[bytes, str], _Tally]:
     """How often each origin was right, in each predicate."""
     records: defaultdict[tuple[bytes, str], _Tally] = defaultdict(_Tally)
-    for ((predicate, voices), _, worth), truth in zip(polls, truths, strict=True):
+    for ((predicate, voices, _), _, worth), truth in zip(polls, truths, strict=True):
         for voice in filter(_asserts, voices):
             tries = worth * voice.share
             records[voice.origin, predicate].add(tries * truth[voice.value], tries)

@@ -23,6 +23,8 @@ _CONTESTED_MAX = 0.99
 _ECHO = 0.02
 _FACTOR_RANGE = (1e-6, 1e6)
 _COINCIDENCE_RANGE = (1e-3, 1.0)
+SCALE_RANGE = (1e-3, 1e3)
+POWER_RANGE = (0.2, 5.0)
 _SHARD_ROWS = 1500  # At most 68 bytes each: about 100 KiB.
 
 
@@ -57,20 +59,25 @@ class Calibration:
     coincidences: Mapping[bytes, float] = field(default_factory=dict)
     # From an origin that only repeats another, to that other.
     blocs: Mapping[bytes, bytes] = field(default_factory=dict)
+    # By `predicate_key`: a value's odds o read as scale * o ** power. Fitted to confirmed answers.
+    scales: Mapping[bytes, float] = field(default_factory=dict)
+    powers: Mapping[bytes, float] = field(default_factory=dict)
 
     @classmethod
-    def from_policy(cls, shards: Mapping[bytes, object]) -> Calibration:
+    def from_policy(cls, shards: Mapping[bytes, object], level: int = 2) -> Calibration:
         """Read published shards, in any order, skipping whatever is malformed."""
         return cls(
             _numbers(_rows(shards, "factors"), *_FACTOR_RANGE),
             _numbers(_rows(shards, "coincidences"), *_COINCIDENCE_RANGE),
             {key: to for key, to in _rows(shards, "blocs").items() if isinstance(to, bytes)},
+            _numbers(_rows(shards, "scales") if level >= 2 else {}, *SCALE_RANGE),
+            _numbers(_rows(shards, "powers") if level >= 2 else {}, *POWER_RANGE),
         )
 
     def to_policy(self) -> dict[bytes, object]:
         """Split into values small enough for one policy op each."""
         shards: dict[bytes, object] = {}
-        for name in ("factors", "coincidences", "blocs"):
+        for name in ("factors", "coincidences", "blocs", "scales", "powers"):
             rows = sorted(getattr(self, name).items())
             for number, start in enumerate(range(0, len(rows), _SHARD_ROWS)):
                 chunk = [list(row) for row in rows[start : start + _SHARD_ROWS]]
@@ -111,7 +118,11 @@ def fuse(voices: Sequence[Voice], calibration: Calibration, predicate: str) -> F
 
     The caller has applied scope and trust, and left each origin one voice.
     """
-    key = predicate_key(predicate) if calibration.factors or calibration.coincidences else b""
+    key = (
+        predicate_key(predicate)
+        if calibration.factors or calibration.coincidences or calibration.scales
+        else b""
+    )
     weights = [_weight(voice, calibration.factors, key) for voice in voices]
     if calibration.blocs:
         _quieten_echoes(voices, weights, calibration.blocs)
@@ -129,8 +140,20 @@ def fuse(voices: Sequence[Voice], calibration: Calibration, predicate: str) -> F
         confidences, uncertainty = dict.fromkeys(support, 0.0) | {backed[0]: best}, 1 - best
     else:
         confidences, uncertainty = _contest(support, denial, coincidence)
+    if key in calibration.scales and uncertainty > 0:
+        scale, power = calibration.scales[key], calibration.powers.get(key, 1.0)
+        confidences, uncertainty = rescaled(confidences, uncertainty, scale, power)
     ranked = sorted(confidences.items(), key=lambda pair: (-pair[1], pair[0]))
     return Fused(dict(ranked), uncertainty, tuple(weights))
+
+
+def rescaled(
+    confidences: Mapping[bytes, float], uncertainty: float, scale: float, power: float
+) -> tuple[dict[bytes, float], float]:
+    """Change how sure an answer is, and never the order of its values."""
+    chances = {value: scale * math.pow(p / uncertainty, power) for value, p in confidences.items()}
+    total = 1 + math.fsum(chances.values())
+    return {value: chance / total for value, chance in chances.items()}, 1 / total
 
 
 def _weight(voice: Voice, factors: Mapping[bytes, float], key: bytes) -> float:

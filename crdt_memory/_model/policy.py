@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from typing import Any
 
 from crdt_memory_integrity import origins, shapes
 from crdt_memory_integrity.control_state import ControlState, ControlSummary, Voice
-from crdt_memory_integrity.names import loose
 
+from .definitions import FIELDS, LEVEL_2_FIELDS, Definition, Predicate, Predicates, groups_of
 from .fusion import Calibration
-from .op import Op, name_hash, signer_id, users_behind, voice_of
-from .values import TYPES, value_key
+from .op import Op, name_hash, users_behind, voice_of
+from .values import spelling
 
 # Policy topics, with what each one's name and value hold.
 DEFINE = "define"  # The predicate's hash; a `Definition`'s fields.
 ALIAS = "alias"  # A hash of the pair; the two subjects' hashes.
+LOOSE_ALIAS = "loose alias"  # An alias's name; the hashes of its two subjects' spellings.
+PREDICATE_ALIAS = "predicate alias"  # A hash of the pair; the two predicates' spellings.
 TRUST = "trust"  # The origin's hash; a level.
 CALIBRATION = "calibration"  # Any hash; one shard.
 SETTING = "setting"  # The setting's name's hash; its value.
@@ -29,46 +31,9 @@ _TRUSTED_KINDS = ("tool:", "source:")
 SETTINGS: dict[str, tuple[Any, shapes.Check, str]] = {
     "lesson_quorum": (2, lambda q: type(q) is int and 2 <= q <= 1000, "a whole number from 2 up"),
     "lesson_agreement": ("response", shapes.one_of("response", "phrase"), "response or phrase"),
+    "names": ("exact", shapes.one_of("exact", "loose"), "exact or loose"),
 }
 """Each setting's default, its check, and that check in words."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Definition:
-    """What a predicate may hold, and who may say so."""
-
-    many: bool | None = None  # None leaves it to the claims: relations hold many.
-    exact: bool = False
-    type: str | None = None
-    choices: list[Any] | None = None
-    quorum: int = 1
-    owners: list[bytes] | None = None  # Agents' keys and origins' hashes.
-
-    def fits(self, value: Any) -> bool:
-        if self.type is not None and not TYPES[self.type](value):
-            return False
-        if self.choices is None:
-            return True
-        key = value_key(value, exact=self.exact)
-        return any(key == value_key(choice, exact=self.exact) for choice in self.choices)
-
-    def owned_by(self, fleet: bytes, op: Op) -> bool:
-        if self.owners is None:
-            return True
-        named = (op.author, signer_id(fleet, op.signer), voice_of(fleet, op))
-        return any(each in self.owners for each in named)
-
-
-UNDEFINED = Definition()
-
-_DEFINITION: dict[str, shapes.Check] = {
-    "many": lambda many: type(many) is bool,
-    "exact": lambda exact: type(exact) is bool,
-    "type": shapes.one_of(*TYPES),
-    "choices": lambda choices: type(choices) is list and shapes.json_value(choices),
-    "quorum": lambda quorum: type(quorum) is int and quorum >= 1,
-    "owners": shapes.list_of(shapes.digest, 4096),
-}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,6 +58,8 @@ class Order:
         )
 
 
+_HASH_PAIR = shapes.list_of(shapes.digest, 2)
+_NAME_PAIR = shapes.list_of(shapes.name, 2)
 _ORDER: dict[str, shapes.Check] = {
     "claims": shapes.list_of(shapes.digest, 8192),
     "user": shapes.digest,
@@ -120,14 +87,19 @@ class Rules:
         value = self.topic(SETTING).get(name_hash(self.fleet, name))
         return value if check(value) else default
 
+    def predicate(self, predicate: str) -> Predicate:
+        return self._predicates.resolve(predicate)
+
     def definition(self, predicate: str) -> Definition:
-        if not self._definitions:
-            return UNDEFINED
-        return self._definitions.get(name_hash(self.fleet, loose(predicate)), UNDEFINED)
+        return self._predicates.resolve(predicate).definition
+
+    def subject_hash(self, subject: str) -> bytes:
+        """What the store files a subject under."""
+        return name_hash(self.fleet, spelling(subject) if self.loose_subjects else subject)
 
     def aliases(self, subject: str) -> tuple[bytes, ...]:
         """The hashes of every name for this subject, in order."""
-        digest = name_hash(self.fleet, subject)
+        digest = self.subject_hash(subject)
         return self.alias_groups.get(digest) or (digest,)
 
     def trusts(self, origin: str | None) -> bool:
@@ -185,29 +157,52 @@ class Rules:
         """Whether an op that replaced another may not count, which brings the other back."""
         return bool(self.orders or self.control.has_revocations or self._definitions)
 
+    @property
+    def parts_spellings(self) -> bool:
+        """Whether two spellings of a predicate may be two predicates."""
+        return self.control.level < 2 or bool(self._definitions)
+
     @cached_property
     def fingerprint(self) -> bytes:
         """Changes with any policy that reads depend on. Grants and orders to erase are not such."""
         named = (names for topic, names in self.control.policy.items() if topic != FORGET)
         winners = sorted(ops[0].id for each in named for ops in each.values())
-        return sha256(b"".join(winners)).digest()
+        return sha256(b"".join(winners) + b"+" * (self.control.level - 1)).digest()
 
     @cached_property
     def calibration(self) -> Calibration:
-        return Calibration.from_policy(self.topic(CALIBRATION))
+        return Calibration.from_policy(self.topic(CALIBRATION), self.control.level)
+
+    @cached_property
+    def loose_subjects(self) -> bool:
+        return self.control.level >= 2 and self.setting("names") == "loose"
+
+    @cached_property
+    def alias_pairs(self) -> dict[bytes, list[bytes]]:
+        return {name: pair for name, pair in self.topic(ALIAS).items() if _HASH_PAIR(pair)}
 
     @cached_property
     def alias_groups(self) -> dict[bytes, tuple[bytes, ...]]:
-        groups: dict[bytes, set[bytes]] = {}
-        for pair in self.topic(ALIAS).values():
-            if shapes.list_of(shapes.digest, 2)(pair):
-                merged = set(pair).union(*(groups.get(name, ()) for name in pair))
-                groups.update(dict.fromkeys(merged, merged))
-        return {name: tuple(sorted(group)) for name, group in groups.items()}
+        loose = self.topic(LOOSE_ALIAS) if self.loose_subjects else {}
+        return groups_of(
+            loose[name] if _HASH_PAIR(loose.get(name)) else pair
+            for name, pair in self.alias_pairs.items()
+        )
+
+    @cached_property
+    def predicate_groups(self) -> dict[str, tuple[str, ...]]:
+        pairs = self.topic(PREDICATE_ALIAS).values() if self.control.level >= 2 else ()
+        return groups_of(map(spelling, pair) for pair in pairs if _NAME_PAIR(pair))
+
+    @cached_property
+    def _predicates(self) -> Predicates:
+        return Predicates(self.fleet, self._definitions, self.predicate_groups, self.control.level)
 
     @cached_property
     def _definitions(self) -> dict[bytes, Definition]:
-        return _parse(self.topic(DEFINE), _DEFINITION, Definition)
+        if self.control.level < 2:
+            return _parse(self.topic(DEFINE), FIELDS, Definition)
+        return _parse(self.topic(DEFINE), LEVEL_2_FIELDS, partial(Definition, lenient=True))
 
     @cached_property
     def _trust(self) -> dict[bytes, Any]:

@@ -1,7 +1,8 @@
 """Visibility, replacement and weighing, joined: all that one reader can ask of the model."""
 
+from .definitions import UNDEFINED
 from .op import STATEMENT_KINDS, Op
-from .policy import UNDEFINED, Rules
+from .policy import Rules
 from .replacement.slots import Slot, SlotName, Slots
 from .replacement.statuses import ENDED, HIDDEN, LIVE, REPLACED, RETRACTED, ClaimStatuses, When
 from .source import OpSource
@@ -101,7 +102,7 @@ class Reader(Viewer):
     def tally(self, name: SlotName) -> Tally:
         """The slot, weighed."""
         if name not in self._tallies:
-            self._tallies[name] = Tally(self, self.slot(name)).weigh()
+            self._tallies[name] = Tally(self, self.slot(name), self.when.moment).weigh()
         return self._tallies[name]
 
     def open_questions(self, name: SlotName) -> list[Op]:
@@ -151,4 +152,4 @@ class Reader(Viewer):
 def _content(op: Op, slot: Slot) -> tuple[bytes, bool]:
     if op.kind == "note":
         return value_key(op.text, exact=True), False
-    return value_key(op.value, exact=slot.definition.exact), op.denial
+    return slot.definition.key(op.value), op.denial

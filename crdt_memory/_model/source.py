@@ -3,16 +3,15 @@
 A source judges nothing: it gives ops of any status and any user.
 """
 
-from functools import lru_cache
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
-from crdt_memory_integrity import names
-
-from .op import Op
+from .op import Op, name_hash
+from .policy import Rules
+from .values import spelling, value_key
 
 Place = tuple[int, str]
-"""The tag of an op's subject, key or board, and its folded predicate or ""."""
+"""The tag of an op's subject, key or board, and its predicate's spelling or ""."""
 
 
 class SlotKey(NamedTuple):
@@ -59,7 +58,8 @@ def tag(digest: bytes) -> int:
 
 def value_tag(value: object) -> int:
     """Equal for values that could be equal. Only text is told apart: the fold reads no float."""
-    return crc32(names.loose(value).encode()) if type(value) is str else 0
+    key = value_key(value, exact=False, lenient=True) if type(value) is str else b""
+    return crc32(key) if key.startswith(b'"') else 0
 
 
 def timeline_start(op: Op) -> int | None:
@@ -67,17 +67,9 @@ def timeline_start(op: Op) -> int | None:
     return None if op.denial or op.relation else op.valid_from
 
 
-def place_of(fleet: bytes, op: Op) -> Place | None:
+def place_of(rules: Rules, op: Op) -> Place | None:
     if op.subject:
-        return name_tag(fleet, op.subject), _predicate(op.predicate)
+        return tag(rules.subject_hash(op.subject)), spelling(op.predicate)
     if op.kind == "note" and op.key:
-        return name_tag(fleet, op.key), ""
+        return tag(name_hash(rules.fleet, op.key)), ""
     return (tag(op.board), "") if op.board else None
-
-
-@lru_cache(maxsize=8192)
-def name_tag(fleet: bytes, name: str) -> int:
-    return tag(names.name_hash(fleet, name))
-
-
-_predicate = lru_cache(maxsize=1024)(names.loose)

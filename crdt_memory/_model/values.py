@@ -1,7 +1,9 @@
-"""When two values are the same, and the types that a predicate can ask for."""
+"""When two names or two values are the same, and the types that a predicate can ask for."""
 
 import json
+import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from crdt_memory_integrity import names
@@ -15,12 +17,33 @@ TYPES: dict[str, Callable[[Any], bool]] = {
     "object": lambda value: type(value) is dict,
 }
 
+_SEPARATORS = re.compile(r"[\s_\-\u2010-\u2015]+")
+_INVISIBLE = dict.fromkeys((0x00AD, 0x200B, 0x2060, 0xFEFF))  # Soft hyphen, zero-width spaces.
+# Only as JSON would write it: "01067" is a postcode, and "3.10" is not the version "3.1".
+_SCALAR = re.compile(r"true|false|-?(?:0|[1-9][0-9]*)(?:\.[0-9]*[1-9]|(\.0+))?")
 
-def value_key(value: Any, *, exact: bool) -> bytes:
-    """Equal for equal values. Text ignores case and outer spaces unless `exact`; 1 is 1.0."""
-    if type(value) is str:
+
+@lru_cache(maxsize=8192)
+def spelling(name: str) -> str:
+    """A name as its words, whatever their case, and whether spaces, `_` or `-` part them."""
+    folded = names.loose(name)
+    return _SEPARATORS.sub(" ", folded).strip() or folded
+
+
+def value_key(value: Any, *, exact: bool, lenient: bool = False) -> bytes:
+    """Equal for equal values. Text ignores case and outer spaces unless `exact`; 1 is 1.0.
+
+    If `lenient`, all spacing is alike too, and text equals the number or boolean that it spells.
+    """
+    if type(value) is not str:
+        return json.dumps(_plain(value), sort_keys=True).encode()
+    if exact or not lenient:
         return b'"' + (names.exact(value) if exact else names.loose(value)).encode()
-    return json.dumps(_plain(value), sort_keys=True).encode()
+    text = names.loose(value)
+    text = " ".join((text if text.isascii() else text.translate(_INVISIBLE)).split())
+    if scalar := _SCALAR.fullmatch(text):
+        return text.removesuffix(scalar[1] or "").encode()
+    return b'"' + text.encode()
 
 
 def _plain(value: Any) -> Any:

@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import fsum
+from math import fsum, pow
 
 from crdt_memory_integrity.names import loose
 
 from .fusion import Voice, fuse
 from .op import Op, voice_of
 from .replacement.slots import Slot
-from .replacement.statuses import LIVE
-from .values import value_key
+from .replacement.statuses import LIVE, start_of
 from .visibility import Viewer
 from .walk import walk_ops
+
+_FADED = 1 / 32  # Five half-lives older than the freshest claim, another disputes nothing.
 
 
 @dataclass(slots=True)
@@ -30,7 +31,8 @@ class Side:
 class Tally:
     """One slot, weighed. Only the best class of claims is heard: the rest can change nothing."""
 
-    def __init__(self, viewer: Viewer, slot: Slot) -> None:
+    def __init__(self, viewer: Viewer, slot: Slot, moment: int) -> None:
+        self._moment = moment
         self._viewer = viewer
         self._slot = slot
         self.current = slot.current()
@@ -42,6 +44,9 @@ class Tally:
             for op in self.current
             if (viewer.trusted(op) >= self.trusted if op.denial else self._rank(op) == best)
         ]
+        if slot.definition.half_life and not slot.definition.many:
+            freshest = max((self._fading(op) for op in self.heard if not op.denial), default=0.0)
+            self.heard = [op for op in self.heard if self._fading(op) >= freshest * _FADED]
         self.linked = any(op.relation for op in self.heard)
         self.many = self.linked if slot.definition.many is None else slot.definition.many
         self.weights: dict[bytes, float] = {}
@@ -54,7 +59,7 @@ class Tally:
         value = op.value
         if self.linked and type(value) is str:
             return b"@" + self._viewer.rules.aliases(value)[0]
-        return value_key(value, exact=self._slot.definition.exact)
+        return self._slot.definition.key(value)
 
     def voices(self, ops: Sequence[Op]) -> list[tuple[Op, Voice]]:
         """Each origin's strongest claim for, or against, each value."""
@@ -63,13 +68,20 @@ class Tally:
         for op in ops:
             if not self._repeats(op):
                 said = (voice_of(fleet, op), self.key(op), op.denial)
-                if said not in strongest or op.confidence > strongest[said].confidence:
+                if said not in strongest or self._confidence(op) > self._confidence(
+                    strongest[said]
+                ):
                     strongest[said] = op
         values: defaultdict[bytes, int] = defaultdict(int)
         for origin, _, denies in strongest:
             values[origin] += not denies
         return [
-            (op, Voice(origin, key, op.confidence, 1 if denies else 1 / values[origin], denies))
+            (
+                op,
+                Voice(
+                    origin, key, self._confidence(op), 1 if denies else 1 / values[origin], denies
+                ),
+            )
             for (origin, key, denies), op in strongest.items()
         ]
 
@@ -96,6 +108,17 @@ class Tally:
             if side.claims and not (key in sides and sides[key].claims)
         ]
         return self
+
+    def _fading(self, op: Op) -> float:
+        """What is left of a claim's weight. It ages from its start date, or its writing."""
+        half_life = self._slot.definition.half_life
+        age = max(self._moment - start_of(op, op.time), 0)
+        return pow(0.5, age / half_life) if half_life else 1.0
+
+    def _confidence(self, op: Op) -> float:
+        return (
+            op.confidence * self._fading(op) if self._slot.definition.half_life else op.confidence
+        )
 
     def _rank(self, op: Op) -> tuple[bool, bool]:
         return self._viewer.trusted(op), self._slot.status[op.id] == LIVE

@@ -26,8 +26,8 @@ from typing import NamedTuple
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._model.definitions import UNDEFINED
 from crdt_memory._model.op import NO_USER, Op
-from crdt_memory._model.policy import UNDEFINED
 from crdt_memory._model.replacement.slots import SlotName
 from crdt_memory._model.replacement.statuses import conforms
 from crdt_memory._model.walk import walk_ops

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from crdt_memory._errors import Invalid
-from crdt_memory._model.op import name_hash
 from crdt_memory._model.policy import Rules
 from crdt_memory._store import arguments
 from crdt_memory_integrity.names import loose
@@ -72,11 +71,10 @@ def _timeless(passage: Passage) -> bool:
 def _concerns(subjects: Iterable[str], rules: Rules) -> Allowed:
     names = set(subjects)
     aliases = {alias for name in names for alias in rules.aliases(name)}
-    if len(aliases) == len(names):
+    if len(aliases) == len(names) and not rules.loose_subjects:
         return lambda passage: passage.other in names or not names.isdisjoint(passage.subjects)
     return lambda passage: any(
-        name and name_hash(rules.fleet, name) in aliases
-        for name in (*passage.subjects, passage.other)
+        name and rules.subject_hash(name) in aliases for name in (*passage.subjects, passage.other)
     )
 
 

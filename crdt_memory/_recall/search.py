@@ -13,7 +13,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crdt_memory._beliefs.lens import Lens
-from crdt_memory._model.op import name_hash
 from crdt_memory._store.arguments import to_datetime
 
 from . import packing, query, signals
@@ -205,7 +204,7 @@ class Search:
         if len(aliases := rules.aliases(subject)) == 1:
             return {subject}
         held = (name for index in self._indexes for name in index.by_subject)
-        return {name for name in held if name_hash(rules.fleet, name) in aliases}
+        return {name for name in held if rules.subject_hash(name) in aliases}
 
     def _judge(self, scorer: Scorer, pool: set[Passage]) -> list[Hit]:
         """Put the pool to the lens, best first, until `k` hits stand that are not rationed."""

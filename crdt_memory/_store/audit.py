@@ -20,6 +20,7 @@ _DERIVED = {
     "ops": "SELECT id, space, author, time, status, admin, kind, scope, topic, predicate, voice,"
     " value, starts, cover, marked, payload FROM ops ORDER BY id",
     "links": "SELECT target, type, id FROM links LEFT JOIN ops ON n = source ORDER BY 1, 2, 3",
+    "derived_level": "SELECT ifnull(max(level), 1) FROM derived_level",
     "derived_agents": "SELECT * FROM derived_agents ORDER BY key",
     "derived_policy": "SELECT * FROM derived_policy ORDER BY topic, name, id",
 }

@@ -9,6 +9,7 @@ import apsw
 
 from crdt_memory._errors import StorageError
 from crdt_memory._model.op import Op, Status, name_hash, users_credited, voice_of
+from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.links import covers
 from crdt_memory._model.source import place_of, tag, timeline_start, value_tag
 from crdt_memory_integrity.entry import commit, op_ids
@@ -47,14 +48,14 @@ def read_op(row: Sequence[Any]) -> Op:
     return Op(n, op_id, space, author, time, status, admin == 1, scope, cover, marked, body)
 
 
-def index_columns(fleet: bytes, op: Op) -> tuple[Any, ...]:
+def index_columns(rules: Rules, op: Op) -> tuple[Any, ...]:
     """kind, scope, topic, predicate, voice, value and starts."""
-    topic, predicate = place_of(fleet, op) or (None, "")
-    voice = _voice_tag(voice_of(fleet, op))
+    topic, predicate = place_of(rules, op) or (None, "")
+    voice = _voice_tag(voice_of(rules.fleet, op))
     return op.kind, op.scope, topic, predicate, voice, value_tag(op.value), timeline_start(op)
 
 
-def links_of(fleet: bytes, op: Op) -> Iterator[tuple[bytes, Link]]:
+def links_of(rules: Rules, op: Op) -> Iterator[tuple[bytes, Link]]:
     if op.kind == "erase":
         yield from ((target, Link.ERASES) for target in op.targets)
         yield from ((target, Link.MARKS) for target in op.dead)
@@ -64,9 +65,9 @@ def links_of(fleet: bytes, op: Op) -> Iterator[tuple[bytes, Link]]:
         yield from ((old, Link.COVERS if covers(op) else Link.SUPERSEDES) for old in op.replaces)
         yield from ((old, Link.SUPERSEDES) for old in op.supersedes)
         yield from ((premise, Link.RESTS_ON) for premise in op.because)
-        yield from ((name_hash(fleet, name), Link.MENTIONS) for name in op.about)
+        yield from ((rules.subject_hash(name), Link.MENTIONS) for name in op.about)
         if op.relation and type(op.value) is str:
-            yield name_hash(fleet, op.value), Link.MENTIONS
+            yield rules.subject_hash(op.value), Link.MENTIONS
     for user in users_credited(op):
-        if (credited := name_hash(fleet, user)) != op.scope:
+        if (credited := name_hash(rules.fleet, user)) != op.scope:
             yield credited, Link.CREDITS

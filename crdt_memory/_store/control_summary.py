@@ -22,6 +22,7 @@ def read(db: Database) -> ControlSummary:
     summary.admins = {key for (key,) in db.rows("SELECT key FROM derived_agents WHERE admin")}
     rotated = "SELECT key, predecessor FROM derived_agents WHERE predecessor NOT NULL"
     summary.predecessors = dict(db.rows(rotated))
+    (summary.level,) = db.row("SELECT ifnull(max(level), 1) FROM derived_level")
     summary.has_revocations = bool(db.row("SELECT 1 FROM derived_agents WHERE revoked LIMIT 1"))
     for depth, op_id, author, time, payload in db.rows(
         "SELECT depth, id, winner.author, winner.time, payload FROM derived_policy AS winner"
@@ -48,7 +49,8 @@ def update(db: Database, authority: Authority, before: ControlState) -> None:
 
 def rewrite(db: Database, authority: Authority) -> None:
     control = authority.state()
-    db.rows("DELETE FROM derived_agents; DELETE FROM derived_policy")
+    db.rows("DELETE FROM derived_agents; DELETE FROM derived_policy; DELETE FROM derived_level")
+    db.rows("INSERT INTO derived_level VALUES (?)", control.level)
     _put_agents(db, authority, control.names)
     _put_policy(db, control, [(t, name) for t, named in control.policy.items() for name in named])
 

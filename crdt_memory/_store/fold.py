@@ -22,6 +22,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from crdt_memory._model.op import NO_USER, Op, Status, scope_of
+from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.links import Cover, cover_when_replaced, may_replace
 from crdt_memory_integrity.authority import Authority, ControlState, Grant
 from crdt_memory_integrity.control_state import Cutoff
@@ -35,6 +36,7 @@ from .database import Database
 from .log import Log
 from .queries.fleet import chains_of
 from .queries.ops import unjudged_by_id, unjudged_linked
+from .refile import refile_subjects
 from .schema import Link
 
 _NO_COLUMNS = (None, NO_USER, None, None, None, None, None)
@@ -63,6 +65,7 @@ class Fold:
         self._db = db
         self._log = Log(db)
         self._indexing = indexing
+        self._rules = Rules(authority.fleet, authority.state())  # Those that subjects are filed by.
         self._before = ControlState()  # As it was before the entries in `_unjudged`.
         self._unjudged: list[Entry] = []  # Control entries, presumed valid until `finish`.
 
@@ -116,6 +119,9 @@ class Fold:
             return
         control_summary.update(self._db, self.authority, self._before)
         control = self.authority.state()
+        filed, self._rules = self._rules, Rules(self.authority.fleet, control)
+        if filed.loose_subjects != self._rules.loose_subjects:
+            refile_subjects(self._db, self._rules)
         chains = {
             (CONTROL, entry.header.author)
             for entry in entries
@@ -274,11 +280,11 @@ class Fold:
                 continue
             n, op_id, _, space, author, time, status, admin, _ = row
             op = Op(n, op_id, space, author, time, status, admin, scope_of(fleet, body), 0, 0, body)
-            full.append(row + index_columns(fleet, op))
+            full.append(row + index_columns(self._rules, op))
             if op.kind in text_index.KINDS:
                 texts.append(op)
             if not LINK_FIELDS.isdisjoint(body):
-                links += [(target, link, n) for target, link in links_of(fleet, op)]
+                links += [(target, link, n) for target, link in links_of(self._rules, op)]
         if full:
             db.sql.executemany(_PUT, full)
         if texts and self._indexing:
@@ -360,7 +366,7 @@ class Fold:
             text_index.remove(db.sql, op.n)
         for table in db.tables_by_op("local_") + db.tables_by_op("derived_"):
             db.rows(f'DELETE FROM "{table}" WHERE op = ?', op.n)
-        for target, link in links_of(self.authority.fleet, op):
+        for target, link in links_of(self._rules, op):
             db.rows(
                 "DELETE FROM links WHERE (target, type, source) = (?, ?, ?)", target, link, op.n
             )

@@ -337,8 +337,9 @@ class Replica:
 
     def _keep_policy(self, loaded: ControlState | ControlSummary) -> None:
         """Caches take a new object for a change of policy."""
-        if loaded.policy == (policy := self._rules.control.policy):
-            loaded.policy = policy
+        held = self._rules.control
+        if (loaded.policy, loaded.level) == (held.policy, held.level):
+            loaded.policy = held.policy
 
     def _load_authority(self) -> Authority:
         generation, control = version = self.db.row("SELECT generation, control FROM state")

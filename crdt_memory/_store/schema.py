@@ -86,6 +86,7 @@ CREATE TABLE derived_agents (
     key BLOB PRIMARY KEY, name TEXT NOT NULL, admin INTEGER NOT NULL, revoked INTEGER NOT NULL,
     predecessor BLOB
 ) WITHOUT ROWID;
+CREATE TABLE derived_level (level INTEGER NOT NULL);
 CREATE TABLE derived_policy (
     topic TEXT, name BLOB, id BLOB, depth INTEGER, author BLOB, time INTEGER,
     PRIMARY KEY (topic, name, id)

@@ -38,7 +38,6 @@ class Authority:
         founder = Grant(id=fleet, key=fleet, name=fleet.hex()[:8], role="admin")
         self.fleet = fleet
         self.has_revocations = False  # Until some op revokes, every admitted entry is valid.
-        self.level = 1  # The highest format of an admin's control entry, even a void one.
         self._log = ControlLog(fleet, {fleet: founder}, {fleet: (founder,)})
         self.grants = self._log.grants
         self._policy_ops: dict[tuple[str, bytes], tuple[PolicyOp, ...]] = {}
@@ -46,6 +45,11 @@ class Authority:
         self._uses: dict[bytes, tuple[Grant, ...]] = {}  # By each invite op held or cited.
         self._missing_parents: set[bytes] = set()
         self._settled = _Settled(settle(self._log), [])
+
+    @property
+    def level(self) -> int:
+        """The highest format of an admin's control entry, even a void one."""
+        return self._log.level
 
     def copy(self) -> "Authority":
         """One that can be added to while other threads read this one."""
@@ -90,7 +94,7 @@ class Authority:
         if grant.role != "admin":
             log.by_member[grant.id] = (*log.by_member.get(grant.id, ()), entry.hash)
         else:
-            self.level = max(self.level, header.format)
+            log.level = max(log.level, header.format)
             if grant.id not in log.cited:
                 log.cited |= {grant.id}
         log.entries[entry.hash] = added
@@ -107,7 +111,7 @@ class Authority:
             self._settled = _Settled(state, [], extended=before, by=added)
             return state
         state = settle(self._log)
-        if state.policy == before.policy:
+        if (state.policy, state.level) == (before.policy, before.level):
             state.policy = before.policy
         self._settled = _Settled(state, [])
         return state

@@ -138,6 +138,7 @@ class ControlSummary:
     predecessors: dict[bytes, bytes] = field(default_factory=dict)
     admins: set[bytes] = field(default_factory=set)
     has_revocations: bool = False
+    level: int = 1
 
     def is_admin(self, key: bytes) -> bool:
         return key in self.admins
@@ -169,7 +170,8 @@ class ControlState:
     """By key: its label, also after it is revoked."""
     policy: dict[str, dict[bytes, list[Setting]]] = field(default_factory=dict)
     """By topic and name: the ops that none replaces, the winner first. It stays the same object
-    for as long as it stays equal."""
+    for as long as it stays equal, and the level does."""
+    level: int = 1
 
     @property
     def has_revocations(self) -> bool:

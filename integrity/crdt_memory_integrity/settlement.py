@@ -37,12 +37,13 @@ class ControlLog:
     grants: dict[bytes, Grant]
     grants_by_key: dict[bytes, tuple[Grant, ...]]
     entries: dict[bytes, ControlEntry] = field(default_factory=dict)
+    level: int = 1
     cited: frozenset[bytes] = frozenset()  # The admins' grants under which those were written.
     by_member: dict[bytes, tuple[bytes, ...]] = field(default_factory=dict)  # Others' entries.
 
     def copy(self) -> "ControlLog":
         indexes = self.grants.copy(), self.grants_by_key.copy(), self.entries.copy()
-        return ControlLog(self.fleet, *indexes, self.cited, self.by_member.copy())
+        return ControlLog(self.fleet, *indexes, self.level, self.cited, self.by_member.copy())
 
     def ancestors(self, heads: Iterable[bytes]) -> set[bytes]:
         """Those of the heads that are held, and all their ancestors."""
@@ -60,7 +61,7 @@ def settle(log: ControlLog) -> ControlState:
     by_grant: defaultdict[bytes, list[ControlEntry]] = defaultdict(list)
     for entry in log.entries.values():
         by_grant[entry.header.grant].append(entry)
-    state = ControlState(depths={log.fleet: 0})
+    state = ControlState(depths={log.fleet: 0}, level=log.level)
     policy: list[tuple[Setting, Body]] = []
     founder_names = []
     granted: list[tuple[bytes, ControlEntry]] = []  # One may wait for a deeper admin's invite.
@@ -113,6 +114,8 @@ def extend(
     The caller vouches that no earlier entry repeats, replaces or cites their ops, or is their
     child.
     """
+    if log.level != before.level:
+        return None
     state = _copy_for(before, {body["kind"] for entry in entries for _, body in entry.ops})
     keys = set()
     for entry in entries:

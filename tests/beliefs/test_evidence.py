@@ -209,6 +209,7 @@ def test_bad_arguments_name_the_cause_and_write_nothing(founder, arguments, erro
 
 
 def test_a_dispute_between_a_number_and_its_text_can_be_read(founder):
+    founder.fleet.define("seats", exact=True)
     founder.believe("acme", "seats", 12, confidence=0.9)
     founder.believe("acme", "seats", "12", origin="tool:crm")
     assert str(founder.get("acme", "seats")).endswith('founder says 12, tool:crm says "12"')

@@ -32,6 +32,8 @@ def use_every_command(call):
     call("define", "plan --type text")
     call("alias", "a b")
     call("unalias", "a b")
+    call("believe", "ACME plan pro")
+    call("duplicates")
     call("trust", "web:a.example trusted")
     call("policy")
 

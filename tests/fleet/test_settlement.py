@@ -87,7 +87,9 @@ def test_extending_agrees_with_settling_in_any_order():
             state = authority.state()
             assert comparable(state) == comparable(settle(authority._log)), seed
             assert before.policy == unchanged, seed
-            assert (state.policy is before.policy) == (state.policy == unchanged), seed
+            assert (state.policy is before.policy) == (
+                (state.policy, state.level) == (unchanged, before.level)
+            ), seed
             extended += authority._settled.extended is before
     assert extended > 150
 

@@ -21,11 +21,13 @@ import msgpack
 
 from crdt_memory import Invalid
 from crdt_memory._model.op import Op, scope_of
+from crdt_memory._model.policy import Rules
 from crdt_memory._store.columns import index_columns, links_of
 from crdt_memory.testing import Simulation
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import entries_of
 from crdt_memory_integrity import entry, keys, ops
+from crdt_memory_integrity.control_state import ControlState
 from crdt_memory_integrity.names import CONTROL, SHARED
 from crdt_memory_integrity.refusal import Refused
 from crdt_memory_sync import frames, invite
@@ -40,6 +42,7 @@ HASH, SHORT = bytes(range(32)), bytes(16)
 
 
 # A parser may raise only its refusal, and what it accepts must survive a round trip.
+RULES = Rules(HASH, ControlState())
 
 
 def fuzz_entry(data):
@@ -61,8 +64,8 @@ def fuzz_op(data):
         if body := ops.decode_body(payload, space):
             assert ops.decode_body(ops.encode_payload(body, SHORT), space) == body
             op = Op(1, HASH, "shared", KEY.public, 0, 0, False, scope_of(HASH, body), 0, 0, body)
-            index_columns(HASH, op)
-            list(links_of(HASH, op))
+            index_columns(RULES, op)
+            list(links_of(RULES, op))
 
 
 def fuzz_frame(data):

@@ -2,7 +2,6 @@
 
 from crdt_memory._model.op import Op, voice_of
 from crdt_memory._model.source import tag, value_tag
-from crdt_memory._model.values import value_key
 from crdt_memory._model.visibility import Viewer
 from crdt_memory._model.walk import walk_ops
 from crdt_memory_integrity.ops import Body
@@ -40,7 +39,9 @@ def _replaced_by(viewer: Viewer, slots: Slots, name: SlotName, new: Op) -> list[
         until=None if new.denial else new.valid_from,
         # Another voice's hidden revision can have buried a claim of this one that is live.
         voice=None if everyone or viewer.rules.can_hide else tag(voice),
-        value=value_tag(new.value) if many and not everyone else None,
+        value=value_tag(new.value)
+        if many and not (everyone or viewer.rules.loose_subjects)
+        else None,
     )
     # Naming what was retracted or has expired changes no answer, and lets reads skip it.
     unnamed = [
@@ -63,12 +64,15 @@ def _replaced_by(viewer: Viewer, slots: Slots, name: SlotName, new: Op) -> list[
         op.relation for op in (new, *own) if slot.status.get(op.id, LIVE) in (LIVE, *HIDDEN)
     )
     many = linked if definition.many is None else definition.many
-    exact = definition.exact or linked
-    key = value_key(new.value, exact=exact) if own else b""
+
+    def value_of(op: Op) -> object:
+        is_subject = linked and type(op.value) is str
+        return viewer.rules.subject_hash(op.value) if is_subject else definition.key(op.value)
+
     return [
         op
         for op in own
-        if value_key(op.value, exact=exact) == key or not (many or new.denial or op.denial)
+        if value_of(op) == value_of(new) or not (many or new.denial or op.denial)
         if not _other_period(op, new, many)
     ]
 
@@ -109,14 +113,13 @@ def _base_of_round(viewer: Viewer, slot: Slot, new: Op) -> list[bytes]:
     """What a vote replaces, which decides the round that it joins."""
     if new.denial:
         return []
-    exact = slot.definition.exact
-    key = value_key(new.value, exact=exact)
+    key = slot.definition.key(new.value)
     peers = [
         op
         for op in slot.current()
         if op.scope == new.scope and viewer.trusted(op) <= viewer.trusted(new)
     ]
-    agreeing = [op for op in peers if value_key(op.value, exact=exact) == key and not op.denial]
+    agreeing = [op for op in peers if slot.definition.key(op.value) == key and not op.denial]
     rivals = [op.id for op in peers if slot.status[op.id] == LIVE and op not in agreeing]
     if new.revision and rivals:
         return rivals

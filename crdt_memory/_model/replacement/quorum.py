@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from crdt_memory._model.definitions import Definition
 from crdt_memory._model.op import Op
-from crdt_memory._model.policy import Definition
-from crdt_memory._model.values import value_key
 from crdt_memory._model.visibility import Viewer
 from crdt_memory._model.walk import bottom_up
 
@@ -32,7 +31,7 @@ class Rounds:
             return [ops[old] for old in op.replaced if old in ops]
 
         def identify(op: Op) -> int:
-            value = value_key(op.value, exact=definition.exact)
+            value = definition.key(op.value)
             base = frozenset(self._round.get(old, old) for old in op.replaced)
             key = (value, op.denial, op.scope, viewer.trusted(op), base)
             return numbers.setdefault(key, len(numbers))

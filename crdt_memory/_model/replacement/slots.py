@@ -17,13 +17,13 @@ name it. Only behind one that is hidden or less trusted must the search go furth
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
+from crdt_memory._model.definitions import UNDEFINED, Definition
 from crdt_memory._model.op import Op, name_hash, voice_of
-from crdt_memory._model.policy import UNDEFINED, Definition
 from crdt_memory._model.source import SlotKey, tag
 from crdt_memory._model.visibility import Viewer
 from crdt_memory._model.walk import walk_ops
-from crdt_memory_integrity import names
 from crdt_memory_integrity.limits import TIME_MAX
 
 from .statuses import FUTURE, LIVE, PROPOSED, ClaimStatuses, When, conforms, start_of
@@ -31,14 +31,11 @@ from .statuses import FUTURE, LIVE, PROPOSED, ClaimStatuses, When, conforms, sta
 
 @dataclass(frozen=True, slots=True)
 class SlotName:
-    """Equal for claims that compete: aliases and the predicate's case are already applied."""
+    """Equal for claims that compete: aliases and the predicate's spelling are already applied."""
 
     topics: tuple[bytes, ...]  # Name hashes of the subject and its aliases, or of the key.
     predicate: str | None  # None for notes.
-
-    @property
-    def column(self) -> str:
-        return names.loose(self.predicate or "")
+    columns: tuple[str, ...] = ("",)  # Where the store files the predicate and its aliases.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +62,8 @@ class Slots:
 
     def name(self, subject: str, predicate: str) -> SlotName:
         rules = self._viewer.rules
-        spelling = names.exact if rules.definition(predicate).exact else names.loose
-        return SlotName(rules.aliases(subject), spelling(predicate))
+        resolved = rules.predicate(predicate)
+        return SlotName(rules.aliases(subject), resolved.name, resolved.columns)
 
     def key_name(self, key: str) -> SlotName:
         return SlotName((name_hash(self._viewer.rules.fleet, key),), None)
@@ -123,6 +120,7 @@ class Slots:
         source = self._source
         return (
             FUTURE in slot.status.values()
+            or slot.definition.half_life is not None
             or any(op.expires is not None or op.valid_to is not None for op in slot.current())
             or any(
                 start_of(last) > self.when.now
@@ -215,10 +213,9 @@ class Slots:
         return viewer.trusted(op) or not viewer.rules.trusts(op.origin)
 
     def _keys(self, name: SlotName) -> Iterator[SlotKey]:
-        viewer, predicate = self._viewer, name.column
-        for topic in name.topics:
-            for scope in viewer.scopes:
-                yield SlotKey(viewer.space, scope, tag(topic), predicate)
+        viewer = self._viewer
+        for topic, scope, column in product(name.topics, viewer.scopes, name.columns):
+            yield SlotKey(viewer.space, scope, tag(topic), column)
 
     def _of_slot(self, name: SlotName, ops: list[Op]) -> list[Op]:
         known_at = self.when.known_at

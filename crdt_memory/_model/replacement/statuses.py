@@ -23,8 +23,8 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
+from crdt_memory._model.definitions import Definition
 from crdt_memory._model.op import Op, Status, voice_of
-from crdt_memory._model.policy import Definition
 from crdt_memory._model.visibility import Viewer
 from crdt_memory._model.walk import walk_ops
 
