@@ -12,6 +12,7 @@ from crdt_memory._store.log import Head
 from crdt_memory._store.queries.fleet import chains_of, first_entry_of
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.authority import Grant
+from crdt_memory_integrity.control_state import Cutoff
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body
 
@@ -101,7 +102,7 @@ def _due(replica: Replica) -> list[Body]:
         return []
     mine = control.depths[replica.grant_for(CONTROL).id]
     confirmed: list[Body] = [
-        {"kind": "revoke", "grant": grant, "heads": dict(cutoff.heads)}
+        {"kind": "revoke", "grant": grant, "heads": _confirmed_heads(replica, grant, cutoff)}
         for grant, cutoff in control.departures.items()
         if len(control.revocations[grant]) == 1 and control.depths[grant] > mine
     ]
@@ -114,12 +115,28 @@ def _due(replica: Replica) -> list[Body]:
     return confirmed + expired
 
 
+def _confirmed_heads(replica: Replica, grant: bytes, departure: Cutoff) -> dict[str, list[bytes]]:
+    """Those of the departure, and those held: it may be a thief's, that disowns honest writes.
+
+    The departure voids those itself, and can be rolled back. A revocation cannot.
+    """
+    held = current_heads(replica, replica.authority().grants[grant].key)
+    return {
+        space: sorted({*held.get(space, ()), *departure.heads.get(space, ())[:_BRANCHES_KEPT]})
+        for space in sorted({*held, *departure.heads})
+    }
+
+
 def _lineage(replica: Replica, key: bytes) -> list[Grant]:
     """An agent's grants under all of its keys: a thief may have rotated the one it stole."""
-    authority = replica.authority()
-    return list(
-        {g.id: g for own in authority.grants_of(key) for g in authority.lineage(own)}.values()
-    )
+    authority, keys = replica.authority(), {key}
+    found: dict[bytes, Grant] = {}
+    while keys:  # A later key may have been granted more, which starts another lineage.
+        for own in authority.grants_of(keys.pop()):
+            for grant in authority.lineage(own) if own.id not in found else ():
+                found[grant.id] = grant
+                keys.add(grant.key)
+    return list(found.values())
 
 
 def _revocable(replica: Replica, key: bytes) -> dict[bytes, list[Grant]]:

@@ -118,8 +118,8 @@ class Rules:
     def hides(self, order: Order, op: Op) -> bool:
         """An order on an agent follows it to any key that it rotates to."""
         keys = [op.author]
-        while (earlier := self.control.predecessors.get(keys[-1])) and earlier not in keys:
-            keys.append(earlier)
+        for key in keys:
+            keys += [old for old in self.control.predecessors.get(key, ()) if old not in keys]
         return order.hides(self.fleet, op, keys)
 
     def is_admin(self, key: bytes) -> bool:

@@ -10,6 +10,7 @@ from crdt_memory._errors import StorageError
 from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.control_state import ControlState, ControlSummary, Setting
 from crdt_memory_integrity.entry import commit, op_ids
+from crdt_memory_integrity.keys import KEY_BYTES
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.ops import decode_body
 
@@ -21,7 +22,9 @@ def read(db: Database) -> ControlSummary:
     summary = ControlSummary(names=dict(db.rows("SELECT key, name FROM derived_agents")))
     summary.admins = {key for (key,) in db.rows("SELECT key FROM derived_agents WHERE admin")}
     rotated = "SELECT key, predecessor FROM derived_agents WHERE predecessor NOT NULL"
-    summary.predecessors = dict(db.rows(rotated))
+    for key, joined in db.rows(rotated):
+        starts = range(0, len(joined), KEY_BYTES)
+        summary.predecessors[key] = [joined[at : at + KEY_BYTES] for at in starts]
     (summary.level,) = db.row("SELECT ifnull(max(level), 1) FROM derived_level")
     summary.has_revocations = bool(db.row("SELECT 1 FROM derived_agents WHERE revoked LIMIT 1"))
     for depth, op_id, author, time, payload in db.rows(
@@ -64,7 +67,7 @@ def _put_agents(db: Database, authority: Authority, keys: Iterable[bytes]) -> No
             control.names[key],
             control.is_admin(key),
             revoked,
-            control.predecessors.get(key),
+            b"".join(control.predecessors.get(key, ())) or None,
         )
         db.rows("INSERT OR REPLACE INTO derived_agents VALUES (?, ?, ?, ?, ?)", *row)
 

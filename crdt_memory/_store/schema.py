@@ -84,7 +84,7 @@ CREATE TABLE links (
 -- The control summary: every key ever granted, and the policy ops that none replaces.
 CREATE TABLE derived_agents (
     key BLOB PRIMARY KEY, name TEXT NOT NULL, admin INTEGER NOT NULL, revoked INTEGER NOT NULL,
-    predecessor BLOB
+    predecessor BLOB  -- The keys that it was rotated from, joined.
 ) WITHOUT ROWID;
 CREATE TABLE derived_level (level INTEGER NOT NULL);
 CREATE TABLE derived_policy (

@@ -14,7 +14,6 @@ from crdt_memory_integrity.entry import (
     commit,
     op_ids,
 )
-from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED, name_hash
 from crdt_memory_integrity.ops import SCHEMAS, Body
 
@@ -140,7 +139,7 @@ def forge(step: StepContext) -> None:
     victim, payloads = step.another(), [encode(step, claim(step))]
     theirs = sign(replace(step, agent=victim), SHARED, payloads)
     ours = sign(step, SHARED, payloads)
-    stranger = SigningKey(step.random.randbytes(32))
+    stranger = step.new_key()
     forgeries = [
         lambda: replace(theirs, signature=ours.signature),
         lambda: replace(theirs, payloads=[encode(step, claim(step))]),

@@ -19,7 +19,7 @@ from crdt_memory_integrity.names import SHARED
 from . import _honest
 from ._agreement import Answers, check_same, view_of, where
 from ._oracles import answers
-from ._replicas import copy_entries, query
+from ._replicas import copy_entries, exchange, query
 from ._step_context import REFUSALS, StepContext
 
 
@@ -28,7 +28,7 @@ def override_policy(step: StepContext) -> None:
     founder, admin = step.simulation[0], step.simulation[1]
     levels, versions = ["trusted", "unverified"], []
     for turn, agent in enumerate([founder, admin, *[admin] * step.one([0, 1, 1]), founder]):
-        _exchange(founder, admin)
+        exchange(founder, admin)
         agent.fleet.trust("web:blog", levels[turn % 2])
         versions.append(agent.version())
     founder.fleet.revoke(admin.key, after=step.one(versions[:2]))
@@ -38,13 +38,13 @@ def check_last_word(step: StepContext) -> None:
     """An origin speaks while some of its words are quarantined. Once they are released, only its
     last word is live. And a plain `believe` never ends another origin's claim."""
     founder, writer = step.simulation[0], step.agent
-    subject, origin, keyed = _fresh(step, "account"), _fresh(step, "tool:ledger"), step.chance(0.3)
+    subject, origin, keyed = step.fresh("account"), step.fresh("tool:ledger"), step.chance(0.3)
     rival = [founder.believe(subject, "state", "unknown")] if step.chance(0.6) else []
     said: list[Claim] = []
     orders, revised_rival = [], False
     for turn in range(step.one([2, 3, 4])):
         agent = step.one([founder, writer])
-        _exchange(founder, writer)
+        exchange(founder, writer)
         others = _live(agent, rival)
         if keyed:
             said.append(agent.remember(f"State {turn}", key=subject, origin=origin))
@@ -55,7 +55,7 @@ def check_last_word(step: StepContext) -> None:
             said.append(agent.believe(subject, "state", turn, origin=origin))
             if _live(agent, rival) != others:
                 raise AssertionError(f"A word of {origin} ended another origin's claim.")
-        _exchange(founder, writer)
+        exchange(founder, writer)
         if step.chance(0.6):
             target: dict[str, Any] = (
                 {"origin": origin} if step.chance(0.4) else {"claim": said[-1].id}
@@ -75,8 +75,8 @@ def check_erasure(step: StepContext) -> None:
     not yet seen what replaced what, or what rests on it."""
     founder = step.simulation[0]
     writer = step.another() if step.agent is founder else step.agent
-    user, subject = _fresh(step, "user"), _fresh(step, "account")
-    _exchange(founder, writer)
+    user, subject = step.fresh("user"), step.fresh("account")
+    exchange(founder, writer)
     if not founder._replica.control().reads(writer._replica.key.public, SHARED):
         return
     author, other = step.random.sample([founder, writer], 2)
@@ -88,11 +88,11 @@ def check_erasure(step: StepContext) -> None:
     # An agent can cite a user's claim outside that user's view only while it does not hold it.
     citing = other if scoped else step.one([author, other])
     if not scoped and step.chance(0.5):
-        _exchange(founder, writer)
+        exchange(founder, writer)
     for depth in range(step.one([1, 2])):
         made.append(citing.believe(subject, f"payee {depth}", "x", because=[made[-1].id]))
     if step.chance(0.5):
-        _exchange(founder, writer)
+        exchange(founder, writer)
     if step.chance(0.5):
         founder.guard.quarantine(user=user)
     copy_entries(founder, [writer])
@@ -104,7 +104,7 @@ def check_erasure(step: StepContext) -> None:
     else:
         founder.erase(user=user)
     for _ in range(2):
-        _exchange(founder, writer)
+        exchange(founder, writer)
     # A tombstone keeps a claim out of answers, not out of `history`. That is all that a quarantined
     # claim gets, and all that a writer can do to another agent's: see "Erasure" in the manual.
     stays_in_history = not scoped or not (held or writer_is_admin)
@@ -122,7 +122,7 @@ def check_digests(step: StepContext) -> None:
     """Agents with equal digests, policy included, give equal answers."""
     founder, user = step.simulation[0], step.one(step.vocabulary.users)
     if step.chance(0.7):
-        _exchange(founder, step.agent)
+        exchange(founder, step.agent)
         order = step.one([_honest.quarantine, _honest.trust, _honest.define, _honest.alias])
         with suppress(*REFUSALS):
             order(replace(step, agent=founder))
@@ -137,7 +137,7 @@ def check_digests(step: StepContext) -> None:
 
 def check_hidden_text(step: StepContext) -> None:
     """Notes that are quarantined, before or after they are written, move no score or relevance."""
-    founder, origin = step.simulation[0], _fresh(step, "web:spam")
+    founder, origin = step.simulation[0], step.fresh("web:spam")
     view = view_of(founder, SHARED, step.one(step.vocabulary.users))
     for text in ("A refund takes five days", "Ask acme", "Lunch is at noon", "It rains"):
         view.remember(text)
@@ -154,18 +154,6 @@ def check_hidden_text(step: StepContext) -> None:
         if step.chance(0.3):
             scores()  # So that a cache has to follow the order.
     check_same("Hidden text moved a score", "before", before, "after", scores())
-
-
-def _fresh(step: StepContext, prefix: str) -> str:
-    """A name that no other step uses."""
-    return f"{prefix}-{step.random.getrandbits(32):x}"
-
-
-def _exchange(founder: Memory, agent: Memory) -> None:
-    """Sync two agents by hand, with whatever the second writes on hearing the first."""
-    if agent is not founder:
-        copy_entries(founder, [agent])
-        copy_entries(agent, [founder])
 
 
 def _statuses(agent: Memory, user: str | None, claims: list[Claim]) -> dict[str, str]:

@@ -67,6 +67,13 @@ def copy_entries(source: Memory, targets: Sequence[Memory]) -> None:
         replica.ingest([entry.encode() for entry in readable])
 
 
+def exchange(founder: Memory, agent: Memory) -> None:
+    """Sync two agents by hand, with whatever the second writes on hearing the first."""
+    if agent is not founder:
+        copy_entries(founder, [agent])
+        copy_entries(agent, [founder])
+
+
 def query(
     agent: Memory, named: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
 ) -> T:

@@ -282,11 +282,13 @@ class Simulation:
         others = [other for other in self._agents if other is not agent]
         known = self._random.sample(others, min(len(others), _CONTACTS_MAX))
         lost = agent.key.public not in agent.replica.control().members
+        # Two that rotated while apart each expect the other's old key, except from a seed.
+        seeds = known if len(agent.all_keys()) > 1 else known[:1] if lost else []
         gossip = Gossip(
             ReplicaLog(agent.replica),
             Random(self._random.getrandbits(64)),
             address=agent.address,
-            seeds=[other.address for other in known[:1] if lost],
+            seeds=[other.address for other in seeds],
             known=[Contact(other.key.public, other.address) for other in known],
         )
         self._network.start(agent.address, gossip, after=down)

@@ -10,6 +10,7 @@ from crdt_memory._errors import Denied, Invalid, NotFound
 from crdt_memory._memory import Memory
 from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
+from crdt_memory_integrity.keys import KEY_BYTES, SigningKey
 from crdt_memory_integrity.names import PRIVATE, SHARED
 
 from ._agreement import view_of
@@ -91,6 +92,13 @@ class StepContext:
 
     def slot(self) -> tuple[str, str]:
         return self.one(self.vocabulary.subjects), self.one(self.vocabulary.predicates)
+
+    def fresh(self, prefix: str) -> str:
+        """A name that no other step uses."""
+        return f"{prefix}-{self.random.getrandbits(32):x}"
+
+    def new_key(self) -> SigningKey:
+        return SigningKey(self.random.randbytes(KEY_BYTES))
 
     def date(self) -> datetime:
         return START + timedelta(days=self.one([-2, -1, 1]))

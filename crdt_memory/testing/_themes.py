@@ -8,7 +8,9 @@ from . import _honest as honest
 from . import _intent as intent
 from . import _invites as invites
 from . import _levels as levels
+from . import _membership_intent as membership_intent
 from . import _races as races
+from . import _thieves as thieves
 from ._oracles import check_alerts
 from ._theme import Theme
 
@@ -78,6 +80,8 @@ THEMES = {
         ]
     ),
     "departures": departures.THEME,
-    "invites": Theme([], [invites.invite, invites.invite, honest.revoke]),
+    "invites": invites.THEME,
+    "thieves": thieves.THEME,
+    "membership": membership_intent.THEME,
     "levels": levels.THEME,
 }

@@ -135,7 +135,7 @@ class ControlSummary:
 
     policy: dict[str, dict[bytes, list[Setting]]] = field(default_factory=dict)
     names: dict[bytes, str] = field(default_factory=dict)
-    predecessors: dict[bytes, bytes] = field(default_factory=dict)
+    predecessors: dict[bytes, list[bytes]] = field(default_factory=dict)
     admins: set[bytes] = field(default_factory=set)
     has_revocations: bool = False
     level: int = 1
@@ -156,8 +156,8 @@ class ControlState:
     """By grant: its valid revocations, and its departure. An entry must pass each of them."""
     departures: dict[bytes, Cutoff] = field(default_factory=dict)
     """By grant: where its own holder ended it, by leaving or by rotating its key."""
-    predecessors: dict[bytes, bytes] = field(default_factory=dict)
-    """By key: the key that it was rotated from."""
+    predecessors: dict[bytes, list[bytes]] = field(default_factory=dict)
+    """By key: those that it was rotated from. A thief can rotate several to one."""
     last_accepted: set[bytes] = field(default_factory=set)
     """All of those heads."""
     invites: dict[bytes, InviteOp] = field(default_factory=dict)

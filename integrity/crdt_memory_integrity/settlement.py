@@ -239,7 +239,7 @@ def _list_member(log: ControlLog, state: ControlState, key: bytes) -> None:
     grants = sorted(log.grants_by_key[key], key=rank)
     state.names[key] = grants[0].name
     if earlier := [log.grants[grant.succeeds].key for grant in grants if grant.succeeds]:
-        state.predecessors[key] = min(earlier)
+        state.predecessors[key] = sorted(set(earlier))
     if current := [grant for grant in grants if state.in_good_standing(grant.id)]:
         state.members[key] = current
     else:

@@ -8,6 +8,7 @@ from crdt_memory import Denied, Invalid, Memory
 from crdt_memory._fleet import membership
 from crdt_memory._fleet.revocation import end_due_grants
 from crdt_memory._store import directory
+from crdt_memory._store.replica import World
 from tests.forge import as_delta, forge, payload, set_clock
 
 
@@ -93,6 +94,45 @@ def test_a_confirmed_departure_cannot_be_signed_again(founder, spawn, merge, cop
     thief.rotate_key()
     merge(founder, thief)
     assert living(founder) == ["founder"] and founder.get("acme", "plan").value == "pro"
+
+
+def test_a_revocation_of_an_old_key_covers_what_the_new_one_was_granted(founder, spawn, merge):
+    agent = spawn("agent")
+    old = agent.key
+    agent.rotate_key()
+    merge(founder, agent)
+    founder.fleet.admit(agent.key, role="admin")
+    founder.fleet.revoke(old)
+    assert living(founder) == ["founder"]
+
+
+def test_a_quarantine_follows_two_agents_to_one_key(founder, spawn, merge):
+    agents = [spawn("first"), spawn("second")]
+    keys = [agent.key for agent in agents]
+    for agent in agents:
+        agent._replica.world = World(random=bytes)  # Both draw the same new key.
+        agent.rotate_key()
+    agents[0].believe("acme", "plan", "none")
+    merge(founder, *agents)
+    assert founder.get("acme", "plan")
+    for key in keys:
+        order = founder.guard.quarantine(agent=key)
+        with Memory.open(founder.path) as reader:
+            assert reader.get("acme", "plan") is founder.get("acme", "plan") is None
+        founder.guard.release(order)
+
+
+def test_a_thiefs_departure_can_be_rolled_back_once_confirmed(founder, spawn, merge, copy_of):
+    agent = spawn("agent")
+    thief = copy_of(agent)
+    agent.believe("acme", "plan", "pro")
+    merge(founder, agent)
+    checkpoint = founder.version()
+    thief.leave()
+    merge(founder, thief)
+    assert end_due_grants(founder._replica) == 1 and founder.get("acme", "plan") is None
+    founder.fleet.revoke("agent", after=checkpoint)
+    assert founder.get("acme", "plan").value == "pro"
 
 
 def test_an_expiry_keeps_writes_that_the_admin_had_not_seen(founder, tmp_path, merge):

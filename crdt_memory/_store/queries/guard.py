@@ -94,7 +94,9 @@ def unjudged_named_by(db: Database, rules: Rules, order: Order) -> Iterator[Op]:
         found += select_ops(db, credited, order.user, Link.CREDITS)
     elif order.origin is not None:
         found = scan_ops(db, "voice = ?", tag(order.origin))
-    elif order.agent is not None and order.agent not in rules.control.predecessors.values():
+    elif order.agent is not None and not any(
+        order.agent in earlier for earlier in rules.control.predecessors.values()
+    ):
         found = scan_ops(db, "author = ?", order.agent)
     else:
         found = scan_ops(db, "kind NOT NULL")
