@@ -26,7 +26,7 @@ from ._net.records import Drift, Invitation, SyncReport
 from ._net.verbs import Server
 from ._recall.extractor import OpenAIExtractor
 from ._recall.records import Handoff, Hit, IngestReport, Profile, PruneReport, Recall
-from ._store.records import ApplyReport, Refusal, VerifyReport
+from ._store.records import ApplyReport, Refusal, RepairReport, VerifyReport
 from ._view import View
 
 __version__ = "0.1.0"
@@ -80,6 +80,7 @@ __all__ = [
     "Recall",
     "ReconcileReport",
     "Refusal",
+    "RepairReport",
     "RevokeReport",
     "Server",
     "Span",

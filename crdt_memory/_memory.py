@@ -10,7 +10,7 @@ from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
 from ._beliefs.records import EraseReport
 from ._beliefs.viewpoint import Viewpoint
 from ._erasure import erasing
-from ._errors import Denied, Invalid, NotFound
+from ._errors import Denied, Invalid
 from ._files.verbs import UserFileVerbs
 from ._fleet import departure, membership
 from ._fleet.verbs import FleetVerbs
@@ -20,12 +20,14 @@ from ._live.aio_guard import AsyncGuard
 from ._live.loops import entered_twin, twin
 from ._net.nodes import Nodes
 from ._net.records import SyncReport
+from ._net.repairing import repair
 from ._net.verbs import InviteVerbs, NetworkVerbs, join_by_invite, sync_once
 from ._recall.notes import Claims
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
 from ._store import arguments, directory
+from ._store.backup import backup
 from ._store.delta import fleet_of_delta
-from ._store.records import Progress
+from ._store.records import Progress, RepairReport
 from ._store.replica import Replica
 from ._store.verbs import LogVerbs
 from ._view import View
@@ -72,13 +74,8 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         A write that returned survives a killed process; with `durable`, a power cut too.
         """
         where = _directory(path)
-        if not create and not directory.holds_replica(where):
-            raise NotFound(
-                f"There is no replica in {where}.\n"
-                "hint: check the path, or make one with `crdt-memory init` or `crdt-memory join`."
-            )
         embedder = check_embedder(embedder)
-        replica = Replica.open(where, name=_name(name, where), durable=durable)
+        replica = Replica.open(where, name=_name(name, where), durable=durable, create=create)
         replica.embedder = embedder
         return cls(replica)
 
@@ -243,6 +240,37 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         peer = other._replica if isinstance(other, Memory) else other
         return sync_once(self._replica, peer, timeout, progress)
 
+    def backup(self, path: PathLike) -> None:
+        """Copy this replica and its key to a new directory, while others go on writing.
+
+        The copy appears whole or not at all. To restore it, put it in the replica's place, and
+        sync before writing.
+        """
+        backup(self._replica, _directory(path))
+
+    @classmethod
+    def repair(
+        cls,
+        path: PathLike,
+        source: "Memory | os.PathLike[str] | str | None" = None,
+        *,
+        timeout: arguments.Duration = 30,
+        progress: Progress | None = None,
+    ) -> RepairReport:
+        """Mend a replica whose store is damaged or missing. Nothing may have it open.
+
+        It salvages what it can into a new file, keeps the damaged one, and fetches the rest from
+        `source`, which is whatever `sync` takes. If the agent's own entries are missing and there
+        is no source, the replica refuses shared writes until it is repaired with one.
+        """
+        if isinstance(source, os.PathLike):
+            if _directory(source).resolve() == _directory(path).resolve():
+                raise Invalid("A replica cannot be its own source.\nhint: name another agent.")
+            with Memory.open(source, create=False) as opened:
+                return cls.repair(path, opened, timeout=timeout, progress=progress)
+        peer = source._replica if isinstance(source, Memory) else source
+        return repair(_directory(path), peer, timeout, progress)
+
     def leave(self) -> None:
         """End this agent's membership, for good. All that it has written stays valid."""
         departure.leave(self._replica)
@@ -329,6 +357,7 @@ class AsyncMemory(AsyncView):
 
     spawn = twin(Memory.spawn)
     erase = twin(Memory.erase)
+    backup = twin(Memory.backup)
     leave = twin(Memory.leave)
     rotate_key = twin(Memory.rotate_key)
     export_user = twin(Memory.export_user)

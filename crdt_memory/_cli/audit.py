@@ -1,19 +1,22 @@
-"""Commands that check a replica against its log, and derive it again."""
+"""Commands that check a replica against its log, derive it again, copy it and mend it."""
 
 from collections.abc import Iterator
 
 from cyclopts import App
 
-from crdt_memory import VerifyReport
+from crdt_memory import Memory, RepairReport, VerifyReport
 
 from . import output, wording
 from .commands import UPKEEP, add
+from .network import directory_or_address
 from .options import COMMON, Common
 from .output import Printable, count, line
 
+GAPS_ADVICE = "Sync with a peer that holds the missing bodies. Reads go on without them."
+
 
 def register(app: App) -> None:
-    add(app, UPKEEP, verify, rebuild)
+    add(app, UPKEEP, verify, rebuild, backup, repair)
 
 
 def verify(*, common: Common = COMMON) -> None:
@@ -24,7 +27,7 @@ def verify(*, common: Common = COMMON) -> None:
     """
     with common.memory() as memory, output.progress("Verifying") as progress:
         report = memory.verify(progress=progress)
-    advice = "Run `crdt-memory rebuild`, then sync with a peer to fetch what was lost."
+    advice = "Run `crdt-memory repair PEER`." if report.problems else GAPS_ADVICE
     common.show(report, _audit(report, "Verified", advice))
 
 
@@ -36,8 +39,50 @@ def rebuild(*, common: Common = COMMON) -> None:
     """
     with common.memory() as memory, output.progress("Rebuilding") as progress:
         report = memory.rebuild(progress=progress)
-    advice = "What was damaged is left out. Sync with a peer to fetch it again."
+    advice = "What was damaged is left out. Run `crdt-memory repair PEER` before writing."
     common.show(report, _audit(report, "Rebuilt from", advice))
+
+
+def backup(path: str, /, *, common: Common = COMMON) -> None:
+    """Copy the replica and its key to a new directory. Other processes can go on writing.
+
+    Args:
+        path: Where the copy goes. It must not exist.
+
+    Examples:
+        crdt-memory backup backups/monday
+    """
+    with common.memory() as memory:
+        memory.backup(path)
+    common.show({"path": path}, f"Backed up to {path}. It holds the key, so keep it secret.")
+
+
+def repair(peer: str | None = None, /, *, timeout: str = "30s", common: Common = COMMON) -> None:
+    """Mend a damaged or missing store, and say what was lost. Stop whatever uses it first.
+
+    The damaged files are kept. It exits with 1 if something was lost.
+
+    Args:
+        peer: The HOST:PORT where another agent serves, or its directory on this machine.
+        timeout: Give up when nothing has moved for this long.
+
+    Examples:
+        crdt-memory repair desk.example.org:7400
+        crdt-memory repair fleet/billing --dir fleet/intake
+    """
+    source = None if peer is None else directory_or_address(peer)
+    with output.progress("Repairing") as progress:
+        report = Memory.repair(common.path, source, timeout=timeout, progress=progress)
+    common.show(report, _repaired(report))
+
+
+def _repaired(report: RepairReport) -> Iterator[Printable]:
+    salvaged = count(report.salvaged, "entry", "entries")
+    again = f", signed {count(report.rewritten, 'op')} again" if report.rewritten else ""
+    yield f"Repaired: salvaged {salvaged}, fetched {report.fetched:,}{again}."
+    yield wording.refusals("lost", report.lost)
+    if report.kept:
+        yield f"The old files are in {report.kept}. Erasures do not reach them: delete it soon."
 
 
 def _audit(report: VerifyReport, did: str, advice: str) -> Iterator[Printable]:

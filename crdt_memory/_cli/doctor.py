@@ -17,6 +17,7 @@ from crdt_memory._internal.replicas import KEY_FILE, SQLITE_REMEDY, holds_replic
 from crdt_memory._internal.reports import Report
 
 from . import output
+from .audit import GAPS_ADVICE
 from .commands import UPKEEP, add
 from .options import COMMON, Common
 from .output import count, line
@@ -144,7 +145,7 @@ def _log(memory: Memory) -> Iterator[Finding]:
         report = memory.verify(progress=progress)
     faults = [*map(str, report.problems), *(f"op {op[:12]} has no body" for op in report.gaps)]
     if faults:
-        mend = "Run `crdt-memory rebuild`, then sync with a peer."
+        mend = "Run `crdt-memory repair PEER`." if report.problems else GAPS_ADVICE
         yield Finding("log", "problem", f"{count(len(faults), 'fault')}; first, {faults[0]}", mend)
     else:
         yield Finding("log", "ok", f"{count(report.entries, 'entry', 'entries')} verified")

@@ -90,7 +90,7 @@ def sync(peer: str, /, *, timeout: str = "30s", common: Common = COMMON) -> None
         crdt-memory sync desk.example.org:7400
         crdt-memory sync fleet/billing --dir fleet/intake
     """
-    other = _directory_or_address(peer)
+    other = directory_or_address(peer)
     with common.memory() as memory, output.progress("Syncing") as progress:
         report = memory.sync(other, timeout=timeout, progress=progress)
     moved = f"took {count(report.taken, 'entry', 'entries')}, sent {report.sent:,}"
@@ -135,7 +135,7 @@ def drift(*, common: Common = COMMON) -> None:
     common.show(peers, _drift_table(peers) if peers else "This replica has met no peer yet.")
 
 
-def _directory_or_address(peer: str) -> Path | str:
+def directory_or_address(peer: str) -> Path | str:
     if os.path.isdir(os.path.expanduser(peer)) or ("/" in peer and "://" not in peer):
         return Path(peer)
     if ":" not in peer:

@@ -40,7 +40,8 @@ def join(
     listed = [invite.address, *(address for _, address in invite.others or ())]
     addresses = list(dict.fromkeys(filter(None, named + listed)))
     location = None if relay_url is None else relay.check(relay_url)
-    new = not directory.holds_replica(path)
+    new = not directory.has_database(path)
+    recorded = directory.recorded_fleet(path) if directory.holds_replica(path) else b""
     replica = Replica.open(path, fleet=invite.fleet, durable=durable)
     db, empty = replica.db, False
     try:
@@ -58,6 +59,10 @@ def join(
         replica.close()
         # The directory is free for another fleet. The key stays: it may have been granted.
         if new and empty and not (path / f"{directory.DATABASE_FILE}-wal").exists():
+            if recorded is None:
+                (path / directory.FLEET_FILE).unlink(missing_ok=True)
+            else:
+                directory.record_fleet(path, recorded)
             (path / directory.DATABASE_FILE).unlink(missing_ok=True)
         raise
 

@@ -68,9 +68,7 @@ def _differences(stored: Database, derived: Database) -> Iterator[Refusal]:
         except UnicodeDecodeError:
             differs = True
         if differs:
-            detail = (
-                f"the table `{table}` is not what the log gives; `crdt-memory rebuild` mends it"
-            )
+            detail = f"the table `{table}` is not what the log gives"
             yield Refusal(DAMAGED, detail)
 
 

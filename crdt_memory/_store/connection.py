@@ -15,8 +15,14 @@ BUSY_TIMEOUT_SECONDS = 60
 SQLITE_MIN = (3, 51, 3)
 SQLITE_REMEDY = "run `pip install --upgrade --ignore-installed apsw`, which brings its own."
 REPAIR_HINT = (
-    "hint: run `crdt-memory verify` to see the damage, then `crdt-memory rebuild` and sync with a "
-    "peer. If the file will not open, move it aside and restore a backup or join again."
+    "hint: stop what uses it, and run `crdt-memory repair PEER` or `Memory.repair(path, peer)`. "
+    "That keeps the damaged file, and needs the peer only for what cannot be salvaged."
+)
+_SIGNS_OF_DAMAGE = (
+    "no such table",
+    "unsupported file format",
+    "invalid fts5 file format",
+    "vtable constructor failed",
 )
 
 
@@ -119,7 +125,7 @@ def translate(error: BaseException | None, where: str) -> CrdtMemoryError | None
                 f"The locks on {where} do not work: {error}.\n"
                 "hint: keep the replica on a local disk, not a network file system."
             )
-        case apsw.SQLError() if "no such table" in str(error):
+        case apsw.SQLError() if any(sign in str(error) for sign in _SIGNS_OF_DAMAGE):
             return StorageError(f"The store {where} is damaged: {error}.\n{REPAIR_HINT}")
         case (
             apsw.FullError()
@@ -130,6 +136,7 @@ def translate(error: BaseException | None, where: str) -> CrdtMemoryError | None
         ):
             return StorageError(
                 f"The disk refused access to {where}: {error}. Earlier writes are safe.\n"
-                "hint: check its free space and the directory's permissions, then try again."
+                "hint: check its free space and the directory's permissions, then try again. "
+                "If it is failing, copy the directory to another and run `crdt-memory repair`."
             )
     return None

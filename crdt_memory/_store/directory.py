@@ -1,24 +1,111 @@
-"""A replica's directory: its key file and its database."""
+"""A replica's directory: its key, its database, and a record of whether it has had one.
 
+The file `fleet` is empty beside a key that has never had a replica, and names the fleet once the
+database is safely on disk. So a lost database is never taken for a first start. It is absent beside
+a key that was copied in, or that 0.1.0 made: such a key may join a fleet, and may not found one.
+"""
+
+import fcntl
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from crdt_memory._errors import Invalid, StorageError
+from crdt_memory._errors import Invalid, NotFound, StorageError, Timeout
 from crdt_memory_integrity.keys import KEY_BYTES, SigningKey
+
+from .connection import REPAIR_HINT
 
 KEY_FILE = "key.pem"
 NEXT_KEY_FILE = "next-key.pem"
 DATABASE_FILE = "replica.db"
+FLEET_FILE = "fleet"
 
 
 def holds_replica(directory: Path) -> bool:
-    return os.path.isfile(directory / DATABASE_FILE)
+    """Whether it has one, or seems to have lost one."""
+    return has_database(directory) or (
+        os.path.isfile(directory / KEY_FILE) and recorded_fleet(directory) != b""
+    )
+
+
+def has_database(directory: Path) -> bool:
+    path = directory / DATABASE_FILE
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def recorded_fleet(directory: Path) -> bytes | None:
+    """Empty if the key has never had a replica, and None if nothing says."""
+    try:
+        fleet = bytes.fromhex((directory / FLEET_FILE).read_text())
+    except (OSError, ValueError):
+        return None
+    return fleet if len(fleet) in (0, KEY_BYTES) else None
+
+
+def record_fleet(directory: Path, fleet: bytes) -> None:
+    if recorded_fleet(directory) == fleet:
+        return
+    try:
+        handle, draft = tempfile.mkstemp(dir=directory, prefix=".fleet-")
+        with os.fdopen(handle, "w") as file:
+            file.write(fleet.hex())
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, directory / FLEET_FILE)
+        sync_directory(directory)
+    except OSError as error:
+        raise unusable(directory, error) from None
+
+
+def refusal_to_create(directory: Path, *, joining: bool) -> StorageError | None:
+    """What to raise if the database turns out to be empty. Ask before it is opened."""
+    stored = os.path.exists(directory / DATABASE_FILE)  # First: it is made after the record.
+    recorded = recorded_fleet(directory)
+    if recorded == b"" or (recorded is None and joining and not stored):
+        return None
+    hint = REPAIR_HINT
+    if recorded is None:
+        hint += " If the key has never had a replica, `join` with it, or use a new directory."
+    return StorageError(
+        f"The replica in {directory} has lost its store: {DATABASE_FILE} is "
+        f"{'empty' if stored else 'missing'}.\n{hint}"
+    )
+
+
+def no_replica(directory: Path) -> NotFound:
+    return NotFound(
+        f"There is no replica in {directory}.\n"
+        "hint: check the path, or make one with `crdt-memory init` or `crdt-memory join`."
+    )
+
+
+@contextmanager
+def locked(directory: Path, *, exclusive: bool) -> Iterator[None]:
+    """Those who open a replica share this lock. A repair, which swaps its files, has it alone."""
+    try:
+        handle = os.open(directory, os.O_RDONLY)
+    except OSError as error:
+        raise unusable(directory, error) from None
+    try:
+        try:
+            fcntl.flock(handle, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            doing = "opened or repaired" if exclusive else "repaired"
+            raise Timeout(
+                f"The replica in {directory} is being {doing}.\nhint: try again once that is over."
+            ) from None
+        try:
+            yield
+        finally:
+            fcntl.flock(handle, fcntl.LOCK_UN)  # A forked child would keep it.
+    finally:
+        os.close(handle)
 
 
 def ensure_key(directory: Path) -> SigningKey:
@@ -29,8 +116,9 @@ def ensure_key(directory: Path) -> SigningKey:
     path = directory / KEY_FILE
     try:
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not holds_replica(directory):
-            _write_key(path, SigningKey(os.urandom(KEY_BYTES)))
+        if not path.exists() and not has_database(directory):
+            record_fleet(directory, b"")
+            write_key(path, SigningKey(os.urandom(KEY_BYTES)))
         elif not path.exists():
             raise StorageError(
                 f"The replica in {directory} has lost its key file, {KEY_FILE}.\n"
@@ -42,17 +130,17 @@ def ensure_key(directory: Path) -> SigningKey:
     except (FileExistsError, NotADirectoryError):
         raise Invalid(f"{directory} is not a directory.\nhint: a replica is a directory.") from None
     except OSError as error:
-        raise _unusable(directory, error) from None
+        raise unusable(directory, error) from None
 
 
 def begin_rotation(directory: Path, key: SigningKey) -> None:
     """Put a new key beside the old, before the store names it. Call it under the write lock."""
     try:
         (directory / NEXT_KEY_FILE).unlink(missing_ok=True)
-        _write_key(directory / NEXT_KEY_FILE, key)
+        write_key(directory / NEXT_KEY_FILE, key)
         sync_directory(directory)
     except OSError as error:
-        raise _unusable(directory, error) from None
+        raise unusable(directory, error) from None
 
 
 def finish_rotation(directory: Path, agent: bytes) -> SigningKey | None:
@@ -65,7 +153,7 @@ def finish_rotation(directory: Path, agent: bytes) -> SigningKey | None:
                 sync_directory(directory)
         key = _parse_key(own)
     except OSError as error:
-        raise _unusable(directory, error) from None
+        raise unusable(directory, error) from None
     return key if key.public == agent else None
 
 
@@ -83,7 +171,7 @@ def database_path(directory: Path) -> str:
     return str(path)
 
 
-def _unusable(directory: Path, error: OSError) -> StorageError:
+def unusable(directory: Path, error: OSError) -> StorageError:
     return StorageError(
         f"Cannot use {directory}: {error.strerror}.\nhint: check its permissions and the disk."
     )
@@ -97,7 +185,7 @@ def sync_directory(directory: Path) -> None:
         os.close(handle)
 
 
-def _write_key(path: Path, key: SigningKey) -> None:
+def write_key(path: Path, key: SigningKey) -> None:
     if path.exists():
         return
     pem = key.private.private_bytes(

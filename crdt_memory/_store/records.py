@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 Progress = Callable[[int, int], None]
 """Called during long work with how much is done, and how much there is."""
@@ -66,3 +67,18 @@ class VerifyReport(Report):
     @property
     def ok(self) -> bool:
         return not self.problems and not self.gaps
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RepairReport(Report):
+    """What a repair did. The replica opens afterwards, even if something is `lost`."""
+
+    salvaged: int  # Entries read from the damaged store.
+    fetched: int  # Entries taken from the source.
+    rewritten: int  # This agent's ops whose entries were gone, signed again under the same ids.
+    lost: tuple[Refusal, ...]
+    kept: Path | None  # The folder with the damaged files, if there were any.
+
+    @property
+    def ok(self) -> bool:
+        return not self.lost

@@ -43,6 +43,12 @@ class Refolder:
     def into(self, scratch: Database) -> None:
         self._fold("", scratch, indexing=False)
 
+    def from_tables(self, prefix: str) -> None:
+        """Fold the log that lies in other tables into a store that holds none."""
+        self._db.rows("UPDATE state SET generation = generation + 1")
+        self._db.current.memo.clear()
+        self._fold(prefix, self._db, indexing=True)
+
     def in_place(self) -> bool:
         """Make every derived table anew, and say whether the ops have kept their numbers."""
         db = self._db

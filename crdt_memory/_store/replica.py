@@ -13,7 +13,7 @@ import apsw
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from crdt_memory._errors import Invalid, StorageError
+from crdt_memory._errors import StorageError
 from crdt_memory._lru import Lru
 from crdt_memory._model.policy import Rules
 from crdt_memory_integrity import limits
@@ -29,12 +29,11 @@ from crdt_memory_integrity.entry import (
     sign_entry,
 )
 from crdt_memory_integrity.keys import SigningKey
-from crdt_memory_integrity.names import CONTROL
+from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import level_of
 from crdt_memory_integrity.refusal import Reason, Refused
 
-from . import control_summary, directory, rights, text_index
-from .connection import REPAIR_HINT
+from . import control_summary, directory, opening, rights, text_index
 from .database import Database
 from .draft import Draft, draft, fill_entries, set_voice
 from .erasure import finish_erasures, honour_user_erasures
@@ -46,7 +45,7 @@ from .migration import migrate
 from .queries.fleet import own_head
 from .queries.ops import UnjudgedOps, unjudged_by_id
 from .records import ApplyReport
-from .schema import APPLICATION_ID, STORE_FORMAT, create_tables
+from .schema import AWAITING_SOURCE, STORE_FORMAT, create_tables
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -80,8 +79,12 @@ class Replica:
         name: str | None = None,
         path: Path | None = None,
         world: World = REAL_WORLD,
+        if_empty: Exception | None = None,
     ) -> None:
-        """Open `db`. If it is empty, start a replica of `fleet`, or else found one as `name`."""
+        """Open `db`. If it is empty, start a replica of `fleet`, or else found one as `name`.
+
+        `if_empty` is raised instead, if it is given.
+        """
         self.db = db
         self.key = key
         self.fleet = b""  # Read from the store, below.
@@ -90,6 +93,7 @@ class Replica:
         self.log = Log(db)
         self.listeners: list[Callable[[], None]] = []  # Called, under the lock, after new entries.
         self.embedder: Any = None
+        self.awaits_source = False  # Until a repair has heard from a peer, a write could fork.
         self._services: dict[Callable[..., Any], Any] = {}
         self._lock = threading.RLock()  # Held only to look in the services and the authorities.
         self._authorities: Lru[tuple[int, int], Authority] = Lru(_AUTHORITIES_KEPT)
@@ -97,7 +101,7 @@ class Replica:
         self._rules = Rules(b"", ControlState())
         self._folded = self._scrub_due = self._has_authority = False
         db.after_write = self._after_write
-        self._start(fleet, name)
+        self._start(fleet, name, if_empty)
 
     @classmethod
     def open(
@@ -107,14 +111,24 @@ class Replica:
         fleet: bytes | None = None,
         name: str | None = None,
         durable: bool = False,
+        create: bool = True,
     ) -> "Replica":
+        if not create and not directory.holds_replica(path):
+            raise directory.no_replica(path)
         key = directory.ensure_key(path)
-        db = Database(directory.database_path(path), durable=durable)
-        try:
-            return cls(db, key, fleet=fleet, name=name, path=path)
-        except BaseException:
-            db.close()
-            raise
+        with directory.locked(path, exclusive=False):
+            if_empty: Exception | None = directory.refusal_to_create(path, joining=bool(fleet))
+            if if_empty and not directory.has_database(path):
+                raise if_empty  # SQLite would delete the write-ahead log, which a repair can read.
+            if_empty = if_empty or (None if create else directory.no_replica(path))
+            db = Database(directory.database_path(path), durable=durable)
+            try:
+                replica = cls(db, key, fleet=fleet, name=name, path=path, if_empty=if_empty)
+                directory.record_fleet(path, replica.fleet)
+            except BaseException:
+                db.close()
+                raise
+        return replica
 
     def close(self) -> None:
         """Stop whatever has a `close` among the services, then the database."""
@@ -223,6 +237,12 @@ class Replica:
         """
         if not drafts:
             return
+        if self.awaits_source and space != PRIVATE:
+            raise StorageError(
+                "This replica has lost some of its own entries, and a write could fork its chain.\n"
+                "hint: run `crdt-memory repair PEER`. If no peer is left, `export` what it holds "
+                "and `import` that into a new fleet."
+            )
         with self.folding() as fold:
             needs = {(d.body.get("origin"), d.body.get("user")) for d in drafts}
             grant = grant or self.grant_for(space, needs)
@@ -272,6 +292,8 @@ class Replica:
                         detail = f"this agent has no grant to be sent the space {space!r}"
                         intake.refuse(Refused(Reason.NOT_HELD, detail))
                 report = intake.finish()
+            if self.awaits_source:  # The repair does the rest, once it may write.
+                return report
             if entries and entries[0].header.space == CONTROL:
                 honour_user_erasures(self, before.op, self.world.now())
             finish_erasures(self, before, self.world.now())
@@ -328,7 +350,7 @@ class Replica:
         version = self.db.row("SELECT generation, control FROM state")
         held, summary = self._summary
         if held != version:
-            self._check_format()  # An upgrade rebuilds, perhaps in another process.
+            opening.check_format(self.db)  # An upgrade rebuilds, perhaps in another process.
             summary = control_summary.read(self.db)
             self._keep_policy(summary)
             self._summary = (version, summary)
@@ -352,7 +374,7 @@ class Replica:
                 if of == generation and held < control
             ]
         if not earlier:
-            self._check_format()  # An upgrade rebuilds, perhaps in another process.
+            opening.check_format(self.db)  # An upgrade rebuilds, perhaps in another process.
         held, base = max(earlier, key=lambda pair: pair[0], default=(0, Authority(self.fleet)))
         authority = base.copy()
         query = "SELECT n FROM entries WHERE space = ? AND +n > ? ORDER BY n"
@@ -385,28 +407,20 @@ class Replica:
             for listener in tuple(self.listeners):
                 listener()
 
-    def _start(self, fleet: bytes | None, name: str | None) -> None:
+    def _start(self, fleet: bytes | None, name: str | None, if_empty: Exception | None) -> None:
         db = self.db
-        with db.read():
-            empty = not db.tables("")
-        if empty:
-            with db.write():
+        if opening.is_empty(db):
+            if if_empty:
+                raise if_empty
+            with db.flushing(), db.write():  # The directory is about to say that it has a store.
                 if not db.tables(""):  # Another process may have won.
                     self._create(fleet, name)
         with db.read():
-            version = self._check_format()
-            self.fleet, agent, self._scrub_due = db.row("SELECT fleet, agent, scrub FROM state")
-        if agent != self.key.public and self.path is not None:
-            self.key = directory.finish_rotation(self.path, agent) or self.key
-        if agent != self.key.public:
-            raise StorageError(
-                f"The key in {self.path} is not the one that this replica was made with.\n"
-                f"hint: restore its own {directory.KEY_FILE}."
-            )
-        if fleet is not None and fleet != self.fleet:
-            raise Invalid(
-                f"{self.path} already holds a replica of another fleet.\nhint: use a new directory."
-            )
+            version = opening.check_format(db)
+            self.fleet, agent, self._scrub_due = opening.read_state(db)
+            self.awaits_source = bool(db.tables(AWAITING_SOURCE))
+        self.key = opening.key_of(agent, self.key, self.path)
+        opening.check_fleet(self.fleet, fleet, self.path)
         if version < STORE_FORMAT:
             migrate(db, self.fleet, self.world.decode_entry)
         if self._scrub_due:
@@ -420,14 +434,3 @@ class Replica:
             found = self.draft(CONTROL, {"kind": "found", "name": name or "founder"})
             self.append(CONTROL, [found], level=self.world.level)
         control_summary.rewrite(self.db, self.authority())
-
-    def _check_format(self) -> int:
-        (application,), (version,) = self.db.rows("PRAGMA application_id; PRAGMA user_version")
-        if application != APPLICATION_ID or not self.db.tables("state"):
-            raise StorageError(f"{self.db.location} is not a crdt-memory store.\n{REPAIR_HINT}")
-        if version > STORE_FORMAT:
-            raise StorageError(
-                f"{self.db.location} has format {version}, and this version of crdt-memory reads "
-                f"format {STORE_FORMAT}. It was left untouched.\nhint: upgrade crdt-memory."
-            )
-        return int(version)

@@ -11,6 +11,8 @@ from .database import Database
 
 APPLICATION_ID = 0x43524D45
 STORE_FORMAT = 2
+# This table exists while the agent's own chains may be longer on a peer than they are here.
+AWAITING_SOURCE = "local_awaiting_source"
 
 
 class Link(IntEnum):

@@ -236,7 +236,7 @@ def test_damage_is_found_and_mended(desk):
     database.execute("UPDATE ops SET time = time + 1 WHERE space = 'shared'")
     database.close()
     assert "1 problem" in run("verify", status=1).out
-    assert "crdt-memory rebuild" in run("doctor", status=1).out
+    assert "crdt-memory repair" in run("doctor", status=1).out
     run("rebuild")
     transcript("""
         $ crdt-memory verify

@@ -19,6 +19,8 @@ pytestmark = pytest.mark.usefixtures("desk")
 def use_every_command(call):
     call("init")
     call("status")
+    call("backup", "copy")
+    call("repair", "--dir copy")
     call("doctor")
     call("completion", "bash")
     call("spawn", "billing")

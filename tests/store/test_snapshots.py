@@ -72,6 +72,10 @@ def test_closing_ends_every_connection(founder):
     founder.believe("acme", "plan", "pro")
     assert elsewhere(lambda: founder.get("acme", "plan"))
     founder.close()
-    assert sorted(path.name for path in founder.path.iterdir()) == ["key.pem", "replica.db"]
+    assert sorted(path.name for path in founder.path.iterdir()) == [
+        "fleet",
+        "key.pem",
+        "replica.db",
+    ]
     with pytest.raises(Invalid, match="closed"):
         founder.get("acme", "plan")

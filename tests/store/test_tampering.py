@@ -64,7 +64,7 @@ def test_flipping_any_byte_of_a_stored_entry(founder, table, column):
                 try:
                     assert memory.get("acme", "plan") == right
                 except StorageError as error:
-                    assert "rebuild" in str(error)
+                    assert "repair" in str(error)
             db.rows(f"UPDATE {table} SET {column} = ? WHERE n = ?", stored, n)
         assert memory.verify()
 
