@@ -47,7 +47,8 @@ def move_root(
     """Move the founder's key from this replica to a recovery file.
 
     The replica goes on as an admin, under a new key with the same name and voice. Stop other
-    processes on it first. If this is cut short, run it again.
+    processes on it first. Agents that the founder admitted can then be revoked only with
+    `recover`. If this is cut short, run it again.
 
     Args:
         recovery_file: The file to make, outside the replica's directory.
@@ -60,11 +61,17 @@ def move_root(
         passphrase = read_passphrase(passphrase_file, new=not file.exists())
         moved = recovery.move_root(memory, file, passphrase)
         facts = {"recovery_file": file, "key": memory.key, "moved": moved}
+        level_with_it = sum(m.depth == 1 and not m.revoked for m in memory.fleet.members()) - 1
+    beyond_reach = (
+        f"The founder had admitted {output.count(level_with_it, 'agent')}. This replica cannot "
+        "revoke those, or end their terms: that takes `recover` and the file."
+    )
     common.show(
         facts,
         [
             f"The founder's key is in {file}" if moved else f"It had been moved to {file} already.",
             KEEP_IT_SAFE,
+            [beyond_reach] if level_with_it > 0 else [],
             "Earlier backups of this directory still hold the key: destroy them.",
             _AFTER_A_NEW_KEY,
         ],

@@ -117,6 +117,14 @@ def test_a_moved_founder_keeps_its_voice_and_can_be_replaced(rotations):
     run("verify --dir ops-2")
 
 
+def test_agents_that_the_founder_admitted_take_the_file_to_revoke():
+    run("spawn billing")
+    assert "had admitted 1 agent." in run("move-root root.key").out
+    run("revoke billing", status=1)
+    run("recover root.key --stolen billing --yes --force")
+    assert living("ops") == ["ops", "ops"]
+
+
 def test_peers_find_a_moved_founder_at_its_old_address_after_one_sync():
     with Memory.open("ops") as ops, ops.serve() as server:
         address = server.address
