@@ -86,7 +86,8 @@ def check_recovery(step: StepContext) -> None:
 
 def check_voice(step: StepContext) -> None:
     """One voice never makes a quorum, or disputes a word of its own that it had seen."""
-    founder, subject, limit = step.simulation[0], step.fresh("account"), step.fresh("limit")
+    founder, subject = step.simulation[0], step.fresh("account")
+    limit = step.fresh("limit").replace("-", " ")
     founder.fleet.define(limit, quorum=2)
     voice = step.one([{}, {"voice": step.fresh("desk")}])
 

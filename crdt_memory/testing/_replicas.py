@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import Concatenate, ParamSpec, TypeVar
 
 from crdt_memory._memory import Memory
+from crdt_memory._net.log import ReplicaLog
 from crdt_memory._store import audit, text_index
 from crdt_memory._store.database import Database
 from crdt_memory._store.queries import inspection
@@ -12,12 +13,25 @@ from crdt_memory._store.replica import Replica, World
 from crdt_memory._store.schema import create_tables
 from crdt_memory_integrity.entry import Entry, decode_entry
 from crdt_memory_integrity.keys import SigningKey
+from crdt_memory_sync.log import Changes
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 decode_once = lru_cache(maxsize=4096)(decode_entry)
 """Simulated agents share one process, so one check of a signature serves them all."""
+
+
+class SimulatedLog(ReplicaLog):
+    """The protocol polls at every event. Here one connection makes, and counts, all changes."""
+
+    _polled_at = -1
+
+    def poll(self) -> Changes | None:
+        if self._polled_at == (changes := self._db.sql.total_changes()):
+            return None
+        found, self._polled_at = super().poll(), changes
+        return found
 
 
 def blank(key: SigningKey, fleet: bytes, world: World) -> Replica:

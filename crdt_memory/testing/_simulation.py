@@ -11,7 +11,6 @@ import apsw
 from crdt_memory._errors import Invalid, NotFound, StorageError
 from crdt_memory._fleet import membership
 from crdt_memory._memory import Memory
-from crdt_memory._net.log import ReplicaLog
 from crdt_memory._store import arguments
 from crdt_memory._store.queries import inspection
 from crdt_memory._store.replica import Replica
@@ -285,7 +284,7 @@ class Simulation:
         # Two that rotated while apart each expect the other's old key, except from a seed.
         seeds = known if len(agent.all_keys()) > 1 else known[:1] if lost else []
         gossip = Gossip(
-            ReplicaLog(agent.replica),
+            _replicas.SimulatedLog(agent.replica),
             Random(self._random.getrandbits(64)),
             address=agent.address,
             seeds=[other.address for other in seeds],

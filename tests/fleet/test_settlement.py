@@ -1,6 +1,7 @@
 """Extending a control state gives what settling it anew does, and `replaces` stays short."""
 
 import random
+from collections import Counter
 from copy import deepcopy
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import msgpack
 
 from crdt_memory._fleet import policy_writer
 from crdt_memory_integrity.authority import Authority
+from crdt_memory_integrity.control_state import ROTATION_LABEL
 from crdt_memory_integrity.entry import PERMANENT, sign_entry
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL
@@ -18,11 +20,12 @@ FLEET = KEYS[0].public
 
 
 def history(rng):
-    """Control entries with forks, repeated ops, and revocations of anyone by anyone."""
+    """Control entries with forks, repeated ops, departures, and revocations of any grant."""
     grants, admins, policies, entries = [FLEET], [(KEYS[0], FLEET)], [], []
-    invites = [bytes(32)]
+    invites, writers = [bytes(32)], []
     for _ in range(30):
-        key, grant = rng.choice(admins)
+        departs = bool(writers) and rng.random() < 0.2
+        key, grant = rng.choice(admins[1:] + writers * 2 if departs else admins)
         own = [entry for entry in entries if entry.header.author == key.public]
         holder, heads = rng.choice(KEYS), rng.sample(entries, min(len(entries), 3))
         body = rng.choice(
@@ -43,8 +46,17 @@ def history(rng):
             body = {"kind": "withdraw", "hash": holder.public}
         elif body["kind"] == "grant" and rng.random() < 0.3:
             body["invite"] = rng.choice(invites[-2:])
+        if departs:
+            body = {"kind": "leave", "grant": grant, "heads": {"shared": [rng.randbytes(32)]}}
+            if rng.random() < 0.4:
+                proof = holder.sign(ROTATION_LABEL, FLEET + grant)
+                body |= {"kind": "rotate", "key": holder.public, "proof": proof}
+        elif body["kind"] == "revoke" and writers and rng.random() < 0.5:  # As a confirmation does.
+            body["grant"] = rng.choice(writers)[1]
+            theirs = [entry.hash for entry in entries if entry.header.grant == body["grant"]]
+            body |= {"heads": {CONTROL: theirs[rng.randrange(2) :]}, "until": rng.randrange(99)}
         payloads = [PERMANENT + rng.randbytes(16) + msgpack.packb(body)]
-        if own and rng.random() < 0.1:
+        if own and not departs and rng.random() < 0.1:
             payloads += rng.choice(own).payloads
         parent = rng.choice(own[-2:]) if own else None
         entry = sign_entry(
@@ -61,8 +73,11 @@ def history(rng):
         entries.append(entry)
         op_id = entry.op_ids()[0]
         {"grant": grants, "policy": policies, "invite": invites}.get(body["kind"], []).append(op_id)
-        if body["kind"] == "grant" and body["role"] == "admin":
-            admins.append((holder, op_id))
+        if body["kind"] == "grant":
+            (admins if body["role"] == "admin" else writers).append((holder, op_id))
+        elif body["kind"] == "rotate":
+            grants.append(op_id)
+            (admins if (key, grant) in admins else writers).append((holder, op_id))
     return entries
 
 
@@ -72,7 +87,7 @@ def comparable(state):
 
 
 def test_extending_agrees_with_settling_in_any_order():
-    extended = 0
+    extended, kinds = 0, Counter()
     for seed in range(80):
         rng = random.Random(seed)
         waiting, authority = history(rng), Authority(FLEET)
@@ -91,7 +106,8 @@ def test_extending_agrees_with_settling_in_any_order():
                 (state.policy, state.level) == (unchanged, before.level)
             ), seed
             extended += authority._settled.extended is before
-    assert extended > 150
+            kinds.update(body["kind"] for body in authority.ops_since(before) or ())
+    assert extended > 150 and kinds["leave"] > 10 and kinds["revoke"] > 10
 
 
 def policy_ops(memory):

@@ -1,6 +1,6 @@
 """Plants bugs, one at a time, and shows that the fuzzer finds each.
 
-    python -m tests.fuzzing.planted [--show] [NAME ...]
+    python -m tests.fuzzing.planted [--show] [--theme THEME] [NAME ...]
 
 Each bug swaps one function of the product for a plausible mistake, in this process only.
 """
@@ -9,21 +9,24 @@ import argparse
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from unittest.mock import patch
 
 from crdt_memory import Memory
 from crdt_memory._beliefs import lens
-from crdt_memory._fleet import policy_writer
+from crdt_memory._fleet import departure, policy_writer, revocation
 from crdt_memory._model import policy, visibility
 from crdt_memory._model.op import Status
 from crdt_memory._model.replacement import naming, quorum, slots, statuses, tombstones
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._recall import indexing
 from crdt_memory._store import fold
+from crdt_memory._store.replica import Replica
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import decode_once
 from crdt_memory.testing._schedule import explain, run, shrink
-from crdt_memory_integrity import keys, settlement
+from crdt_memory.testing._themes import THEMES
+from crdt_memory_integrity import authority, control_state, keys, settlement
 from crdt_memory_sync import announce, compare, gaps, link, state
 
 SEEDS_MAX = 1000
@@ -191,6 +194,70 @@ def the_digest_leaves_out_policy(real, self, space="shared", *, policy=False):
     return real(self, space)
 
 
+# Levels, voices, departures and invites
+
+
+@bug(control_state, "level_of")
+def level_2_fields_count_in_format_1(real, body):
+    return 1
+
+
+@bug(Replica, "require_level")
+def a_level_1_fleet_writes_level_2_ops(real, self, level, feature):
+    pass
+
+
+@bug(control_state.Grant, "allows")
+def any_voice_can_be_borrowed(real, self, fleet, body, level):
+    return real(replace(self, voice=body.get("voice")), fleet, body, level)
+
+
+@bug(control_state.Grant, "rotated")
+def a_rotated_key_is_a_new_witness(real, self, op_id, key):
+    return replace(real(self, op_id, key), voice=self.voice)
+
+
+@bug(authority.Authority, "_is_proven")
+def a_rotation_needs_no_proof(real, self, body):
+    return True
+
+
+@bug(settlement, "_depart")
+def only_one_of_two_departures_counts(real, state, grant, entries):
+    return real(state, grant, [min(entries, key=lambda entry: entry.hash)])
+
+
+@bug(departure, "current_heads")
+def a_departure_disowns_earlier_writes(real, replica, key):
+    return {}
+
+
+@bug(fold, "_in_time")
+def an_expiry_voids_unseen_writes(real, header, cutoff):
+    return False
+
+
+@bug(revocation, "_lineage")
+def a_revocation_misses_rotated_keys(real, replica, key):
+    return list(replica.authority().grants_of(key))
+
+
+@bug(revocation, "_confirmed_heads")
+def confirming_a_theft_loses_writes_for_good(real, replica, grant, departure):
+    return dict(departure.heads)
+
+
+@bug(policy.Rules, "hides")
+def a_rotation_ends_a_quarantine(real, self, order, op):
+    return order.hides(self.fleet, op, [op.author])
+
+
+@bug(settlement, "_note_invite")
+def a_withdrawal_is_forgotten(real, state, op_id, body, entry):
+    if body["kind"] != "withdraw":
+        real(state, op_id, body, entry)
+
+
 # The protocol
 
 
@@ -238,10 +305,12 @@ def planted(name):
         decode_once.cache_clear()  # It may remember a forgery as good.
 
 
-def hunt(name, seeds=range(SEEDS_MAX)):
+def hunt(name, seeds=range(SEEDS_MAX), theme=None):
     """The first seed that fails with the bug and passes without it, and how it failed."""
     for seed in seeds:
         scenario = BuiltIn(seed)
+        if theme and theme not in scenario.themes:
+            continue
         with planted(name):
             outcome = run(scenario, scenario.steps)
         if isinstance(outcome.error, AssertionError) and not run(scenario, scenario.steps).error:
@@ -255,12 +324,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help="the default is every bug")
     parser.add_argument("--show", action="store_true", help="shrink and print each failure")
+    parser.add_argument("--theme", choices=THEMES, help="skip the seeds that lack it")
     options = parser.parse_args()
     if unknown := set(options.names) - BUGS.keys():
         parser.error(f"there is no bug {min(unknown)}; the bugs are: {', '.join(BUGS)}")
     missed, started = [], time.process_time()
     for name in options.names or BUGS:
-        if (found := hunt(name)) is None:
+        if (found := hunt(name, theme=options.theme)) is None:
             missed.append(name)
             print(f"{name:48} MISSED in {SEEDS_MAX} schedules", flush=True)
             continue

@@ -44,9 +44,13 @@ def header(ops, **changes):
     return packb(list({**fields, **changes}.values()))
 
 
-def entry(ops, *, signed=None, signature=None, label="entry", **changes):
+def entry(ops, *, signed=None, signature=None, label="entry", key=KEY, **changes):
     signed = signed or header(ops, **changes)
-    return packb([signed, signature or KEY.sign(f"crdt-memory/{label}\0".encode() + signed), ops])
+    return packb([signed, signature or key.sign(f"crdt-memory/{label}\0".encode() + signed), ops])
+
+
+def public(key):
+    return key.public_key().public_bytes_raw()
 
 
 def accepted(name, op, status):
@@ -57,6 +61,107 @@ def accepted(name, op, status):
         "op": hashed("op", FLEET + b"shared" + commitment(op)).hex(),
         "status": status,
     }
+
+
+class Signed:
+    """An entry of format 2 with one op, under the grant that another such entry issued."""
+
+    def __init__(self, body, key=KEY, under=None, after=None, **changes):
+        control = body["kind"] != "claim"
+        op, space = payload(body, int(control)), "@control" if control else "shared"
+        self.position = after.position + 1 if after else 0
+        fields = {"format": 2, "space": space, "author": public(key), "position": self.position}
+        fields |= {"grant": under.op if under else FLEET, "parent": after and after.hash, **changes}
+        self.raw = entry([op], key=key, **fields)
+        self.hash = hashed("entry", header([op], **fields))
+        self.op = hashed("op", public(key) + space.encode() + commitment(op))
+
+
+def history(name, members, *steps):
+    """Each step is an entry, and its op's status at the end, or the reason for refusing it."""
+    return {
+        "name": name,
+        "entries": [{"entry": s.raw.hex(), "op": s.op.hex(), "outcome": end} for s, end in steps],
+        "members": sorted(public(key).hex() for key in (KEY, *members)),
+    }
+
+
+def histories():
+    old, new, thief = (Ed25519PrivateKey.from_private_bytes(bytes([n]) * 32) for n in (1, 2, 3))
+    terms = {"kind": "grant", "key": public(old), "name": "w", "role": "writer"}
+    terms["spaces"] = ["shared"]
+    grant, voiced = Signed(terms), Signed({**terms, "voice": "desk"})
+    early = Signed(CLAIM, old, grant, time=10)
+    late = Signed({**CLAIM, "value": "free"}, old, grant, early, time=11)
+    ends = {"grant": grant.op, "heads": {"shared": [early.hash]}}
+
+    def rotation(key, prover, **changes):
+        proof = prover.sign(b"crdt-memory/rotate\0" + FLEET + grant.op)
+        body = {"kind": "rotate", **ends, "key": public(key), "proof": proof, **changes}
+        return Signed(body, old, grant)
+
+    def revocation(**fields):
+        return Signed({"kind": "revoke", **ends, **fields}, after=grant), "valid"
+
+    leave, rotate = {"kind": "leave", **ends}, rotation(new, new)
+    start, as_old = [(grant, "valid"), (early, "valid")], {**CLAIM, "voice": public(old)}
+    invite = Signed(
+        {"kind": "invite", "hash": bytes(32), "role": "writer", "uses": 1, "expires": 0}
+    )
+    return [
+        history(
+            "an op must repeat its grant's voice, in format 2",
+            [old],
+            (voiced, "valid"),
+            (Signed({**CLAIM, "voice": "desk"}, old, voiced), "valid"),
+            (Signed(CLAIM, old, voiced), "void"),
+            (Signed({**CLAIM, "voice": "other"}, old, voiced), "void"),
+            (Signed({**CLAIM, "value": 1, "voice": "desk"}, old, voiced, format=1), "void"),
+        ),
+        history("a voice in format 1", [], (Signed({**terms, "voice": "desk"}, format=1), "void")),
+        history("leaving", [], *start, (late, "void"), (Signed(leave, old, grant), "valid")),
+        history(
+            "a writer's other control entries",
+            [old],
+            *start,
+            (Signed(leave, old, grant, format=1), "not-granted"),
+            (Signed({**leave, "grant": FLEET}, old, grant), "not-granted"),
+            (Signed({"kind": "upgrade"}, old, grant), "not-granted"),
+        ),
+        history(
+            "a rotated key speaks for the old one",
+            [new],
+            *start,
+            (late, "void"),
+            (rotate, "valid"),
+            (Signed(as_old, new, rotate), "valid"),
+            (Signed(CLAIM, new, rotate), "void"),
+        ),
+        history("a bad proof", [old], *start, (rotation(new, old), "valid"), (late, "valid")),
+        history(
+            "two departures both count",
+            [new, thief],
+            *start,
+            (rotate, "valid"),
+            (rotation(thief, thief, heads={}), "valid"),
+        ),
+        history(
+            "a rotation that a revocation does not accept",
+            [],
+            *start,
+            (rotate, "void"),
+            (Signed(as_old, new, rotate), "void"),
+            revocation(),
+        ),
+        history("an expiry", [], *start, (late, "void"), revocation(heads={}, until=10)),
+        history(
+            "a use of an invite",
+            [old],
+            (invite, "valid"),
+            (Signed({**terms, "invite": invite.op}, after=invite), "valid"),
+        ),
+        history("a use of no invite", [], (Signed({**terms, "invite": invite.op}), "valid")),
+    ]
 
 
 def vectors():
@@ -124,6 +229,7 @@ def vectors():
             accepted("the same claim with no body", [commitment(op)], "gap"),
             *(accepted(name, bad, "ignored") for name, bad in ignored.items()),
         ],
+        "histories": histories(),
         "refused": [
             {"name": name, "entry": raw.hex(), "reason": reason}
             for name, (raw, reason) in refused.items()

@@ -4,6 +4,7 @@ import pytest
 
 from crdt_memory._model.op import Status
 from crdt_memory._store.database import Database
+from crdt_memory._store.queries.inspection import unjudged_all
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.entry import sign_entry
 from crdt_memory_integrity.keys import SigningKey, is_weak
@@ -39,6 +40,22 @@ def test_accepted(replica, vector):
 def test_refused(replica, vector):
     report = replica.ingest([bytes.fromhex(vector["entry"])])
     assert (report.taken, [refusal.reason for refusal in report.refused]) == (0, [vector["reason"]])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("vector", VECTORS["histories"], ids=lambda vector: vector["name"])
+def test_histories(replica, vector, order):
+    steps = vector["entries"]
+    reports = [replica.ingest([bytes.fromhex(step["entry"])]) for step in steps[::order]]
+    refusals = sorted(refusal.reason for report in reports for refusal in report.refused)
+    with replica.db.read():
+        ops = [op for op in unjudged_all(replica.db) if op.kind != "found"]
+    held = {op.id.hex(): Status(op.status).name.lower() for op in ops}
+    expected = {step["op"]: step["outcome"] for step in steps}
+    assert held == {op: end for op, end in expected.items() if end != "not-granted"}
+    if order == 1:  # An entry that had to wait is dropped with no report.
+        assert refusals == [end for end in expected.values() if end == "not-granted"]
+    assert sorted(key.hex() for key in replica.control().members) == vector["members"]
 
 
 def test_signing_gives_the_published_bytes(replica):
