@@ -1,6 +1,6 @@
 """Members that go: they rotate their keys, leave or expire, while admins revoke them."""
 
-from crdt_memory._fleet import membership
+from crdt_memory._fleet import departure, membership
 from crdt_memory._fleet.revocation import end_due_grants
 from crdt_memory_integrity.names import SHARED
 
@@ -17,7 +17,7 @@ def rotate(step: StepContext) -> None:
 
 
 def leave(step: StepContext) -> None:
-    step.agent.leave()
+    departure.leave(step.agent._replica)
 
 
 def race_departure(step: StepContext) -> None:

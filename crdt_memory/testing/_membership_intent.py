@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from crdt_memory._fleet import membership
+from crdt_memory._fleet import departure, membership
 from crdt_memory._fleet.revocation import end_due_grants
 from crdt_memory._memory import Memory
 from crdt_memory._model.op import Status
@@ -60,7 +60,7 @@ def check_departure(step: StepContext) -> None:
             exchange(founder, agent)
         written.append(agent.remember("The last word").id)
         if not expiry:
-            agent.rotate_key() if ending == "rotate" else agent.leave()
+            agent.rotate_key() if ending == "rotate" else departure.leave(agent._replica)
         for entry in entries_of(agent):
             if entry.header.space == CONTROL:
                 hand(founder, entry)
