@@ -160,12 +160,14 @@ class _Repair:
         db.sql.executemany("INSERT OR IGNORE INTO honoured VALUES (?)", ids)
 
     def _is_alone(self) -> bool:
-        """Whether the fleet has never had another key, so that no peer can hold anything."""
-        salvage, me = self._salvage, self.replica.key.public
+        """Whether the fleet has never had another replica, so that no peer can hold anything."""
+        replica, salvage = self.replica, self._salvage
+        control, me = replica.control(), replica.key.public
         agents, whole = salvage.table("derived_agents")
-        keys = {me, *salvage.authors, *self.replica.control().names, *(r.values[0] for r in agents)}
-        known = whole or not own_chains.may_be_short(self.replica, salvage, CONTROL)
-        return self.replica.fleet == me and keys == {me} and known
+        keys = {replica.fleet, *salvage.authors, *control.names, *(r.values[0] for r in agents)}
+        others = keys - {me, *control.predecessors.get(me, ())}
+        known = whole or not own_chains.may_be_short(replica, salvage, CONTROL)
+        return known and all(map(control.is_offline, others))
 
     def _name_founder(self, level: int) -> None:
         replica = self.replica

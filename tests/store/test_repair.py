@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -77,7 +78,10 @@ def test_with_no_source_a_short_chain_takes_no_write_until_there_is_one(founder,
     assert len(founder.beliefs()) == 42 and founder.verify().forks == ()
 
 
-def test_a_fleet_of_one_needs_no_source_and_names_what_is_gone(founder):
+@pytest.mark.parametrize("rotated", [False, True])
+def test_a_fleet_of_one_needs_no_source_and_names_what_is_gone(founder, rotated):
+    if rotated:
+        founder.rotate_key()
     ids = write(founder)
     founder.close()
     zero_page_with(founder.path, b"plan-39-")
@@ -165,6 +169,24 @@ def test_a_store_of_format_1_keeps_its_local_tables(tmp_path):
 
     with Memory.open(tmp_path / "sound") as sound, Memory.open(tmp_path / "damaged") as mended:
         assert held(mended) == held(sound) and all(held(mended)) and mended.verify()
+
+
+def test_scattered_damage_is_mended(tmp_path):
+    build(tmp_path / "original", 10)
+    for seed in range(8):
+        folder, random = tmp_path / str(seed), Random(seed)
+        shutil.copytree(tmp_path / "original", folder)
+        content = bytearray((folder / "agent/replica.db").read_bytes())
+        used = [at for at, byte in enumerate(content[: 30 * PAGE_BYTES]) if byte]
+        for at in random.sample(used, 150):
+            content[at] = random.randrange(256)
+        (folder / "agent/replica.db").write_bytes(content)
+        Memory.repair(folder / "agent", folder / "peer")
+        with Memory.open(folder / "agent") as agent, Memory.open(folder / "peer") as peer:
+            agent.believe("acme", "plan", "pro")
+            agent.sync(peer)
+            assert agent.digest() == peer.digest() and agent.verify(), seed
+            assert peer.verify().forks == (), seed
 
 
 def test_a_repair_that_cannot_go_on_changes_nothing(founder, spawn, tmp_path):
