@@ -31,6 +31,7 @@ NEWEST = attrgetter("when", "id", "part")
 
 
 class _Term(NamedTuple):
+    text: str
     rarity: float
     impacts: dict[Passage, float]
     most: float  # The most that it adds to any passage.
@@ -50,7 +51,7 @@ class KeywordMatch:
             rarity = math.log(1 + (total - len(impacts) + 0.5) / (len(impacts) + 0.5))
             self._rarities += rarity
             if impacts:
-                terms.append(_Term(rarity, impacts, rarity * most))
+                terms.append(_Term(term, rarity, impacts, rarity * most))
         self._terms = sorted(terms, key=lambda term: -term.rarity)[:TERMS_SCORED_MAX]
 
     def best(self, size: int, allowed: Allowed | None) -> list[Passage]:
@@ -82,6 +83,10 @@ class KeywordMatch:
         members = list(pool)
         scores = _sum_of(self._terms, members)
         return dict(compress(zip(members, scores, strict=True), scores))
+
+    def held(self, passage: Passage) -> dict[str, float]:
+        """The terms that a passage holds, each with its share of the query's rarity."""
+        return {t.text: t.rarity / self._rarities for t in self._terms if passage in t.impacts}
 
     def coverage(self, pool: Iterable[Passage]) -> dict[Passage, float]:
         """The share of the query's rarity that each of these passages holds."""

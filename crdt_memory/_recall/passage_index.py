@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from crdt_memory._model.op import Op
 from crdt_memory._store.text import PASSAGES_MAX
 
+from .graph_index import GraphIndex
 from .passage import Passage, passages_of
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class PassageIndex:
         self.positions: list[Passage | None] = []  # None where one was removed.
         self.by_row: dict[int, Passage] = {}
         self.by_subject: defaultdict[str, set[Passage]] = defaultdict(set)
+        self.graph = GraphIndex()
         self.constraints: set[Passage] = set()
         self.speakers: dict[str, int] = {}
         self.chars = 0
@@ -108,6 +110,7 @@ class PassageIndex:
         self.by_row[passage.row] = passage
         self.unembedded[passage] = None
         self._count(passage, 1)
+        self.graph.add(passage)
         for subject in passage.subjects:
             self.by_subject[subject].add(passage)
         if passage.thread is not None:
@@ -122,6 +125,7 @@ class PassageIndex:
         self._vacant.append(passage.position)
         self.unembedded.pop(passage, None)
         self._count(passage, -1)
+        self.graph.remove(passage)
         self.constraints.discard(passage)
         for subject in passage.subjects:
             self.by_subject[subject].discard(passage)

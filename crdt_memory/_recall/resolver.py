@@ -17,6 +17,7 @@ from crdt_memory._store.text import split
 from crdt_memory_integrity import origins
 
 from .belief_hits import BeliefHits, Found
+from .crowded_slots import CrowdedSlots
 from .hit import Hit
 
 
@@ -31,6 +32,7 @@ class Resolver:
         self._beliefs: dict[SlotName, Belief | None] = {}
         self._weighed: dict[SlotName, BeliefHits | None] = {}
         self._dissent: dict[SlotName, dict[bytes, Found]] = {}
+        self._crowded = CrowdedSlots(lens)
         self._split: dict[bytes, list[str]] = {}
 
     def is_unverified(self, hit: Hit) -> bool:
@@ -43,6 +45,9 @@ class Resolver:
         if not lens.counts(op):
             return None
         name = lens.slots.name_of(op)
+        if found := self._crowded.hit_for(op, name):
+            self.sources[found.hit.id] = found.ids
+            return found
         # An op that its slot leaves out was replaced long ago.
         status = lens.status(op) if name is None else lens.slot(name).status.get(op.id)
         if status not in (LIVE, PROPOSED) or lens.archives(op):
@@ -72,7 +77,7 @@ class Resolver:
             return
         op = self._op(hit.id)
         name = self.lens.slots.name_of(op)
-        dissent = self.dissent(name) if name else {}
+        dissent = self.dissent(name) if name and name not in self._crowded else {}
         if name is None or not dissent:
             return
         tally = self.lens.tally(name)

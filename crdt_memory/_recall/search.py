@@ -17,6 +17,7 @@ from crdt_memory._store.arguments import to_datetime
 
 from . import packing, query, signals
 from .belief_hits import Found
+from .chain_hits import ChainHits
 from .keywords import NEWEST, KeywordMatch
 from .passage import Passage, passages_of
 from .passage_index import PassageIndex, Spread
@@ -34,8 +35,6 @@ if TYPE_CHECKING:
 
 POOL_MIN = 30
 WHOLE_THREAD_MAX = 500  # Scoring this many is quicker than sifting the store for them.
-HOP_SEEDS = 5
-HOP_FANOUT = 50
 
 
 def named_speaker(text: str, indexes: list[PassageIndex]) -> str | None:
@@ -82,7 +81,7 @@ class Search:
         pool, exhausted = self._gather(size)
         while True:
             rejected = len(self._rejected)
-            scorer = self._score(pool)
+            scorer = self._scorer(pool)
             hits = self._judge(scorer, pool)
             enough = sum(not is_unverified(hit) for hit in hits) >= request.k
             if len(self._rejected) == rejected and (enough or exhausted):
@@ -100,6 +99,10 @@ class Search:
             relevance = Relevance(self._keywords.coverage(pool), cosines)
             best = max((hit.score for hit in hits), default=0.0)
             hits = [replace(hit, relevance=relevance.of(hit.score, best)) for hit in hits]
+            chains = ChainHits(
+                self._resolver, self._indexes, request, self._keywords, self._resolve
+            )
+            hits = chains.among(hits, pool, all_of(self._filters), self._excluded)
             hits = [hit for hit in hits if hit.relevance >= request.min_relevance]
         return packing.ration(self._with_counterparts(hits), request.k, is_unverified)
 
@@ -155,41 +158,9 @@ class Search:
         held = (passage for index in self._indexes for passage in index.by_row.values())
         return heapq.nlargest(size, filter(allowed, held), key=NEWEST)
 
-    def _score(self, pool: set[Passage]) -> Scorer:
-        """Score the pool, after adding to it what its best relations lead to."""
-        scorer = self._scorer(pool)
-        leaders = sorted(scorer.match, key=lambda p: (scorer.match[p], p.id), reverse=True)
-        linked: dict[Passage, float] = {}
-        for seed in leaders[:HOP_SEEDS]:
-            for passage in self._hop(seed):
-                linked.setdefault(passage, scorer.match[seed])
-        if not pool.issuperset(linked):
-            pool.update(linked)
-            scorer = self._scorer(pool)
-        scorer.linked = linked
-        return scorer
-
     def _scorer(self, pool: set[Passage]) -> Scorer:
         vectors = self._vectors.scores(list(pool)) if self._vectors else {}
         return Scorer(self._cues, self._keywords.scores(pool), vectors)
-
-    def _hop(self, seed: Passage) -> Iterator[Passage]:
-        """What is known about the ends of a relation that the query does not name itself."""
-        found = self._resolve(seed) if seed.other is not None else None
-        if found is None or seed.other is None or self._resolver.is_unverified(found.hit):
-            return
-        for end in (*seed.subjects, seed.other):
-            if not signals.mentions(self._cues.lowered, end):
-                known = [p for name in self._names(end) for p in self._about(name)]
-                wanted = [
-                    p for p in filter(all_of(self._filters), known) if p not in self._rejected
-                ]
-                latest = heapq.nlargest(HOP_FANOUT, wanted, key=NEWEST)
-                yield from (passage for passage in latest if passage is not seed)
-
-    def _about(self, subject: str) -> Iterator[Passage]:
-        for index in self._indexes:
-            yield from index.by_subject.get(subject, ())
 
     def _aliases_in(self, text: str) -> list[str]:
         """The other names of the subjects that a query names."""

@@ -18,7 +18,6 @@ from .passage import Passage
 NEIGHBOURS = ((-1, 0.2), (1, 0.1), (-2, 0.2), (2, 0.2))
 THREAD = 0.6  # Times the best match in its thread.
 ALONE = 0.8  # Times its own match, in place of those two, for a passage with no thread.
-GRAPH = 0.5  # Times the match of a relation that leads to its subject.
 NAMED = 0.5  # The query names its speaker or subject.
 DATE = 0.6  # The query names its date.
 LENGTH = 0.1  # For each deviation by which a speaker's turn is longer than most, up to two.
@@ -73,7 +72,6 @@ class Scorer:
         self.match = dict(self._keywords)
         for passage, score in self._vectors.items():
             self.match[passage] = self.match.get(passage, 0.0) + score
-        self.linked: dict[Passage, float] = {}  # The match of the best relation that leads to each.
         self._best_of_run: dict[int, float] = {}
         for passage, score in self.match.items():
             if passage.run is not None and score > self._best_of_run.get(id(passage.run), 0.0):
@@ -87,8 +85,6 @@ class Scorer:
             why["keywords"] = score
         if score := self._vectors.get(passage):
             why["vectors"] = score
-        if score := self.linked.get(passage):
-            why["graph"] = GRAPH * score
         if (run := passage.run) is not None:
             near = 0.0
             for offset, weight in NEIGHBOURS:
