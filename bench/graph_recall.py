@@ -71,24 +71,26 @@ def proofs(folder):
 
 
 def crowding(count):
-    """One store, in which each query is put of a subject with 20 relations and one with `count`."""
-    sizes = {"oak": 20, "elm": count}
-    facts = []
-    for name, size in sizes.items():
-        facts += [(f"{name[0]}u{n}", "works_at", f"{name}corp") for n in range(size)]
-        facts += [(f"{name}shop", "sells", f"{name[0]}p{n}") for n in range(size)]
-        facts += [(f"{name}corp", "based_in", "oslo"), (f"{name}shop", "based_in", "rome")]
+    """A subject with 20 relations, alone and then beside one with `count`, and that one."""
+
+    def facts(name, size):
+        yield from ((f"{name[0]}u{n}", "works_at", f"{name}corp") for n in range(size))
+        yield from ((f"{name}shop", "sells", f"{name[0]}p{n}") for n in range(size))
+        yield from ((f"{name}corp", "based_in", "oslo"), (f"{name}shop", "based_in", "rome"))
+
     queries = [
         "who works at {0}corp?",
         "where is the employer of {1}u7 based?",
         "what does {0}shop sell?",
         "where is the seller of {1}p7 based?",
     ]
-    with relating(facts) as memory:
+    few = list(facts("oak", 20))
+    print(f"{'CPU ms':<40}{'20, alone':>12}{'20, beside':>12}{count:>12,}")
+    with relating(few) as small, relating([*few, *facts("elm", count)]) as large:
         for query in queries:
-            few, many = (cpu_ms(memory, query.format(name, name[0])) for name in sizes)
-            shown = query.format("X", "X")
-            print(f"{shown:<40}{few:7.1f} ms{many:8.1f} ms{many / few:6.1f}x", flush=True)
+            cases = (small, "oak"), (large, "oak"), (large, "elm")
+            times = (cpu_ms(memory, query.format(name, name[0])) for memory, name in cases)
+            print(f"{query.format('X', 'X'):<40}" + "".join(f"{ms:12.1f}" for ms in times))
 
 
 def cpu_ms(memory, query):

@@ -136,21 +136,30 @@ def check_digests(step: StepContext) -> None:
 
 
 def check_hidden_text(step: StepContext) -> None:
-    """Notes that are quarantined, before or after they are written, move no score or relevance."""
+    """What is quarantined, before or after it is written, moves no score, relevance or path."""
     founder, origin = step.simulation[0], step.fresh("web:spam")
     view = view_of(founder, SHARED, step.one(step.vocabulary.users))
     for text in ("A refund takes five days", "Ask acme", "Lunch is at noon", "It rains"):
         view.remember(text)
+    start, middle = step.fresh("depot"), step.fresh("truck")
+    view.relate(start, "loads", middle)
+    view.relate(middle, "driver", "dana")
 
     def scores() -> Answers:
         hits = view.recall("acme refund spam")
-        return {f"the score of {hit.id[:8]}": (hit.score, hit.relevance) for hit in hits}
+        return {
+            **{f"the score of {hit.id[:8]}": (hit.score, hit.relevance) for hit in hits},
+            "the chains": view.recall(f"who drives for {start}?"),
+            "the paths": view.traverse(start, direction="both"),
+        }
 
     before, order_at = scores(), step.one([0, 3])
     for turn in range(4):
         if turn == order_at:
             founder.guard.quarantine(origin=origin)
         founder.remember(f"acme refund spam {turn}", origin=origin)
+        ends = [(start, f"spam {turn}"), (f"spam {turn}", middle)][turn % 2]
+        founder.relate(ends[0], "loads", ends[1], origin=origin)
         if step.chance(0.3):
             scores()  # So that a cache has to follow the order.
     check_same("Hidden text moved a score", "before", before, "after", scores())
