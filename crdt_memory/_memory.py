@@ -21,7 +21,14 @@ from ._live.loops import entered_twin, twin
 from ._net.nodes import Nodes
 from ._net.records import SyncReport
 from ._net.repairing import repair
-from ._net.verbs import InviteVerbs, NetworkVerbs, join_by_invite, sync_once
+from ._net.verbs import (
+    InviteVerbs,
+    NetworkVerbs,
+    join_by_invite,
+    leave_fleet,
+    send_last_writes,
+    sync_once,
+)
 from ._recall.notes import Claims
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
 from ._store import arguments, directory
@@ -271,9 +278,13 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         peer = source._replica if isinstance(source, Memory) else source
         return repair(_directory(path), peer, timeout, progress)
 
-    def leave(self) -> None:
-        """End this agent's membership, for good. All that it has written stays valid."""
-        departure.leave(self._replica)
+    def leave(self, *, timeout: arguments.Duration = 30) -> bool:
+        """End this agent's membership, for good. All that it has written stays valid.
+
+        It sends its last writes to a peer, and then its departure, or raises `Timeout`; calling
+        again resumes. If it knows no peer's address, it warns and returns False: carry its `delta`.
+        """
+        return leave_fleet(self._replica, timeout)
 
     def rotate_key(self) -> str:
         """Go on under a new key, with the same voice and terms, and return that key.
@@ -311,8 +322,15 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         return AsyncMemory(self)
 
     def close(self) -> None:
-        """Stop serving and release the files. Closing twice is harmless."""
-        self._replica.close()
+        """Stop serving and release the files. Closing twice is harmless.
+
+        A memory that came from `join`, or is serving, first spends up to 5 s sending the writes
+        that no peer holds, and logs a warning if some stay unsent.
+        """
+        try:
+            send_last_writes(self._replica)
+        finally:
+            self._replica.close()
 
     def __enter__(self) -> Self:
         return self

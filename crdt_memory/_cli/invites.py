@@ -13,7 +13,7 @@ from .options import COMMON, Common, OrDash, text_or_input
 
 
 def register(app: App) -> None:
-    add(app, FLEET, invites, withdraw)
+    add(app, FLEET, invites, withdraw, leave)
 
 
 def invites(*, common: Common = COMMON) -> None:
@@ -42,6 +42,23 @@ def withdraw(invite: OrDash, /, *, revoke_joined: bool = False, common: Common =
     fate = "; none of them is a member now" if revoke_joined and ended.joined else ""
     joined = output.count(len(ended.joined), "agent")
     common.show(ended, f"Withdrew {ended.id[:8]}. {joined} had joined by it{fate}.")
+
+
+def leave(*, timeout: str = "30s", common: Common = COMMON) -> None:
+    """Send this agent's last writes to a peer, and end its membership for good.
+
+    All that it has written stays valid. If no peer can be reached, it fails, and can be run again.
+
+    Args:
+        timeout: How long to try to send the writes, and then the departure.
+
+    Examples:
+        crdt-memory leave --dir fleet/worker
+    """
+    with common.memory() as memory:
+        delivered = memory.leave(timeout=timeout)
+    held = "A peer holds all that it wrote." if delivered else "No peer has been told."
+    common.show({"delivered": delivered}, f"This agent has left its fleet. {held}")
 
 
 def _table(found: list[Invitation]) -> Iterator[Text]:

@@ -18,14 +18,26 @@ from .revocation import current_heads
 def leave(replica: Replica) -> None:
     """Leaving again changes nothing."""
     with replica.db.write():
-        replica.require_level(2, "Leaving")
-        control, me = replica.control(), replica.key.public
-        if any(control.depths[grant.id] == 0 for grant in control.members.get(me, ())):
-            raise Denied(
-                "The founder cannot leave: no other key can replace the admins that it made.\n"
-                "hint: move its key to a recovery file first, with `crdt-memory move-root`."
-            )
+        check_may_leave(replica)
         depart(replica, lambda grant: {"kind": "leave"})
+
+
+def has_departed(replica: Replica) -> bool:
+    """Whether this key ended its own membership."""
+    with replica.db.read():
+        control, me = replica.control(), replica.key.public
+        grants = replica.authority().grants_of(me)
+        return me not in control.members and any(g.id in control.departures for g in grants)
+
+
+def check_may_leave(replica: Replica) -> None:
+    replica.require_level(2, "Leaving")
+    control, me = replica.control(), replica.key.public
+    if any(control.depths[grant.id] == 0 for grant in control.members.get(me, ())):
+        raise Denied(
+            "The founder cannot leave: no other key can replace the admins that it made.\n"
+            "hint: move its key to a recovery file first, with `crdt-memory move-root`."
+        )
 
 
 def rotate(replica: Replica) -> bytes:

@@ -11,8 +11,8 @@ from crdt_memory._store.feed import LogChanges
 from crdt_memory._store.log import Head
 from crdt_memory._store.queries.fleet import chains_of, first_entry_of
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.authority import Grant
 from crdt_memory_integrity.control_state import Cutoff
+from crdt_memory_integrity.authority import ControlState, Grant
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body
 
@@ -90,6 +90,24 @@ def end_due_grants(replica: Replica) -> int:
     return len(bodies)
 
 
+class GrantExpiry:
+    """Calls `end_due_grants` only if the members have changed, or the first of them is due."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._checked: ControlState | None = None
+        self._next = inf
+
+    def run(self) -> None:
+        control, now = self._replica.control(), self._replica.world.now()
+        if control is self._checked and now < self._next:
+            return
+        end_due_grants(self._replica)
+        ends = (grant.expires for grants in control.members.values() for grant in grants)
+        self._checked = control
+        self._next = min((end for end in ends if end is not None and end > now), default=inf)
+
+
 def current_heads(replica: Replica, key: bytes) -> dict[str, list[bytes]]:
     """The ends of a key's chains, as this replica holds them."""
     spaces = [space for space, _ in chains_of(replica.db, [key])]
@@ -110,7 +128,8 @@ def _due(replica: Replica) -> list[Body]:
         {"kind": "revoke", "grant": g.id, "heads": current_heads(replica, key), "until": now}
         for key, grants in control.members.items()
         for g in grants
-        if g.expires is not None and g.expires <= now and control.depths[g.id] > mine
+        if control.depths[g.id] > mine
+        if (g.expires is not None and g.expires <= now) or _outlives_its_twin(replica, g)
     ]
     return confirmed + expired
 
@@ -125,6 +144,11 @@ def _confirmed_heads(replica: Replica, grant: bytes, departure: Cutoff) -> dict[
         space: sorted({*held.get(space, ()), *departure.heads.get(space, ())[:_BRANCHES_KEPT]})
         for space in sorted({*held, *departure.heads})
     }
+def _outlives_its_twin(replica: Replica, grant: Grant) -> bool:
+    """A joiner whose first try was cut short may hold two admins' grants, and know of only one."""
+    twins = replica.authority().grants_of(grant.key) if grant.invite else ()
+    ended = replica.control().revocations
+    return any(twin.invite == grant.invite and twin.id in ended for twin in twins)
 
 
 def _lineage(replica: Replica, key: bytes) -> list[Grant]:

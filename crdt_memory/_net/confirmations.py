@@ -62,9 +62,10 @@ def holders_of_number(replica: Replica, space: str, number: int) -> list[bytes]:
     """Like `holders`. Call inside a transaction."""
     db, query = replica.db, "SELECT peer, hash FROM local_confirmed WHERE space = ?"
     confirmed = dict(db.rows(query, space)) if _has_table(db, "local_confirmed") else {}
-    stored = replication.entries(db, list(confirmed.values()))
+    members = readers(replica, space)
+    stored = replication.entries(db, [confirmed[key] for key in members if key in confirmed])
     enough = {one.hash for one in stored if one.number >= number}
-    return [key for key in readers(replica, space) if confirmed.get(key) in enough]
+    return [key for key in members if confirmed.get(key) in enough]
 
 
 class ConfirmationWriter:
@@ -75,7 +76,7 @@ class ConfirmationWriter:
 
     def __init__(self, replica: Replica) -> None:
         self._db = replica.db
-        self._key = replica.key.public
+        self._replica = replica
         self._last_change: int | None = None
         self._stored: dict[bytes, Confirmed] = {}  # By peer: what its rows were written from.
 
@@ -112,10 +113,11 @@ class ConfirmationWriter:
         else:
             old = dict(db.rows(query, peer))
         named = {(space, one) for space in spaces for one in holds.hashes[space]}
+        own_keys = self._replica.control().keys_of(self._replica.key.public)
         new = {
             one.space: one.hash
             for one in replication.entries(db, [entry_hash for _, entry_hash in named])
-            if one.author == self._key and (one.space, one.hash) in named
+            if one.author in own_keys and (one.space, one.hash) in named
         }
         if compared:  # A peer restored from a backup holds less than it once did.
             for space in old.keys() - new.keys():

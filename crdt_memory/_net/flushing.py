@@ -57,7 +57,10 @@ class _LatestWrites:
         end, last_change = replication.log_end(db), confirmations.last_change(db)
         if not self._is_continued_by(end, last_change):
             self._reset()
-        written = replication.last_written(db, replica.key.public, after=self.end.entry)
+        written: dict[str, int] = {}
+        keys = replica.control().keys_of(replica.key.public)
+        for key in keys[-1:] if self.end.entry else keys:  # Earlier keys write no more.
+            written |= replication.last_written(db, key, after=self.end.entry)
         self.numbers.update(written)
         changed = set(written)
         if self._last_change is not None:
@@ -85,6 +88,13 @@ class _LatestWrites:
         )
 
 
+def unsent(replica: Replica) -> list[str]:
+    """The spaces in which no other reader is known to hold this agent's latest entry."""
+    latest = replica.service(_LatestWrites)
+    with latest.current():
+        return latest.short_of(1)
+
+
 def flush(replica: Replica, wanted: int, timeout: float) -> list[str]:
     """It reads the stored confirmations, so it works whichever process is serving."""
     latest, nodes, me = replica.service(_LatestWrites), replica.service(Nodes), replica.key.public
@@ -100,7 +110,10 @@ def flush(replica: Replica, wanted: int, timeout: float) -> list[str]:
                 if space not in targets:
                     targets[space] = latest.numbers[space]
                 if targets[space] > start.entry:
-                    targets[space] = replication.last_of_chain(replica.db, (space, me), start.entry)
+                    targets[space] = max(
+                        replication.last_of_chain(replica.db, (space, key), start.entry)
+                        for key in replica.control().keys_of(me)
+                    )
                 holders = confirmations.holders_of_number(replica, space, targets[space])
                 needed = min(wanted, len(confirmations.readers(replica, space)))
                 if targets[space] and len(holders) < needed:

@@ -15,8 +15,9 @@ from crdt_memory_sync.relay.location import Location
 
 from . import relay
 from .invites import parse_invite
+from .nodes import Nodes
 from .one_shot import sync_over_network
-from .served_addresses import callable_address
+from .served_addresses import callable_address, remember_admins
 
 INVITE_VARIABLE = "CRDT_MEMORY_INVITE"
 
@@ -44,8 +45,11 @@ def join(
     recorded = directory.recorded_fleet(path) if directory.holds_replica(path) else b""
     replica = Replica.open(path, fleet=invite.fleet, durable=durable)
     db, empty = replica.db, False
+    nodes = replica.service(Nodes)
+    nodes.joined, nodes.relay = True, location
     try:
         with db.write():
+            remember_admins(replica, addresses)
             if replica.key.public in replica.control().names and not db.tables(_UNFINISHED):
                 return replica
             db.rows(f"CREATE TABLE IF NOT EXISTS {_UNFINISHED} (unused)")

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from crdt_memory._errors import StorageError
 from crdt_memory._store.replica import Replica
+
+if TYPE_CHECKING:
+    from crdt_memory_sync.relay.location import Location
 
 
 class RunningNode(Protocol):
@@ -23,6 +26,10 @@ class Nodes:
 
     def __init__(self, replica: Replica) -> None:
         self.running: list[RunningNode] = []
+        # What this handle was told of the network, for sending its last writes.
+        self.joined = False
+        self.seeds: list[str] = []
+        self.relay: Location | None = None
 
     def close(self) -> None:
         for running in tuple(self.running):

@@ -75,6 +75,9 @@ class Relay:
     def wake(self) -> None:
         self._driver.wake()
 
+    def record_now(self) -> None:
+        """It records after every pass."""
+
     def stop(self) -> None:
         self._driver.stop()
         with suppress(CrdtMemoryError):  # A full disk must not keep a server from stopping.
@@ -173,6 +176,19 @@ def _raise_if_failed(
             f"{cannot}: the invite's issuer has not answered. The request waits on the relay.\n"
             "hint: try again, in the same directory, once the issuer has served with this relay."
         )
+
+
+def send(replica: Replica, location: Location, timeout: float) -> None:
+    """Like `flush`, but if this process is not serving, it connects for just that long."""
+    nodes = replica.service(Nodes)
+    if nodes.running:
+        return flush(replica, timeout)
+    nodes.running.append(relay := Relay(replica, location))
+    try:
+        return flush(replica, timeout)
+    finally:
+        nodes.running.remove(relay)
+        relay.stop()
 
 
 def flush(replica: Replica, timeout: float) -> None:

@@ -1,4 +1,4 @@
-"""Addresses: checking those that callers give, and remembering where this replica is served."""
+"""Addresses: checking those that callers give, and remembering where replicas are served."""
 
 from crdt_memory._errors import Invalid
 from crdt_memory._store.replica import Replica
@@ -9,6 +9,7 @@ from . import relay_store
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS local_served (address TEXT PRIMARY KEY, open INTEGER);
 CREATE TABLE IF NOT EXISTS local_usual_port (port INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS local_admin_addresses (address TEXT PRIMARY KEY);
 """
 
 
@@ -74,6 +75,20 @@ def stopped_serving(replica: Replica, address: str, *, for_good: bool) -> None:
     change = "DELETE FROM local_served" if for_good else "UPDATE local_served SET open = 0"
     with replica.db.write():
         replica.db.rows(change + " WHERE address = ?", address)
+
+
+def remember_admins(replica: Replica, addresses: list[str]) -> None:
+    """Those that a joiner was given. It has met only one of them."""
+    with replica.db.write():
+        replica.db.rows(_SCHEMA + "DELETE FROM local_admin_addresses")
+        for address in addresses:
+            replica.db.rows("INSERT INTO local_admin_addresses VALUES (?)", address)
+
+
+def admins(replica: Replica) -> list[str]:
+    db, query = replica.db, "SELECT address FROM local_admin_addresses ORDER BY rowid"
+    with db.read():
+        return [at for (at,) in db.rows(query)] if db.tables("local_admin_addresses") else []
 
 
 def served_at(replica: Replica, *, required: bool = True) -> str:

@@ -2,10 +2,12 @@
 
 import socket
 import threading
+import time
 from contextlib import ExitStack, suppress
 from random import Random
 
 from crdt_memory._errors import CrdtMemoryError, Invalid
+from crdt_memory._fleet.revocation import GrantExpiry
 from crdt_memory._store import arguments
 from crdt_memory._store.queries import replication
 from crdt_memory._store.replica import Replica
@@ -21,6 +23,8 @@ from .nodes import Nodes, starting
 
 _WATCH_SECONDS_MIN = 0.01
 _WATCH_SECONDS_MAX = 0.05
+_EXPIRY_SECONDS = 1
+_CATCH_UP_SECONDS = 2  # Before the first expiry, so that a restarted admin hears its peers first.
 _BACKLOG = 256
 
 
@@ -46,6 +50,8 @@ def start(
         log, random = ReplicaLog(replica), Random(replica.world.random(16))
         gossip = Gossip(log, random, address=public or bound, seeds=called, known=known)
         ephemeral = port == 0 and public is None
+        nodes = replica.service(Nodes)
+        nodes.seeds, nodes.relay = called, location or nodes.relay
         with starting():
             node = Node(replica.key, gossip, listener=listener)
             return ServingNode(replica, node, log, public or guess, location, ephemeral=ephemeral)
@@ -55,7 +61,10 @@ def start(
 
 
 class ServingNode:
-    """A node and any relay, woken by this process's writes at once, and by others' in 50 ms."""
+    """A node and any relay, woken by this process's writes at once, and by others' in 50 ms.
+
+    On an admin's replica it also ends the grants that are due.
+    """
 
     def __init__(
         self,
@@ -115,6 +124,7 @@ class ServingNode:
     def _watch(self) -> None:
         """Look often while another process is writing, and ever less often once it has stopped."""
         db, seen, wait = self._replica.db, None, _WATCH_SECONDS_MIN
+        expiry, expire_at = GrantExpiry(self._replica), time.monotonic() + _CATCH_UP_SECONDS
         while not self._stopped.wait(wait):
             wait = next_wait(wait, _WATCH_SECONDS_MIN, _WATCH_SECONDS_MAX, factor=1.02)
             with suppress(CrdtMemoryError):  # The node meets the same error, and reports it.
@@ -127,6 +137,10 @@ class ServingNode:
                 if end not in (seen, self._log.polled_to):
                     seen, wait = end, _WATCH_SECONDS_MIN
                     self._node.wake()
+                if time.monotonic() >= expire_at:
+                    expire_at = time.monotonic() + _EXPIRY_SECONDS
+                    with db.patience(_WATCH_SECONDS_MAX):
+                        expiry.run()
 
 
 def _bind_as_before(replica: Replica, host: str) -> socket.socket:

@@ -10,6 +10,7 @@ from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import SHARED
 
+from .nodes import Nodes
 from .records import Drift, Invitation, SyncReport
 
 _DAY_SECONDS = 24 * 60 * 60
@@ -51,6 +52,21 @@ def sync_once(
         return one_shot.sync_in_process(replica, other, seconds, progress)
     address = served_addresses.peer_address(other)
     return one_shot.sync_over_network(replica, address, seconds, progress)
+
+
+def leave_fleet(replica: Replica, timeout: arguments.Duration) -> bool:
+    from . import delivery
+
+    return delivery.leave(replica, _seconds(timeout))
+
+
+def send_last_writes(replica: Replica) -> None:
+    """Only for a handle that has joined, or is serving: any other never touches the network."""
+    nodes = replica.service(Nodes)
+    if nodes.joined or nodes.running:
+        from . import delivery
+
+        delivery.before_closing(replica)
 
 
 class NetworkVerbs:

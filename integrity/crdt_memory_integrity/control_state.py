@@ -185,6 +185,13 @@ class ControlState:
         said = self.policy.get(OFFLINE, {}).get(key, ())
         return any(op.author == key and op.depth == 0 and op.value is True for op in said)
 
+    def keys_of(self, key: bytes) -> list[bytes]:
+        """The keys that a key was rotated from, oldest first, and then itself."""
+        keys = [key]
+        while (earlier := self.predecessors.get(keys[0])) and earlier not in keys:
+            keys.insert(0, earlier)
+        return keys
+
     def in_good_standing(self, grant: bytes) -> bool:
         """Whether a grant exists and is not revoked, so that every entry under it is valid."""
         return grant in self.depths and grant not in self.revocations

@@ -95,9 +95,22 @@ def confirm(state: State, link: PeerLink, head: Head) -> None:
     whole = not any(one in link.lacks for one in reversed(mine))
     if whole:
         link.rejected.pop(head.chain, None)
-    if head.author == state.key and (whole or len(mine) == 1):
-        # On a forked chain no one entry stands for the rest, so it counts only as a whole.
-        link.confirmed.put(head.space, tuple(one.hash for one in (mine if whole else (head,))))
+    if head.author in (own_keys := state.control.keys_of(state.key)):
+        _confirm_own(state, link, head, own_keys)
+
+
+def _confirm_own(state: State, link: PeerLink, head: Head, keys: list[bytes]) -> None:
+    """A key's entries count once the peer holds all those of the keys that it was rotated from."""
+    held: tuple[Head, ...] = ()
+    for key in keys:
+        mine = tuple(state.heads.of((head.space, key)))
+        if any(one in link.lacks for one in reversed(mine)):
+            # On a forked chain no one entry stands for the rest, so it counts only as a whole.
+            held = (head,) if key == head.author and len(mine) == 1 else held
+            break
+        held = mine or held
+    if held:
+        link.confirmed.put(head.space, tuple(one.hash for one in held))
 
 
 def reset_link(state: State, link: PeerLink) -> None:

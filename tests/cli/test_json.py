@@ -94,6 +94,7 @@ def use_every_command(call):
         call("flush", "--dir billing")
     call("drift")
     call("withdraw", call("invites")[0]["id"])
+    call("leave", "--dir kit")
     call("revoke", "kit")
     call("erase", f"--claim {first}")
     call("verify")

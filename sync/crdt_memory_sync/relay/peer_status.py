@@ -5,9 +5,10 @@ from .delivery import DeliveryTracker
 
 
 class ReaderStatus:
-    def __init__(self, delivery: DeliveryTracker, own_key: bytes, reader: bytes) -> None:
+    def __init__(self, delivery: DeliveryTracker, own_keys: list[bytes], reader: bytes) -> None:
+        """`own_keys` are this agent's, oldest first."""
         self._delivery = delivery
-        self._own_key = own_key
+        self._own_keys = own_keys
         self._reader = reader
         self._changed = delivery.watch()
         self._confirmed = Confirmed()
@@ -37,4 +38,9 @@ class ReaderStatus:
         self._ahead[space] = sum(lead for lead in leads if lead > 0)
         self._behind[space] = -sum(lead for lead in leads if lead < 0)
         self._times[space] = report.time if report else 0
-        self._confirmed.put(space, tuple(one for _, one in theirs.get(self._own_key, ())))
+        held: tuple[bytes, ...] = ()
+        for key in self._own_keys:
+            held = tuple(one for _, one in theirs.get(key, ())) or held
+            if max(theirs.get(key, ()), default=(-1,))[0] < heads.top((space, key)):
+                break
+        self._confirmed.put(space, held)

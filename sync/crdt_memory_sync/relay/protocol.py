@@ -159,7 +159,8 @@ class RelayProtocol:
         heard, self._heard, time = self._heard, set(), self._clock()
         members = sorted(filter(self._is_member, heard))
         for key in set(members) - self._statuses.keys():
-            self._statuses[key] = ReaderStatus(self._delivery, self._log.key, key)
+            own_keys = self._control.keys_of(self._log.key)
+            self._statuses[key] = ReaderStatus(self._delivery, own_keys, key)
         found = [self._statuses[key].at(time) for key in members]
         self._ahead = (self._ahead - heard) | {one.key for one in found if one.key and one.ahead}
         return found
