@@ -11,8 +11,8 @@ from crdt_memory._store.feed import LogChanges
 from crdt_memory._store.log import Head
 from crdt_memory._store.queries.fleet import chains_of, first_entry_of
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.control_state import Cutoff
 from crdt_memory_integrity.authority import ControlState, Grant
+from crdt_memory_integrity.control_state import Cutoff
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body
 
@@ -144,6 +144,8 @@ def _confirmed_heads(replica: Replica, grant: bytes, departure: Cutoff) -> dict[
         space: sorted({*held.get(space, ()), *departure.heads.get(space, ())[:_BRANCHES_KEPT]})
         for space in sorted({*held, *departure.heads})
     }
+
+
 def _outlives_its_twin(replica: Replica, grant: Grant) -> bool:
     """A joiner whose first try was cut short may hold two admins' grants, and know of only one."""
     twins = replica.authority().grants_of(grant.key) if grant.invite else ()
