@@ -8,6 +8,7 @@ acknowledged if `leave` or `flush` returned.
 """
 
 import argparse
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -26,19 +27,6 @@ from crdt_memory import Memory
 with Memory.open(sys.argv[1]) as admin:
     print(admin.serve(peers=sys.argv[2:]).address, flush=True)
     sys.stdin.read()
-"""
-_WORKER = """
-import sys
-from crdt_memory import Memory
-path, number, leaves = sys.argv[1], int(sys.argv[2]), sys.argv[3] == "True"
-with Memory.join(path) as worker:
-    worker.believe(f"job {number}", "done", True)
-    worker.believe("api", "state", sys.argv[4])
-    if leaves:
-        assert worker.leave()
-if not leaves:
-    with Memory.open(path) as closed:
-        closed.flush(timeout=0.01)
 """
 _TIMED = """
 import sys, time
@@ -62,6 +50,8 @@ class Outcome(NamedTuple):
 
 
 def churn(folder: Path, workers: int, at_once: int, member_ttl: float) -> Outcome:
+    processes = multiprocessing.get_context("forkserver")  # Imports would be most of the time.
+    processes.set_forkserver_preload(["crdt_memory._net.delivery", "crdt_memory_sync.node"])
     with ExitStack() as stack:
         with Memory.open(folder / "founder") as founder:
             for name in ("first", "second"):
@@ -81,11 +71,10 @@ def churn(folder: Path, workers: int, at_once: int, member_ttl: float) -> Outcom
         def work(number: int, state: str = "up") -> bool:
             if number == workers // 2:
                 killed.kill()
-            arguments = folder / f"worker-{number}", number, number % 10 != 1, state
-            done = _python(_WORKER, *arguments, invite=line)
-            if done.returncode:
-                print(f"worker {number}: {done.stderr.strip()[-300:]}", file=sys.stderr)
-            return not done.returncode
+            arguments = folder / f"worker-{number}", line, number, state
+            (process := processes.Process(target=_work, args=arguments)).start()
+            process.join()
+            return process.exitcode == 0
 
         with ThreadPoolExecutor(at_once) as pool:
             acknowledged = [n for n, ok in enumerate(pool.map(work, range(workers - 1))) if ok]
@@ -125,6 +114,16 @@ def history(folder: Path, past: int) -> tuple[float, float]:
     return join, write
 
 
+def _work(path: Path, line: str, number: int, state: str) -> None:
+    with Memory.join(path, line) as worker:
+        worker.believe(f"job {number}", "done", True)
+        worker.believe("api", "state", state)
+        if number % 10 != 1:
+            sys.exit(0 if worker.leave() else 1)
+    with Memory.open(path) as closed:
+        closed.flush(timeout=0.01)
+
+
 def _living(memory: Memory) -> set[str]:
     return {member.name for member in memory.fleet.members() if not member.revoked}
 
@@ -132,7 +131,7 @@ def _living(memory: Memory) -> set[str]:
 def _python(program: str, *arguments: object, invite: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-c", program, *map(str, arguments)]
     environment = {**os.environ, "CRDT_MEMORY_INVITE": invite}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
 
 
 def _serve(stack: ExitStack, path: Path, *peers: str) -> tuple[subprocess.Popen[str], str]:

@@ -188,9 +188,9 @@ class ControlState:
     def keys_of(self, key: bytes) -> list[bytes]:
         """The keys that a key was rotated from, oldest first, and then itself."""
         keys = [key]
-        while (earlier := self.predecessors.get(keys[0])) and earlier not in keys:
-            keys.insert(0, earlier)
-        return keys
+        for each in keys:
+            keys += [old for old in self.predecessors.get(each, ()) if old not in keys]
+        return keys[::-1]
 
     def in_good_standing(self, grant: bytes) -> bool:
         """Whether a grant exists and is not revoked, so that every entry under it is valid."""
