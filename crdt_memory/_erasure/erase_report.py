@@ -42,8 +42,11 @@ def mentions(replica: Replica, targets: Collection[Op], named: str | None) -> It
 
 
 def ever_sent(replica: Replica, spaces: Collection[str]) -> tuple[str, ...]:
-    """The other agents that were ever granted one of these spaces."""
-    grants = replica.authority().grants.values()
+    """The other agents that were ever granted one of these spaces, and have not left or expired."""
+    control = replica.control()
+    expired = {g for g, ends in control.revocations.items() if any(end.until for end in ends)}
+    gone = expired | control.departures.keys()
+    grants = [grant for grant in replica.authority().grants.values() if grant.id not in gone]
     return _names(replica, {grant.key for grant in grants if any(map(grant.reads, spaces))})
 
 

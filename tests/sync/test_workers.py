@@ -160,6 +160,7 @@ def test_a_serving_admin_ends_an_expired_member_and_keeps_its_writes(founder, jo
     founder._replica.world = World(now=lambda: time.time_ns() // 1000 + 61 * 10**6)
     eventually(lambda: "worker" not in living(founder))
     assert founder.get("api", "state").value == "down"
+    assert founder.erase(subject="api").unconfirmed == ()
 
 
 def test_a_grant_that_the_joiner_never_saw_ends_when_it_leaves(founder, spawn, join, tmp_path):
