@@ -12,7 +12,7 @@ from ._beliefs.viewpoint import Viewpoint
 from ._erasure import erasing
 from ._errors import Denied, Invalid
 from ._files.verbs import UserFileVerbs
-from ._fleet import departure, membership
+from ._fleet import departure, membership, releases
 from ._fleet.verbs import FleetVerbs
 from ._guard.verbs import Guard
 from ._live.aio import AsyncFleet, AsyncView
@@ -159,6 +159,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
                 membership.check_granted(replica, key, terms)
             else:
                 membership.admit(replica, key, name, terms)
+            releases.learn(replica, [releases.own_statement(child._replica)])
             control = replica.control()
             with replica.db.read():
                 held = [s for s in replica.log.spaces() if s != CONTROL and control.reads(key, s)]

@@ -144,10 +144,11 @@ class EraseReport(Report):
     unconfirmed: tuple[str, ...]  # Agents that are not known to hold the erasure.
     scrubbed: bool  # False if another process kept the bytes in the write-ahead log for now.
     dry_run: bool
+    unreadable: tuple[str, ...] = ()  # Ids of ops that stay unread, and may be about the target.
 
     @property
     def ok(self) -> bool:
-        return self.scrubbed
+        return self.scrubbed and not self.unreadable
 
 
 def side_text(value: Any, belief: Belief) -> str:

@@ -6,7 +6,7 @@ from cyclopts import App
 
 from crdt_memory import Memory, RepairReport, VerifyReport
 
-from . import output, wording
+from . import compatibility, output, wording
 from .commands import UPKEEP, add
 from .network import directory_or_address
 from .options import COMMON, Common
@@ -27,8 +27,11 @@ def verify(*, common: Common = COMMON) -> None:
     """
     with common.memory() as memory, output.progress("Verifying") as progress:
         report = memory.verify(progress=progress)
-    advice = "Run `crdt-memory repair PEER`." if report.problems else GAPS_ADVICE
-    common.show(report, _audit(report, "Verified", advice))
+        damaged = any(problem.reason != "unreadable" for problem in report.problems)
+        members = [] if damaged else memory.fleet.members()
+    advice = "Run `crdt-memory repair PEER`." if damaged else GAPS_ADVICE
+    versions = [f"Versions: {compatibility.versions(members)}."] if members else []
+    common.show(report, [_audit(report, "Verified", advice), versions])
 
 
 def rebuild(*, common: Common = COMMON) -> None:
@@ -92,5 +95,8 @@ def _audit(report: VerifyReport, did: str, advice: str) -> Iterator[Printable]:
     yield wording.refusals("problem", report.problems)
     yield output.some([line(("gap: ", "red"), f"op {op[:12]} has no body") for op in report.gaps])
     yield output.some([line(("fork: ", "yellow"), fork) for fork in report.forks])
-    if not report.ok:
+    if report.unreadable:
+        unread = f"{count(report.unreadable, 'op')}, with no effect here; `members` shows whose"
+        yield line(("unreadable: ", "yellow"), unread)
+    if report.gaps or any(problem.reason != "unreadable" for problem in report.problems):
         yield advice

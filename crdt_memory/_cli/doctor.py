@@ -3,6 +3,7 @@
 import os
 import platform
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -12,11 +13,11 @@ from typing import Literal
 import apsw
 from cyclopts import App
 
-from crdt_memory import CrdtMemoryError, Memory, __version__
+from crdt_memory import CrdtMemoryError, Member, Memory, __version__
 from crdt_memory._internal.replicas import KEY_FILE, SQLITE_REMEDY, holds_replica, sqlite_fault
 from crdt_memory._internal.reports import Report
 
-from . import output
+from . import compatibility, output
 from .audit import GAPS_ADVICE
 from .commands import UPKEEP, add
 from .options import COMMON, Common
@@ -37,6 +38,7 @@ _EXTRAS = {
     "nats": ("nats",),
     "langgraph": ("langgraph",),
 }
+_NAMESAKES_MIN = 3
 _FREE_BYTES_MIN = 100_000_000
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "fuse.sshfs")
 
@@ -143,25 +145,54 @@ def _file_system(path: Path) -> str:
 def _log(memory: Memory) -> Iterator[Finding]:
     with output.progress("Verifying") as progress:
         report = memory.verify(progress=progress)
-    faults = [*map(str, report.problems), *(f"op {op[:12]} has no body" for op in report.gaps)]
+    alarms = [problem for problem in report.problems if problem.reason == "unreadable"]
+    damage = [problem for problem in report.problems if problem not in alarms]
+    faults = [*map(str, damage), *(f"op {op[:12]} has no body" for op in report.gaps)]
     if faults:
-        mend = "Run `crdt-memory repair PEER`." if report.problems else GAPS_ADVICE
+        mend = "Run `crdt-memory repair PEER`." if damage else GAPS_ADVICE
         yield Finding("log", "problem", f"{count(len(faults), 'fault')}; first, {faults[0]}", mend)
     else:
         yield Finding("log", "ok", f"{count(report.entries, 'entry', 'entries')} verified")
+    for alarm in alarms:
+        advice = "If this is the latest release, roll that admin back with `revoke --after`."
+        yield Finding("control", "problem", alarm.detail, advice)
+    if report.unreadable:
+        detail = f"{count(report.unreadable, 'op')} cannot be read by this release"
+        yield Finding("ops", "warning", detail, "Upgrade crdt-memory. `members` shows whose.")
     for fork in report.forks:
         advice = "Its directory was copied or restored, or its key stolen. If stolen, revoke it."
         yield Finding("fork", "warning", fork, advice)
 
 
 def _fleet(memory: Memory) -> Iterator[Finding]:
-    current = [member for member in memory.fleet.members() if not member.revoked]
+    members = memory.fleet.members()
+    current = [member for member in members if not member.revoked]
     me = next((member for member in current if member.key == memory.key), None)
     if me is None:
         advice = "Ask an admin for an invite, and join in a new directory."
         yield Finding("fleet", "problem", f"{memory.name} is revoked or was never admitted", advice)
     else:
         yield Finding("fleet", "ok", f"{me.name} ({me.role}), of {count(len(current), 'member')}")
+    yield _versions(current, memory.fleet.level)
+    yield from _namesakes(members)
+
+
+def _versions(current: list[Member], level: int) -> Finding:
+    detail = f"level {level}: {compatibility.versions(current)}"
+    if level == 1:
+        how = "Once all run 0.2, `crdt-memory upgrade` on an admin turns on the newer features."
+        return Finding("members", "note", detail, how)
+    fine = all(member.version != "0.1" for member in current)
+    return _judge("members", fine, detail, "warning", "0.1 is refused. Upgrade crdt-memory there.")
+
+
+def _namesakes(members: list[Member]) -> Iterator[Finding]:
+    """Keys that have gone count too, since their words still do."""
+    for name, keys in Counter(one.name for one in members if one.voice is None).items():
+        if keys >= _NAMESAKES_MIN:
+            detail = f"{keys:,} keys are called {name} and have no voice, so each is a witness"
+            advice = "If they are one program, grant its next keys with one --voice."
+            yield Finding("voice", "warning", detail, advice)
 
 
 def _peers(memory: Memory) -> Iterator[Finding]:
@@ -173,6 +204,12 @@ def _peers(memory: Memory) -> Iterator[Finding]:
     connected = sum(peer.connected for peer in peers)
     yield Finding("peers", "ok", f"{len(peers):,} known, {connected:,} connected")
     for peer in peers:
+        if peer.clock_skew:
+            detail = f"{peer.name}'s clock is {compatibility.skew(peer.clock_skew)}"
+            advice = (
+                "Set its clock, or this machine's if all are off alike: expiry depends on both."
+            )
+            yield Finding("clock", "warning", detail, advice)
         if peer.error:
             where = "`crdt-memory drift` shows how far apart you are."
             yield Finding("peer", "warning", f"{peer.name}: {peer.error.detail}", where)

@@ -70,5 +70,9 @@ def _erasure(report: EraseReport, subject: str | None) -> Iterator[Printable]:
         yield f"{what} yet confirmed by {others}. Each erases when it syncs."
     if others and subject is not None:
         yield "What they wrote about it and have not yet sent stays: erase again after they sync."
+    if report.unreadable:
+        yield line(("This release cannot read these, so they stay, whoever they are about:", "red"))
+        yield output.some([f"  {wording.short(op_id)}" for op_id in report.unreadable])
+        yield "Upgrade crdt-memory and erase again, or erase each with --claim."
     if not report.scrubbed:
         yield line(("Another process keeps the bytes on disk until its read ends.", "red"))

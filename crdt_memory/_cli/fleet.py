@@ -43,7 +43,7 @@ WRITER = Terms()
 
 
 def members(*, common: Common = COMMON) -> None:
-    """List the fleet's agents, revoked ones too.
+    """List the fleet's agents, revoked ones too, and the release that each was seen to run.
 
     Examples:
         crdt-memory members
@@ -269,19 +269,28 @@ def _standing(member: Member) -> str:
 
 
 def _members_table(found: list[Member], own_key: str) -> Iterator[Text]:
+    voiced = any(member.voice for member in found)
     return output.table(
-        ["name", "key", "role", "spaces", ""],
+        ["name", "key", "role", "spaces", "version", *["voice"] * voiced, ""],
         (
             [
                 (member.name, "bold"),
                 wording.short(member.key),
                 ("revoked", "red") if member.revoked else member.role,
                 "all" if member.role == "admin" else ", ".join(member.spaces),
-                ("this agent" if member.key == own_key else "", "dim"),
+                member.version or "?",
+                *[member.voice or "-"] * voiced,
+                _remark(member, own_key),
             ]
             for member in found
         ),
     )
+
+
+def _remark(member: Member, own_key: str) -> tuple[str, str]:
+    if member.unreadable:
+        return output.count(member.unreadable, "unreadable op"), "yellow"
+    return "this agent" if member.key == own_key else "", "dim"
 
 
 def _revocation(report: RevokeReport) -> str:

@@ -14,7 +14,7 @@ from rich.text import Text
 from crdt_memory import Drift, Invalid, Memory
 from crdt_memory._web import require_extra, serve_http
 
-from . import output
+from . import compatibility, output
 from .commands import SYNC, add
 from .options import COMMON, Common
 from .output import count, line
@@ -127,6 +127,8 @@ def flush(
 def drift(*, common: Common = COMMON) -> None:
     """Show how far each peer is ahead or behind, in entries, and when it was last heard.
 
+    A member whose clock is over a minute from this machine's is listed with the difference.
+
     Examples:
         crdt-memory drift
     """
@@ -181,8 +183,11 @@ def _report_peers(memory: Memory, common: Common, stop: Event) -> None:
 
 def _standing(peer: Drift) -> tuple[str, str]:
     state = "connected" if peer.connected else "not connected"
-    if peer.error:
-        return f"{state} ({peer.error.detail})", "yellow"
+    faults = [peer.error.detail] if peer.error else []
+    if peer.clock_skew:
+        faults.append(f"its clock is {compatibility.skew(peer.clock_skew)}")
+    if faults:
+        return f"{state} ({'; '.join(faults)})", "yellow"
     return state, "green" if peer.connected else "dim"
 
 

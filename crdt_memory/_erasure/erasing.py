@@ -15,6 +15,7 @@ from crdt_memory._store.erasure import (
     write_erasure,
 )
 from crdt_memory._store.queries import erasure as queries
+from crdt_memory._store.queries.levels import unreadable_erasable_ids
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL
@@ -48,6 +49,7 @@ def erase(
                 raise _not_the_author(len(others), chosen=others[0] in chosen)
             erasures[space] = eraser.plan(ops)
         mentions = tuple(erase_report.mentions(replica, targets, subject or user))
+        unreadable = unreadable_erasable_ids(replica.db) if claim is None else []
         spaces = set(erasures)
         if not dry_run:
             for space, erasure in erasures.items():
@@ -66,6 +68,7 @@ def erase(
         unconfirmed=unconfirmed,
         scrubbed=dry_run or replica.scrub(),
         dry_run=dry_run,
+        unreadable=tuple(op_id.hex() for op_id in unreadable),
     )
 
 

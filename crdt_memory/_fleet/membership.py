@@ -1,17 +1,19 @@
 """Granting, and finding members."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from crdt_memory._errors import Invalid, NotFound
 from crdt_memory._model.op import name_hash, signer_id
 from crdt_memory._store import arguments
+from crdt_memory._store.queries.levels import unreadable_ops
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.rights import voice_of_key
 from crdt_memory_integrity import keys
 from crdt_memory_integrity.names import CONTROL, PRIVATE, exact
 from crdt_memory_integrity.ops import ROLES, Body
 
+from . import releases
 from .records import Member
 
 _KEY = re.compile("[0-9a-fA-F]{64}")
@@ -57,14 +59,14 @@ def admit(replica: Replica, key: bytes, name: str, terms: Body) -> Member:
                 )
             body |= {} if held is None else {"voice": held}
         replica.append(CONTROL, [replica.draft(CONTROL, body)])
-        return _member(replica, key)
+        return _members(replica, [key])[0]
 
 
 def check_granted(replica: Replica, key: bytes, terms: Body) -> None:
     """Raise unless the key was at some time granted just these terms."""
     with replica.db.read():
         if not any(grant.has_terms(terms) for grant in replica.authority().grants_of(key)):
-            member = _member(replica, key)
+            (member,) = _members(replica, [key])
             raise Invalid(
                 f"{member.name!r} exists, as {member.role} on other terms. Nothing was changed.\n"
                 "hint: open it as it is; or `admit` it for more, or `revoke` it first for less."
@@ -83,7 +85,7 @@ def parse_key(key: object) -> bytes:
 
 def members(replica: Replica) -> list[Member]:
     with replica.db.read():
-        found = [_member(replica, key) for key in replica.control().names]
+        found = _members(replica, replica.control().names)
     return sorted(found, key=lambda member: (member.depth, member.name, member.key))
 
 
@@ -122,7 +124,13 @@ def find_voice(replica: Replica, agent: Member | str) -> bytes:
         return signer_id(replica.fleet, voice_of_key(authority, key) or key)
 
 
-def _member(replica: Replica, key: bytes) -> Member:
+def _members(replica: Replica, wanted: Collection[bytes]) -> list[Member]:
+    versions = {key: seen.version for key, seen in releases.seen(replica, wanted).items()}
+    unreadable = unreadable_ops(replica.db)
+    return [_member(replica, key, versions.get(key), unreadable[key]) for key in wanted]
+
+
+def _member(replica: Replica, key: bytes, version: str | None, unreadable: int) -> Member:
     control = replica.control()
     current = control.members.get(key)
     grants = current or replica.authority().grants_of(key)
@@ -137,4 +145,6 @@ def _member(replica: Replica, key: bytes) -> Member:
         depth=min((control.depths[g.id] for g in grants if g.id in control.depths), default=0),
         revoked=not current,
         voice=voice.hex() if isinstance(voice, bytes) else voice,
+        version=version,
+        unreadable=unreadable,
     )

@@ -1,6 +1,6 @@
 """What the fleet's verbs return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crdt_memory._store.records import Report
 
@@ -16,6 +16,10 @@ class Member:
     depth: int  # Grants from the founder. Only a shallower admin can revoke it.
     revoked: bool  # Also if it has left, or has rotated to another key.
     voice: str | None = None  # Whom it speaks for: a label, or the agent's first key.
+    # What this replica has seen, so no part of equality: the release that it runs, such as "0.2",
+    # and how many of its ops cannot be read here.
+    version: str | None = field(default=None, compare=False)
+    unreadable: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

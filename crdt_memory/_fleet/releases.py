@@ -72,7 +72,9 @@ def saw_0_1(replica: Replica, key: bytes) -> None:
     replica.db.rows("INSERT OR IGNORE INTO local_releases VALUES (NULL, ?, 1, '0.1', NULL)", key)
 
 
-def statements_since(replica: Replica, after: int | None) -> tuple[list[Statement], int]:
+def statements_since(
+    replica: Replica, after: int | None, count: int
+) -> tuple[list[Statement], int]:
     """Other members' statements learnt after a cursor, and the next cursor. None is the present."""
     db = replica.db
     with db.read():
@@ -80,11 +82,12 @@ def statements_since(replica: Replica, after: int | None) -> tuple[list[Statemen
             return [], 0
         (last,) = db.row("SELECT ifnull(max(n), 0) FROM local_releases")
         rows = db.rows(
-            "SELECT key, level, version, signature FROM local_releases"
+            "SELECT n, key, level, version, signature FROM local_releases"
             " WHERE n > ? AND signature NOT NULL ORDER BY n",
             last if after is None else after,
         )
-        return [row for row in rows if row[0] in replica.control().members], last
+        rows = [row for row in rows if row[1] in replica.control().members][:count]
+        return [row[1:] for row in rows], rows[-1][0] if len(rows) == count else last
 
 
 def seen(replica: Replica, wanted: Collection[bytes]) -> dict[bytes, Seen]:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from crdt_memory._errors import StorageError
+from crdt_memory._fleet import releases
 from crdt_memory._store.queries import replication
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Refused
-from crdt_memory_sync.log import Chain, Changes, Head, Page, PeerStatus, Problem, Spaces
+from crdt_memory_sync.log import Chain, Changes, Head, Page, PeerStatus, Problem, Release, Spaces
 from crdt_memory_sync.messages import LOCATOR_HASHES_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX
 from crdt_memory_sync.state import logger
 
@@ -27,12 +28,22 @@ class ReplicaLog:
     def __init__(self, replica: Replica) -> None:
         self.key = replica.key.public
         self.fleet = replica.fleet
+        self.release = releases.own_statement(replica)
         self._replica = replica
         self._db = replica.db
         self._paths = Paths(replica.db)
         self._confirmations = ConfirmationWriter(replica)
         self.polled_to = replication.LogEnd()
         self._ingested = False
+
+    def now(self) -> int:
+        return self._replica.world.now()
+
+    def releases(self, after: int | None, count: int) -> tuple[list[Release], int]:
+        return releases.statements_since(self._replica, after, count)
+
+    def learn_releases(self, stated: Sequence[Release]) -> None:
+        releases.learn(self._replica, stated)
 
     def poll(self) -> Changes | None:
         db, last = self._db, self.polled_to.entry
@@ -48,7 +59,7 @@ class ReplicaLog:
             own = self._own_since(last) if written else {}
             control = self._replica.control()
             self.polled_to, self._ingested = end, False
-            return Changes(control, heads, own, complete)
+            return Changes(control, heads, own, complete, self._replica.authority().level)
 
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
         with self._db.read():

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crdt_memory._fleet import releases
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.database import Database
 from crdt_memory._store.queries import replication
@@ -15,6 +16,7 @@ from crdt_memory_sync.log import PeerStatus
 from crdt_memory_sync.messages import Contact
 from crdt_memory_sync.peer_status import HEARTBEAT_SECONDS
 
+from . import clocks
 from .records import Drift
 
 _SCHEMA = """
@@ -32,6 +34,7 @@ CREATE TABLE IF NOT EXISTS local_peers (
 );
 """
 _COLUMNS = "peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused"
+_NEVER_MET = (*[None] * 8, 0)  # The rest of the row of a member that is listed for its clock.
 _UNANSWERED_MAX = 64
 _STALE_MICROSECONDS = 2 * HEARTBEAT_SECONDS * 10**6  # A killed process records no goodbye.
 
@@ -47,6 +50,10 @@ def record(replica: Replica, statuses: Sequence[PeerStatus], as_of: int) -> None
                 _record_failure(db, status, address)
             else:
                 _record_link(db, status, address, now, as_of)
+            if status.key and status.outdated:
+                releases.saw_0_1(replica, status.key)
+            if status.key and status.clock_skew is not None:
+                clocks.record(replica, status.key, status.clock_skew, as_of)
 
 
 class _Counted(NamedTuple):
@@ -82,8 +89,10 @@ def drift(replica: Replica) -> list[Drift]:
     db, now = replica.db, replica.world.now()
     found = []
     with db.read():
-        control = replica.control()
-        for row in db.rows(f"SELECT {_COLUMNS} FROM local_peers") if _exists(db) else ():
+        control, skews = replica.control(), clocks.skews(replica)
+        rows = db.rows(f"SELECT {_COLUMNS} FROM local_peers") if _exists(db) else []
+        rows += [(key, *_NEVER_MET) for key in skews.keys() - {row[0] for row in rows}]
+        for row in rows:
             peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused = row
             key = peer if isinstance(peer, bytes) else None
             if key in control.names and (key not in control.members or control.is_offline(key)):
@@ -102,6 +111,7 @@ def drift(replica: Replica) -> list[Drift]:
                     last_heard=None if heard is None else to_datetime(heard),
                     error=Refusal(reason, detail) if reason else None,
                     refused=refused,
+                    clock_skew=skews.get(peer),
                 )
             )
     return sorted(found, key=lambda one: (one.name, one.key or ""))

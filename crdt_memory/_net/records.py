@@ -50,3 +50,4 @@ class Drift:
     last_heard: datetime | None
     error: Refusal | None  # What last went wrong, unless a later connection went well.
     refused: int  # How many of its entries have failed a check here.
+    clock_skew: float | None = None  # Seconds that its clock is ahead (or behind), if over 60.

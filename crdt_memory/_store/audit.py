@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from crdt_memory_integrity.authority import Authority
+from crdt_memory_integrity.names import CONTROL
 
 from . import text_index
 from .database import Database
 from .log import Log
+from .queries.levels import unreadable_ops
 from .records import Progress, Refusal, VerifyReport
 from .refold import DAMAGED, Refolder
 from .replica import Replica
@@ -44,6 +46,7 @@ def verify(replica: Replica, progress: Progress | None = None) -> VerifyReport:
             problems += refolder.problems
             if not problems:
                 problems += _differences(db, scratch)
+            problems += _unreadable_control_ops(scratch, refolder.authority)
             return _report(scratch, refolder.authority, problems)
     finally:
         scratch.close()
@@ -72,12 +75,23 @@ def _differences(stored: Database, derived: Database) -> Iterator[Refusal]:
             yield Refusal(DAMAGED, detail)
 
 
+def _unreadable_control_ops(db: Database, authority: Authority) -> Iterator[Refusal]:
+    for author, count in unreadable_ops(db, CONTROL).items():
+        yield Refusal(
+            "unreadable",
+            f"this release cannot read {count:,} of the control ops by "
+            f"{authority.state().names[author]!r}, so a revocation or a policy may not be in force "
+            "here; upgrade crdt-memory",
+        )
+
+
 def _report(db: Database, authority: Authority, problems: list[Refusal]) -> VerifyReport:
     log, names = Log(db), authority.state().names
     return VerifyReport(
         entries=db.row("SELECT count(*) FROM entries")[0],
         ops=db.row("SELECT count(*) FROM ops")[0],
         problems=tuple(problems),
+        unreadable=unreadable_ops(db).total(),
         gaps=tuple(op_id.hex() for space in log.spaces() for op_id in log.gaps(space)),
         forks=tuple(
             f"{names[fork.author]} signed two entries at position {fork.position} of {fork.space}"

@@ -63,6 +63,7 @@ class VerifyReport(Report):
     problems: tuple[Refusal, ...]
     gaps: tuple[str, ...]  # Ids of ops whose bodies are absent, with no erasure to say why.
     forks: tuple[str, ...]
+    unreadable: int = 0  # Ops that this release cannot read. A control op fails `verify`.
 
     @property
     def ok(self) -> bool:

@@ -76,6 +76,7 @@ CREATE INDEX ops_by_slot ON ops (space, scope, topic, predicate, cover, starts, 
 CREATE INDEX ops_by_date ON ops (space, scope, topic, predicate, voice, starts)
     WHERE starts NOT NULL;
 CREATE INDEX ops_missing ON ops (space) WHERE status = 4;
+CREATE INDEX ops_unreadable ON ops (author) WHERE status = 2;
 
 CREATE TABLE repeats (op INTEGER, entry INTEGER, PRIMARY KEY (op, entry)) WITHOUT ROWID;
 

@@ -10,7 +10,7 @@ from crdt_memory_integrity import shapes
 from crdt_memory_integrity.limits import NAME_BYTES_MAX
 
 from .invite import PROOF_BYTES, SECRET_BYTES
-from .messages import FINGERPRINT_BYTES, PAGE_ENTRIES_MAX, TEXT_CHARS_MAX
+from .messages import FINGERPRINT_BYTES, PAGE_ENTRIES_MAX, RELEASES_MAX, TEXT_CHARS_MAX
 
 Reader = Callable[[Any], Any]
 
@@ -69,3 +69,6 @@ NAME = checked(str, lambda value: 0 < len(value.encode()) <= NAME_BYTES_MAX)
 REASON = checked(str, re.compile(r"[a-z-]{1,32}").fullmatch)
 TEXT = checked(str, lambda value: len(value) <= TEXT_CHARS_MAX and value.isprintable())
 ENTRIES = many(BYTES, PAGE_ENTRIES_MAX)
+TIME = checked(int, shapes.instant)
+_VERSION = checked(str, re.compile(r"[0-9][0-9a-z.]{0,15}").fullmatch)
+RELEASES = many(row(HASH, below(256), _VERSION, checked(bytes, shapes.signature)), RELEASES_MAX)

@@ -19,8 +19,10 @@ from .fields import (
     NAME,
     NUMBER,
     REASON,
+    RELEASES,
     SHORT,
     TEXT,
+    TIME,
     Reader,
     checked,
     many,
@@ -55,6 +57,7 @@ _FIELDS: dict[type, tuple[Reader, ...]] = {
     m.WantBodies: (NUMBER, many(HASH, m.BODIES_MAX)),
     m.Bodies: (NUMBER, many(record(m.Body, HASH, BYTES), m.BODIES_MAX), NUMBER),
     m.Peers: (many(record(m.Contact, HASH, _ADDRESS), m.ADDRESSES_MAX),),
+    m.Releases: (TIME, RELEASES),
 }
 _NUMBERS = {kind: number for number, kind in enumerate(_FIELDS)}
 _READERS = [(kind.__name__, record(kind, *fields)) for kind, fields in _FIELDS.items()]

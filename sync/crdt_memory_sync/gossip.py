@@ -12,7 +12,7 @@ from random import Random
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Refused
 
-from . import announce, compare, fetch, frames, gaps, handshake
+from . import announce, compare, fetch, frames, gaps, handshake, releases
 from . import messages as m
 from .heads import Heads
 from .link import PeerLink
@@ -151,11 +151,13 @@ class Gossip:
         state.forget_gaps()
         afresh: list[PeerLink] = []
         if changes.control is not state.control or changes.complete:
-            state.control = changes.control
+            state.control, state.level = changes.control, changes.level
             self._overlay.replan()
             for link in state.open_links():
                 if not state.is_member(link.key):
                     handshake.reject(state, link)
+                elif link.outdated and state.level > 1:
+                    handshake.reject_outdated(state, link)
                 elif changes.complete or link.spaces != state.shared_with(link.key):
                     link.spaces, link.pushes = frozenset({CONTROL}), []
                     afresh.append(link)
@@ -176,6 +178,7 @@ class Gossip:
                 if link.unannounced and now >= link.announce_at:
                     announce.send_announcement(state, link)
                 if now >= link.comparison.due:
+                    releases.tell(state, link)
                     compare.ask(state, link)
                 if now >= link.share_at:
                     self._overlay.share(link)
@@ -259,6 +262,7 @@ class Gossip:
         handshake.close_duplicate(state, link)
         if not link.closed:
             self._start_sharing(link)
+            releases.start(state, link)
 
     def _start_sharing(self, link: PeerLink) -> None:
         announce.reset_link(self.state, link)
@@ -294,6 +298,8 @@ class Gossip:
                 gaps.on_bodies(state, link, message)
             case m.Peers():
                 self._overlay.on_peers(link, message)
+            case m.Releases():
+                releases.on_releases(state, link, message)
 
     def _store(self, link: PeerLink, page: m.Entries) -> None:
         if not link.closed:

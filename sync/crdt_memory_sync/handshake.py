@@ -10,9 +10,9 @@ from math import inf
 
 from .addresses import as_seen_from_here
 from .link import PeerLink
-from .log import Problem
+from .log import Problem, outdated
 from .messages import FINGERPRINT_BYTES, PAGE_BYTES, PROOF_PAGES_MAX, Hello, Proof, pages
-from .state import State
+from .state import INSTANCE_MARK, State
 
 PROOF_BYTES_MAX = 16 * 1024 * 1024
 PROOFS_BYTES_MAX = 2 * PROOF_BYTES_MAX
@@ -28,10 +28,13 @@ def say_hello(state: State, link: PeerLink) -> None:
 
 def check_hello(state: State, link: PeerLink, hello: Hello) -> bool:
     """Whether this is another agent of this fleet, with a good invite if it needs one."""
+    link.outdated = not hello.instance.startswith(INSTANCE_MARK)
     if hello.fleet_tag != _fleet_tag(state, link.key, state.key, calling=link.dialled is None):
         state.close(link, "foreign-fleet", "the two agents belong to different fleets")
     elif hello.instance == state.instance and link.key == state.key:
         state.close(link, "self", "the address is this agent's own")
+    elif link.outdated and state.level > 1:
+        reject_outdated(state, link)
     elif hello.invite and link.dialled is None and not state.is_member(link.key):
         problem = state.log.redeem(hello.invite.secret, link.key, hello.invite.name)
         if problem is not None:
@@ -81,6 +84,10 @@ def on_proof(state: State, link: PeerLink, proof: Proof) -> bool:
 
 def reject(state: State, link: PeerLink) -> None:
     state.close(link, *_rejection(state, link.key))
+
+
+def reject_outdated(state: State, link: PeerLink) -> None:
+    state.close(link, *outdated(state.control.names.get(link.key), state.level))
 
 
 def close_duplicate(state: State, link: PeerLink) -> None:

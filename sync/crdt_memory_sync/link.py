@@ -80,6 +80,11 @@ class PeerLink:
     proved_at: float = -inf
     address: str | None = None  # Where the peer listens.
 
+    outdated: bool = False  # The peer runs 0.1.
+    releases_told: int | None = None  # A cursor of `Log.releases`.
+    clock_at: float = -inf  # When to tell it the time again.
+    clock_skew: float | None = None  # Seconds by which its clock is ahead.
+
     spaces: Spaces = frozenset()  # Those that both sides may read.
     lacks: dict[Head, int] = field(default_factory=dict)
     """This replica's heads that the peer is not known to hold, and by how many entries."""

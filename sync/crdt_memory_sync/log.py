@@ -37,6 +37,19 @@ class Problem(NamedTuple):
 
 HUNG_UP = Problem("hung-up", "the connection was closed")
 
+Release = tuple[bytes, int, str, bytes]
+"""A member's key, the highest level that it can work at, its version, and its signature."""
+
+
+def outdated(name: str | None, level: int) -> Problem:
+    """Both sides' users read this, and 0.1 adds nothing to it."""
+    who = repr(name) if name else "the newcomer"
+    return Problem(
+        "newer-format",
+        f"{who} runs crdt-memory 0.1, and the fleet has been upgraded to level {level}; "
+        "upgrade crdt-memory there, and it will sync again with nothing lost",
+    )
+
 
 class Changes(NamedTuple):
     """What became of a log since it was last polled."""
@@ -45,6 +58,7 @@ class Changes(NamedTuple):
     heads: dict[Chain, tuple[Head, ...]]  # All the heads of each chain that grew.
     own: dict[str, tuple[bytes, ...]]  # By space: this agent's new entries, if they are few.
     complete: bool  # `heads` names every chain: this is the first poll, or follows a rebuild.
+    level: int  # The fleet's.
 
 
 class Page(NamedTuple):
@@ -78,6 +92,8 @@ class PeerStatus(NamedTuple):
     holds: Confirmed | None = None
     problem: Problem | None = None
     refused: int = 0  # Entries from it that failed a check, since the last record.
+    outdated: bool = False  # It runs 0.1.
+    clock_skew: float | None = None  # Seconds by which its clock is ahead, if measured.
 
 
 class Log(Protocol):
@@ -88,6 +104,19 @@ class Log(Protocol):
 
     @property
     def fleet(self) -> bytes: ...
+
+    @property
+    def release(self) -> Release:
+        """This agent's own."""
+
+    def now(self) -> int:
+        """Microseconds since 1970, only for comparing clocks."""
+
+    def releases(self, after: int | None, count: int) -> tuple[list[Release], int]:
+        """Other members', learnt after a cursor (None is the present), and the next cursor."""
+
+    def learn_releases(self, stated: Sequence[Release]) -> None:
+        """Keep those that are genuine and new."""
 
     def poll(self) -> Changes | None:
         """What any thread or process has changed since the last call. Cheap if nothing."""

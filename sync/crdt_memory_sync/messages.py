@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-from .log import Head, Problem
+from .log import Head, Problem, Release
 
 T = TypeVar("T")
 
@@ -20,6 +20,7 @@ RANGES_MAX = 64
 LISTED_HEADS_MAX = 32
 BODIES_MAX = 1024
 ADDRESSES_MAX = 64
+RELEASES_MAX = 256
 PROOF_PAGES_MAX = 64
 TEXT_CHARS_MAX = 1024
 FINGERPRINT_BYTES = 16
@@ -163,6 +164,13 @@ class Peers(NamedTuple):
     contacts: tuple[Contact, ...]
 
 
+class Releases(NamedTuple):
+    """The sender's clock, and what it and other members run. 0.1 is never sent this."""
+
+    time: int
+    releases: tuple[Release, ...]
+
+
 Message = (
     Hello
     | Proof
@@ -176,4 +184,5 @@ Message = (
     | WantBodies
     | Bodies
     | Peers
+    | Releases
 )

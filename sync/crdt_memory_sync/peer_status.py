@@ -54,7 +54,7 @@ class StatusRecorder:
         state = self._state
         key = link.key if link.key in state.control.names else None
         if not link.open:
-            return PeerStatus(key, link.dialled, problem=link.problem)
+            return PeerStatus(key, link.dialled, problem=link.problem, outdated=link.outdated)
         compared = link.comparison.finished > 0
         refused, link.refused_recorded = link.refused - link.refused_recorded, link.refused
         return PeerStatus(
@@ -67,4 +67,6 @@ class StatusRecorder:
             holds=link.confirmed,
             problem=link.problem,
             refused=refused,
+            outdated=link.outdated,
+            clock_skew=link.clock_skew,
         )

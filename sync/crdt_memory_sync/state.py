@@ -17,6 +17,9 @@ from .messages import FINGERPRINT_BYTES, Bye, Message
 logger = logging.getLogger("crdt_memory.sync")
 logger.addHandler(logging.NullHandler())  # What is shown is up to the program.
 
+INSTANCE_MARK = b"crdt\0\2"
+"""Starts the `Hello.instance` of every release after 0.1."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
@@ -68,9 +71,10 @@ class State:
         self.random = random
         self.settings = settings
         self.address = address
-        self.instance = random.randbytes(FINGERPRINT_BYTES)
+        self.instance = INSTANCE_MARK + random.randbytes(FINGERPRINT_BYTES)[len(INSTANCE_MARK) :]
         self.now = -inf
         self.control = ControlState()
+        self.level = 1
         self.heads = Heads()
         self.links: dict[int, PeerLink] = {}
         self.ended: list[PeerLink] = []  # Closed during this step.

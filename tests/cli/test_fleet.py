@@ -45,9 +45,9 @@ def test_roles_are_granted_enforced_and_revoked():
         $ crdt-memory revoke auditor --dry-run
         Would remove auditor, and void 0 writes.
         $ crdt-memory members
-        name key role spaces
-        intake … admin all this agent
-        auditor … reader finance, shared
+        name key role spaces version
+        intake … admin all 0.2 this agent
+        auditor … reader finance, shared 0.2
         $ crdt-memory revoke auditor
         Removed auditor, and voided 0 writes.
     """)
@@ -241,6 +241,7 @@ def test_damage_is_found_and_mended(desk):
     transcript("""
         $ crdt-memory verify
         Verified 2 entries (2 ops): all sound.
+        Versions: 0.2 (…).
     """)
     assert run("doctor --json").json["ok"]
 

@@ -43,3 +43,48 @@ def test_it_needs_an_admin(spawn):
 
 def test_the_stated_release_keeps_up_with_the_package():
     assert releases.OWN.rank()[1] >= [int(part) for part in __version__.split(".")[:2]]
+
+
+def versions(memory):
+    return {member.name: member.version for member in memory.fleet.members()}
+
+
+def by_delta(founder, path, **terms):
+    founder.fleet.admit(Memory.new_key(path), name=path.name, **terms)
+    return Memory.join(path, founder.delta())
+
+
+def test_word_of_an_idle_reader_reaches_an_admin_that_never_met_it(founder, spawn, tmp_path):
+    billing = spawn("billing")
+    with by_delta(founder, tmp_path / "audit", role="reader") as audit:
+        before = founder.version()
+        assert versions(founder) == {"founder": "0.2", "billing": "0.2", "audit": None}
+        audit.sync(billing)
+        founder.sync(billing)
+    assert founder.version() == before
+    assert versions(founder)["audit"] == "0.2"
+    assert founder.fleet.upgrade() == []
+
+
+def test_at_level_2_an_entry_shows_new_code(founder, tmp_path, merge):
+    founder.fleet.upgrade()
+    with by_delta(founder, tmp_path / "kit") as kit:
+        kit.believe("site", "state", "up")
+        merge(founder, kit)
+    assert versions(founder)["kit"] == "0.2+"
+
+
+def test_no_member_can_state_anothers_release(founder, spawn, tmp_path):
+    kit = founder.fleet.admit(Memory.new_key(tmp_path / "kit"), name="kit")
+    _, *stated = releases.own_statement(spawn("billing")._replica)
+    releases.learn(founder._replica, [(bytes.fromhex(kit.key), *stated)])
+    assert versions(founder)["kit"] is None
+
+
+def test_statements_are_passed_on_page_by_page(founder, spawn, tmp_path, monkeypatch):
+    monkeypatch.setattr("crdt_memory_sync.releases.RELEASES_MAX", 3)
+    for n in range(5):
+        spawn(f"worker-{n}")
+    with by_delta(founder, tmp_path / "second", role="admin") as second:
+        second.sync(founder)
+        assert second.fleet.upgrade() == []

@@ -128,6 +128,7 @@ def _messages():
         m.WantBodies(1, (HASH,)),
         m.Bodies(1, (m.Body(HASH, b"body"),), 1),
         m.Peers((m.Contact(HASH, "agent.invalid:7400"),)),
+        m.Releases(1000, ((HASH, 2, "0.2", bytes(64)),)),
     ]
 
 

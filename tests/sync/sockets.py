@@ -9,6 +9,7 @@ from hashlib import sha256
 from crdt_memory_sync import frames, tls
 from crdt_memory_sync import messages as m
 from crdt_memory_sync.addresses import split_address
+from crdt_memory_sync.state import INSTANCE_MARK
 
 
 def eventually(check, seconds=20):
@@ -34,7 +35,9 @@ class RawPeer:
 
     def greet(self):
         named = b"crdt-memory/hello\0\1" + self.fleet + self.key.public + self.server
-        self.send(m.Hello(sha256(named).digest()[:16], True, bytes(16), 1, None, None))
+        self.send(
+            m.Hello(sha256(named).digest()[:16], True, INSTANCE_MARK + bytes(10), 1, None, None)
+        )
         assert self.until(m.Hello).knows_you
         return self
 

@@ -33,6 +33,7 @@ MESSAGES = [
     m.WantBodies(1, (HASH,)),
     m.Bodies(1, (m.Body(HASH, b"payload"),), 1),
     m.Peers((m.Contact(HASH, "agent.internal:7400"),)),
+    m.Releases(1000, ((HASH, 2, "0.2", bytes(64)),)),
 ]
 INVITE = Invite(HASH, HASH, SHORT, "127.0.0.1:7400")
 

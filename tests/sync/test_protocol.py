@@ -15,7 +15,7 @@ from crdt_memory_sync.log import Head
 from tests.forge import as_delta, entries_of, forge, payload
 from tests.sync.wire import Wire, write
 
-IDLE = {"Compare", "Compared", "Peers"}
+IDLE = {"Compare", "Compared", "Peers", "Releases"}
 
 
 def pair(**options):
@@ -439,7 +439,8 @@ def trace():
 def test_the_same_seed_sends_the_same_bytes_whatever_the_hash_order():
     code = "from tests.sync.test_protocol import trace; print(trace())"
     root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    environment = {**os.environ, "PYTHONHASHSEED": "12345", "PYTHONPATH": root}
+    path = os.pathsep.join([root, *sys.path])
+    environment = {**os.environ, "PYTHONHASHSEED": "12345", "PYTHONPATH": path}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == (
         trace() + "\n"
     )

@@ -198,13 +198,13 @@ def test_importing_and_syncing_in_process_load_no_trio(tmp_path):
 def test_polling_drift_reads_only_the_entries_that_are_new(founder, spawn):
     """`serve` and the dashboard poll it, while an absent peer falls ever further behind."""
     founder.sync(spawn("absent"))
-    write(founder, 200)
+    write(founder, 400)
     steps = []
     with founder._replica.db.read():  # The connection that this thread's reads get.
         founder._replica.db.sql.set_progress_handler(lambda: bool(steps.append(1)), 100)
-    assert founder.drift()[0].behind == 200
+    assert founder.drift()[0].behind == 400
     first = len(steps)
     write(founder, 1)
     steps.clear()
-    assert founder.drift()[0].behind == 201
+    assert founder.drift()[0].behind == 401
     assert len(steps) < first / 5

@@ -3,9 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from crdt_memory._errors import StorageError
 from crdt_memory._store.columns import among
+from crdt_memory._store.connection import REPAIR_HINT
 from crdt_memory._store.database import Database
 from crdt_memory_integrity.entry import Header, decode_header
+from crdt_memory_integrity.names import CONTROL
+from crdt_memory_integrity.refusal import Refused
 
 from .fleet import SPACES
 
@@ -18,12 +22,12 @@ def latest_headers(db: Database, authors: Iterable[bytes]) -> dict[bytes, tuple[
         " CROSS JOIN entries USING (hash) GROUP BY heads.author",
         among(list(authors) or [b"-"]),
     )
-    headers = [(n, decode_header(raw)) for n, raw in rows]
+    headers = [(n, _header(raw)) for n, raw in rows]
     return {header.author: (n, header) for n, header in headers}
 
 
 def time_of_entry(db: Database, entry_hash: bytes) -> int:
-    return decode_header(db.row("SELECT header FROM entries WHERE hash = ?", entry_hash)[0]).time
+    return _header(db.row("SELECT header FROM entries WHERE hash = ?", entry_hash)[0]).time
 
 
 def unreadable_ops(db: Database, space: str | None = None) -> Counter[bytes]:
@@ -34,3 +38,16 @@ def unreadable_ops(db: Database, space: str | None = None) -> Counter[bytes]:
         space,
     )
     return Counter(dict(rows))
+
+
+def unreadable_erasable_ids(db: Database) -> list[bytes]:
+    """The ops that fit no schema, and that an erasure could destroy."""
+    query = "SELECT id FROM ops WHERE status = 2 AND space != ? AND substr(payload, 1, 1) = x'00'"
+    return sorted(op_id for (op_id,) in db.rows(query, CONTROL))
+
+
+def _header(raw: bytes) -> Header:
+    try:
+        return decode_header(raw)
+    except (Refused, TypeError):
+        raise StorageError(f"The header of a stored entry is damaged.\n{REPAIR_HINT}") from None

@@ -5,16 +5,17 @@ skipped, as are any fields after the known ones: that is how a later release can
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
 import msgpack
 
-from crdt_memory_integrity import shapes
 from crdt_memory_integrity.refusal import Reason, Refused
 
 from .. import fields as f
 from ..heads import fingerprint
+from ..log import Release
 from ..messages import BODIES_MAX, PROOF_PAGES_MAX, Proof
 
 # A message closes once it reaches this size. With a last entry of 512 KiB it is still under NATS's
@@ -38,6 +39,7 @@ class Report(NamedTuple):
     time: int
     heads: tuple[tuple[bytes, int, bytes], ...]  # (author, position, hash)
     gaps: tuple[bytes, ...]
+    releases: tuple[Release, ...] = ()  # In the control space, its own first. 0.1 sends none.
 
 
 class Bodies(NamedTuple):
@@ -84,12 +86,11 @@ def fleet_tag(fleet: bytes) -> str:
 
 
 _HEADS = f.many(f.row(f.HASH, f.NUMBER, f.HASH), REPORTED_HEADS_MAX)
-_TIME = f.checked(int, shapes.instant)
 
 # A kind's number is its place here.
 _FIELDS: dict[type, tuple[f.Reader, ...]] = {
     Entries: (f.ENTRIES,),
-    Report: (f.SHORT, f.NUMBER, _TIME, _HEADS, f.many(f.HASH, BODIES_MAX)),
+    Report: (f.SHORT, f.NUMBER, f.TIME, _HEADS, f.many(f.HASH, BODIES_MAX)),
     Bodies: (f.many(f.row(f.HASH, f.BYTES), BODIES_MAX),),
     Proof: (f.below(PROOF_PAGES_MAX), f.below(PROOF_PAGES_MAX + 1), f.ENTRIES),
     JoinRequest: (f.SHORT, f.NUMBER, f.SHORT, f.CREDENTIAL, f.NAME),
@@ -100,7 +101,9 @@ _MESSAGE = f.row(f.HASH, f.NAME, f.SHORT, f.NUMBER, f.checked(tuple))
 
 
 def encode(message: RelayMessage) -> bytes:
-    raw: bytes = msgpack.packb((*message[:3], _KINDS.index(type(message.content)), message.content))
+    content = message.content
+    fields = content[:-1] if isinstance(content, Report) and not content.releases else content
+    raw: bytes = msgpack.packb((*message[:3], _KINDS.index(type(content)), fields))
     return raw
 
 
@@ -113,8 +116,10 @@ def decode(raw: bytes) -> RelayMessage | None:
         if kind >= len(_KINDS):
             return None
         known = _FIELDS[_KINDS[kind]]
-        return RelayMessage(
-            sender, space, readers, f.record(_KINDS[kind], *known)(content[: len(known)])
-        )
+        read = f.record(_KINDS[kind], *known)(content[: len(known)])
+        if isinstance(read, Report):
+            with suppress(ValueError, IndexError):  # A report is good without them.
+                read = read._replace(releases=f.RELEASES(content[len(known)]))
+        return RelayMessage(sender, space, readers, read)
     except ValueError:
         raise Refused(Reason.MALFORMED, "a message has a field of the wrong type or size") from None

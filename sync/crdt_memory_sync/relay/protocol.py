@@ -20,10 +20,11 @@ from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Reason, Refused
 
 from ..backoff import Backoff
-from ..log import Chain, Head, Log, PeerStatus, Problem
+from ..log import Chain, Head, Log, PeerStatus, Problem, outdated
 from ..messages import Proof
 from ..state import logger
 from . import saved_state
+from .clocks import ReportedClocks
 from .delivery import DeliveryTracker
 from .joining import JoinAttempt, JoinHandler
 from .keyring import Keyring, Opened
@@ -87,6 +88,9 @@ class RelayProtocol:
         self._repairs = Backoff(1, _LONGEST_WAIT_SECONDS)
         self._drained = False
         self._spaces: set[str] = {CONTROL}
+        self._level = 1
+        self._outdated: set[bytes] = set()  # Members whose last report was 0.1's.
+        self._clocks = ReportedClocks()
 
     @property
     def delivered(self) -> bool:
@@ -117,6 +121,7 @@ class RelayProtocol:
         if self.cursor < stream.first - 1:
             self.cursor = stream.first - 1
             self._reporter.suspect_loss(now)
+        self._clocks.on_stream(stream.id, stream.last, self._clock())
         self._stream = stream
         self._expired = self._delivery.expired(stream.first)
 
@@ -150,7 +155,9 @@ class RelayProtocol:
             frames += self._outbox.frames(self._control, now)
             self._drained = self._outbox.drained
             place = (self._stream.id, self.cursor)
-            frames += self._reporter.frames(*place, now, self._clock(), urgent=urgent)
+            frames += self._reporter.frames(
+                *place, now, self._clock(), urgent=urgent, level=self._level
+            )
         self._unseen = set(frames)
         return frames
 
@@ -161,13 +168,26 @@ class RelayProtocol:
         for key in set(members) - self._statuses.keys():
             own_keys = self._control.keys_of(self._log.key)
             self._statuses[key] = ReaderStatus(self._delivery, own_keys, key)
-        found = [self._statuses[key].at(time) for key in members]
+        found = [self._status(key, time) for key in members]
         self._ahead = (self._ahead - heard) | {one.key for one in found if one.key and one.ahead}
         return found
 
     def save(self) -> bytes:
         """What spares a later run from reading or sending anything twice. It holds secrets."""
         return saved_state.save(self._stream.id, self.cursor, self._delivery, self._keyring)
+
+    def _status(self, key: bytes, time: int) -> PeerStatus:
+        old = key in self._outdated
+        refused = old and self._level > 1
+        return (
+            self._statuses[key]
+            .at(time)
+            ._replace(
+                problem=outdated(self._control.names[key], self._level) if refused else None,
+                outdated=old,
+                clock_skew=self._clocks.skews.get(key),
+            )
+        )
 
     def _is_member(self, key: bytes) -> bool:
         return key in self._control.members
@@ -178,7 +198,8 @@ class RelayProtocol:
             return
         for chain, heads in changes.heads.items():
             self._delivery.set_heads(chain, heads)
-        self._heard |= self._ahead
+        self._heard |= self._ahead | (self._outdated if changes.level != self._level else set())
+        self._level = changes.level
         spaces = {space for space, _ in changes.heads} - self._spaces
         if changes.control is not self._control:
             self._control = changes.control
@@ -233,7 +254,7 @@ class RelayProtocol:
             case Entries(entries):
                 self._on_entries(opened, entries, sequence, now)
             case Report() as report:
-                self._on_report(message, report, now)
+                self._on_report(message, report, sequence, now)
             case Bodies(bodies):
                 self._log.fill(bodies)
                 self._outbox.asked.get(message.space, set()).difference_update(dict(bodies))
@@ -277,15 +298,19 @@ class RelayProtocol:
             if more and message.sender != self._log.key:
                 self._outbox.suppress_repair(last.chain)
 
-    def _on_report(self, message: RelayMessage, report: Report, now: float) -> None:
+    def _on_report(self, message: RelayMessage, report: Report, sequence: int, now: float) -> None:
         if report.stream != self._stream.id:
             return
         sender, space = message.sender, message.space
         if sender == self._log.key or not self._delivery.reported(sender, space, report):
             return
         self._heard.add(sender)
+        self._clocks.on_report(sender, report.time, sequence, self._clock())
         if space == CONTROL:
             self._delivery.assume_empty(sender, report)
+            self._log.learn_releases(report.releases)
+            self._reporter.saw_releases([r for r in report.releases if self._is_member(r[0])])
+            (self._outdated.discard if report.releases else self._outdated.add)(sender)
         if report.gaps:
             self._outbox.asked.setdefault(space, set()).update(report.gaps)
         heads = self._delivery.heads
