@@ -34,8 +34,6 @@ def use_every_command(call):
     call("define", "plan --type text")
     call("alias", "a b")
     call("unalias", "a b")
-    call("believe", "ACME plan pro")
-    call("duplicates")
     call("trust", "web:a.example trusted")
     call("policy")
 
@@ -52,6 +50,8 @@ def use_every_command(call):
     call("history", "acme plan")
     call("graph")
     call("path", "dana acme")
+    call("believe", "ACME plan pro")
+    call("duplicates")
     call("traverse", "dana --get plan")
     call("calibrate", "--dry-run")
     call("watch", "dana --since start --once")
