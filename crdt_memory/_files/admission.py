@@ -71,5 +71,7 @@ def _check(row: Row) -> None:
         check("value", row.value)
     else:
         arguments.text("text", row.text)
+        for subject in row.about:
+            arguments.name("subject", subject)
         if row.key is not None:
             arguments.name("key", row.key)

@@ -1,6 +1,6 @@
 """One import or reconciliation: stage every row, then write those that are news."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +14,7 @@ from crdt_memory._beliefs.writing import write_claim, write_mark
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.in_force import in_force
 from crdt_memory._model.op import name_hash
+from crdt_memory._model.policy import Rules
 from crdt_memory._model.source import tag
 from crdt_memory._recall.notes import write_note
 from crdt_memory._store import arguments
@@ -21,6 +22,7 @@ from crdt_memory._store.queries.files import unjudged_of_voices
 from crdt_memory._store.records import Progress
 
 from .admission import admit
+from .cells import shown
 from .records import Problem
 from .rows import ClaimRow, Row
 from .staging import Stage, Staged
@@ -68,6 +70,7 @@ class Load:
                 with self._refusing(row):
                     for admitted in admit(row, viewpoint, rules, self._warn):
                         self._add(admitted, reconciling)
+        self._warn_of_spellings(rules)
 
     def write(self, *, reconciling: bool) -> None:
         repeats = Repeats(self._viewpoint, self._stage, outlast_revisions=reconciling)
@@ -112,6 +115,19 @@ class Load:
             self._warn("Some records name a user and some do not. Every user will see the latter.")
         if reconciling and row.origin:
             self.origins.add(row.origin)
+
+    def _warn_of_spellings(self, rules: Rules) -> None:
+        found = defaultdict(list)
+        for kind, names in self._stage.names_spelled_alike():
+            if kind != "subjects" or len(set(map(rules.aliases, names))) > 1:
+                found[kind].append(" and ".join(map(shown, names[:3])))
+        for kind, groups in found.items():
+            more = f"; and {len(groups) - 3:,} more" if len(groups) > 3 else ""
+            loose = ', or set the policy names="loose"' if kind == "subjects" else ""
+            self._warn(
+                f"These {kind} are spelled almost alike, and are kept apart: "
+                f"{'; '.join(groups[:3])}{more}. If they are one, spell them alike{loose}."
+            )
 
     def _write_some(self, waiting: deque[Staged], repeats: Repeats) -> None:
         """One transaction."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -61,3 +61,16 @@ class NoteRow(_Row):
 
 
 Row = ClaimRow | NoteRow
+
+
+def names_in(row: Row) -> Iterator[tuple[str, str]]:
+    """The subjects, origin and user that a row names, each after its kind."""
+    if isinstance(row, NoteRow):
+        subjects = row.about
+    else:
+        subjects = (row.subject, row.value) if row.kind == "relate" else (row.subject,)
+    yield from (("subjects", subject) for subject in subjects)
+    if row.user:
+        yield "users", row.user
+    if row.origin and not row.origin.startswith("user:"):
+        yield "origins", row.origin

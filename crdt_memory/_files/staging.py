@@ -4,6 +4,7 @@ So a file that proves broken near its end has changed nothing, a row can be comp
 after it, and memory does not grow with the file. SQLite deletes the database when it is closed.
 """
 
+import json
 import pickle
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,9 +13,10 @@ from typing import NamedTuple
 import apsw
 
 from crdt_memory._errors import StorageError
+from crdt_memory._model.values import spelling
 
 from . import identity
-from .rows import Row
+from .rows import Row, names_in
 
 _CHUNK_ROWS_MAX = 1000
 _CHUNK_BYTES_MAX = 4 * 1024 * 1024
@@ -24,6 +26,7 @@ CREATE TABLE rows (n INTEGER PRIMARY KEY, fingerprint BLOB NOT NULL, row BLOB NO
 CREATE INDEX rows_by_fingerprint ON rows (fingerprint, n);
 CREATE TABLE notes (fingerprint BLOB, id BLOB, PRIMARY KEY (fingerprint, id)) WITHOUT ROWID;
 CREATE TABLE kept (id BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE names (kind, spelling, name, PRIMARY KEY (kind, spelling, name)) WITHOUT ROWID;
 BEGIN;
 """
 
@@ -42,7 +45,17 @@ class Stage:
     def add(self, row: Row) -> None:
         values = (self.count + 1, identity.of_row(row), pickle.dumps(row))
         self._sql.execute("INSERT INTO rows VALUES (?, ?, ?)", values)
+        names = [(kind, spelling(name), name) for kind, name in names_in(row)]
+        self._sql.executemany("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", names)
         self.count += 1
+
+    def names_spelled_alike(self) -> Iterator[tuple[str, list[str]]]:
+        """Each kind of name, with some that differ only in case or in what parts their words."""
+        query = (
+            "SELECT kind, json_group_array(name) FROM names"
+            " GROUP BY kind, spelling HAVING count(*) > 1"
+        )
+        return ((kind, json.loads(names)) for kind, names in self._sql.execute(query))
 
     def chunks(self) -> Iterator[list[Staged]]:
         """The rows in order, as many at a time as one transaction should take."""
