@@ -1,7 +1,7 @@
 """What the recall, handoff and pruning benchmarks share: the chats, the embedder and the score.
 
-DIR (or DIR/recall) holds one folder for each chat, with `turns.jsonl` (id, thread, speaker, time,
-text) and `questions.jsonl` (question, category, and as evidence the ids of turns).
+DIR (or DIR/recall and DIR/assistant) holds one folder for each chat, with `turns.jsonl` (id,
+thread, speaker, time, text) and `questions.jsonl` (question, category, and evidence: turn ids).
 """
 
 import argparse
@@ -42,6 +42,16 @@ def read_chats(data):
     ]
 
 
+def read_sets(data):
+    """The chats of DIR/recall and DIR/assistant by name, or else DIR's own."""
+    folders = [folder for name in ("recall", "assistant") if (folder := data / name).is_dir()]
+    return {folder.name: read_chats(folder) for folder in folders or [data]}
+
+
+def questions_of(chats):
+    return [question for chat in chats for question in chat.questions]
+
+
 @contextmanager
 def local_embedder(cache):
     """What `embedder="local"` uses, embedding each text once however many replicas ask."""
@@ -59,11 +69,11 @@ def local_embedder(cache):
 
 
 @contextmanager
-def remembering(chat, embedder):
+def remembering(chat, embedder, reranker=None):
     """A new agent that has remembered each turn of the chat."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        Memory.open(Path(folder, "first"), embedder=embedder) as memory,
+        Memory.open(Path(folder, "first"), embedder=embedder, reranker=reranker) as memory,
     ):
         with memory.batch() as batch:
             for turn in chat.turns:

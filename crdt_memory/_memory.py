@@ -30,6 +30,7 @@ from ._net.verbs import (
     sync_once,
 )
 from ._recall.notes import Claims
+from ._recall.reranking import Reranker, check_reranker
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
 from ._store import arguments, directory
 from ._store.backup import backup
@@ -72,18 +73,20 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         name: str | None = None,
         create: bool = True,
         embedder: Embedder | None = None,
+        reranker: Reranker | None = None,
         durable: bool = False,
     ) -> Self:
         """Open the replica in a directory. On first use, make a key and a fleet of one.
 
         `name` labels a new agent, and defaults to the directory's. Without `create`, a missing
         replica raises `NotFound`. `embedder` is "local" or a function from texts to vectors.
+        `reranker(query, texts)` gives a score for each text, by which recall orders its best hits.
         A write that returned survives a killed process; with `durable`, a power cut too.
         """
         where = _directory(path)
-        embedder = check_embedder(embedder)
+        embedder, reranker = check_embedder(embedder), check_reranker(reranker)
         replica = Replica.open(where, name=_name(name, where), durable=durable, create=create)
-        replica.embedder = embedder
+        replica.embedder, replica.reranker = embedder, reranker
         return cls(replica)
 
     @classmethod
@@ -96,6 +99,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         peers: Iterable[str] = (),
         relay: str | None = None,
         embedder: Embedder | None = None,
+        reranker: Reranker | None = None,
         durable: bool = False,
         timeout: arguments.Duration = 30,
         progress: Progress | None = None,
@@ -107,6 +111,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         is a `delta` made after an admin admitted the key from `Memory.new_key(path)`.
         """
         where, embedder = _directory(path), check_embedder(embedder)
+        reranker = check_reranker(reranker)
         if isinstance(invite, bytes):
             replica = _join_by_delta(where, invite, durable)
         else:
@@ -120,7 +125,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
                 progress=progress,
                 peers=peers,
             )
-        replica.embedder = embedder
+        replica.embedder, replica.reranker = embedder, reranker
         return cls(replica)
 
     @staticmethod
@@ -152,7 +157,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
             with replica.db.read():
                 replica.grant_for(CONTROL)
         child = type(self)(Replica.open(where, fleet=replica.fleet, durable=replica.db.durable))
-        child._replica.embedder = replica.embedder
+        child._replica.embedder, child._replica.reranker = replica.embedder, replica.reranker
         try:
             key = child._replica.key.public
             if key in replica.control().names:

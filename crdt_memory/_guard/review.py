@@ -127,7 +127,7 @@ def _scratch_copy(replica: Replica) -> Replica:
     with db.sql.backup("main", replica.db.sql, "main") as backup:
         backup.step()
     copy = Replica(db, replica.key, world=replica.world)
-    copy.embedder = replica.embedder
+    copy.embedder, copy.reranker = replica.embedder, replica.reranker
     return copy
 
 

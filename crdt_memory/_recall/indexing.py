@@ -28,7 +28,7 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._model.definitions import UNDEFINED
 from crdt_memory._model.op import NO_USER, Op
-from crdt_memory._model.replacement.slots import SlotName
+from crdt_memory._model.replacement.slots import SlotName, is_plain
 from crdt_memory._model.replacement.statuses import conforms
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._store.feed import LogCache, LogChanges
@@ -193,8 +193,9 @@ class _Indexer:
             if next(judged) % _LENS_CACHE_OPS == 0:
                 lens.clear_caches()
 
+        now = lens.when.now
         for op in ops:
-            self._watch_dates(op, lens.when.now)
+            self._watch_dates(op, now)
             if name := self._slot(lens, op):
                 given[name].append(op)
             elif self._stands(lens, op) and only_here(op):
@@ -205,6 +206,11 @@ class _Indexer:
         for name, some in given.items():
             if whole and len(some) == 1 and not (only := some[0]).replaced:  # It has no other op.
                 tips = only.valid_from is None and conforms(lens, lens.slots.definition(name), only)
+                if tips and is_plain(only):  # Most slots.
+                    self.index.add(only)
+                    self._slot_of[only.n], self._by_slot[name] = name, [only.n]
+                    bound_caches()
+                    continue
                 standing = lens.slots.judge(name, some, tips=tips).current()
             else:
                 standing = _recallable(lens, name)
@@ -215,6 +221,8 @@ class _Indexer:
         self.index.sort_threads()
 
     def _stands(self, lens: Lens, op: Op) -> bool:
+        if op.kind == "note" and is_plain(op):  # Most notes. With no slot, nothing replaces it.
+            return lens.counts(op)
         if not self._history:
             return lens.live(op) and not lens.archives(op)
         definition = lens.rules.definition(op.predicate) if op.predicate else UNDEFINED

@@ -14,17 +14,24 @@ from crdt_memory._store import text_index
 
 from .passage import Passage
 from .passage_index import PassageIndex, Postings, Terms
-from .query import keywords
 from .request import Allowed
+from .terms import QueryTerm, Role, terms_of
 
-K1 = 1.2
+K1 = 0.9
 B = 0.75
+COMMON = 0.2  # The weight of a stop word that was not dropped.
+OTHER_FORM = 0.9
 TERMS_LOOKED_UP_MAX = 64
 TERMS_SCORED_MAX = 24  # The rarest.
 POSTINGS_CACHED_MAX = 1_000_000  # About 70 MB.
 # SQLite answers for every user and all history at once, so a small index reads its own passages.
 SCANNED_MAX = 2000
 _POSTINGS_PER_TERM = 10  # What a term costs in memory by itself.
+_PASSAGES_ASSUMED = 50
+_WHOLE_QUERY_WORTH = 3.0
+_CHANCE_FROM_CHARS = 300
+_CHANCE_POWER = 0.15
+_DATE_ALONE = 0.4  # "What is the weather today?" is not answered by all of today's notes.
 
 NEWEST = attrgetter("when", "id", "part")
 """Breaks ties alike on every replica, which the order of storing would not."""
@@ -35,23 +42,38 @@ class _Term(NamedTuple):
     rarity: float
     impacts: dict[Passage, float]
     most: float  # The most that it adds to any passage.
+    worth: float  # Towards covering the query: 1 for a name or the rarest word.
 
 
 class KeywordMatch:
     """One query's terms, looked up."""
 
-    def __init__(self, db: apsw.Connection, indexes: Sequence[PassageIndex], query: str) -> None:
+    def __init__(
+        self,
+        db: apsw.Connection,
+        indexes: Sequence[PassageIndex],
+        query: str,
+        *,
+        also: str = "",
+        names: str = "",
+        terms_max: int = TERMS_LOOKED_UP_MAX,
+    ) -> None:
+        """`also` has words that count where they match, and are not missed where they do not.
+        `names` has those that are names, however they are typed."""
         total = sum(len(index) for index in indexes)
         for index in indexes:
             _freshen(db, index)
         terms = []
-        self._rarities = 0.0
-        for term in _terms(db, query):
-            impacts, most = _postings(db, indexes, term)
+        self._asked = 0.0
+        for wanted in terms_of(db, query, also, names, terms_max):
+            impacts, most = _any_form(db, indexes, wanted)
             rarity = math.log(1 + (total - len(impacts) + 0.5) / (len(impacts) + 0.5))
-            self._rarities += rarity
+            rarity *= COMMON if wanted.role is Role.COMMON else 1.0
+            worth = _worth(wanted.role, len(impacts), total)
+            if wanted.role in (Role.NAME, Role.WORD) or (impacts and wanted.role is not Role.EXTRA):
+                self._asked += worth
             if impacts:
-                terms.append(_Term(term, rarity, impacts, rarity * most))
+                terms.append(_Term(wanted.text, rarity, impacts, rarity * most, worth))
         self._terms = sorted(terms, key=lambda term: -term.rarity)[:TERMS_SCORED_MAX]
 
     def best(self, size: int, allowed: Allowed | None) -> list[Passage]:
@@ -78,6 +100,10 @@ class KeywordMatch:
         level = leaders.keys() - above
         return above + heapq.nlargest(size - len(above), level, key=NEWEST)
 
+    def holders(self, most: int) -> set[Passage]:
+        """The passages that have a term which at most so many have."""
+        return set().union(*(term.impacts for term in self._terms if len(term.impacts) <= most))
+
     def scores(self, pool: Iterable[Passage]) -> dict[Passage, float]:
         """The score of each of these passages that holds any term."""
         members = list(pool)
@@ -85,13 +111,35 @@ class KeywordMatch:
         return dict(compress(zip(members, scores, strict=True), scores))
 
     def held(self, passage: Passage) -> dict[str, float]:
-        """The terms that a passage holds, each with its share of the query's rarity."""
-        return {t.text: t.rarity / self._rarities for t in self._terms if passage in t.impacts}
+        """The terms that a passage holds, each with its share of what the query asks."""
+        asked = max(self._asked, sum(term.worth for term in self._terms)) or 1.0
+        return {term.text: term.worth / asked for term in self._terms if passage in term.impacts}
 
-    def coverage(self, pool: Iterable[Passage]) -> dict[Passage, float]:
-        """The share of the query's rarity that each of these passages holds."""
-        whole = self._rarities or 1.0
-        return {p: sum(t.rarity for t in self._terms if p in t.impacts) / whole for p in pool}
+    def coverage(
+        self, pool: Iterable[Passage], dated: Allowed | None = None
+    ) -> dict[Passage, float]:
+        """How much of the query each passage holds, up to 1. A date counts as one rare word."""
+        asked = self._asked + (dated is not None) or 1.0
+        # No passage has every word of a long query, and a long passage has some by chance.
+        enough = min(asked, math.sqrt(asked * _WHOLE_QUERY_WORTH))
+        covered = {}
+        for passage in pool:
+            held = sum(term.worth for term in self._terms if passage in term.impacts)
+            if passage.chars > _CHANCE_FROM_CHARS:
+                held *= (_CHANCE_FROM_CHARS / passage.chars) ** _CHANCE_POWER
+            if dated and dated(passage):
+                held += 1.0 if held or not self._asked else _DATE_ALONE
+            covered[passage] = min(held / enough, 1.0)
+        return covered
+
+
+def _worth(role: Role, holders: int, total: int) -> float:
+    """A rarity from 0 to 1, steadied so that it means the same in a store of three notes."""
+    if role is Role.NAME:
+        return 1.0
+    size = total + _PASSAGES_ASSUMED
+    rarity = math.log(size / max(holders, 0.5)) / math.log(size / 0.5)
+    return rarity / 2 if role is Role.COMMON else rarity
 
 
 def _sum_of(terms: Sequence[_Term], passages: list[Passage]) -> list[float]:
@@ -103,13 +151,17 @@ def _sum_of(terms: Sequence[_Term], passages: list[Passage]) -> list[float]:
     return list(scores)
 
 
-def _terms(db: apsw.Connection, query: str) -> list[str]:
-    """Stems, then phrases, which are told apart by a leading space."""
-    wanted = keywords(query)
-    stems = list(dict.fromkeys(text_index.stems(db, wanted.words)))
-    stems.sort(key=len, reverse=True)  # In a pasted page, longer words tend to be the telling ones.
-    phrases = [f" {phrase}" for phrase in wanted.phrases]
-    return stems[:TERMS_LOOKED_UP_MAX] + phrases[:TERMS_LOOKED_UP_MAX]
+def _any_form(db: apsw.Connection, indexes: Sequence[PassageIndex], term: QueryTerm) -> Postings:
+    """The passages that hold a term or, for a little less, another form of it."""
+    own = _postings(db, indexes, term.text)
+    others = [found for form in term.forms if (found := _postings(db, indexes, form)).impacts]
+    if not others:
+        return own
+    impacts = dict(own.impacts)
+    for other in others:
+        for passage, impact in other.impacts.items():
+            impacts[passage] = max(impacts.get(passage, 0.0), OTHER_FORM * impact)
+    return Postings(impacts, max(own.most, *(other.most for other in others)))
 
 
 def _postings(db: apsw.Connection, indexes: Sequence[PassageIndex], term: str) -> Postings:

@@ -21,6 +21,7 @@ class Passage:
     author: bytes
     part: int
     chars: int
+    note_chars: int  # Those of all its parts.
     written: float
     when: float  # When it happened, if the writer said, or else `written`. POSIX seconds.
     layer: str
@@ -34,6 +35,7 @@ class Passage:
     metadata: Mapping[str, Any] | None
     run: list[Passage] | None = None  # Its thread, or else the passages of its long note.
     place: int = 0  # In its run.
+    turn: int = 0  # The place of its note in its thread. With no thread, its own.
     position: int = 0  # In its index's `positions`, and so in its matrix.
     stems: str | None = None  # Filled in by `keywords`, in a small index.
 
@@ -52,6 +54,7 @@ def passages_of(op: Op) -> list[Passage]:
             op.author,
             part,
             len(text),
+            len(op.text) or len(text),
             written,
             written if op.occurred is None else op.occurred / 1e6,
             intern(layer_of(op)),

@@ -76,7 +76,7 @@ class PassageIndex:
         for passage in parts:
             self._insert(passage)
             if passage.thread is None and len(parts) > 1:
-                passage.run, passage.place = parts, passage.part
+                passage.run, passage.place, passage.turn = parts, passage.part, passage.part
         if "constraint" in op.markers:
             self.constraints.update(parts)
 
@@ -96,7 +96,7 @@ class PassageIndex:
             run = self.threads[thread := self._unsorted.pop()]
             run[:] = sorted(filter(self.has, run), key=_order)
             for place, passage in enumerate(run):
-                passage.place = place
+                _put_at(run, place, passage)
             if not run:
                 del self.threads[thread]
 
@@ -117,7 +117,7 @@ class PassageIndex:
             run = self.threads[passage.thread]
             if run and _order(passage) < _order(run[-1]):
                 self._unsorted.add(passage.thread)
-            passage.run, passage.place = run, len(run)
+            _put_at(run, len(run), passage)
             run.append(passage)
 
     def _delete(self, passage: Passage) -> None:
@@ -169,6 +169,11 @@ class Spread:
     def mean_and_deviation(self) -> tuple[float, float]:
         scale = max(self.count, 1) * 1e6
         return self.total / scale, math.sqrt(self.count * self.squares - self.total**2) / scale
+
+
+def _put_at(run: list[Passage], place: int, passage: Passage) -> None:
+    passage.run, passage.place = run, place
+    passage.turn = run[place - 1].turn + (run[place - 1].n != passage.n) if place else 0
 
 
 def _order(passage: Passage) -> tuple[float, float, bytes, int]:

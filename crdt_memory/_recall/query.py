@@ -1,4 +1,4 @@
-"""What a query asks for: words, exact phrases, a speaker and a date.
+"""What a query asks for: words, exact phrases and a speaker.
 
 A query is plain text. No character in it is an operator, so none can be an error.
 """
@@ -8,12 +8,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
-from crdt_memory._store.text import UNSPACED, fold
+from crdt_memory._store.text import UNSPACED, fold, spell_symbols, split_identifiers
 
-# English only. In other languages the common words just weigh little, by being common.
+from . import languages
+
+# English, where the library's list has 1,300 words, "length" and "announce" among them.
 _STOP_WORDS = re.compile(
     r"\b(?<![\w-])(?:a|about|after|also|am|an|and|any|are|as|at|be|been|before|being|both|but|by"
     r"|can|could|did|do|does|doing|during|for|from|had|has|have|having|he|her|hers|him|his|how|i"
@@ -37,35 +38,18 @@ _PAST_FORMS = dict(
     )
 )
 _COMPOUND = re.compile(r"(?<![^\W_])[^\W_]++(?:[-_./:@'’][^\W_]+)+")
-_CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+\b")
 _OUTER_PUNCTUATION = re.compile(r"^\W+|(?<=\w)(?:['’]s)?\W*$")
-_HUMP = re.compile(r"(?<=.)(?=[A-Z])")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}](?:  [{UNSPACED}])+")
-
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = (
-    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+_CAPITALISED = re.compile(r"(?<=[\w,] )[^\W\d_a-z]\w+")  # And not first in its sentence.
+_ADDRESSED = re.compile(
+    r"\b(?:(?:did|had|have) you|you(?:['’]ve)? (?:\w+[^\We]ed|said|told|gave|wrote|sent)|your)\b",
+    re.IGNORECASE,
 )
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
-_YEAR = r"(?P<year>(?:19|20)\d\d)\b"
-_DATES = [
-    re.compile(pattern)
-    for pattern in (
-        rf"(?<![\w-]){_YEAR}[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?))?\b",
-        rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
-        rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
-        rf"\b{_MONTH},? (?:of )?{_YEAR}",
-        rf"\b(?:in|during|of|last|early|late|mid)[ -]{_MONTH}",
-        rf"\b(?:in|during|of) {_YEAR}",
-    )
-]
-_DAYS_AGO = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (14, 1)}
-_DAYS_AGO |= {"this month": (30, 0), "last month": (61, 1)}
-_RELATIVE_DATE = re.compile(rf"\b(?:{'|'.join(_DAYS_AGO)})\b")
-_TOLD_WITHIN = timedelta(days=7)  # People tell of a thing in the days after it happened.
+ANY_EVENT = re.compile(r"\b(?:happen|discuss|talk)(?:ed)?\b|\b(?:sa(?:y|id)|tell|told)\b", re.I)
+"""Beside a date, these ask for whatever there is."""
 _SPAN_STARTS_MAX = 64
-_YEARS_BACK = 10  # How many years a date without one is looked for in.
+_SURE_FROM = 3  # Two stop words can be chance: "dog under car" has two of Danish.
+_STOP_WORD_CHARS_MAX = 3  # The library's longer ones include "trabajo" and "жизнь".
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,24 +58,54 @@ class Keywords:
 
     words: str
     phrases: tuple[str, ...]
+    language: str | None = None  # None for English.
+    common: str = ""  # Those of `words` that its language lists as stop words.
+    joined: str = ""  # Identifiers of the query, as other code would spell them.
+    names: str = ""  # Those of `words` that have a capital.
 
 
 def keywords(query: str) -> Keywords:
     """The query without its stop words, unless that is all it has."""
-    folded = fold(query).lower()
-    words = _STOP_WORDS.sub(" ", folded)
+    folded = fold(spell_symbols(query)).lower()
+    words, english = _STOP_WORDS.subn(" ", folded)
+    typed = languages.words_of(query)
+    common: set[str] = set()
+    if language := languages.language_of(typed, english):
+        common = languages.stop_words(typed, language)
+        short = [re.escape(word) for word in common if len(word) <= _STOP_WORD_CHARS_MAX]
+        if short and (len(common) >= _SURE_FROM or not query.isascii()):
+            words = re.sub(rf"(?<![^\s¿¡])(?:{'|'.join(short)})(?=[\s'’?!,]|$)", " ", words)
     if not any(character.isalnum() for character in words):
         words = folded
     phrases = _COMPOUND.findall(words)
     for run in _UNSPACED_RUN.findall(words):
         phrases += map(" ".join, pairwise(run.split()))
-    past = [_PAST_FORMS[word] for word in re.findall(r"[a-z]+", words) if word in _PAST_FORMS]
-    # The index has parse_config as two words and parseConfig as one. Either finds the other.
+    # The index has parse_config as two words, and parseConfig as one and as two.
     joined = [phrase.replace("_", "") for phrase in phrases if "_" in phrase]
-    phrases += [_HUMP.sub(" ", name).lower() for name in _CAMEL_CASE.findall(query)]
+    phrases += [name.lower() for name in split_identifiers(query)]
+    names = [word for word in _CAPITALISED.findall(query) if word[0].isupper()]
     return Keywords(
-        " ".join([words, *past, *filter(str.isalnum, joined)]), tuple(dict.fromkeys(phrases))
+        words,
+        tuple(dict.fromkeys(phrases)),
+        language,
+        common=" ".join(sorted(common)),
+        joined=" ".join(filter(str.isalnum, joined)),
+        names=fold(" ".join(names)),
     )
+
+
+def has_only_stop_words(query: str) -> bool:
+    return not any(character.isalnum() for character in _STOP_WORDS.sub(" ", query.lower()))
+
+
+def past_forms(words: str) -> dict[str, str]:
+    """The irregular English verbs among folded words, each with its past form."""
+    return {word: _PAST_FORMS[word] for word in re.findall(r"[a-z]+", words) if word in _PAST_FORMS}
+
+
+def asks_what_you_said(query: str) -> bool:
+    """Whether it is about the words of whoever it is put to: "what did you recommend?"."""
+    return _ADDRESSED.search(query) is not None
 
 
 def spans(query: str) -> set[str]:
@@ -123,35 +137,3 @@ def in_first_person(query: str, speaker: str) -> str:
 
 def _whole_word(word: str) -> str:
     return rf"(?<!\w){re.escape(word)}(?!\w)"
-
-
-def periods(query: str, now: datetime) -> list[tuple[float, float]]:
-    """When a note on the query's date would have been made, as spans of POSIX seconds."""
-    lowered = query.lower()
-    for pattern in _DATES:
-        if found := pattern.search(lowered):
-            date = found.groupdict()
-            recent = range(now.year - _YEARS_BACK, now.year + 1)
-            years = [int(date["year"])] if date.get("year") else recent
-            spans = (_span(year, date.get("month"), date.get("day")) for year in years)
-            return [span for span in spans if span]
-    if found := _RELATIVE_DATE.search(lowered):
-        first, last = _DAYS_AGO[found[0]]
-        midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
-        return [(_after(midnight, timedelta(-first)), _after(midnight, timedelta(1 - last)))]
-    return []
-
-
-def _span(year: int, month: str | None, day: str | None) -> tuple[float, float] | None:
-    number = 1 if not month else int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
-    try:
-        start = datetime(year, number, int(day or 1), tzinfo=UTC)
-    except ValueError:  # Such as 2023-13 or 30 February: a number, then, and not a date.
-        return None
-    length = timedelta(days=1 if day else 31 if month else 366)
-    return start.timestamp(), _after(start, length + _TOLD_WITHIN)
-
-
-def _after(moment: datetime, length: timedelta) -> float:
-    """In seconds, since a datetime would overflow at either end of the calendar."""
-    return moment.timestamp() + length.total_seconds()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
 
-from . import packing, query
+from . import packing, query, reranking
 from .indexing import read_indexed
 from .records import Hit, Recall
 from .request import Request
@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 
 def recall(viewpoint: Viewpoint, request: Request) -> Recall:
     vector = query_vector(viewpoint, request.query, request.at)
+    ratings = _ratings(viewpoint, request, vector)
     with read_indexed(viewpoint, request.at) as (lens, indexes):
         resolver = Resolver(lens, viewpoint.user)
         search = Search(resolver, indexes, request, vector)
-        hits = search.hits()
+        hits = search.hits(ratings)
         if request.budget is not None:
             summaries = search.summaries(hits)
             hits = packing.pack(
@@ -35,6 +36,16 @@ def recall(viewpoint: Viewpoint, request: Request) -> Recall:
                 query=request.query,
             )
     return deliver(viewpoint, resolver, hits)
+
+
+def _ratings(viewpoint: Viewpoint, request: Request, vector: Vectors | None) -> dict[str, float]:
+    """What the reranker, if any, makes of the leading hits. No other reader waits for it."""
+    reranker = viewpoint.replica.reranker
+    if reranker is None or not request.k or not request.query.strip():
+        return {}
+    with read_indexed(viewpoint, request.at) as (lens, indexes):
+        candidates = Search(Resolver(lens, viewpoint.user), indexes, request, vector).candidates()
+    return reranking.ratings(reranker, request.query, candidates)
 
 
 def deliver(viewpoint: Viewpoint, resolver: Resolver, hits: list[Hit]) -> Recall:

@@ -158,6 +158,7 @@ class Resolver:
         lens = self.lens
         pieces = self._pieces(op)
         text = pieces[part] if len(pieces) == 1 else pieces[part].strip()
+        written = to_datetime(op.time)
         hit = Hit(
             id=op.id.hex(),
             text=text,
@@ -171,6 +172,7 @@ class Resolver:
             thread=op.thread,
             speaker=op.speaker,
             occurred_at=None if op.occurred is None else to_datetime(op.occurred),
+            written_at=written if written.date() < to_datetime(lens.when.now).date() else None,
             key=op.key or None,
             part=part if len(pieces) > 1 else None,
         )

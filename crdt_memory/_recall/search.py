@@ -8,14 +8,14 @@ withdrawn. The rest are then scored again, so that those lend no weight to their
 from __future__ import annotations
 
 import heapq
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._store.arguments import to_datetime
 
-from . import packing, query, signals
+from . import dates, packing, query, reranking, signals
 from .belief_hits import Found
 from .chain_hits import ChainHits
 from .keywords import NEWEST, KeywordMatch
@@ -23,8 +23,10 @@ from .passage import Passage, passages_of
 from .passage_index import PassageIndex, Spread
 from .records import Hit
 from .relevance import Relevance
+from .repeats import Repeats
 from .request import Allowed, Request, all_of
 from .resolver import Resolver
+from .reversals import reversal_of
 from .signals import Cues, Scorer
 from .summaries import summaries_of
 from .where import refuse_unknown_operators
@@ -35,6 +37,15 @@ if TYPE_CHECKING:
 
 POOL_MIN = 30
 WHOLE_THREAD_MAX = 500  # Scoring this many is quicker than sifting the store for them.
+REVERSIBLE_HITS = 3
+
+
+class _Candidate(NamedTuple):
+    rank: float  # Minus its score, less what it has lost as a repeat.
+    order: tuple[float, bytes, int]  # Breaks ties alike on every replica.
+    passage: Passage
+    score: float
+    why: dict[str, float]
 
 
 def named_speaker(text: str, indexes: list[PassageIndex]) -> str | None:
@@ -56,8 +67,7 @@ class Search:
         self._lens, self._resolver, self._request = lens, resolver, request
         self._indexes = indexes
         self._cues = _cues(request.query, lens, self._indexes)
-        words = " ".join([request.query, *self._aliases_in(request.query)])
-        self._keywords = KeywordMatch(lens.replica.db.sql, self._indexes, words)
+        self._keywords = self._look_up(request.query)
         self._vectors: VectorMatch | None = None
         if vector is not None:
             from .embedding import Embeddings
@@ -71,40 +81,71 @@ class Search:
         self._excluded = resolver.identities(request.exclude)
         self._resolved: dict[Passage, Found | None] = {}
         self._rejected: set[Passage] = set()
+        self._repeats = Repeats(lens.replica.db.sql)
+        self._passages: dict[str, Passage] = {}  # What each ranked hit was made from, by its ref.
 
-    def hits(self) -> list[Hit]:
-        """The best `k`. Under a budget, matching constraints lead, however they ranked."""
+    def hits(self, ratings: Mapping[str, float] | None = None) -> list[Hit]:
+        """The best `k`. Under a budget, matching constraints lead, however they ranked.
+
+        `ratings` are a reranker's, of the `candidates` that an earlier search gave.
+        """
         request, is_unverified = self._request, self._resolver.is_unverified
         if not request.k:
             return []
-        size = max(POOL_MIN, 3 * request.k) + len(self._excluded)
-        pool, exhausted = self._gather(size)
-        while True:
-            rejected = len(self._rejected)
-            scorer = self._scorer(pool)
-            hits = self._judge(scorer, pool)
-            enough = sum(not is_unverified(hit) for hit in hits) >= request.k
-            if len(self._rejected) == rejected and (enough or exhausted):
-                break
-            if not enough and not exhausted:
-                size *= 4
-                more, exhausted = self._gather(size, skip_unverified=len(hits) >= request.k)
-                pool |= more
-            pool -= self._rejected
+        hits, pool, scorer = self._leaders(self._candidates_max() if ratings else request.k)
+        if ratings:
+            hits = reranking.reordered(hits, ratings)
         if request.budget is not None:
-            binding = list(self._constraints(scorer, pool, hits))
+            binding = list(self._constraints(scorer, pool, hits[: request.k] if ratings else hits))
             hits = [*binding, *(hit for hit in hits if hit not in binding)]
         if request.query.strip():
-            cosines = self._vectors.scores(list(pool)) if self._vectors else {}
-            relevance = Relevance(self._keywords.coverage(pool), cosines)
-            best = max((hit.score for hit in hits), default=0.0)
-            hits = [replace(hit, relevance=relevance.of(hit.score, best)) for hit in hits]
             chains = ChainHits(
                 self._resolver, self._indexes, request, self._keywords, self._resolve
             )
             hits = chains.among(hits, pool, all_of(self._filters), self._excluded)
             hits = [hit for hit in hits if hit.relevance >= request.min_relevance]
+            hits = self._with_reversals(hits)
         return packing.ration(self._with_counterparts(hits), request.k, is_unverified)
+
+    def candidates(self) -> list[Hit]:
+        """The hits for a reranker to choose among."""
+        count = self._candidates_max()
+        return packing.ration(self._leaders(count)[0], count, self._resolver.is_unverified)
+
+    def _candidates_max(self) -> int:
+        return max(self._request.k, reranking.CANDIDATES)
+
+    def _look_up(self, text: str) -> KeywordMatch:
+        cues, also = self._cues, self._aliases_in(text)
+        if period := cues.period:  # A note of that date need not spell it out.
+            text = text.replace(period.words, " ")
+            text, also = query.ANY_EVENT.sub(" ", text), also + query.ANY_EVENT.findall(text)
+            also += [] if period.is_counted else [period.words]
+        db = self._lens.replica.db.sql
+        text = "" if period and query.has_only_stop_words(text) else text
+        return KeywordMatch(db, self._indexes, text, also=" ".join(also), names=cues.speaker or "")
+
+    def _leaders(self, k: int) -> tuple[list[Hit], set[Passage], Scorer]:
+        """At least `k` hits if so many match, with the pool that they came from."""
+        size = max(POOL_MIN, 3 * k) + len(self._excluded)
+        pool, exhausted = self._gather(size)
+        widened = False
+        while True:
+            rejected = len(self._rejected)
+            scorer = self._scorer(pool)
+            hits = self._judge(scorer, pool, k)
+            enough = sum(not self._resolver.is_unverified(hit) for hit in hits) >= k
+            if not enough and not exhausted:
+                size *= 4
+                tests = [self._has_trusted_origin] if len(hits) >= k else []
+                more, exhausted = self._gather(size, *tests)  # Past a flood, without reading it.
+                pool |= more
+            elif not (exhausted or widened) and (outside := self._repeats.outside_crowd()):
+                pool |= self._gather(2 * size)[0] | self._gather(size, outside)[0]
+                widened = True
+            elif len(self._rejected) == rejected:
+                return hits, pool, scorer
+            pool -= self._rejected
 
     def summaries(self, hits: list[Hit]) -> Iterator[Hit]:
         return summaries_of(self._resolver, hits, all_of(self._filters), self._excluded)
@@ -125,16 +166,28 @@ class Search:
                         other, score=hit.score, relevance=hit.relevance, why=hit.why
                     )
 
-    def _gather(self, size: int, *, skip_unverified: bool = False) -> tuple[set[Passage], bool]:
-        """The leaders by words, by meaning and by date, and whether those were all that match.
+    def _with_reversals(self, hits: list[Hit]) -> list[Hit]:
+        """After each of the leading notes, a later one that seems to take it back."""
+        db, ranked = self._lens.replica.db.sql, {hit.ref: hit for hit in hits}
+        placed: dict[str, Hit] = {}
+        for place, hit in enumerate(hits):
+            placed.setdefault(hit.ref, hit)
+            passage = self._passages.get(hit.ref) if place < REVERSIBLE_HITS else None
+            found = passage and reversal_of(
+                db, self._indexes, passage, hit.text, self._filters, self._resolve
+            )
+            if found and found.identity not in self._excluded and found.hit.text != hit.text:
+                own = ranked.get(found.hit.ref, found.hit)
+                why = {**own.why, "reverses": round(hit.score - own.score, 4)}
+                later = replace(own, score=hit.score, relevance=hit.relevance, why=why)
+                placed.setdefault(later.ref, later)
+        return list(placed.values())
 
-        With `skip_unverified`, it looks past a flood from unverified origins, without reading it.
-        """
-        tests = list(self._filters)
+    def _gather(self, size: int, *also: Allowed) -> tuple[set[Passage], bool]:
+        """The leaders by words, by meaning and by date, and whether those were all that match."""
+        tests = [*self._filters, *also]
         if self._rejected:
             tests.append(lambda passage: passage not in self._rejected)
-        if skip_unverified:
-            tests.append(lambda passage: not self._has_unverified_origin(passage))
         allowed = all_of(tests)
         if (thread := self._request.thread) is not None:
             turns = [turn for index in self._indexes for turn in index.threads.get(thread, ())]
@@ -142,11 +195,14 @@ class Search:
                 return set(filter(allowed, turns)), True
         sources = [self._keywords.best, *([self._vectors.best] if self._vectors else [])]
         lists = [best(size, allowed) for best in sources]
-        if self._cues.periods:
+        if period := self._cues.period:
             dated = all_of([self._cues.in_period, *tests])
             lists += [best(size, dated) for best in sources]
             if not any(lists[len(sources) :]):  # "What happened yesterday?" has only its date.
                 lists.append(self._latest(size, dated))
+            if period.exact != period.near and max(map(len, lists[len(sources) :])) >= size:
+                exact = all_of([lambda passage: period.holds(passage.when), *tests])
+                lists.append(self._keywords.best(size, exact) or self._latest(size, exact))
         elif not self._request.query.strip():
             lists.append(self._latest(size, allowed))
         pool = {passage for found in lists for passage in found}
@@ -160,7 +216,8 @@ class Search:
 
     def _scorer(self, pool: set[Passage]) -> Scorer:
         vectors = self._vectors.scores(list(pool)) if self._vectors else {}
-        return Scorer(self._cues, self._keywords.scores(pool), vectors)
+        meanings = self._vectors.meanings(vectors) if self._vectors else {}
+        return Scorer(self._cues, self._keywords.scores(pool), vectors, meanings)
 
     def _aliases_in(self, text: str) -> list[str]:
         """The other names of the subjects that a query names."""
@@ -177,39 +234,54 @@ class Search:
         held = (name for index in self._indexes for name in index.by_subject)
         return {name for name in held if rules.subject_hash(name) in aliases}
 
-    def _judge(self, scorer: Scorer, pool: set[Passage]) -> list[Hit]:
+    def _judge(self, scorer: Scorer, pool: set[Passage], k: int) -> list[Hit]:
         """Put the pool to the lens, best first, until `k` hits stand that are not rationed."""
-        k, is_unverified = self._request.k, self._resolver.is_unverified
+        is_unverified, repeats = self._resolver.is_unverified, self._repeats
         ranked = self._rank(scorer, pool)
+        relevance = self._relevance(scorer, ranked)
+        self._lens.unjudged.numbered([each.passage.n for each in ranked[:k]])
         hits: dict[Hashable, Hit] = {}
         unrationed = 0
-        for place, (passage, why) in enumerate(ranked):
-            if unrationed >= k:
-                break
-            if len(hits) - unrationed >= k and self._has_unverified_origin(passage):
+        repeats.clear()
+        while ranked and unrationed < k:  # It is sorted, and so a heap.
+            candidate = heapq.heappop(ranked)
+            passage = candidate.passage
+            if len(hits) - unrationed >= k and not self._has_trusted_origin(passage):
                 continue
-            if passage not in self._resolved and place % k == 0:
-                self._lens.unjudged.numbered([p.n for p, _ in ranked[place : place + k]])
+            factor = repeats.factor(passage) if relevance else 1.0
+            if (rank := -round(factor * candidate.score, 6)) > candidate.rank:
+                heapq.heappush(ranked, candidate._replace(rank=rank))
+                continue
             found = self._resolve(passage)
             if found is None or found.identity in self._excluded:
                 continue
             twin = hits.get(found.identity)
             if twin is None or (is_unverified(twin) and not is_unverified(found.hit)):
-                hits[found.identity] = _scored(found.hit, why)
-                unrationed += not is_unverified(found.hit)
+                hits[found.identity] = _scored(found.hit, candidate, relevance, factor)
+                self._passages[found.hit.ref] = passage
+                if not is_unverified(found.hit):  # Or a stranger's copy could lower the original.
+                    unrationed += 1
+                    repeats.take(passage)
         return sorted(hits.values(), key=lambda hit: -hit.score)
 
-    def _rank(self, scorer: Scorer, pool: set[Passage]) -> list[tuple[Passage, dict[str, float]]]:
+    def _rank(self, scorer: Scorer, pool: set[Passage]) -> list[_Candidate]:
         browsing = not self._request.query.strip()
-        scored = []
+        ranked = []
         for passage in pool:
             if why := {"recency": 0.0} if browsing else scorer.why(passage):
                 score = sum(why.values()) * signals.confidence_factor(passage.confidence)
-                scored.append(
-                    (-round(score, 6), -passage.when, passage.id, passage.part, passage, why)
-                )
-        scored.sort()
-        return [(passage, why) for *_, passage, why in scored]
+                order = (-passage.when, passage.id, passage.part)
+                ranked.append(_Candidate(-round(score, 6), order, passage, score, why))
+        return sorted(ranked)
+
+    def _relevance(self, scorer: Scorer, ranked: list[_Candidate]) -> Relevance | None:
+        """None for a blank query, to which every hit is relevant."""
+        if not self._request.query.strip():
+            return None
+        dated = self._cues.in_period if self._cues.period else None
+        words = self._keywords.coverage((each.passage for each in ranked), dated)
+        meanings = scorer.meanings if self._vectors else None
+        return Relevance(words, meanings, ranked[0].score if ranked else 0.0)
 
     def _constraints(self, scorer: Scorer, pool: set[Passage], hits: list[Hit]) -> Iterator[Hit]:
         """The constraints that share a word with the query, or score half as much as the best."""
@@ -221,15 +293,17 @@ class Search:
         matching = set(self._keywords.scores(filter(all_of(self._filters), held - self._rejected)))
         if not matching <= pool:
             scorer = self._scorer(pool | matching)
-        for passage, why in self._rank(scorer, matching):
+        ranked = self._rank(scorer, pool | matching) if matching else []
+        relevance = self._relevance(scorer, ranked)
+        for candidate in (each for each in ranked if each.passage in matching):
             if len(seen) >= self._request.k:
                 return
-            found = self._resolve(passage)
+            found = self._resolve(candidate.passage)
             if found is None or found.identity in self._excluded or found.hit.text in seen:
                 continue
             if packing.binds(found.hit, self._resolver.is_unverified):
                 seen.add(found.hit.text)
-                yield _scored(found.hit, why)
+                yield _scored(found.hit, candidate, relevance)
 
     def _resolve(self, passage: Passage) -> Found | None:
         if passage not in self._resolved:
@@ -240,9 +314,9 @@ class Search:
                 self._rejected.add(passage)
         return self._resolved[passage]
 
-    def _has_unverified_origin(self, passage: Passage) -> bool:
+    def _has_trusted_origin(self, passage: Passage) -> bool:
         origin = passage.origin
-        return origin != self._resolver.own_origin and not self._lens.rules.trusts(origin)
+        return origin == self._resolver.own_origin or self._lens.rules.trusts(origin)
 
 
 def _cues(text: str, lens: Lens, indexes: list[PassageIndex]) -> Cues:
@@ -250,15 +324,22 @@ def _cues(text: str, lens: Lens, indexes: list[PassageIndex]) -> Cues:
     return Cues(
         lowered=text.casefold(),
         speaker=named_speaker(text, indexes),
-        periods=[edge for span in query.periods(text, to_datetime(moment)) for edge in span],
+        addressed=query.asks_what_you_said(text),
+        period=dates.period(text, to_datetime(moment)),
         now=moment / 1e6,
         turn_length=sum((index.turns for index in indexes), Spread()).mean_and_deviation(),
     )
 
 
-def _scored(hit: Hit, why: dict[str, float]) -> Hit:
-    total = sum(why.values())
-    score = total * signals.confidence_factor(hit.confidence or 0.0)
-    parts = {**why, "confidence": score - total}
-    rounded = {signal: value for signal, part in parts.items() if (value := round(part, 4))}
-    return replace(hit, score=round(score, 4), why=rounded)
+def _scored(
+    hit: Hit, candidate: _Candidate, relevance: Relevance | None, repeat: float = 1.0
+) -> Hit:
+    total = sum(candidate.why.values())
+    weighed = total * signals.confidence_factor(hit.confidence or 0.0)
+    parts = {**candidate.why, "confidence": weighed - total, "repeat": weighed * (repeat - 1)}
+    return replace(
+        hit,
+        score=round(weighed * repeat, 4),
+        relevance=relevance.of(candidate.passage, weighed) if relevance else 1.0,
+        why={signal: value for signal, part in parts.items() if (value := round(part, 4))},
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from .passage import Passage
 from .passage_index import PassageIndex
 
 _FLOOR_FROM = 20
+MEANING_MIN = 0.2  # Below this, two texts are on different subjects.
 
 
 class VectorMatch:
@@ -27,10 +28,12 @@ class VectorMatch:
         held = np.count_nonzero(~np.isnan(cosines))  # A removed passage's row is NaN.
         floor = float(np.fmin.reduce(cosines)) if held >= _FLOOR_FROM else 0.0
         self._floor = floor if floor < np.fmax.reduce(cosines) else 0.0
+        self._zero = max(self._floor, 0.0)
 
     def best(self, size: int, allowed: Callable[[Passage], bool] | None) -> list[Passage]:
-        """The `size` nearest of the allowed passages, on each index."""
-        nearest = (_nearest(index, cosines, size) for index, cosines in self._parts)
+        """The `size` nearest of the allowed passages that are alike in meaning, on each index."""
+        least = self._zero + MEANING_MIN * (1 - self._zero)
+        nearest = (_nearest(index, cosines, size, least) for index, cosines in self._parts)
         return [passage for found in nearest for passage in islice(filter(allowed, found), size)]
 
     def scores(self, pool: Sequence[Passage]) -> dict[Passage, float]:
@@ -45,10 +48,16 @@ class VectorMatch:
                     scores[passage] = max(cosine - self._floor, 1e-6)
         return scores
 
+    def meanings(self, scores: Mapping[Passage, float]) -> dict[Passage, float]:
+        """Those `scores` that show a like meaning, on a scale from unrelated, 0, to the same, 1."""
+        shift, span = self._floor - self._zero, max(1 - self._zero, 1e-6)
+        scaled = {passage: (score + shift) / span for passage, score in scores.items()}
+        return {passage: value for passage, value in scaled.items() if value >= MEANING_MIN}
 
-def _nearest(index: PassageIndex, cosines: Vectors, size: int) -> Iterator[Passage]:
-    """Passages by falling similarity, sorting no more of them than are taken."""
-    distances, ceiling = -cosines, -np.inf
+
+def _nearest(index: PassageIndex, cosines: Vectors, size: int, least: float) -> Iterator[Passage]:
+    """Passages by falling similarity, down to `least`, sorting no more of them than are taken."""
+    distances, ceiling = least - cosines, -np.inf
     while ceiling < 0:
         cut = np.partition(distances, size)[size] if size < len(distances) else 0.0
         cut = cut if cut < 0 else 0.0  # Also where it is NaN: a blank row.

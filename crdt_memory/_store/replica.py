@@ -93,6 +93,7 @@ class Replica:
         self.log = Log(db)
         self.listeners: list[Callable[[], None]] = []  # Called, under the lock, after new entries.
         self.embedder: Any = None
+        self.reranker: Any = None
         self.awaits_source = False  # Until a repair has heard from a peer, a write could fork.
         self._services: dict[Callable[..., Any], Any] = {}
         self._lock = threading.RLock()  # Held only to look in the services and the authorities.

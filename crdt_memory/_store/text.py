@@ -33,6 +33,10 @@ _OTHER_PAIR = re.compile(f"(?=([^{_PLAIN}\ud800-\udfff]{{2}}))")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
 # Emoji modifiers, and the vowel points that Hebrew and Arabic usually leave out.
 _OPTIONAL_MARKS = re.compile("[\ufe0e\ufe0f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_HAS_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)[a-z]{2})")
+_IDENTIFIER = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]{2,63}(?![A-Za-z0-9])")
+_SYMBOL_NAME = re.compile(r"\b(?:[A-Za-z]{1,16}\+\+|[A-Za-z]#)(?![A-Za-z+#])")
 _BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "！", "？"), (" ",))
 
 
@@ -43,6 +47,34 @@ def fold(text: str) -> str:
     plain = _OPTIONAL_MARKS.sub("", normalize("NFKC", text).casefold())
     plain = _EMOJI.sub(lambda emoji: f" emoji{ord(emoji[0])} ", plain)  # SQLite drops symbols.
     return _STANDS_ALONE.sub(r" \g<0> ", plain)
+
+
+def split_identifiers(text: str) -> list[str]:
+    """Each camelCase name in the text, with spaces between its words."""
+    names = _IDENTIFIER.findall(text) if _HAS_HUMP.search(text) else ()
+    return [_HUMP.sub(" ", name) for name in names if _HAS_HUMP.search(name)]
+
+
+def spell_symbols(text: str) -> str:
+    """Write C++ and C# as words, which the tokeniser would both read as C."""
+    return _SYMBOL_NAME.sub(_spelled, text)
+
+
+def _spelled(name: re.Match[str]) -> str:
+    return name[0].replace("+", "plus").replace("#", "sharp") + " "
+
+
+def searchable(text: str) -> str:
+    """What the keyword index holds of a text: itself, folded, and then the words in its code."""
+    extra = split_identifiers(text)
+    if "++" in text or "#" in text:
+        extra += map(_spelled, _SYMBOL_NAME.finditer(text))
+    return undotted(fold(" ".join([text, *extra])))
+
+
+def undotted(folded: str) -> str:
+    """Turkish ı as i, since the capital of both may be I. `fold` keeps look-alikes apart."""
+    return folded.replace("ı", "i")
 
 
 def split(text: str, chars_max: int = PASSAGE_CHARS_MAX) -> list[str]:

@@ -19,10 +19,11 @@ from crdt_memory._model.op import STATEMENT_KINDS, Op
 from crdt_memory._store.text import (
     PASSAGE_CHARS_MAX,
     PASSAGES_MAX,
-    fold,
     is_plain_latin,
     name_tokens,
     passages,
+    searchable,
+    undotted,
 )
 from crdt_memory_integrity.names import loose
 
@@ -75,7 +76,7 @@ def add(db: apsw.Connection, ops: Sequence[Op]) -> None:
         if op.kind in RANKED_KINDS:
             parts, labels = passages(op), " ".join([op.speaker or "", *op.about])
             for row, passage in enumerate(parts, op.n * PASSAGES_MAX):
-                texts.append((row, fold(text := f"{passage} {labels}")))
+                texts.append((row, searchable(text := f"{passage} {labels}")))
                 labels = labels[:PASSAGE_CHARS_MAX]  # Or one op could index its subjects 200 times.
             # A name can lie across two passages, or follow an escape in a value's JSON.
             whole = len(parts) == 1 and type(op.value) not in (list, dict)
@@ -152,9 +153,17 @@ def ops_mentioning(db: apsw.Connection, name: str) -> list[int]:
 
 def stems(db: apsw.Connection, folded: str) -> list[str]:
     """The words of folded text, as the index holds them."""
-    tokenizer = db.fts5_tokenizer("porter", _TOKENIZER_ARGUMENTS)
+    return _tokens(db.fts5_tokenizer("porter", _TOKENIZER_ARGUMENTS), folded)
+
+
+def words(db: apsw.Connection, folded: str) -> list[str]:
+    """The same words, before they are stemmed."""
+    return _tokens(db.fts5_tokenizer(_TOKENIZER_ARGUMENTS[0], _TOKENIZER_ARGUMENTS[1:]), folded)
+
+
+def _tokens(tokenizer: apsw.FTS5Tokenizer, folded: str) -> list[str]:
     found: Any = tokenizer(
-        folded.encode(errors="replace"),
+        undotted(folded).encode(errors="replace"),
         apsw.FTS5_TOKENIZE_QUERY,
         None,
         include_offsets=False,
@@ -168,6 +177,13 @@ def stems_of_row(db: apsw.Connection, row: int) -> list[str]:
     return stems(db, db.execute("SELECT text FROM words WHERE rowid = ?", (row,)).get or "")
 
 
+def terms_starting(db: apsw.Connection, start: str) -> Iterator[str]:
+    """The index's terms, of any space or user, that are longer than `start` and begin with it."""
+    term, query = start, "SELECT term FROM word_places WHERE term >= ? LIMIT 1"
+    while (term := db.execute(query, (term + "\x01",)).get) and term.startswith(start):
+        yield term
+
+
 def word_counts(db: apsw.Connection, stem: str) -> Counter[int]:
     """How often each row, of any space or user, holds the stem."""
     return Counter(_rows(db, "SELECT group_concat(doc) FROM word_places WHERE term = ?", stem))
@@ -178,6 +194,7 @@ def phrase_counts(db: apsw.Connection, folded: str) -> Counter[int]:
 
     Only the start of a long phrase is looked for.
     """
+    folded = undotted(folded)
     tokenizer, encoded = db.fts5_tokenizer("porter", _TOKENIZER_ARGUMENTS), folded.encode()
     places: Any = tokenizer(encoded, apsw.FTS5_TOKENIZE_QUERY, None)
     if len(places) > PHRASE_WORDS_MAX:

@@ -166,7 +166,8 @@ def test_a_users_overruled_word_follows_the_belief_for_that_user_alone(founder, 
 
 
 @pytest.mark.parametrize(
-    ("origin", "tags"), [(None, "unverified, from user:dana"), ("tool:desk", "from tool:desk")]
+    ("origin", "tags"),
+    [(None, "unverified, about acme, from user:dana"), ("tool:desk", "about acme, from tool:desk")],
 )
 def test_a_note_is_the_word_of_the_view_that_hands_off(founder, billing, origin, tags):
     token = founder.view(user="dana", origin=origin).handoff("billing", about="acme", note="Refund")

@@ -134,7 +134,7 @@ class Slots:
         definition = self.definition(name)
         if not ops:
             return Slot(name, definition, [], {}, set(), [])
-        if len(ops) == 1 and tips and _is_plain(ops[0]):  # Most slots. It has been seen to count.
+        if len(ops) == 1 and tips and is_plain(ops[0]):  # Most slots. It has been seen to count.
             return Slot(name, definition, ops, {ops[0].id: LIVE}, set(), [])
         claims = [op for op in ops if op.kind != "open"]
         statuses = ClaimStatuses(self._viewer, claims, definition, self.when, tips=tips)
@@ -227,7 +227,7 @@ class Slots:
         return [found[op_id] for op_id in sorted(found)]
 
 
-def _is_plain(op: Op) -> bool:
+def is_plain(op: Op) -> bool:
     """Whether nothing names it and no date ends it."""
     ending = op.expires is not None or op.valid_to is not None
     return not (op.cover or op.marked or ending or op.kind == "open")
