@@ -53,14 +53,17 @@ class GraphIndex:
         self.lists: dict[tuple[Node, str | None], dict[Kind, list[Passage]]] = {}
         # By a name's words run together: how many passages use each of its spellings.
         self.names: dict[tuple[str, str | None], dict[str, int]] = {}
+        self.relations = 0
         self._added: dict[Passage, None] = {}
         self._removed: list[Passage] = []
 
     def add(self, passage: Passage) -> None:
+        self.relations += passage.other is not None
         if passage.subjects:
             self._added[passage] = None
 
     def remove(self, passage: Passage) -> None:
+        self.relations -= passage.other is not None
         if passage in self._added:
             del self._added[passage]
         elif passage.subjects:
@@ -114,6 +117,8 @@ class Graph:
     def __init__(self, rules: Rules, indexes: list[GraphIndex], own_origin: str | None) -> None:
         self.rules = rules
         self.origins = [None, own_origin] if own_origin else [None]
+        if not any(index.relations for index in indexes):
+            indexes = []  # There is no chain to find, so nothing need be filed yet.
         for index in indexes:
             index.catch_up(rules)
         self._parts = [(i, origin) for i in indexes for origin in self.origins if i.lists]
