@@ -3,6 +3,7 @@
 from ._beliefs.verbs import BeliefVerbs
 from ._beliefs.viewpoint import Viewpoint
 from ._boards.verbs import BoardVerbs
+from ._context.verbs import ContextVerbs
 from ._files.verbs import FileVerbs
 from ._graph.verbs import GraphVerbs
 from ._guard.lesson_verbs import LessonVerbs
@@ -11,7 +12,16 @@ from ._live.verbs import LiveVerbs
 from ._recall.verbs import RecallVerbs
 
 
-class View(BeliefVerbs, RecallVerbs, LessonVerbs, GraphVerbs, BoardVerbs, LiveVerbs, FileVerbs):
+class View(
+    BeliefVerbs,
+    RecallVerbs,
+    LessonVerbs,
+    ContextVerbs,
+    GraphVerbs,
+    BoardVerbs,
+    LiveVerbs,
+    FileVerbs,
+):
     """Reads the unscoped claims and its user's own. What it writes, only that user's views see.
 
     Get one from `Memory.view`. Calls block, and are safe from any thread.

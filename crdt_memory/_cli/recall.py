@@ -14,7 +14,7 @@ from .wording import confidence, markers, short
 
 
 def register(app: App) -> None:
-    add(app, RECALL, recall, brief)
+    add(app, RECALL, recall, context, brief)
 
 
 def recall(
@@ -69,6 +69,27 @@ def recall(
             min_relevance=min_relevance,
         )
     _show(hits, scope, prompt=prompt, why=why)
+
+
+def context(
+    query: str = "",
+    /,
+    *,
+    budget: int | None = None,
+    embedder: Embedder = None,
+    scope: Scope = SCOPE,
+) -> None:
+    """Print what to put in the prompt before answering a query.
+
+    Args:
+        query: What the user asked. With none, only their standing instructions and the like.
+        budget: The most tokens to print. 2,000 unless given.
+
+    Examples:
+        crdt-memory context "where shall we eat?" --user dana --budget 500
+    """
+    with scope.view(embedder=embedder or None) as view:
+        _show(view.context(query, budget=budget), scope, prompt=True)
 
 
 def brief(

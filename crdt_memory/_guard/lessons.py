@@ -35,11 +35,17 @@ def learn(viewpoint: Viewpoint, request: object, response: object, success: obje
 
 
 def lessons(viewpoint: Viewpoint, request: object, k: object) -> Recall:
+    hits = matching_lessons(viewpoint, request, k)
+    viewpoint.showed(bytes.fromhex(hit.id) for hit in hits)
+    return Recall(hits)
+
+
+def matching_lessons(viewpoint: Viewpoint, request: object, k: object) -> list[Hit]:
+    """The caller records those that it shows."""
     query, most = arguments.text("request", request), arguments.whole("number `k`", k)
     with reading_lessons(viewpoint.replica, viewpoint.space) as held:
         matches = held.index.search(query, viewpoint.scope, most)
-    viewpoint.showed(match.id for match in matches)
-    return Recall(_hit(match, viewpoint.user) for match in matches)
+    return [_hit(match, viewpoint.user) for match in matches]
 
 
 def _hit(match: Match, user: str | None) -> Hit:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from crdt_memory._beliefs.verbs import BeliefVerbs
 from crdt_memory._boards.board import Board
 from crdt_memory._boards.verbs import BoardVerbs
+from crdt_memory._context.verbs import ContextVerbs
 from crdt_memory._files.verbs import FileVerbs
 from crdt_memory._fleet.verbs import FleetVerbs
 from crdt_memory._graph.verbs import GraphVerbs
@@ -119,6 +120,8 @@ class AsyncView(Awaiting[Any]):
     restore = twin(RecallVerbs.restore)
     prune = twin(RecallVerbs.prune)
     ingest = twin(RecallVerbs.ingest)
+
+    context = twin(ContextVerbs.context)
 
     learn = twin(LessonVerbs.learn)
     lessons = twin(LessonVerbs.lessons)
