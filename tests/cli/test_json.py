@@ -59,6 +59,7 @@ def use_every_command(call):
     note = call("remember", "Refund --about acme")["id"]
     call("recall", "refund")
     call("brief", "acme")
+    call("context", "refund")
     call("resume", call("handoff", "intake --about acme")["token"])
     assert call("archive", note[:8])["archived"] == call("restore", note[:8])["restored"] == [note]
     call("prune", "--keep 1 --dry-run")
