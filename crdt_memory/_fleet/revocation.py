@@ -1,10 +1,11 @@
 """Ending a grant from above: by revocation, or when it expires."""
 
+from contextlib import suppress
 from math import inf
 
 from crdt_memory._beliefs.lens import only, unjudged_matches
 from crdt_memory._beliefs.records import Claim
-from crdt_memory._errors import Denied, Invalid
+from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.op import Status
 from crdt_memory._store.delta import decode_version
 from crdt_memory._store.feed import LogChanges
@@ -85,9 +86,12 @@ def end_due_grants(replica: Replica) -> int:
         if not _due(replica):
             return 0
     with replica.db.write():
-        bodies = _due(replica)
-        replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
-    return len(bodies)
+        drafts = []
+        for body in _due(replica):
+            with suppress(LimitExceeded):  # One member's absurd heads must not hold up the rest.
+                drafts.append(replica.draft(CONTROL, body))
+        replica.append(CONTROL, drafts)
+    return len(drafts)
 
 
 class GrantExpiry:

@@ -79,6 +79,8 @@ def check_erasure(step: StepContext) -> None:
     exchange(founder, writer)
     if not founder._replica.control().reads(writer._replica.key.public, SHARED):
         return
+    if any(order.agent for order in founder.guard.orders()):
+        return  # A quarantined agent's tombstones do not count: see "Erasure" in the manual.
     author, other = step.random.sample([founder, writer], 2)
     scoped = step.chance(0.5)
     speaker = author.view(user=user) if scoped else author.view(origin=f"user:{user}")

@@ -208,7 +208,7 @@ class Gossip:
     # Events
 
     def _connected(self, link: PeerLink, key: bytes, host: str | None) -> None:
-        if link.key and link.key != key:
+        if link.key and link.key != key and not handshake.may_have_rotated(self.state, link, key):
             detail = f"the agent at {link.dialled} is not {link.key.hex()[:12]}"
             self.state.drop(link, Problem("wrong-key", detail))
         elif not link.connected:

@@ -26,6 +26,17 @@ def say_hello(state: State, link: PeerLink) -> None:
         link.hello_at = state.now + state.settings.reply_seconds
 
 
+def may_have_rotated(state: State, link: PeerLink, key: bytes) -> bool:
+    """Whether another key, at a member's address, may be that member's next.
+
+    One that is not known yet must still prove its grant, as any stranger must.
+    """
+    control = state.control
+    if link.invite or link.connected or control.level < 2:
+        return False
+    return key not in control.names or key in control.predecessors
+
+
 def check_hello(state: State, link: PeerLink, hello: Hello) -> bool:
     """Whether this is another agent of this fleet, with a good invite if it needs one."""
     link.outdated = not hello.instance.startswith(INSTANCE_MARK)

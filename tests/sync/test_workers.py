@@ -188,6 +188,17 @@ def test_after_a_rotation_flush_waits_for_the_old_keys_writes(founder, spawn):
     eventually(lambda: agent.get("acme", "seats"))
 
 
+def test_a_peer_finds_an_agent_that_rotated_at_its_old_address(founder, spawn):
+    agent = spawn("agent")
+    with agent.serve() as server:
+        founder.sync(server.address)
+    agent.rotate_key()
+    agent.believe("acme", "plan", "pro")
+    agent.serve(server.address)
+    founder.serve()
+    eventually(lambda: founder.get("acme", "plan"))
+
+
 def test_workers_come_and_go_while_an_admin_is_killed(tmp_path):
     outcome = workers.churn(tmp_path, workers=6, at_once=2, member_ttl=15)
     assert outcome.problems == [] and outcome.acknowledged >= 4
