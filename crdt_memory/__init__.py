@@ -3,6 +3,8 @@
 from ._beliefs.records import Alternative, Belief, Claim, EraseReport, Evidence, Explanation
 from ._boards.board import Board
 from ._boards.records import Edit, Span
+from ._conversation.extractor import OpenAIExtractor
+from ._conversation.records import IngestReport, ObserveReport, Scene
 from ._errors import (
     CrdtMemoryError,
     Denied,
@@ -24,8 +26,7 @@ from ._live.watch import Watch
 from ._memory import AsyncMemory, Fleet, Memory
 from ._net.records import Drift, Invitation, SyncReport
 from ._net.verbs import Server
-from ._recall.extractor import OpenAIExtractor
-from ._recall.records import Handoff, Hit, IngestReport, Profile, PruneReport, Recall
+from ._recall.records import Handoff, Hit, Profile, PruneReport, Recall
 from ._store.records import ApplyReport, Refusal, RepairReport, VerifyReport
 from ._view import View
 
@@ -70,6 +71,7 @@ __all__ = [
     "Member",
     "Memory",
     "NotFound",
+    "ObserveReport",
     "OpenAIExtractor",
     "Order",
     "OriginRating",
@@ -82,6 +84,7 @@ __all__ = [
     "Refusal",
     "RepairReport",
     "RevokeReport",
+    "Scene",
     "Server",
     "Span",
     "StorageError",

@@ -4,6 +4,7 @@ from ._beliefs.verbs import BeliefVerbs
 from ._beliefs.viewpoint import Viewpoint
 from ._boards.verbs import BoardVerbs
 from ._context.verbs import ContextVerbs
+from ._conversation.verbs import ConversationVerbs
 from ._files.verbs import FileVerbs
 from ._graph.verbs import GraphVerbs
 from ._guard.lesson_verbs import LessonVerbs
@@ -14,6 +15,7 @@ from ._recall.verbs import RecallVerbs
 
 class View(
     BeliefVerbs,
+    ConversationVerbs,
     RecallVerbs,
     LessonVerbs,
     ContextVerbs,

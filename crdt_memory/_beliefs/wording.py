@@ -14,6 +14,6 @@ def printable(text: str) -> str:
 def statement(op: Op) -> str:
     """An op's content as plain text, unescaped."""
     if op.subject:
-        sign = "is not" if op.denial else "="
+        sign = "is no longer" if op.action == "end" else "is not" if op.denial else "="
         return f"{op.subject} {op.predicate} {sign} {value_text(op.value)}"
     return f"{op.request}\n{op.response}" if op.kind == "experience" else op.text

@@ -84,6 +84,18 @@ def write_claim(
     options: ClaimOptions,
 ) -> Claim:
     """`flag` is None, "revision", "denial" or "relation"."""
+    return write_statement(writer, claim_body(writer, subject, predicate, value, flag, options))
+
+
+def claim_body(
+    writer: Writer,
+    subject: str,
+    predicate: str,
+    value: Any,
+    flag: str | None,
+    options: ClaimOptions,
+) -> Body:
+    """A checked claim, ready for `write_statement`."""
     body = statement_body(writer, "claim", options)
     body["subject"] = arguments.name("subject", subject)
     body["predicate"] = arguments.name("predicate", predicate)
@@ -99,7 +111,7 @@ def write_claim(
     definition = writer.lens.rules.definition(body["predicate"])
     if definition.type or definition.choices is not None or definition.owners is not None:
         _check_definition(writer, body, definition)
-    return write_statement(writer, body)
+    return body
 
 
 def write_statement(writer: Writer, body: Body) -> Claim:

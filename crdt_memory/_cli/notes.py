@@ -1,12 +1,13 @@
 """Commands that write notes."""
 
+import json
 import os
 from dataclasses import dataclass
 from typing import Any
 
 from cyclopts import App, Parameter
 
-from crdt_memory import OpenAIExtractor
+from crdt_memory import Invalid, OpenAIExtractor
 
 from . import output
 from .commands import RECALL, add
@@ -26,7 +27,7 @@ API_KEY_VARIABLE = "CRDT_MEMORY_API_KEY"
 
 
 def register(app: App) -> None:
-    add(app, RECALL, remember, ingest)
+    add(app, RECALL, remember, observe, ingest)
 
 
 @Parameter(name="*")
@@ -90,8 +91,54 @@ def remember(text: TextOrDash, /, *, how: Note = PLAIN, scope: Scope = SCOPE) ->
     scope.show(note, claim_line(note) if len(text) < 500 else line(short(note.id), " Remembered."))
 
 
+def observe(
+    file: OrDash | None = None,
+    /,
+    *,
+    thread: str | None = None,
+    url: str | None = None,
+    model: str | None = None,
+    context_tokens: int = 4096,
+    scope: Scope = SCOPE,
+) -> None:
+    """Keep the turns of a chat, and make the changes that a language model finds in them.
+
+    Turns that are kept already add nothing. With no model they wait for one, and with no file
+    those that wait are finished. If the endpoint needs a key, put it in $CRDT_MEMORY_API_KEY.
+
+    Args:
+        file: Chat messages, as a JSON list or one a line, or a dash for standard input.
+        thread: The conversation that they are part of.
+        url: An OpenAI-compatible endpoint.
+        model: The model's name there.
+        context_tokens: The size of the model's context.
+
+    Examples:
+        crdt-memory observe chat.json --user dana --url http://localhost:11434/v1 --model llama3.2
+    """
+    if (url is None) != (model is None) or (file is None and url is None):
+        raise Invalid(
+            "There is nothing to observe, or half an endpoint.\n"
+            "hint: give a file of messages, both --url and --model, or all three."
+        )
+    extractor = None if url is None or model is None else _extractor(url, model, context_tokens)
+    messages = [] if file is None else _messages(read_text(file))
+    with scope.view(create=True) as view:
+        report = view.observe(messages, extractor=extractor, thread=thread)
+    _warn(report.problems, scope)
+    kept = f"Kept {count(len(report.notes), 'new turn')} and {count(len(report.claims), 'claim')}."
+    scope.show(report, [line(kept), *map(claim_line, report.claims)])
+
+
 def ingest(
-    file: OrDash, /, *, url: str, model: str, how: Note = PLAIN, scope: Scope = SCOPE
+    file: OrDash,
+    /,
+    *,
+    url: str,
+    model: str,
+    context_tokens: int = 4096,
+    how: Note = PLAIN,
+    scope: Scope = SCOPE,
 ) -> None:
     """Keep a text, and the claims that a language model finds in it.
 
@@ -101,15 +148,42 @@ def ingest(
         file: A text file, or a dash for standard input.
         url: An OpenAI-compatible endpoint.
         model: The model's name there.
+        context_tokens: The size of the model's context.
 
     Examples:
         crdt-memory ingest call.txt --url http://localhost:11434/v1 --model llama3.2
     """
-    extractor = OpenAIExtractor(url, model, api_key=os.environ.get(API_KEY_VARIABLE))
+    extractor = _extractor(url, model, context_tokens)
     text, options = read_text(file), how.keywords()
     with scope.view(create=True) as view:
         report = view.ingest(text, extractor=extractor, **options)
-    for problem in () if scope.json else report.problems:
-        output.say(output.lines(problem), stderr=True)
+    _warn(report.problems, scope)
     kept = line(short(report.note.id), f" Kept the note and {count(len(report.claims), 'claim')}.")
     scope.show(report, [kept, *map(claim_line, report.claims)])
+
+
+def _extractor(url: str, model: str, context_tokens: int) -> OpenAIExtractor:
+    key = os.environ.get(API_KEY_VARIABLE)
+    return OpenAIExtractor(url, model, api_key=key, context_tokens=context_tokens)
+
+
+def _warn(problems: tuple[str, ...], scope: Scope) -> None:
+    for problem in () if scope.json else problems:
+        output.say(output.lines(problem), stderr=True)
+
+
+def _messages(text: str) -> Any:
+    """A list, a request that has one under `messages`, or one message a line."""
+    try:
+        try:
+            found = json.loads(text)
+        except ValueError:
+            if text.lstrip().startswith("["):
+                raise
+            found = [json.loads(each) for each in text.split("\n") if each.strip()]
+    except (ValueError, RecursionError) as error:
+        raise Invalid(
+            f"The messages are not JSON: {error}.\n"
+            'hint: write [{"role": "user", "content": "..."}], or use `ingest` for plain text.'
+        ) from None
+    return found.get("messages", found) if isinstance(found, dict) else found

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from math import inf
-from typing import Any, Self
+from typing import Self
 
 from crdt_memory._beliefs.verbs import BeliefVerbs
 from crdt_memory._boards.board import Board
@@ -21,6 +21,7 @@ from crdt_memory._net.verbs import InviteVerbs
 from crdt_memory._recall.verbs import RecallVerbs
 from crdt_memory._store.arguments import Duration
 
+from .aio_conversation import AsyncConversationVerbs
 from .loops import Awaiting, Signal, entered, in_thread, twin
 from .notifier import POLL_SECONDS
 from .records import Change
@@ -94,7 +95,7 @@ class AsyncBoard(Awaiting[Board]):
         return in_thread(lambda: self._blocking.markers)
 
 
-class AsyncView(Awaiting[Any]):
+class AsyncView(AsyncConversationVerbs):
     """`view.aio`. Every verb is awaited, but for `batch`, `board` and `watch`."""
 
     believe = twin(BeliefVerbs.believe)
@@ -119,7 +120,6 @@ class AsyncView(Awaiting[Any]):
     archive = twin(RecallVerbs.archive)
     restore = twin(RecallVerbs.restore)
     prune = twin(RecallVerbs.prune)
-    ingest = twin(RecallVerbs.ingest)
 
     context = twin(ContextVerbs.context)
 

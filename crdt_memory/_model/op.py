@@ -77,6 +77,8 @@ class Op:
     relation: bool = False
     denial: bool = False
     revision: bool = False
+    action: str = ""  # See `replacement.changes`, as for `beside`.
+    beside: bool = False
     valid_from: int | None = None
     valid_to: int | None = None
     seen: Sequence[bytes] = ()

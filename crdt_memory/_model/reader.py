@@ -111,6 +111,9 @@ class Reader(Viewer):
     def _status(self, op: Op) -> str:
         name = self.slots.name_of(op) if op.kind != "open" and self.counts(op) else None
         if name is not None:
+            # Changes act on each other, so their slot is read once for them all.
+            if op.action and (status := self.slot(name).status.get(op.id)):
+                return status
             if not self.slots.needs_history(name):
                 read = self._slots.get((name, False))
                 if read and read.status.get(op.id) == LIVE:

@@ -64,7 +64,12 @@ def value_tag(value: object) -> int:
 
 def timeline_start(op: Op) -> int | None:
     """The date of a claim that a later date is sure to succeed, unless its slot holds many."""
-    return None if op.denial or op.relation else op.valid_from
+    return None if op.denial or op.relation or not succeeds_others(op) else op.valid_from
+
+
+def succeeds_others(op: Op) -> bool:
+    """Whether its date can end other voices' claims. Most changes have a narrower reach."""
+    return not op.action or (op.action == "replace" and op.revision)
 
 
 def place_of(rules: Rules, op: Op) -> Place | None:

@@ -10,6 +10,7 @@ from crdt_memory_integrity.names import loose
 
 from .fusion import Voice, fuse
 from .op import Op, voice_of
+from .replacement.changes import holds_several
 from .replacement.slots import Slot
 from .replacement.statuses import LIVE, start_of
 from .visibility import Viewer
@@ -48,7 +49,9 @@ class Tally:
             freshest = max((self._fading(op) for op in self.heard if not op.denial), default=0.0)
             self.heard = [op for op in self.heard if self._fading(op) >= freshest * _FADED]
         self.linked = any(op.relation for op in self.heard)
-        self.many = self.linked if slot.definition.many is None else slot.definition.many
+        self.many = bool(slot.definition.many)
+        if slot.definition.many is None:
+            self.many = self.linked or holds_several(viewer.rules.fleet, self.heard, self.key)
         self.weights: dict[bytes, float] = {}
         self.uncertainty = 1.0
         self.held: list[Side] = []

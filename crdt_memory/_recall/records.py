@@ -1,4 +1,4 @@
-"""What recall, handoff, pruning and ingestion return."""
+"""What recall, handoff and pruning return."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import overload
 
-from crdt_memory._beliefs.records import Belief, Claim
+from crdt_memory._beliefs.records import Belief
 from crdt_memory._store.records import Report
 from crdt_memory._store.text import estimate_tokens
 
@@ -101,17 +101,3 @@ class PruneReport(Report):
     @property
     def ok(self) -> bool:
         return True
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class IngestReport(Report):
-    """What `ingest` stored. The note is stored whatever the extractor does."""
-
-    note: Claim
-    claims: tuple[Claim, ...]
-    problems: tuple[str, ...]
-    """Each failure of the extractor, and each item that was not a claim, with what it said."""
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems

@@ -14,11 +14,10 @@ from crdt_memory._store.arguments import Duration, Time
 from crdt_memory._store.records import Progress
 
 from . import briefing, handoff, notes, reading, request
-from .ingest import Extractor, ingest
 from .local_embedder import DEFAULT_MODEL, LocalEmbedder
 from .notes import Claims, NoteOptions
 from .prune import prune
-from .records import Handoff, Hit, IngestReport, Profile, PruneReport, Recall
+from .records import Handoff, Hit, Profile, PruneReport, Recall
 
 Embedder = str | Callable[[list[str]], Any]
 """"local", "local:FOLDER", "local:HUB/NAME", or a function from texts to one vector each."""
@@ -167,13 +166,3 @@ class RecallVerbs:
         `keep` is a count, or as a float a share. Constraints and procedures are always kept.
         """
         return prune(self._viewpoint, keep, dry_run)
-
-    def ingest(
-        self, text: str, *, extractor: Extractor, **options: Unpack[NoteOptions]
-    ) -> IngestReport:
-        """Remember the text, then believe the claims that `extractor` finds in it.
-
-        Each is `inferred`, and rests on the note. The options are `remember`'s.
-        """
-        check_options("ingest", options, _NOTE_OPTIONS)
-        return ingest(self._viewpoint, text, extractor, options)

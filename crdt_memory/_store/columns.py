@@ -23,6 +23,7 @@ OP_COLUMNS = "n, id, space, author, time, status, admin, scope, cover, marked, p
 
 LINK_FIELDS = frozenset(
     {"replaces", "supersedes", "targets", "because", "relation", "about", "credit", "origin"}
+    | {"thread"}
 )
 """An op with none of these has no links."""
 
@@ -55,6 +56,11 @@ def index_columns(rules: Rules, op: Op) -> tuple[Any, ...]:
     return op.kind, op.scope, topic, predicate, voice, value_tag(op.value), timeline_start(op)
 
 
+def thread_key(fleet: bytes, space: str, scope: bytes, thread: str) -> bytes:
+    """Stands for one scope's thread in the links."""
+    return name_hash(fleet, f"{space}\0{scope.hex()}\0{thread}")[:16]
+
+
 def links_of(rules: Rules, op: Op) -> Iterator[tuple[bytes, Link]]:
     if op.kind == "erase":
         yield from ((target, Link.ERASES) for target in op.targets)
@@ -66,6 +72,8 @@ def links_of(rules: Rules, op: Op) -> Iterator[tuple[bytes, Link]]:
         yield from ((old, Link.SUPERSEDES) for old in op.supersedes)
         yield from ((premise, Link.RESTS_ON) for premise in op.because)
         yield from ((rules.subject_hash(name), Link.MENTIONS) for name in op.about)
+        if op.thread:
+            yield thread_key(rules.fleet, op.space, op.scope, op.thread), Link.IN_THREAD
         if op.relation and type(op.value) is str:
             yield rules.subject_hash(op.value), Link.MENTIONS
     for user in users_credited(op):

@@ -25,6 +25,7 @@ class Link(IntEnum):
     MENTIONS = 4  # The target is a subject's name hash: a relation's object, or a note's `about`.
     SUPERSEDES = 5  # Names it as replaced in any way but COVERS.
     CREDITS = 6  # The target is the name hash of a user behind the op, other than its scope.
+    IN_THREAD = 7  # The target is a note's `thread_key`.
 
 
 FOLD_TABLES = ("entries", "heads", "ops", "repeats", "links")

@@ -20,6 +20,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "list": (list,),
     "object": (dict,),
 }
+_SUCCESSORS = {(None, False), (None, True), ("replace", True)}  # By action and revision.
 _TERMS = {
     "define": {"many", "exact", "type", "choices", "quorum", "owners"},
     "quarantine": {"claims", "user", "origin", "agent", "since", "reason"},
@@ -221,9 +222,41 @@ class ClaimModel:
 
     def _corrected(self, op: ModelOp) -> bool:
         start = op.body.get("valid_from")
+        if "denial" not in op.body and any(self._later_changes(op, "deny")):
+            return True
         return (self._counts(op) and self._has_tombstone(op)) or any(
-            "revision" not in new.body and new.body.get("valid_from") == start
+            new.body.get("action") == "deny"
+            or ("revision" not in new.body and new.body.get("valid_from") == start)
             for new in self._replacers(op)
+        )
+
+    def _later_changes(self, op: ModelOp, action: str) -> list[ModelOp]:
+        """The claims with this action that reach an earlier change by their date alone."""
+        if not {"action", "valid_from"} <= op.body.keys() or not self._counts(op):
+            return []
+        value = self._compared(op, op.body["value"])
+        return [
+            later
+            for later in self._rivals(op)
+            if later.body.get("action") == action
+            and op.body["valid_from"] < later.body.get("valid_from", -inf)
+            and self.scope(later) == self.scope(op)
+            and ("revision" in later.body or self._voice(later) == self._voice(op))
+            and (action == "replace" or self._compared(op, later.body["value"]) == value)
+            and self._outlasts(later, op)
+        ]
+
+    def _changed(self, op: ModelOp) -> bool:
+        actions = ("replace", "add" if "denial" in op.body else "end")
+        changes = (later for action in actions for later in self._later_changes(op, action))
+        return any(later.body["valid_from"] <= self._now for later in changes)
+
+    def _outlasts(self, later: ModelOp, op: ModelOp) -> bool:
+        return (
+            self.trusted(later) >= self.trusted(op)
+            and self._has_force(later)
+            and not self._corrected(later)
+            and self._retracted_at(later) == inf
         )
 
     def _replaced(self, op: ModelOp) -> bool:
@@ -235,12 +268,11 @@ class ClaimModel:
         return "valid_from" in op.body and "denial" not in op.body and not many
 
     def _succeeded(self, op: ModelOp) -> bool:
-        return self._dated(op) and any(
+        change = {"action", "valid_from"} <= op.body.keys() and not self._defined(op, "many")
+        return (change or self._dated(op)) and any(
             op.body["valid_from"] < later.body["valid_from"] <= self._now
-            and self.trusted(later) >= self.trusted(op)
-            and self._has_force(later)
-            and not self._corrected(later)
-            and self._retracted_at(later) == inf
+            and (later.body.get("action"), "revision" in later.body) in _SUCCESSORS
+            and self._outlasts(later, op)
             for later in filter(self._dated, self._rivals(op))
         )
 
@@ -250,7 +282,7 @@ class ClaimModel:
             return None
         if self._now >= min(body.get("valid_to", inf), body.get("expires", inf)):
             return None
-        if self._succeeded(op):
+        if self._succeeded(op) or self._changed(op):
             return None
         if not self._has_force(op) and "denial" not in body:
             base = [old for old in self._rivals(op) if old.id in body.get("supersedes", ())]

@@ -2,7 +2,11 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
+from typing import Any
 
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._store.text import value_text
 from crdt_memory_integrity.names import SHARED
 
 from ._agreement import view_of
@@ -32,6 +36,39 @@ def timeline(step: StepContext) -> None:
             else:
                 step.agent.guard.quarantine(claim=made[at])
     audit(step)
+
+
+def conversation(step: StepContext) -> None:
+    """Turns that change one slot, dated in any order, of which one is then often withdrawn."""
+    view, (subject, predicate) = step.view(), step.slot()
+    made: list[Claim] = []
+    for _ in range(step.one([2, 6])):
+        change = {
+            "action": step.one(["add", "replace", "add", "replace", "end", "deny"]),
+            "subject": subject,
+            "predicate": predicate,
+            "value": step.one(step.vocabulary.values),
+            "relation": step.chance(0.1),
+            "evidence": "so it is",
+            "valid_from": step.date() if step.chance(0.2) else None,
+        }
+        turn = {
+            "role": step.one(["user", "user", "user", "assistant", "tool"]),
+            "name": "crm",
+            "content": f"So it is: {value_text(change['value'])}",
+            "time": START + timedelta(days=step.one(range(-7, 2))),
+        }
+        report = view.observe([turn], extractor=partial(_answer, change), thread="call")
+        made += [*report.notes, *report.claims]
+    with suppress(*REFUSALS):
+        if made and step.chance(0.6):
+            verbs: list[Any] = [step.agent.erase, step.agent.guard.quarantine, view.retract]
+            step.one(verbs)(claim=step.one(made))
+    audit(step)
+
+
+def _answer(change: dict[str, Any], _: object) -> list[dict[str, Any]]:
+    return [change]
 
 
 def premise_chain(step: StepContext) -> None:

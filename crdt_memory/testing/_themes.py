@@ -27,6 +27,7 @@ THEMES = {
         [races.reconsider], [honest.define, honest.define, honest.alias, honest.trust, honest.tune]
     ),
     "histories": Theme([histories.timeline, histories.premise_chain, honest.retract]),
+    "conversations": Theme([histories.conversation] * 3, [honest.define], level=2),
     "intent": Theme(
         [
             *(intent.override_policy, intent.check_last_word),

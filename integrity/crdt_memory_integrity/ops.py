@@ -14,6 +14,7 @@ Body = dict[str, Any]
 
 ROLES = ("admin", "writer", "reader")
 LAYERS = ("working", "episodic", "semantic", "procedural")
+ACTIONS = ("add", "replace", "end", "deny")
 STATED_MARKERS = ("inferred", "assumed", "ambiguous", "confirmed", "constraint")
 
 _ids = shapes.list_of(shapes.digest, limits.TARGETS_MAX)
@@ -67,6 +68,8 @@ SCHEMAS: dict[str, Schema] = {
             "relation": shapes.flag,
             "denial": shapes.flag,
             "revision": shapes.flag,
+            "action": shapes.one_of(*ACTIONS),
+            "beside": shapes.flag,
             "valid_from": shapes.instant,
             "valid_to": shapes.instant,
         },
@@ -137,6 +140,7 @@ _LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade", "invite", "withdraw"})
 _LEVEL_2_FIELDS = frozenset(
     {(kind, "voice") for kind in (*VOICED_KINDS, "grant")}
     | {("grant", "expires"), ("grant", "invite"), ("revoke", "until")}
+    | {("claim", "action"), ("claim", "beside")}
 )
 
 _CHECKS = {kind: {**schema.fields, "kind": shapes.text} for kind, schema in SCHEMAS.items()}

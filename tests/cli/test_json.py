@@ -11,7 +11,7 @@ from tests.cli.terminal import run
 
 PINNED = Path(__file__).with_name("json_fields.txt")
 KEYED_BY_DATA = ("metadata", "why", "paths", "sources", "beliefs")
-PINNED_BY_THEIR_OWN_TESTS = {"serve", "demo", "ingest"}
+PINNED_BY_THEIR_OWN_TESTS = {"serve", "demo", "ingest", "observe"}
 
 pytestmark = pytest.mark.usefixtures("desk")
 

@@ -23,6 +23,7 @@ and retracting it brings the one before back::
 
 links       Which names hold without asking the policy, so that the store can index them.
 statuses    The rule itself: from a slot's ops to the status of each.
+changes     Claims that add, replace, end or deny as of a date, as a conversation gives them.
 quorum      Rounds of votes, where a predicate needs several agents to agree.
 slots       Loading as little of a slot as gives the same statuses as all of it.
 naming      The writer's side: which ids a new op names.

@@ -1,11 +1,14 @@
 """The writer's side of replacement: which ids a new claim or note names."""
 
+from math import inf
+
 from crdt_memory._model.op import Op, voice_of
 from crdt_memory._model.source import tag, value_tag
 from crdt_memory._model.visibility import Viewer
 from crdt_memory._model.walk import walk_ops
 from crdt_memory_integrity.ops import Body
 
+from .changes import acts_on, stated_at
 from .links import may_replace, replaces_other_origins
 from .slots import Slot, SlotName, Slots
 from .statuses import ENDED, EXPIRED, FUTURE, HIDDEN, LIVE, RETRACTED, start_of
@@ -30,17 +33,36 @@ def replacement_fields(viewer: Viewer, slots: Slots, new: Op) -> Body:
     return fields
 
 
+def overtaken_at(viewer: Viewer, slot: Slot, change: Op) -> int | None:
+    """When an undated claim would have replaced a change, had that been written at its date."""
+    fleet, definition = viewer.rules.fleet, slot.definition
+
+    def overtakes(op: Op) -> bool:
+        if op.scope != change.scope or viewer.trusted(op) < viewer.trusted(change):
+            return False
+        if not op.revision and voice_of(fleet, op) != voice_of(fleet, change):
+            return False
+        if definition.key(op.value) == definition.key(change.value):
+            return op.denial != change.denial
+        many = op.relation if slot.definition.many is None else slot.definition.many
+        return change.action == "replace" and not op.denial and (op.revision or not many)
+
+    undated = (op for op in slot.current() if op.valid_from is None and overtakes(op))
+    dates = (stated_at(viewer, op) for op in undated)
+    return min((date for date in dates if date > start_of(change, inf)), default=None)
+
+
 def _replaced_by(viewer: Viewer, slots: Slots, name: SlotName, new: Op) -> list[Op]:
     fleet, definition = viewer.rules.fleet, slots.definition(name)
     voice, everyone = voice_of(fleet, new), replaces_other_origins(new)
     many = new.relation if definition.many is None else definition.many
     slot = slots.read_part(
         name,
-        until=None if new.denial else new.valid_from,
+        until=None if new.denial and not new.action else new.valid_from,
         # Another voice's hidden revision can have buried a claim of this one that is live.
         voice=None if everyone or viewer.rules.can_hide else tag(voice),
         value=value_tag(new.value)
-        if many and not (everyone or viewer.rules.loose_subjects)
+        if many and not (everyone or new.action or viewer.rules.loose_subjects)
         else None,
     )
     # Naming what was retracted or has expired changes no answer, and lets reads skip it.
@@ -57,6 +79,9 @@ def _replaced_by(viewer: Viewer, slots: Slots, name: SlotName, new: Op) -> list[
         and viewer.trusted(op) <= viewer.trusted(new)
         and start_of(op) <= start_of(new, new.time)
     ]
+    if new.action:
+        earlier = (op for op in candidates if stated_at(viewer, op) <= start_of(new, inf))
+        return [op for op in earlier if acts_on(viewer, definition, new, op)]
     if everyone:
         return candidates
     own = [op for op in candidates if voice_of(fleet, op) == voice]

@@ -113,6 +113,8 @@ class Slots:
         """One op's status, at no cost for the rest of its slot's history."""
         if op.valid_from is not None and not self.definition(name).many:
             return self._window(name, self.when.now, None, [op]).status[op.id]
+        if op.action and op.valid_from is not None:
+            return self.read_history(name).status[op.id]
         return self._with_replacers(name, [op], None).status[op.id]
 
     def changes_with_time(self, slot: Slot) -> bool:

@@ -5,7 +5,7 @@ Only ids and stated dates decide. An author's clock is read for `at` and `known_
 
 1. Marks: a retraction withdraws its target, and an erasure's tombstone keeps its target replaced.
 2. Links: each op that counts corrects or ends what it names.
-3. Dates: a later `valid_from` ends an earlier one.
+3. Dates: a later `valid_from` ends an earlier one, and a change acts on earlier changes.
 4. Each op takes the first status that fits: hidden, retracted, replaced, ended, expired, proposed,
    future, and otherwise live.
 
@@ -25,9 +25,11 @@ from typing import NamedTuple
 
 from crdt_memory._model.definitions import Definition
 from crdt_memory._model.op import Op, Status, voice_of
+from crdt_memory._model.source import succeeds_others
 from crdt_memory._model.visibility import Viewer
 from crdt_memory._model.walk import walk_ops
 
+from .changes import DENY, outdated
 from .links import covers, may_replace, replaces_other_origins
 from .quorum import Rounds
 
@@ -92,6 +94,7 @@ class ClaimStatuses:
         self._follow_links()
         self.named = self._corrected | {i for i, end in self._ends.items() if end <= when.moment}
         """The ids that another op has replaced by name, as opposed to succeeded by date."""
+        self._apply_changes()
         if when.at is not None:
             self._inherit_starts()
         if not definition.many:
@@ -171,7 +174,7 @@ class ClaimStatuses:
                 yield old
 
     def _replace(self, op: Op, target: Op) -> None:
-        if not op.revision and op.valid_from == target.valid_from:
+        if op.action == DENY or (not op.revision and op.valid_from == target.valid_from):
             self._corrected.add(target.id)
             self._corrections[target.id].append(op)
             return
@@ -180,6 +183,17 @@ class ClaimStatuses:
         # An undated change holds at once, even where the reader's clock is behind its author's.
         start = start_of(op, -inf if self._when.at is None else op.time)
         self._ends[target.id] = min(start, self._ends.get(target.id, inf))
+
+    def _apply_changes(self) -> None:
+        changes = [op for op in self._counted.values() if op.action]
+        if not changes:
+            return
+        # Denials come first: a change that never held ends nothing by its date.
+        for op, action, _ in outdated(self._viewer, self._definition, changes, self.can_succeed):
+            if action == DENY:
+                self._corrected.add(op.id)
+        for op, _, date in outdated(self._viewer, self._definition, changes, self.can_succeed):
+            self._ends[op.id] = min(date, self._ends.get(op.id, inf))
 
     def _inherit_starts(self) -> None:
         """A correction holds from when the claim it corrects did."""
@@ -196,13 +210,17 @@ class ClaimStatuses:
 
     def _succeed(self) -> None:
         """A later start date ends an earlier one of equal or lower trust."""
+
+        def single(op: Op) -> bool:
+            return not op.denial and (self._definition.many is False or not op.relation)
+
         dated = [
             op
             for op in self._counted.values()
-            if op.valid_from is not None and not op.denial
-            if self._definition.many is False or not op.relation
+            if op.valid_from is not None and (op.action or single(op))
         ]
-        successors, is_trusted = list(filter(self.can_succeed, dated)), self._viewer.trusted
+        successors = [op for op in dated if single(op) and succeeds_others(op)]
+        successors, is_trusted = list(filter(self.can_succeed, successors)), self._viewer.trusted
         for trusted in (True, False) if dated else ():
             starts = sorted(start_of(op) for op in successors if is_trusted(op) >= trusted)
             for op in dated:

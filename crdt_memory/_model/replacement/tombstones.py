@@ -8,6 +8,7 @@ the erasure's `dead`, and keeps that op replaced. With (x) erased::
     (x, quarantined) <= b           b rests on x alone, and gets one, or it would surface
     (x, Dana's) <= b                b is Dana's only through x. It is erased too, since anyone
                                     could read it otherwise, and a tombstone leaves it in history.
+    (x, a note) <= b, extracted     b is erased too, since it repeats and quotes the note
 
 The eraser may not hold b yet. So the erasure also says which targets were quarantined, by giving
 them a tombstone, and which were a user's, by listing them twice. Neither changes what any reader
@@ -83,30 +84,35 @@ class Eraser:
         return self._admin or op.signer == self._agent
 
     def with_dependents(self, targets: Sequence[Op]) -> list[Op]:
-        """The targets, and all that is kept from other users by resting on one."""
+        """The targets, what was extracted from one, and all that one keeps from other users."""
 
         def exposed(premise: Op) -> list[Op]:
             user = _is_premise(premise) and self._visibility(premise).scope
-            return [op for op in self._dependents(premise) if op.scope != user] if user else []
+            return [
+                op
+                for op in (self._dependents(premise) if user or premise.kind == "note" else ())
+                if (user and op.scope != user) or (_extracted(op, premise) and self.may_erase(op))
+            ]
 
         return list(walk_ops(targets, exposed))
 
     def plan(
-        self, targets: Sequence[Op], *, private: bool = False, hidden: Collection[Op] = ()
+        self, targets: Sequence[Op], *, private: Collection[Op] = (), hidden: Collection[Op] = ()
     ) -> Erasure:
         """Erase the targets, or give a tombstone to those that this agent may not erase.
 
-        Premises that are already erased made the targets `private`, and `hidden` quarantined.
+        Premises that are already erased made some targets `private`, and `hidden` quarantined.
         """
         erased = [op for op in targets if self.may_erase(op)]
         premises = list(filter(_is_premise, erased))
         quarantined = [op for op in premises if self._visibility(op).quarantined]
         dead = {op.id for op in (*targets, *self._resting_only_on([*quarantined, *hidden]))}
         dead.update(self._replaced_by(erased), self._kept_deletions(erased))
+        hiding = set(private)
         return Erasure(
             targets=erased,
             tombstones=sorted(dead - {op.id for op in erased}),
-            private={op.id for op in premises if private or self._visibility(op).scope},
+            private={op.id for op in premises if op in hiding or self._visibility(op).scope},
             quarantined={op.id for op in quarantined},
         )
 
@@ -126,7 +132,7 @@ class Eraser:
             premise = self._source.by_id(premise_id)
             return premise is not None and any(premise_id in dead for _, dead in said(premise))
 
-        exposed, hidden = [], []
+        exposed, hidden, extracted = [], [], []
         for premise in erased:
             private = premise.id in seen_private or any(n[premise.id] > 1 for n, _ in said(premise))
             mine = any(each.signer == self._agent for each in self._source.erasures_of(premise))
@@ -134,6 +140,8 @@ class Eraser:
                 if private and not op.scope:
                     if self.may_erase(op) or (mine and not self._has_tombstone(op)):
                         exposed.append(op)
+                elif op.action and op.because[0] == premise.id and op.signer == self._agent:
+                    extracted.append(op)
                 elif (
                     self.may_erase(op)
                     and all(map(was_quarantined, op.because))
@@ -143,7 +151,8 @@ class Eraser:
         unscoped = list(
             walk_ops(exposed, lambda op: [d for d in self._dependents(op) if not d.scope])
         )
-        return self.plan(unscoped, private=True, hidden=hidden)
+        targets = list(dict.fromkeys([*unscoped, *self.with_dependents(extracted)]))
+        return self.plan(targets, private=unscoped, hidden=hidden)
 
     def _believes(self, erasure: Op) -> bool:
         entitled = erasure.by_admin or erasure.signer == self._agent
@@ -210,6 +219,13 @@ class Eraser:
             if op.kind == "text" and op.edit in ops and ops[op.edit].kind == "edit":
                 texts.setdefault(op.edit, []).append(op)
         return {edit for edit, some in texts.items() if judge(reader, ops[edit], some).firm}
+
+
+def _extracted(op: Op, note: Op) -> bool:
+    """Whether the op is a claim as `observe` and `ingest` write them from this note."""
+    if note.kind != "note" or op.kind != "claim" or op.because[0] != note.id:
+        return False
+    return "inferred" in op.markers and op.origin == note.origin
 
 
 def _is_premise(op: Op) -> bool:

@@ -1,0 +1,61 @@
+"""Writing a name as the view already knows it, where only case, spacing or punctuation differ."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._model.replacement.statuses import HIDDEN
+from crdt_memory_integrity.names import loose
+
+from .answers import Change
+from .scenes import Search, latest_slots, related_slots
+
+_LATEST_SLOTS = 200
+_MARK = r"[\s_\-‐-―.,'’\"“”!?:;()]"
+# Those that tell names apart stay: 1.5 and 15, -5 and 5, .5 and 5, C++ and C#.
+_NOISE = re.compile(rf"(?<=\d){_MARK}+(?=\d)|(?<!\w)[-.](?=\d)|({_MARK})")
+
+
+def spelling_key(name: str) -> str:
+    name = loose(name)
+    if "@" in name or "/" in name:  # An address, in which every dot counts.
+        return name
+    return _NOISE.sub(lambda found: "" if found[1] else found[0], name) or name
+
+
+class Spellings:
+    """The names that a view knows, and those that one answer brings."""
+
+    def __init__(self, viewpoint: Viewpoint, search: Search, changes: Iterable[Change]) -> None:
+        changes = list(changes)
+        with viewpoint.read() as lens:
+            slots = [s for scope in lens.scopes for s in latest_slots(lens, scope, _LATEST_SLOTS)]
+        names = {c.subject for c in changes} | {c.value for c in changes if c.relation}
+        for name in sorted(names - {subject for subject, _ in slots}):
+            slots += related_slots(search, f"{name} {spelling_key(name)}")
+        subjects = [*(subject for subject, _ in slots), *filter(None, [viewpoint.user])]
+        self._exact = set(subjects)
+        self._subjects = {spelling_key(name): name for name in reversed(subjects)}
+        self._predicates = {spelling_key(name): name for _, name in reversed(slots)}
+
+    def respell(self, lens: Lens, change: Change) -> Change:
+        subject, predicate, value = self._subject(change.subject), change.predicate, change.value
+        if lens.rules.definition(predicate).exact:
+            return replace(change, subject=subject)
+        if not lens.slot(lens.slots.name(subject, predicate)).current():
+            predicate = self._predicates.setdefault(spelling_key(predicate), predicate)
+        slot = lens.slot(lens.slots.name(subject, predicate))
+        spelt = [op.predicate for op in slot.current()]
+        predicate = predicate if predicate in spelt else next(iter(spelt), predicate)
+        if type(value) is str and not slot.definition.exact:
+            held = [op.value for op in slot.ops if slot.status[op.id] not in HIDDEN]
+            known = [v for v in (*held, *(slot.definition.choices or ())) if type(v) is str]
+            value = self._subject(value) if change.relation else value
+            if value not in known:
+                value = next((v for v in known if spelling_key(v) == spelling_key(value)), value)
+        return replace(change, subject=subject, predicate=predicate, value=value)
+
+    def _subject(self, name: str) -> str:
+        return name if name in self._exact else self._subjects.setdefault(spelling_key(name), name)

@@ -1,0 +1,113 @@
+"""Writing a change as a claim that rests on its note. The rules are in `replacement.changes`."""
+
+from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.viewpoint import Writer
+from crdt_memory._beliefs.writing import ClaimOptions, claim_body, write_statement
+from crdt_memory._errors import Invalid
+from crdt_memory._model.op import Op
+from crdt_memory._model.replacement.changes import ADD, DENY, END, REPLACE, acts_on, stated_at
+from crdt_memory._model.replacement.naming import overtaken_at
+from crdt_memory._model.replacement.slots import Slot
+from crdt_memory._store.arguments import to_datetime
+from crdt_memory_integrity.ops import Body
+
+from .answers import Change
+
+
+def plain_body(writer: Writer, change: Change, note: Op) -> Body:
+    """The claim with no action. All that decides its scope and its trust comes from the note."""
+    options: ClaimOptions = {
+        "because": [note.id.hex()],
+        "markers": ["inferred"],
+        "origin": note.origin,
+        "evidence": change.evidence,
+    }
+    if change.confidence is not None:
+        options["confidence"] = change.confidence
+    if change.valid_from is not None:
+        options["valid_from"] = to_datetime(change.valid_from)
+    if change.valid_to is not None:
+        options["valid_to"] = to_datetime(change.valid_to)
+    if note.layer == "working":
+        options["layer"] = "working"
+    flag = "denial" if change.action in (END, DENY) else "relation" if change.relation else None
+    body = claim_body(writer, change.subject, change.predicate, change.value, flag, options)
+    if note.expires is not None:
+        body["expires"] = note.expires
+    return body
+
+
+def slot_of(writer: Writer, claim: Op) -> Slot:
+    """As the claim's own scope reads it, with all that has been written so far."""
+    lens = writer.lens_for(claim.scope)
+    return lens.slot(lens.slots.name(claim.subject, claim.predicate))
+
+
+def write_change(writer: Writer, body: Body, action: str, said: int, *, revises: bool) -> Claim:
+    """`said` dates a claim that has no date. With `revises`, it reaches other origins' claims."""
+    slot = slot_of(writer, writer.preview(body))
+    if action == ADD and slot.definition.many is False:
+        action = REPLACE
+    if revises and action in (REPLACE, END):
+        body["revision"] = True
+    if slot.definition.quorum > 1:  # It is a vote, and a round has no date.
+        if action == END:
+            raise Invalid("A quorum decides this predicate, so one turn cannot end its value.")
+        return write_statement(writer, body)
+    body["action"] = action
+    if action == END and "valid_to" in body:
+        body["valid_from"] = body.pop("valid_to")
+    if body.get("valid_to", said + 1) > said:
+        body.setdefault("valid_from", said)
+    elif "valid_from" not in body:
+        raise Invalid("It ended before it was said, and has no `valid_from`.")
+    if action == DENY:
+        body["valid_from"] = said
+    elif "valid_to" not in body:
+        body["valid_from"] = _start(writer, slot, writer.preview(body), said)
+    change = writer.preview(body)
+    if action == ADD and _knows_another(slot, change):
+        body["beside"] = True
+    if action == END:
+        body["valid_to"] = body["valid_from"]
+    elif (end := overtaken_at(writer.lens, slot, change)) is not None:
+        body["valid_to"] = min(end, body.get("valid_to", end))
+    return write_statement(writer, body)
+
+
+def why_not_ended(writer: Writer, end: Claim) -> str | None:
+    """An `end` disputes nothing, so one that misses its value would leave no other trace."""
+    op = writer.lens.unjudged.by_id(bytes.fromhex(end.id))
+    assert op is not None and op.valid_from is not None
+    slot, lens = slot_of(writer, op), writer.lens
+    key = slot.definition.key(op.value)
+    held = [
+        old for old in slot.current() if not old.denial and stated_at(lens, old) < op.valid_from
+    ]
+    for old in held if op.valid_from <= lens.when.now else ():
+        if slot.definition.key(old.value) == key:
+            return f"It cannot end what {lens.rules.origin(old)} says."
+    known = (slot.definition.key(old.value) for old in slot.ops if not old.denial)
+    if held and key not in known:
+        return f"It ends no value known here, and {held[0].value!r:.60} still holds."
+    return None
+
+
+def _start(writer: Writer, slot: Slot, change: Op, said: int) -> int:
+    """Its own date, unless that lies before what it changes.
+
+    "I moved last month" comes after this morning's "I live in Graz", and must not lose to it.
+    """
+    lens, start = writer.lens, said if change.valid_from is None else change.valid_from
+    overtaking = (
+        start < stated_at(lens, op) <= said and acts_on(lens, slot.definition, change, op)
+        for op in slot.current()
+        if op.because != change.because
+    )
+    return said if any(overtaking) else start
+
+
+def _knows_another(slot: Slot, change: Op) -> bool:
+    key = slot.definition.key(change.value)
+    held = (op for op in slot.current() if not op.denial)
+    return any(slot.definition.key(op.value) != key for op in held)
