@@ -75,8 +75,9 @@ def test_one_seed_gives_one_trace_in_any_process():
 
 
 def test_a_failure_is_shrunk_and_its_command_replays_it():
+    first = next(n for n in range(5000) if "forge" in str(BuiltIn(n, 2, 6).steps))
     with planted.planted("signatures_are_not_checked"):
-        printed = run("fuzz --seed 40 --agents 2 --steps 6", status=1).out
+        printed = run(f"fuzz --seed {first} --agents 2 --steps 6", status=1).out
         replay = printed.split("Replay: crdt-memory ")[1].strip()
         assert replay.endswith("--runs 1 --agents 2 --steps 6")
         assert run(replay, status=1).out == printed
