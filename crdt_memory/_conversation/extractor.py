@@ -62,7 +62,8 @@ class OpenAIExtractor:
         else:
             chat = {"system": self.instructions, "user": text}
             messages = [{"role": role, "content": said} for role, said in chat.items()]
-            schema = None if own else TEXT_SCHEMA
+            # Instructions of the caller's own may ask for another shape.
+            schema = TEXT_SCHEMA if self.instructions.startswith(INSTRUCTIONS) else None
         # No temperature: at 0 a small model loops, and does so again on each try.
         return self._content(self._ask({"model": self.model, "messages": messages}, schema))
 

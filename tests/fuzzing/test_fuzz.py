@@ -75,8 +75,10 @@ def test_one_seed_gives_one_trace_in_any_process():
 
 
 def test_a_failure_is_shrunk_and_its_command_replays_it():
-    first = next(n for n in range(5000) if "forge" in str(BuiltIn(n, 2, 6).steps))
+    scenarios = ((seed, BuiltIn(seed, 2, 6)) for seed in range(20_000))
+    forging = ((seed, each) for seed, each in scenarios if "forge" in str(each.steps))
     with planted.planted("signatures_are_not_checked"):
+        first = next(seed for seed, each in forging if run_schedule(each, each.steps).error)
         printed = run(f"fuzz --seed {first} --agents 2 --steps 6", status=1).out
         replay = printed.split("Replay: crdt-memory ")[1].strip()
         assert replay.endswith("--runs 1 --agents 2 --steps 6")
