@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -18,8 +19,8 @@ LINE_CHARS_MAX = 16 * 1024 * 1024
 _SAMPLE_CHARS_MAX = 64 * 1024
 # What Windows and its spreadsheets save in: Western, Central European, Cyrillic, Japanese,
 # Chinese and Korean.
-_LEGACY_ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp950", "cp949"]
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|(?:\x83.){3}")
+_ENCODINGS = ["utf-8", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp950", "cp949"]
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{2}")
 _BINARY_KINDS = {
     b"PK\x03\x04": "a zip archive, or an Excel or Word file",
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
@@ -43,8 +44,18 @@ class TextFile:
 
     path: Path
     encoding: str
-    guess: str | None = None
-    """A warning for the user, when the bytes alone did not settle the encoding."""
+    is_guessed: bool = False
+
+    def warning(self) -> str | None:
+        """For the user, when the bytes alone did not settle the encoding."""
+        if not self.is_guessed:
+            return None
+        words = (word[:40] for _, line in self.lines() for word in line.split())
+        shown = " ".join(islice((word for word in words if not word.isascii()), 5))
+        return (
+            f"The file is not UTF-8 and was read as {self.encoding}, which gives {shown!r}. "
+            "If that is wrong, give --encoding."
+        )
 
     @contextmanager
     def open(self, *, keep_ends: bool = False) -> Iterator[TextIO]:
@@ -81,7 +92,7 @@ class TextFile:
 
 def open_text(path: Path, encoding: str | None = None) -> TextFile:
     """Check that `path` is a text file, and settle its encoding."""
-    start = _first_bytes(path)
+    start, sample = _sample(path)
     for magic, kind in _BINARY_KINDS.items():
         if start.startswith(magic):
             raise Invalid(
@@ -96,12 +107,16 @@ def open_text(path: Path, encoding: str | None = None) -> TextFile:
                 f"There is no text encoding {encoding!r}.\nhint: try utf-8, cp1252 or shift_jis."
             ) from None
         return TextFile(path, encoding)
-    file = TextFile(path, json.detect_encoding(start))
-    sample = _lines_not_in_utf8(file) if file.encoding == "utf-8" else b""
-    return _in_legacy_encoding(path, sample) if sample else file
+    if (encoding := json.detect_encoding(start)) != "utf-8" or not sample:
+        return TextFile(path, encoding)
+    import chardet
+
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return TextFile(path, found or encoding, is_guessed=found not in (None, encoding))
 
 
-def _first_bytes(path: Path) -> bytes:
+def _sample(path: Path) -> tuple[bytes, bytes]:
+    """The file's start, and the lines that tell its encoding: none if it is all ASCII."""
     # Closing any handle on a live database would drop this process's SQLite locks.
     real = Path(os.path.realpath(path))
     if real.name.startswith((DATABASE_FILE, KEY_FILE)) and holds_replica(real.parent):
@@ -113,45 +128,11 @@ def _first_bytes(path: Path) -> bytes:
             kind = "a folder" if path.is_dir() else "a pipe or a device"
             raise Invalid(f"{path} is {kind}.\nhint: give the path of one file.")
         with path.open("rb") as stream:
-            return stream.read(16)
+            start = stream.read(_SAMPLE_CHARS_MAX)
+            stream.seek(0)
+            lines = list(islice((line for line in stream if not line.isascii()), 1000))
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def _lines_not_in_utf8(file: TextFile) -> bytes:
-    """A sample of them; nothing if they look like damage to a file that is UTF-8."""
-    sample, good, bad = bytearray(), 0, 0
-    with file.open() as stream:
-        while line := stream.readline(_SAMPLE_CHARS_MAX):
-            if line.isascii():
-                continue
-            if not UNDECODED.search(line):
-                good += 1
-                continue
-            bad += 1
-            if len(sample) < _SAMPLE_CHARS_MAX:
-                sample += line.encode(errors="surrogateescape")
-    return bytes(sample) if bad > good else b""
-
-
-def _in_legacy_encoding(path: Path, sample: bytes) -> TextFile:
-    # The detector is asked as little as possible. It takes UTF-8 that is rich in emoji for
-    # cp1125, and a lone £ for Japanese; scattered accents are nearly always Windows' Western.
-    from charset_normalizer import from_bytes
-
-    encoding = "cp1252"
-    if _NOT_WESTERN.search(sample):
-        match = from_bytes(sample, cp_isolation=_LEGACY_ENCODINGS).best()
-        if match is None:
-            raise Invalid(
-                f"{path} is not UTF-8, and its encoding could not be recognised.\n"
-                "hint: save it as UTF-8, or give --encoding."
-            )
-        encoding = match.encoding
-    words = re.findall(r"\w{0,20}[^\x00-\x7f]\w{0,20}", sample.decode(encoding))
-    return TextFile(
-        path,
-        encoding,
-        f"The file is not UTF-8 and was read as {encoding}, which gives "
-        f"{' '.join(words[:5])!r}. If that is wrong, give --encoding.",
-    )
+    # A Russian name among English lines would be outweighed by them. A lone £ needs them.
+    foreign = b"".join(filter(_FOREIGN_WORD.search, lines))
+    return start, foreign or b"".join([start, *lines] if lines else [])

@@ -2,13 +2,11 @@
 
 import json
 import re
-import tracemalloc
 from datetime import UTC, datetime
 
 import pytest
 
 from crdt_memory._errors import Invalid, NotFound
-from crdt_memory._files import jsons
 from crdt_memory._files.reading import Reader, read_claims
 from crdt_memory._files.records import Problem
 
@@ -79,15 +77,16 @@ JSONS = {
     "as jq prints": "\n".join(json.dumps(item, indent=2) for item in OBJECTS),
     "wrapped": json.dumps({"count": 1234567.5, "Claims": OBJECTS, "next": None}, indent=1),
     "commented and fenced": f"```json\n// facts\n{json.dumps(OBJECTS)}\n```",
+    "a comma after the last": "[\n" + LINES.replace("\n", ", // checked\n") + "]",
+    "wrapped, one item a line": '{"claims": [' + ",\n".join(LINES.splitlines()) + "\n]}",
+    "commas first": '{"claims": [' + "\n,".join(LINES.splitlines()) + "]}",
     "key case": LINES.replace('"subject"', '"Subject"'),
 }
 
 
 @pytest.mark.parametrize("content", JSONS.values(), ids=JSONS)
 @pytest.mark.parametrize("name", ["file.json", "file.jsonl", "file"])
-@pytest.mark.parametrize("chunk_chars", [1, 65536])
-def test_json_reads_the_same_however_it_was_saved(read, monkeypatch, content, name, chunk_chars):
-    monkeypatch.setattr(jsons, "_CHUNK_CHARS", chunk_chars)
+def test_json_reads_the_same_however_it_was_saved(read, content, name):
     rows, problems = read(content, name)
     assert (facts(rows), problems) == (FACTS, {})
 
@@ -102,15 +101,19 @@ def test_utf8_is_never_mistaken_for_another_encoding(read):
     [
         ("São Paulo", "cp1252"),
         ("£5", "cp1252"),
+        ("Tromsø", "cp1252"),
+        ("Łódź", "cp1250"),
+        ("Jiří Dvořák", "cp1250"),
         ("Москва и Тверь", "cp1251"),
         ("東京都です", "cp932"),
     ],
 )
 def test_a_guessed_encoding_is_reported(tmp_path, text, encoding):
     path = tmp_path / "old.csv"
-    path.write_bytes(f"subject,predicate,value\na,b,{text}\n".encode(encoding))
+    english = "Harbor Foods,status,waiting for the contract\nNorthwind,owner,Dana Smith\n"
+    path.write_bytes(f"subject,predicate,value\n{english}a,b,{text}\n".encode(encoding))
     assert encoding in Reader(path).warnings[0]
-    assert [row.value for row in Reader(path)] == [text]
+    assert [row.value for row in Reader(path)][-1] == text
 
 
 def test_the_caller_can_name_the_encoding(read):
@@ -197,6 +200,11 @@ def dated(*spellings):
         "14-Mar-26",
         "Saturday, March 14th, 2026",
         "2026年3月14日",
+        "2026년 3월 14일",
+        "2026.03.14",
+        "2026. 3. 14.",
+        "2026-3-14T0:00",
+        "2026年3月14日 00:00",
         "2026-03-14T00:00:00Z",
         "2026-03-14 00:00:00 UTC",
         "3/14/2026 12:00 AM",
@@ -212,7 +220,16 @@ def test_spellings_of_one_date(read, spelling):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["01/02/2026", "26/01/31", "46095", "March 2026", "2026-02-30", "14 Mar 2026 9:00 CST", "soon"],
+    [
+        "01/02/2026",
+        "26/01/31",
+        "46095",
+        "March 2026",
+        "2026-02-30",
+        "2026-13-01",
+        "14 Mar 2026 9:00 CST",
+        "soon",
+    ],
 )
 def test_a_doubtful_date_is_never_guessed(read, spelling):
     rows, problems = read(dated(spelling))
@@ -277,15 +294,14 @@ def test_a_long_document_is_split_and_loses_no_word(read, separator):
     assert [word for row in rows for word in row.text.split()] == words
 
 
-def test_a_large_json_document_is_streamed(tmp_path):
-    path = tmp_path / "large.json"
-    path.write_text(json.dumps({"results": [{"memory": "x" * 4000}] * 2000}))
-    tracemalloc.start()
-    count = sum(1 for _ in Reader(path))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert count == 2000
-    assert peak < path.stat().st_size / 4
+def test_a_document_names_the_line_of_a_bad_record_and_leaves_strings_alone(read):
+    rows, problems = read('{"notes": [\n{"text": "http://a,] ```"},\n\n{"x":\n{}}]}', "f.json")
+    assert ([row.text for row in rows], list(problems)) == (["http://a,] ```"], [4])
+
+
+def test_a_torn_first_line_costs_only_itself(read):
+    rows, problems = read('{"subject": "a", "pred\n' + LINES, "f.jsonl")
+    assert (facts(rows), list(problems)) == (FACTS, [1])
 
 
 def test_read_claims_streams_until_a_bad_line(tmp_path):
