@@ -130,6 +130,8 @@ def export(
                 report = scope.view_of(memory).export(
                     path, format=format, subject=subject, user=scope.user, progress=progress
                 )
+        for warning in report.warnings:
+            output.note(f"warning: {warning}", "yellow")
         is_graph = report.format in ("graphml", "mermaid")
         if scope.user is not None:
             _remark_on_user(memory, scope.user, None if is_graph or subject else report.count)

@@ -4,7 +4,7 @@ import csv
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -53,15 +53,16 @@ def export(
     """With `user`, it reads as that user, and leaves out the records that are not that user's."""
     chosen = _format_of(path, format)
     reader = viewpoint if user is None else replace(viewpoint, user=user)
+    warnings: list[str] = []
     with _replacing(path, viewpoint.replica.path) as stream:
         if chosen in GRAPHS:
-            count, shown = _write_graph(stream, reader, chosen, subject)
+            count, shown = _write_graph(stream, reader, chosen, subject, warnings.append)
         else:
             shown = []
             claims = _noting(_claims(reader, subject, user is not None, progress), shown)
             count = _write_records(stream, map(vars, claims), _COLUMNS, chosen)
     viewpoint.showed(shown)
-    return ExportReport(path=str(path), format=chosen, count=count)
+    return ExportReport(path=str(path), format=chosen, count=count, warnings=tuple(warnings))
 
 
 def export_user(replica: Replica, path: Path, user: str, format: str | None) -> ExportReport:
@@ -175,15 +176,22 @@ def _cell(value: Any) -> str:
 
 
 def _write_graph(
-    stream: TextIO, viewpoint: Viewpoint, format: str, subject: str | None
+    stream: TextIO,
+    viewpoint: Viewpoint,
+    format: str,
+    subject: str | None,
+    warn: Callable[[str], None],
 ) -> tuple[int, list[bytes]]:
     """Returns how many subjects it wrote, and the ids of their claims."""
     from crdt_memory._graph.build import build_graph
-    from crdt_memory._graph.formats import to_graphml, to_mermaid
+    from crdt_memory._graph.formats import mermaid_warning, to_graphml, to_mermaid
 
     with viewpoint.read() as lens:
         graph, shown = build_graph(lens, subject, 1)
-    stream.write(to_graphml(graph) if format == "graphml" else to_mermaid(graph))
+    text = to_graphml(graph) if format == "graphml" else to_mermaid(graph)
+    if format == "mermaid" and (warning := mermaid_warning(graph, text)):
+        warn(warning)
+    stream.write(text)
     return len(graph), shown
 
 

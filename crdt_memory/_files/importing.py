@@ -11,6 +11,7 @@ from crdt_memory._store import arguments
 from crdt_memory._store.records import Progress
 
 from . import cells, jsons, shapes
+from .fields import Context
 from .loading import Load
 from .reading import Reader
 from .records import ImportReport, Problem, ReconcileReport
@@ -31,6 +32,13 @@ def import_file(
                 f"{reader.path} changed while it was read, so nothing was reconciled.\n"
                 "hint: write the snapshot under another name, then rename it."
             )
+        if partial := reader.missing_pages():
+            if reconcile:
+                raise Invalid(
+                    f"{reader.path} {partial}, which reconciling would retract.\n"
+                    "hint: put every page in one file, or import it without --reconcile."
+                )
+            reader.warn(f"The file {partial}.")
         if not reconcile:
             load.write(reconciling=False)
         elif stage.count or load.refused:
@@ -68,7 +76,7 @@ def reconcile(viewpoint: Viewpoint, origin: str, facts: Iterable[Any]) -> Reconc
             "hint: pass (subject, predicate, value) triples; for a file, use `import_file`."
         )
     viewpoint, warnings = replace(viewpoint, origin=origin), dict[str, None]()
-    context = shapes.Context(name=origin, warn=lambda text: warnings.update({text: None}))
+    context = Context(name=origin, warn=lambda text: warnings.update({text: None}))
     with open_stage() as stage:
         load = Load(viewpoint, stage, context.warn)
         load.origins.add(origin)
@@ -110,7 +118,7 @@ def _raise_problems(load: Load, place: str) -> None:
         raise Invalid("\n".join(lines))
 
 
-def _rows(facts: Iterable[Any], context: shapes.Context) -> Iterator[Row | Problem]:
+def _rows(facts: Iterable[Any], context: Context) -> Iterator[Row | Problem]:
     if isinstance(facts, Mapping):
         pairs = facts.items()
         facts = ((*key, value) if isinstance(key, tuple) else key for key, value in pairs)

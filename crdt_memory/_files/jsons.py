@@ -7,6 +7,7 @@ import json.scanner
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -20,7 +21,7 @@ from .text import TextFile
 # An object with a list under one of these keys is a wrapper: its records are in the list.
 _LISTS = frozenset(
     {"results", "memories", "messages", "claims", "facts", "notes", "entities", "relations"}
-    | {"data", "items", "records", "rows", "conversations"}
+    | {"data", "items", "records", "rows", "conversations", "triples"}
 )
 # What a wrapper says of all the records in it.
 _INHERITED = ("user", "thread", "source", "origin")
@@ -61,7 +62,21 @@ def is_line_delimited(file: TextFile) -> bool:
         return first.count("[") <= first.count("]") and whole * 2 >= len(rest)
 
 
-def read_lines(file: TextFile) -> Iterator[Record | Problem]:
+@dataclass(slots=True)
+class Pages:
+    """What the pages of an API's answer, such as mem0's, say of the whole."""
+
+    promised: int = 0
+    seen: int = 0
+
+    def add(self, wrapper: dict[str, Any]) -> None:
+        if "next" in wrapper and isinstance(results := wrapper.get("results"), list):
+            self.seen += len(results)
+            total = wrapper.get("count")
+            self.promised = total if type(total) is int else self.seen + bool(wrapper["next"])
+
+
+def read_lines(file: TextFile, pages: Pages) -> Iterator[Record | Problem]:
     """JSON Lines. A bad line costs only itself."""
     for number, line in file.lines():
         text = line.strip().strip("\0\x1a")
@@ -78,10 +93,12 @@ def read_lines(file: TextFile) -> Iterator[Record | Problem]:
         elif rest:
             yield Problem(number, f"{rest[:40]!r} follows the object; remove it")
         else:
-            yield from _records(number, value, {}, f"{number}")
+            yield from _records(number, value, {}, f"{number}", pages)
 
 
-def read_document(file: TextFile, warn: Callable[[str], None]) -> Iterator[Record | Problem]:
+def read_document(
+    file: TextFile, pages: Pages, warn: Callable[[str], None]
+) -> Iterator[Record | Problem]:
     """A list of records, or an object that wraps one; or several of these in a row."""
     places = count(1)
     for line, value in _parse(file):
@@ -89,14 +106,17 @@ def read_document(file: TextFile, warn: Callable[[str], None]) -> Iterator[Recor
         if isinstance(value, dict):
             outer = dict(zip(names.canonical(value), value.values(), strict=True))
             if not (lists := _lists_in(outer)) or getattr(value, "twice", None):
-                yield from _records(line, value, {}, f"{line}")
+                yield from _records(line, value, {}, f"{line}", pages)
                 continue
+            pages.add(outer)
             for key, other in value.items():
                 if other and isinstance(other, list) and names.squeezed(key) not in _LISTS:
                     warn(f"The list {key!r} was not read.")
             items, context = [item for each in lists for item in each], _context(outer, {})
         for item in items:
-            yield from _records(getattr(item, "line", line), item, context, f"{next(places)}")
+            yield from _records(
+                getattr(item, "line", line), item, context, f"{next(places)}", pages
+            )
 
 
 def _parse(file: TextFile) -> Iterator[tuple[int, Any]]:
@@ -148,7 +168,7 @@ def _context(outer: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]
 
 
 def _records(
-    line: int, value: Any, context: dict[str, Any], place: str, depth: int = 0
+    line: int, value: Any, context: dict[str, Any], place: str, pages: Pages, depth: int = 0
 ) -> Iterator[Record | Problem]:
     """The record that `value` is, or those it wraps, as a conversation wraps its messages."""
     try:
@@ -158,12 +178,14 @@ def _records(
         return
     if not (lists := _lists_in(fields)) or depth > 2:
         given = {name: item for name, item in fields.items() if item not in (None, "")}
-        yield Record(line, fields | context | given if context else fields)
+        is_triple = isinstance(value, dict) and names.is_triple(value)
+        yield Record(line, fields | context | given if context else fields, is_triple)
         return
+    pages.add(fields)
     context = {"conversation": fields.get("id", place)} | _context(fields, context)
     for items in lists:
         for item in items:
-            yield from _records(line, item, context, place, depth + 1)
+            yield from _records(line, item, context, place, pages, depth + 1)
 
 
 def fields_of(value: Any) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from crdt_memory._store.records import Progress
 from .admission import admit
 from .cells import shown
 from .records import Problem
-from .rows import ClaimRow, Row
+from .rows import ClaimRow, NoteRow, Row
 from .staging import Stage, Staged
 from .stored import Repeats, unjudged_pages
 
@@ -139,6 +139,9 @@ class Load:
 
     def _write(self, writer: Writer, staged: Staged, repeats: Repeats) -> None:
         row, lens = staged.row, writer.lens
+        if isinstance(row, NoteRow) and row.is_replaced:
+            self._withdraw(writer, row)
+            return
         if held := repeats.find(lens, staged):
             self._stage.keep(held)
             self.unchanged += 1
@@ -160,6 +163,16 @@ class Load:
         else:
             self.added += 1
         lens.clear_caches()
+
+    def _withdraw(self, writer: Writer, row: NoteRow) -> None:
+        self._warn(
+            "Records that the file marks as replaced were passed over, or retracted if held."
+        )
+        lens = writer.lens
+        ops = lens.slot(lens.slots.key_name(row.key)).current() if row.key else []
+        if held := [op for op in ops if (op.origin, op.user) == (row.origin, row.user)]:
+            write_mark(writer, "retract", held)
+            self.retracted += len(held)
 
     @contextmanager
     def _writers(self) -> Iterator[_WriterFor]:

@@ -36,9 +36,11 @@ _SPELLINGS = {
     "author_key": (),
     "agent_id": (),
     "run_id": (),
+    "replaced_by": (),
     "written_at": (),
 }
 
+_ENDS = (("subject", "object"), ("head", "tail"), ("source", "target"), ("from", "to"))
 CLAIM_FIELDS = ("subject", "predicate", "value")
 
 
@@ -55,10 +57,23 @@ _OTHER = {squeezed(other): field for field, others in _SPELLINGS.items() for oth
 def canonical(names: Iterable[str]) -> list[str]:
     """The field that each name stands for. A synonym yields to a field's own name."""
     fields = [_OWN.get(squeezed(name), squeezed(name)) for name in names]
+    if ends := _ends(fields):
+        fields = [{ends[0]: "subject", ends[1]: "value"}.get(name, name) for name in fields]
     for index, name in enumerate(fields):
         if name in _OTHER and _OTHER[name] not in fields:
             fields[index] = _OTHER[name]
     return fields
+
+
+def is_triple(names: Iterable[str]) -> bool:
+    """Whether these are the columns of a graph's edges, as `head, relation, tail` are."""
+    return _ends([squeezed(name) for name in names]) is not None
+
+
+def _ends(fields: list[str]) -> tuple[str, str] | None:
+    if "relation" not in fields or "predicate" in fields or "value" in fields:
+        return None
+    return next((ends for ends in _ENDS if ends[0] in fields and ends[1] in fields), None)
 
 
 def repeated(fields: list[str]) -> str | None:

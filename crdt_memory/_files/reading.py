@@ -12,6 +12,7 @@ from crdt_memory._errors import Invalid
 
 from . import documents, jsons, shapes, tables
 from .dates import DateOrder, Dates
+from .fields import Context
 from .records import Problem
 from .rows import ClaimRow, Record, Row, Unreadable
 from .text import TextFile, open_text
@@ -49,13 +50,14 @@ class Reader:
         if not "".join(file.head()).strip():
             raise Invalid(f"{file.path} is empty.\nhint: did the program that wrote it fail?")
         self.path = file.path
+        self._pages = jsons.Pages()
         self._first_stamp = self._stamp()
         self.format = _format_of(file, format)
         self.warnings = [warning] if (warning := file.warning()) else []
         self._header = tables.require_header(file) if self.format == "csv" else None
         if self._header and "".join(file.head()[: self._header.line - 1]).strip():
             self.warn(f"What stands above the header, on line {self._header.line}, was not read.")
-        self._context = shapes.Context(
+        self._context = Context(
             name=file.path.stem,
             dates=Dates(dates, self._all_dates),
             delimiter=self._header.delimiter if self._header else None,
@@ -67,7 +69,8 @@ class Reader:
         if self.format in ("markdown", "text"):
             yield from documents.read_passages(self._file, markdown=self.format == "markdown")
             return
-        for record in self._records():
+        self._pages = jsons.Pages()
+        for record in self._records(self._pages):
             if isinstance(record, Problem):
                 yield record
                 continue
@@ -80,6 +83,12 @@ class Reader:
         if message not in self.warnings and len(self.warnings) < _WARNINGS_MAX:
             self.warnings.append(message)
 
+    def missing_pages(self) -> str | None:
+        """Once it has been read: words for a file that says it is part of a longer answer."""
+        if self._pages.seen >= self._pages.promised:
+            return None
+        return f"is a partial export: it has {self._pages.seen:,} records, and says there are more"
+
     def has_changed(self) -> bool:
         """Whether the file was written to since it was opened."""
         return self._stamp() != self._first_stamp
@@ -91,15 +100,15 @@ class Reader:
             return None
         return status.st_size, status.st_mtime_ns
 
-    def _records(self) -> Iterator[Record | Problem]:
+    def _records(self, pages: jsons.Pages) -> Iterator[Record | Problem]:
         if self._header:
             return tables.read_table(self._file, self._header)
         if self.format == "jsonl":
-            return jsons.read_lines(self._file)
-        return jsons.read_document(self._file, self.warn)
+            return jsons.read_lines(self._file, pages)
+        return jsons.read_document(self._file, pages, self.warn)
 
     def _all_dates(self) -> Iterator[Any]:
-        for record in self._records():
+        for record in self._records(jsons.Pages()):
             if isinstance(record, Record):
                 yield from (record.fields.get(name) for name in shapes.DATE_FIELDS)
 

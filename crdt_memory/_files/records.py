@@ -24,7 +24,7 @@ class ImportReport(Report):
     format: str
     added: int  # Claims and notes written, but for those in `revised`.
     revised: int  # Written in place of what their origin had said before this import.
-    retracted: int  # Only when reconciling.
+    retracted: int  # What the source no longer says.
     unchanged: int  # Held already.
     refused: int
     problems: tuple[Problem, ...]  # One for each refusal, up to 10,000.
@@ -58,6 +58,7 @@ class ExportReport(Report):
     path: str
     format: str
     count: int  # Claims and notes; for a graph, subjects.
+    warnings: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:

@@ -18,6 +18,7 @@ class Record:
 
     line: int
     fields: dict[str, Any]
+    is_triple: bool = False  # Its own names say that it relates two subjects.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -58,6 +59,7 @@ class NoteRow(_Row):
     speaker: str | None = None
     occurred_at: datetime | None = None
     key: str | None = None
+    is_replaced: bool = False  # Its store says that another record has taken its place.
 
 
 Row = ClaimRow | NoteRow

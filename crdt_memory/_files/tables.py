@@ -38,6 +38,7 @@ class Header:
     line: int
     delimiter: str
     fields: list[str]
+    is_triple: bool
 
     @property
     def is_export(self) -> bool:
@@ -50,9 +51,9 @@ def find_header(file: TextFile) -> Header | None:
     found = []
     for number, line in enumerate(file.head()[:_TITLE_LINES_MAX], 1):
         for delimiter in _DELIMITERS:
-            fields = names.canonical(next(csv.reader([line], delimiter=delimiter), []))
-            if names.is_header(fields):
-                found.append(Header(number, delimiter, fields))
+            cells = next(csv.reader([line], delimiter=delimiter), [])
+            if names.is_header(fields := names.canonical(cells)):
+                found.append(Header(number, delimiter, fields, names.is_triple(cells)))
     # A title such as "Note" can pass for a header of notes, so the most telling row wins.
     return max(found, key=lambda header: names.count_known(header.fields), default=None)
 
@@ -89,7 +90,7 @@ def read_table(file: TextFile, header: Header) -> Iterator[Record | Problem]:
             continue
         values = map(_restore, cells) if header.is_export else tidy
         pairs = zip(header.fields, values, strict=False)
-        yield Record(line, {name: cell for name, cell in pairs if name and cell})
+        yield Record(line, {name: cell for name, cell in pairs if name and cell}, header.is_triple)
 
 
 def _holds_no_data(cells: list[str], header: Header) -> bool:
@@ -97,7 +98,7 @@ def _holds_no_data(cells: list[str], header: Header) -> bool:
         return True
     if header.delimiter == "|" and not "".join(cells).strip("-:"):
         return True  # The rule under a Markdown table's header.
-    starts_alike = names.squeezed(cells[0])[:4] == header.fields[0][:4]
+    starts_alike = header.is_triple or names.squeezed(cells[0])[:4] == header.fields[0][:4]
     return starts_alike and len(cells) > 1 and names.canonical(cells) == header.fields
 
 

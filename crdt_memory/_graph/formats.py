@@ -17,6 +17,9 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MERMAID_PUNCTUATION = re.compile(r"(?<=[^\W_])[-_](?=[^\W_])|(?<=\d)\.(?=\d)|([\W_])")
 _LABEL_CHARACTERS_MAX = 80
 _LABEL_BELIEFS_MAX = 12
+# Mermaid's defaults for `maxTextSize` and `maxEdges`.
+_MERMAID_CHARACTERS_MAX = 50_000
+_MERMAID_EDGES_MAX = 500
 
 
 def to_graphml(graph: MultiDiGraph[str]) -> str:
@@ -82,6 +85,18 @@ def to_mermaid(graph: MultiDiGraph[str]) -> str:
         label = _mermaid_text(data.get("predicate", "")) + _standing(data)
         lines.append(f'    {ids[subject]} {arrow}|"{label}"| {ids[other]}')
     return "\n".join(lines) + "\n"
+
+
+def mermaid_warning(graph: MultiDiGraph[str], chart: str) -> str | None:
+    """Words for a chart that is too large for Mermaid to draw."""
+    edges = graph.number_of_edges()
+    if len(chart) <= _MERMAID_CHARACTERS_MAX and edges <= _MERMAID_EDGES_MAX:
+        return None
+    return (
+        f"Mermaid refuses more than {_MERMAID_CHARACTERS_MAX:,} characters or "
+        f"{_MERMAID_EDGES_MAX} edges, and this chart has {len(chart):,} and {edges:,}. "
+        "Export one subject with --subject, or use GraphML."
+    )
 
 
 def _node_label(subject: str, beliefs: Mapping[str, Mapping[str, Any]]) -> str:

@@ -53,7 +53,8 @@ def test_an_export_imports_back(founder, other, tmp_path, format):
     assert founder.export(path).count == len(VALUES) + 6
 
     report = other.import_file(path)
-    assert (report.problems, report.warnings) == ((), ())
+    assert report.problems == ()
+    assert ["' a ' and 'a'" in warning for warning in report.warnings] == [True]
     signed = dict.fromkeys(["id", "author", "author_key", "written_at"])
     before, after = ([r | signed for r in records(m, tmp_path / "x")] for m in (founder, other))
     assert after == before
