@@ -13,7 +13,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._guard.lessons import matching_lessons
 from crdt_memory._recall import briefing, packing, render
 from crdt_memory._recall.indexing import read_indexed
-from crdt_memory._recall.reading import deliver, query_vector
+from crdt_memory._recall.reading import deliver, query_vector, reranker_ratings
 from crdt_memory._recall.records import Hit, Recall
 from crdt_memory._recall.relevance import THRESHOLD
 from crdt_memory._recall.request import Request, layers_of, predicates_of
@@ -42,11 +42,12 @@ def context(viewpoint: Viewpoint, query: str, budget: int) -> Recall:
         predicates=predicates_of(viewpoint.profile),
         min_relevance=THRESHOLD,
     )
+    ratings = reranker_ratings(viewpoint, request, vector)
     with read_indexed(viewpoint) as (lens, indexes):
         resolver = OwnResolver(lens, viewpoint.user)
         model = SelfModel(resolver, indexes, viewpoint.user)
         search = Search(resolver, indexes, request, vector)
-        found = search.hits() if asks else []
+        found = search.hits(ratings) if asks else []
         near = [name for hit in found[:_NEAR_HITS] for name in (hit.subject, *hit.about) if name]
         near += ["user", *names_of(viewpoint.user)]
         doubts = [hit for hit in found if {"disputed", "open"}.intersection(hit.markers)]

@@ -23,6 +23,7 @@ from crdt_memory_integrity import keys, shapes
 from crdt_memory_integrity.names import CONTROL
 
 from . import briefing, notes, packing
+from .grounds import fit_with_grounds
 from .indexing import read_indexed
 from .passage_index import PassageIndex
 from .reading import deliver, query_vector
@@ -196,7 +197,7 @@ def _assemble(viewpoint: Viewpoint, ticket: _Ticket, sender: str, budget: int) -
         hits = list(distinct.values())
         constraints = [hit for hit in hits if packing.binds(hit, resolver.is_unverified)]
         hits.sort(key=lambda hit: not packing.binds(hit, resolver.is_unverified))
-        hits = briefing.fit(resolver, hits, room, " ".join(ticket.about))
+        hits = fit_with_grounds(resolver, hits, room, " ".join(ticket.about))
     return Handoff(
         sender=sender,
         about=tuple(ticket.about),

@@ -23,7 +23,7 @@ class Hit:
     origin: str = ""
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     kind: str = "note"
-    """`note`, `belief`, `summary`, `brief`, `question` or `lesson`."""
+    """`note`, `belief`, `summary`, `brief`, `question`, `lesson` or `evidence`."""
     confidence: float | None = None
     layer: str | None = None
     subject: str | None = None

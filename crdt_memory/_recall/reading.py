@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def recall(viewpoint: Viewpoint, request: Request) -> Recall:
     vector = query_vector(viewpoint, request.query, request.at)
-    ratings = _ratings(viewpoint, request, vector)
+    ratings = reranker_ratings(viewpoint, request, vector)
     with read_indexed(viewpoint, request.at) as (lens, indexes):
         resolver = Resolver(lens, viewpoint.user)
         search = Search(resolver, indexes, request, vector)
@@ -38,7 +38,9 @@ def recall(viewpoint: Viewpoint, request: Request) -> Recall:
     return deliver(viewpoint, resolver, hits)
 
 
-def _ratings(viewpoint: Viewpoint, request: Request, vector: Vectors | None) -> dict[str, float]:
+def reranker_ratings(
+    viewpoint: Viewpoint, request: Request, vector: Vectors | None
+) -> dict[str, float]:
     """What the reranker, if any, makes of the leading hits. No other reader waits for it."""
     reranker = viewpoint.replica.reranker
     if reranker is None or not request.k or not request.query.strip():

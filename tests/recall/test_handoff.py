@@ -184,3 +184,39 @@ def test_a_later_releases_token_asks_for_an_upgrade(founder):
 def test_a_profile_names_a_predicate_as_recall_does(founder):
     founder.believe("acme", "Straße", "Hauptweg 1")
     assert founder.view(profile={"predicates": ["straße"]}).brief("acme")
+
+
+def test_a_handoff_carries_premises_and_evidence(founder, spawn):
+    billing = spawn("billing")
+    scan = founder.remember("The depot scanned a crushed box", origin="tool:depot")
+    parcel = founder.believe("parcel 7", "state", "damaged", because=[scan], evidence="crushed box")
+    wrong = founder.remember("It was insured")
+    founder.believe("acme", "refund", "due", because=[parcel, wrong], evidence="Terms, clause 4")
+    founder.retract(wrong)
+    token = founder.handoff("billing", about=["acme"])
+    founder.sync(billing)
+    hits = billing.resume(token).context
+    assert [hit.text for hit in hits] == [
+        "acme refund = due",
+        "parcel 7 state = damaged",
+        "The depot scanned a crushed box",
+        "evidence for acme refund = due: Terms, clause 4",
+    ]
+    assert "stale" in hits[0].markers
+
+
+def test_grounds_share_a_short_budget_but_displace_no_constraint(founder, spawn):
+    billing = spawn("billing")
+    law = founder.remember("Clause 4 caps it")
+    founder.believe("acme", "limit", 500, markers=["constraint"], because=[law])
+    with founder.batch() as batch:
+        for n in range(30):
+            batch.remember(f"Call number {n} went unanswered", about="acme")
+    token = founder.handoff("billing", about=["acme"])
+    founder.sync(billing)
+    for budget in range(35, 200, 11):
+        hits = billing.resume(token, budget=budget).context
+        assert hits.tokens <= budget
+        assert hits[0].text == "acme limit = 500"
+    assert hits[1].text == "Clause 4 caps it"
+    assert len(hits) > 4
