@@ -107,7 +107,7 @@ class BuiltIn:
         fold = check_against_models(agents[0])  # The founder holds every shared space.
         check_policy_order(agents[0], self._settings_seen)
         if self._level == 1:
-            check_level(fold, self._dishonest)
+            check_level(simulation, fold, self._dishonest)
         for check in dict.fromkeys(theme.check for theme in self._themes if theme.check):
             check(simulation, fold)
 
