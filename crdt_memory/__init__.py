@@ -19,8 +19,10 @@ from ._fleet.records import CalibrationReport, Duplicate, Member, OriginRating, 
 from ._graph.records import GraphLink, GraphPath, Traversal
 from ._guard.records import ActionCheck, Alert, Order, QuarantineReport, Trial
 from ._guard.verbs import Guard
+from ._leases.lease import Lease
 from ._live.aio import AsyncBoard, AsyncFleet, AsyncView, AsyncWatch
 from ._live.aio_guard import AsyncGuard
+from ._live.aio_lease import AsyncLease
 from ._live.records import Change
 from ._live.watch import Watch
 from ._memory import AsyncMemory, Fleet, Memory
@@ -40,6 +42,7 @@ __all__ = [
     "AsyncBoard",
     "AsyncFleet",
     "AsyncGuard",
+    "AsyncLease",
     "AsyncMemory",
     "AsyncView",
     "AsyncWatch",
@@ -67,6 +70,7 @@ __all__ = [
     "IngestReport",
     "Invalid",
     "Invitation",
+    "Lease",
     "LimitExceeded",
     "Member",
     "Memory",

@@ -8,6 +8,7 @@ from ._conversation.verbs import ConversationVerbs
 from ._files.verbs import FileVerbs
 from ._graph.verbs import GraphVerbs
 from ._guard.lesson_verbs import LessonVerbs
+from ._leases.verbs import LeaseVerbs
 from ._live.aio import AsyncView
 from ._live.verbs import LiveVerbs
 from ._recall.verbs import RecallVerbs
@@ -21,6 +22,7 @@ class View(
     ContextVerbs,
     GraphVerbs,
     BoardVerbs,
+    LeaseVerbs,
     LiveVerbs,
     FileVerbs,
 ):

@@ -22,6 +22,7 @@ from crdt_memory._recall.verbs import RecallVerbs
 from crdt_memory._store.arguments import Duration
 
 from .aio_conversation import AsyncConversationVerbs
+from .aio_lease import AsyncLease
 from .loops import Awaiting, Signal, entered, in_thread, twin
 from .notifier import POLL_SECONDS
 from .records import Change
@@ -144,6 +145,10 @@ class AsyncView(AsyncConversationVerbs):
     def board(self, name: str) -> AsyncBoard:
         """The board with this name."""
         return AsyncBoard(self._blocking.board(name))
+
+    def lease(self, name: str, *, ttl: Duration) -> AsyncLease:
+        """Try to take a lease, on `await` or with `async with`, which also releases it."""
+        return AsyncLease(lambda: self._blocking.lease(name, ttl=ttl))
 
     def watch(self, *, since: str | None = None, subject: str | None = None) -> AsyncWatch:
         """This view's changes from this call on, or from the cursor `since`, for `async for`."""

@@ -109,6 +109,11 @@ class Op:
     before: bytes = b""
     deletes: Sequence[Sequence[Any]] = ()
 
+    # Leases, which also have a name, an expiry and what they replace
+    token: bytes = b""
+    held: bool = False
+    since: int = 0
+
     def __init__(
         self,
         n: int,

@@ -72,9 +72,16 @@ def succeeds_others(op: Op) -> bool:
     return not op.action or (op.action == "replace" and op.revision)
 
 
+def lease_topic(fleet: bytes, name: str) -> int:
+    """Apart from a board or a keyed note of the same name."""
+    return tag(name_hash(fleet, name)[8:])
+
+
 def place_of(rules: Rules, op: Op) -> Place | None:
     if op.subject:
         return tag(rules.subject_hash(op.subject)), spelling(op.predicate)
+    if op.kind == "lease":
+        return lease_topic(rules.fleet, op.name), ""
     if op.kind == "note" and op.key:
         return tag(name_hash(rules.fleet, op.key)), ""
     return (tag(op.board), "") if op.board else None

@@ -53,7 +53,8 @@ def index_columns(rules: Rules, op: Op) -> tuple[Any, ...]:
     """kind, scope, topic, predicate, voice, value and starts."""
     topic, predicate = place_of(rules, op) or (None, "")
     voice = _voice_tag(voice_of(rules.fleet, op))
-    return op.kind, op.scope, topic, predicate, voice, value_tag(op.value), timeline_start(op)
+    starts = op.expires if op.kind == "lease" else timeline_start(op)
+    return op.kind, op.scope, topic, predicate, voice, value_tag(op.value), starts
 
 
 def thread_key(fleet: bytes, space: str, scope: bytes, thread: str) -> bytes:
@@ -67,6 +68,8 @@ def links_of(rules: Rules, op: Op) -> Iterator[tuple[bytes, Link]]:
         yield from ((target, Link.MARKS) for target in op.dead)
     elif op.kind in ("retract", "archive", "restore"):
         yield from ((target, Link.MARKS) for target in op.targets)
+    elif op.kind == "lease":
+        yield from ((old, Link.COVERS) for old in op.replaces)
     elif op.kind in ("claim", "note"):
         yield from ((old, Link.COVERS if covers(op) else Link.SUPERSEDES) for old in op.replaces)
         yield from ((old, Link.SUPERSEDES) for old in op.supersedes)

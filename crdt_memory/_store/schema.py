@@ -68,7 +68,7 @@ CREATE TABLE ops (
     predicate TEXT,
     voice INTEGER,  -- A tag of the origin.
     value INTEGER,  -- A tag of the value.
-    starts INTEGER,  -- Its date, if it is on its slot's timeline.
+    starts INTEGER,  -- Its date, if it is on its slot's timeline. A lease's expiry.
     cover INTEGER NOT NULL DEFAULT 0,
     marked INTEGER NOT NULL DEFAULT 0,
     payload BLOB

@@ -7,6 +7,7 @@ from . import _histories as histories
 from . import _honest as honest
 from . import _intent as intent
 from . import _invites as invites
+from . import _leases as leases
 from . import _levels as levels
 from . import _membership_intent as membership_intent
 from . import _races as races
@@ -84,5 +85,6 @@ THEMES = {
     "invites": invites.THEME,
     "thieves": thieves.THEME,
     "membership": membership_intent.THEME,
+    "leases": leases.THEME,
     "levels": levels.THEME,
 }

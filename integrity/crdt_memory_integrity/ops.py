@@ -101,6 +101,18 @@ SCHEMAS: dict[str, Schema] = {
         permanent=True,
     ),
     **BOARD_SCHEMAS,
+    "lease": Schema(
+        {
+            **PROVENANCE,
+            "name": shapes.name,
+            "token": shapes.digest,
+            "held": shapes.flag,
+            "since": shapes.instant,
+            "expires": shapes.instant,
+            "replaces": _ids,
+        },
+        frozenset({"name", "token"}),
+    ),
     "found": _control({"name": shapes.name}, "name"),
     "grant": _control(
         {**_TERMS, "key": shapes.digest, "invite": shapes.digest}, "key", "name", "role"
@@ -136,7 +148,7 @@ VOICED_KINDS = frozenset(
 )
 
 # What 0.1 does not understand: whole kinds, and (kind, field) pairs.
-_LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade", "invite", "withdraw"})
+_LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade", "invite", "withdraw", "lease"})
 _LEVEL_2_FIELDS = frozenset(
     {(kind, "voice") for kind in (*VOICED_KINDS, "grant")}
     | {("grant", "expires"), ("grant", "invite"), ("revoke", "until")}

@@ -29,6 +29,8 @@ def may_replace(new: Op, old: Op) -> bool:
     The two must be about the same thing for the same user, and be of one voice, unless the newer
     is an agent's own revision or keyed note and has no premise.
     """
+    if new.kind == "lease":  # Only the next op of the same contender.
+        return _identity(new) == _identity(old) and _contender(new) == _contender(old)
     if _identity(new) != _identity(old) or not (new.predicate or new.key):
         return False
     if new.origin:
@@ -48,3 +50,7 @@ def cover_when_replaced(op: Op) -> Cover:
 
 def _identity(op: Op) -> tuple[object, ...]:
     return op.kind, op.subject, op.predicate, op.key, op.user
+
+
+def _contender(op: Op) -> tuple[object, ...]:
+    return op.name, op.author, op.token
