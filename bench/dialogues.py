@@ -1,7 +1,7 @@
 """A check of the pipeline, not of a model: the extractor replays the annotated changes.
 
-Each turn goes to one of three replicas, drawn at random. They sync after every turn, now and then,
-or only at the end. Then each must hold the annotated state, with no dispute, and `at=` must give
+Each turn goes to one of three replicas, drawn at random. They sync after a turn by chance, and at
+the end. Then each must hold the annotated state, with no dispute, and `at=` must give
 the state after each of the user's turns.
 
     python -m bench.dialogues --data DIR
@@ -12,14 +12,16 @@ import random
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from bench.dialogues_data import USER, annotated_changes, equals_state, final_state, load
 from crdt_memory import Memory
 
-SYNC_CHANCES = {"every turn": 1, "one turn in four": 0.25, "only at the end": 0}
+SYNC_CHANCES = [1, 0.25, 0]
 START = datetime(2024, 3, 1, tzinfo=UTC)
 
 
@@ -53,24 +55,33 @@ def play(replicas, user, dialogue, chance, dice):
     return counts
 
 
+def play_all(chance, numbered):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        first = stack.enter_context(Memory.open(Path(folder, "a")))
+        replicas = [first, *(stack.enter_context(first.spawn(Path(folder, n))) for n in "bc")]
+        played = (
+            play(replicas, f"user-{n}", each, chance, random.Random(n)) for n, each in numbered
+        )
+        return sum(played, Counter())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", required=True, help="the folder with bookings.jsonl")
     parser.add_argument("--limit", type=int, help="only this many dialogues")
+    parser.add_argument("--sync", type=float, nargs="+", default=SYNC_CHANCES, help="its chances")
+    parser.add_argument("--jobs", type=int, default=1, help="processes, each with its own fleet")
     given = parser.parse_args()
     dialogues, passed = load(given.data)[: given.limit], True
     print(f"{__doc__.splitlines()[0]}\n")
-    print("| Replicas sync | Final state right | Disputes | Right with `at=` | Problems |")
+    print("| Chance of a sync | Final state right | Disputes | Right with `at=` | Problems |")
     print("|---|--:|--:|--:|--:|")
-    for name, chance in SYNC_CHANCES.items():
-        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-            first = stack.enter_context(Memory.open(Path(folder, "a")))
-            replicas = [first, *(stack.enter_context(first.spawn(Path(folder, n))) for n in "bc")]
-            total, dice = Counter(), random.Random(0)
-            for number, dialogue in enumerate(dialogues):
-                total += play(replicas, f"user-{number}", dialogue, chance, dice)
+    shares = [list(enumerate(dialogues))[job :: given.jobs] for job in range(given.jobs)]
+    for chance in given.sync:
+        with ProcessPoolExecutor(given.jobs) as pool:
+            total = sum(pool.map(partial(play_all, chance), shares), Counter())
         print(
-            f"| {name} | {total['right']} of {len(dialogues)} | {total['disputes']} "
+            f"| {chance:g} | {total['right']} of {len(dialogues)} | {total['disputes']} "
             f"| {total['moments right']:,} of {total['moments']:,} | {total['problems']} |",
             flush=True,
         )

@@ -38,8 +38,8 @@ def plain_body(writer: Writer, change: Change, note: Op) -> Body:
 
 
 def slot_of(writer: Writer, claim: Op) -> Slot:
-    """As the claim's own scope reads it, with all that has been written so far."""
-    lens = writer.lens_for(claim.scope)
+    """As the claim's own scope reads it. Clear the writer's caches after each write."""
+    lens = writer.lens if claim.scope == writer.lens.scope else writer.lens_for(claim.scope)
     return lens.slot(lens.slots.name(claim.subject, claim.predicate))
 
 
@@ -77,6 +77,7 @@ def write_change(writer: Writer, body: Body, action: str, said: int, *, revises:
 
 def why_not_ended(writer: Writer, end: Claim) -> str | None:
     """An `end` disputes nothing, so one that misses its value would leave no other trace."""
+    writer.lens.clear_caches()
     op = writer.lens.unjudged.by_id(bytes.fromhex(end.id))
     assert op is not None and op.valid_from is not None
     slot, lens = slot_of(writer, op), writer.lens

@@ -189,10 +189,11 @@ class ClaimStatuses:
         if not changes:
             return
         # Denials come first: a change that never held ends nothing by its date.
-        for op, action, _ in outdated(self._viewer, self._definition, changes, self.can_succeed):
-            if action == DENY:
-                self._corrected.add(op.id)
-        for op, _, date in outdated(self._viewer, self._definition, changes, self.can_succeed):
+        found = list(outdated(self._viewer, self._definition, changes, self.can_succeed))
+        if denied := {op.id for op, action, _ in found if action == DENY} - self._corrected:
+            self._corrected |= denied
+            found = list(outdated(self._viewer, self._definition, changes, self.can_succeed))
+        for op, _, date in found:
             self._ends[op.id] = min(date, self._ends.get(op.id, inf))
 
     def _inherit_starts(self) -> None:
