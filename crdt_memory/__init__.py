@@ -25,6 +25,7 @@ from ._live.aio_guard import AsyncGuard
 from ._live.aio_lease import AsyncLease
 from ._live.records import Change
 from ._live.watch import Watch
+from ._memories.records import Page
 from ._memory import AsyncMemory, Fleet, Memory
 from ._net.records import Drift, Invitation, SyncReport
 from ._net.verbs import Server
@@ -79,6 +80,7 @@ __all__ = [
     "OpenAIExtractor",
     "Order",
     "OriginRating",
+    "Page",
     "Problem",
     "Profile",
     "PruneReport",

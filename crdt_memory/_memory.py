@@ -186,13 +186,12 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         """A view of one space, on one user's behalf. The host program chooses these, never a model.
 
         `user=None` raises, so that a missing id cannot give the agent's own, trusted view.
-        `origin` pins the origin of every write. `tenant` needs `user`, and its users count once
-        in lessons.
+        `origin` pins the origin of every write. With `tenant`, the user is that tenant's, and
+        shares nothing with a user of the same name elsewhere. A tenant with no user writes what all
+        its users read.
         """
         if self._viewpoint.batch is not None:
             raise Invalid("A batch is of one view.\nhint: make the view first, then its batch.")
-        if tenant is not None and user is _UNSET:
-            raise Invalid("A tenant is a group of users.\nhint: name the user too.")
         replica, space = self._replica, arguments.space_name(space)
         viewpoint = Viewpoint(
             replica,
@@ -202,6 +201,8 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
             origin=None if origin is None else arguments.origin_name(origin),
             profile=check_profile(profile),
         )
+        if tenant is not None and user is _UNSET:
+            replica.require_level(2, "A tenant's own memory")
         if space not in (SHARED, PRIVATE):
             with replica.db.read():
                 if not replica.holds(space):
@@ -217,20 +218,23 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         claim: Claims | None = None,
         subject: str | None = None,
         user: str | None = None,
+        tenant: str | None = None,
+        derived: bool = False,
         dry_run: bool = False,
     ) -> EraseReport:
-        """Destroy claims, or all about a subject or by a user, here and wherever this syncs.
+        """Destroy claims, or all of a subject, a user or a tenant, here and wherever this syncs.
 
         It covers every space and user. Only an admin can erase what other agents wrote. Of a
-        subject it covers what this replica holds, so sync first. Of a user, each agent also erases
-        what it had written that this replica never saw.
+        subject it covers what this replica holds, so sync first. Of a user or a tenant, each agent
+        also erases what it had written that this replica never saw.
+
+        `user` alone is that name in every tenant, and `tenant` alone includes its users. With
+        `derived`, all that rests on the records goes too.
         """
-        if self._viewpoint.batch is not None and not dry_run:
-            raise Invalid(
-                "An erasure cannot be undone, so it cannot be part of a batch.\n"
-                "hint: erase on the memory itself, once the batch has ended."
-            )
-        return erasing.erase(self._replica, claim, subject, user, dry_run)
+        erasing.check_unbatched(self._viewpoint, dry_run)
+        return erasing.erase(
+            self._replica, claim, subject, user, tenant, derived=derived, dry_run=dry_run
+        )
 
     def sync(
         self,

@@ -11,6 +11,7 @@ from ._guard.lesson_verbs import LessonVerbs
 from ._leases.verbs import LeaseVerbs
 from ._live.aio import AsyncView
 from ._live.verbs import LiveVerbs
+from ._memories.verbs import MemoryVerbs
 from ._recall.verbs import RecallVerbs
 
 
@@ -20,13 +21,14 @@ class View(
     RecallVerbs,
     LessonVerbs,
     ContextVerbs,
+    MemoryVerbs,
     GraphVerbs,
     BoardVerbs,
     LeaseVerbs,
     LiveVerbs,
     FileVerbs,
 ):
-    """Reads the unscoped claims and its user's own. What it writes, only that user's views see.
+    """Reads the fleet's memory, its tenant's and its user's. It writes the narrowest of those.
 
     Get one from `Memory.view`. Calls block, and are safe from any thread.
     """
@@ -41,8 +43,13 @@ class View(
 
     @property
     def user(self) -> str | None:
-        """The user on whose behalf it acts, or None for the agent's own view."""
+        """The user on whose behalf it acts, if any."""
         return self._viewpoint.user
+
+    @property
+    def tenant(self) -> str | None:
+        """The organisation in which it acts, if any."""
+        return self._viewpoint.tenant
 
     @property
     def aio(self) -> AsyncView:
@@ -50,4 +57,5 @@ class View(
         return AsyncView(self)
 
     def __repr__(self) -> str:
-        return f"<View space={self.space!r} user={self.user!r}>"
+        tenant = f" tenant={self.tenant!r}" if self.tenant else ""
+        return f"<View space={self.space!r}{tenant} user={self.user!r}>"

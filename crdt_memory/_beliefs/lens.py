@@ -176,7 +176,7 @@ def only(found: Sequence[Op], claim: object) -> Op:
     if not found:
         raise NotFound(
             f"There is no claim {digits[:12]} in this view.\n"
-            "hint: check the id, the space and the user, or sync first."
+            "hint: check the id, the space, the tenant and the user, or sync first."
         )
     if len(found) > 1:
         raise Invalid(f"Several claims' ids start with {digits}.\nhint: give more digits.")

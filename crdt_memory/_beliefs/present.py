@@ -19,7 +19,7 @@ def _ids(ids: list[bytes]) -> tuple[str, ...]:
 # The fields of an op that a `Claim` shows as they are, and those it converts.
 _COPIED = frozenset(
     ("subject", "predicate", "value", "user", "evidence", "metadata", "thread", "speaker", "key")
-)
+) | {"tenant"}
 _CONVERTED: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "because": ("because", _ids),
     "about": ("about", tuple),

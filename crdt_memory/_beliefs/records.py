@@ -46,6 +46,7 @@ class Claim:
     author: str
     author_key: str
     user: str | None = None
+    tenant: str | None = None
     space: str
     layer: str
     written_at: datetime

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from crdt_memory._errors import Denied, Invalid
-from crdt_memory._model.op import NO_USER, Op, Status, name_hash, scope_of, voice_of
+from crdt_memory._model.op import Op, Status, scope_named, scope_of, voice_of
+from crdt_memory._model.scopes import user_in
 from crdt_memory._model.source import SlotKey, place_of, tag
 from crdt_memory._store import arguments
 from crdt_memory._store.draft import set_voice
@@ -24,7 +25,7 @@ from .records import Claim
 
 @dataclass(frozen=True, slots=True)
 class Viewpoint:
-    """A space, and the user on whose behalf a view acts."""
+    """A space, and the tenant and the user on whose behalf a view acts."""
 
     replica: Replica
     space: str = SHARED
@@ -37,17 +38,27 @@ class Viewpoint:
 
     @property
     def scope(self) -> bytes:
-        return name_hash(self.replica.fleet, self.user) if self.user else NO_USER
+        return scope_named(self.replica.fleet, self.tenant, self.user)
+
+    @property
+    def stated_scope(self) -> bytes:
+        """For a board's edit or a handoff. At level 1 those cannot name a tenant."""
+        if not (self.tenant and self.user):
+            return self.scope
+        with self.replica.db.read():
+            return self.scope if self.replica.control().level >= 2 else user_in(self.scope)
 
     @property
     def reader(self) -> bytes:
-        """Views with the same space and user are one reader."""
+        """Views with the same space and scope are one reader."""
         return self.space.encode() + b"\0" + self.scope
 
     @property
     def default_origin(self) -> str | None:
         """The origin of a write that names none. None is the agent's own word."""
-        return self.origin or (self.user and origins.of_user(self.user))
+        if self.origin or self.user:
+            return self.origin or (self.user and origins.of_user(self.user))
+        return self.tenant and origins.of_tenant(self.tenant)
 
     @contextmanager
     def read(self, *, at: int | None = None, known_at: int | None = None) -> Iterator[Lens]:

@@ -6,9 +6,10 @@ from typing import Any, TypedDict
 
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.definitions import Definition
-from crdt_memory._model.op import DEFAULT_CONFIDENCE, DEFAULT_LAYERS, Op
+from crdt_memory._model.op import DEFAULT_CONFIDENCE, DEFAULT_LAYERS, Op, scope_of
 from crdt_memory._model.replacement.naming import replacement_fields
 from crdt_memory._model.replacement.statuses import LIVE, PROPOSED
+from crdt_memory._model.scopes import scopes_read
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Duration, Time
 from crdt_memory_integrity import limits
@@ -65,7 +66,7 @@ def statement_body(writer: Writer, kind: str, options: StatementOptions) -> Body
         _add_premises(writer, body, because)
     if (
         layer == "procedural"
-        and "user" not in body
+        and body.keys().isdisjoint(("user", "tenant"))
         and not writer.lens.trusted(writer.preview(body))
     ):
         raise Denied(
@@ -176,15 +177,29 @@ def _add_premises(writer: Writer, body: Body, because: Any) -> None:
         digits = id_digits(premise)
         # A whole id may name what has not arrived. It leaves the claim unverified until it does.
         ids.append(bytes.fromhex(digits) if len(digits) == 64 else writer.lens.find(digits).id)
-        op = writer.lens.unjudged.by_id(ids[-1])
-        user = op.user if op else None
-        if user and body.setdefault("user", user) != user:
-            raise Denied(
-                "A claim cannot rest on another user's records.\n"
-                "hint: an admin can share one with `guard.publish`."
-            )
+        _narrow_to(writer, body, ids[-1])
     if ids:
         body["because"] = list(dict.fromkeys(ids))
+
+
+def _narrow_to(writer: Writer, body: Body, premise_id: bytes) -> None:
+    """An agent's claim takes its premise's tenant and user. Other views cite what they read."""
+    view, premise = writer.viewpoint, writer.lens.unjudged.by_id(premise_id)
+    if view.tenant and not view.user:
+        # If it came later and were a user's, erasing it would show this claim to the whole tenant.
+        writer.lens.find(premise_id.hex())
+    if premise is None:
+        return
+    scope = scope_of(writer.replica.fleet, body)
+    if premise.scope in scopes_read(scope):
+        return
+    if view.scope or scope not in scopes_read(premise.scope):
+        raise Denied(
+            "A claim cannot rest on another user's records, or another tenant's.\n"
+            "hint: an admin can share one with `guard.publish`."
+        )
+    named = {"tenant": premise.tenant, "user": premise.user}
+    body.update({field: name for field, name in named.items() if name})
 
 
 def _check_definition(writer: Writer, body: Body, definition: Definition) -> None:

@@ -62,8 +62,8 @@ def reading(viewpoint: Viewpoint, board: bytes) -> Iterator[tuple[Lens, BoardSta
 def merged(lens: Lens, board: bytes) -> AbstractContextManager[BoardState]:
     """A board's stored edits as this reader sees them, locked for the block."""
     # Users with no edits of their own can all share one merge.
-    own = lens.scope and has_edits(lens.replica.db, lens.space, lens.scope, tag(board))
-    key = BoardKey(lens.space, lens.scope if own else NO_USER, board)
+    edited = [s for s in lens.scopes[1:] if has_edits(lens.replica.db, lens.space, s, tag(board))]
+    key = BoardKey(lens.space, edited[-1] if edited else NO_USER, board)
     return _current(lens.replica.service(_Cache).stored, key)
 
 

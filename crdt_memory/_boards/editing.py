@@ -9,6 +9,7 @@ from crdt_memory._beliefs.viewpoint import Writer
 from crdt_memory._errors import Denied, Invalid, LimitExceeded, NotFound
 from crdt_memory._model.board_edits import is_firm
 from crdt_memory._model.op import Op, name_hash
+from crdt_memory._model.scopes import tenant_in, user_in
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.ops import Body
 
@@ -104,8 +105,11 @@ class Editor:
 
     def _write(self, text: str, position: Body, deletes: Sequence[object]) -> Op:
         body: Body = {"kind": "edit", "board": self._board, "length": len(text), **position}
-        if scope := self._writer.viewpoint.scope:
-            body["scope"] = scope
+        scope = self._writer.viewpoint.stated_scope
+        if user := user_in(scope):
+            body["scope"] = user
+        if tenant := tenant_in(scope):
+            body["tenant_hash"] = tenant
         if deletes:
             body["deletes"] = deletes
         edit = self._writer.add(body)

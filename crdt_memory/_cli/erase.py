@@ -22,18 +22,22 @@ def erase(
     claim: list[str] | None = None,
     subject: str | None = None,
     user: str | None = None,
+    tenant: str | None = None,
+    derived: bool = False,
     dry_run: bool = False,
     yes: bool = False,
     common: Common = COMMON,
 ) -> None:
-    """Destroy claims, a subject or a user's records, on every replica.
+    """Destroy claims, a subject, or a user's or a tenant's records, on every replica.
 
     It covers every space. Only an admin can erase what other agents wrote.
 
     Args:
         claim: Erase the claim or note with this id. Repeat for more.
         subject: Erase all that this replica holds about this subject.
-        user: Erase all that was written for this user.
+        user: Erase all that was written for this user: in --tenant, or else in every tenant.
+        tenant: Erase all of this tenant and its users, or with --user, of that user.
+        derived: Also erase all that rests on those records.
         dry_run: Only say what would be erased.
         yes: Do not ask first on a terminal.
 
@@ -45,9 +49,16 @@ def erase(
 
         def run(*, dry_run: bool) -> EraseReport:
             with output.progress("Erasing"):
-                report = memory.erase(claim=claim, subject=subject, user=user, dry_run=dry_run)
-            if user is not None and not report.erased:
-                output.note(unknown_user(memory, user), "yellow")
+                report = memory.erase(
+                    claim=claim,
+                    subject=subject,
+                    user=user,
+                    tenant=tenant,
+                    derived=derived,
+                    dry_run=dry_run,
+                )
+            if (user or tenant) and not report.erased:
+                output.note(unknown_user(memory, user, tenant), "yellow")
             return report
 
         if not (dry_run or yes) and attended():

@@ -110,22 +110,26 @@ def export(
         file: Where to write. A dash is standard output.
         format: jsonl, json, csv, tsv, graphml or mermaid. Else the file's extension decides.
         subject: Only what is about this subject.
-        everything: With --user, all that erase would destroy: every space, history and boards.
+        everything: With --user or --tenant, all that erase would destroy, history and boards too.
 
     Examples:
         crdt-memory export memory.jsonl
         crdt-memory export dana.csv --user dana --everything
         crdt-memory export - --format mermaid --subject acme
     """
-    if everything and (scope.user is None or subject is not None):
+    named = scope.user is not None or scope.tenant is not None
+    if everything and (not named or subject is not None):
         raise Invalid(
-            "--everything is all that is held of one user.\nhint: give --user, and no --subject."
+            "--everything is all that is held of one user or tenant.\n"
+            "hint: give --user or --tenant, and no --subject."
         )
     with scope.memory() as memory, tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "export.jsonl") if file == "-" else file
         with output.progress("Exporting") as progress:
-            if everything and scope.user is not None:
-                report = memory.export_user(path, user=scope.user, format=format)
+            if everything:
+                report = memory.export_user(
+                    path, user=scope.user, tenant=scope.tenant, format=format
+                )
             else:
                 report = scope.view_of(memory).export(
                     path, format=format, subject=subject, user=scope.user, progress=progress
@@ -133,8 +137,9 @@ def export(
         for warning in report.warnings:
             output.note(f"warning: {warning}", "yellow")
         is_graph = report.format in ("graphml", "mermaid")
-        if scope.user is not None:
-            _remark_on_user(memory, scope.user, None if is_graph or subject else report.count)
+        if named:
+            partial_view = is_graph or subject or scope.user is None
+            _remark_on_user(memory, scope, None if partial_view else report.count)
         if everything and len(memory.fleet.members()) > 1:
             output.note("It has only what has reached this replica. Sync with the others first.")
         if file == "-":
@@ -145,11 +150,11 @@ def export(
             scope.show(report, f"Wrote {output.count(report.count, noun)} to {report.path}.")
 
 
-def _remark_on_user(memory: Memory, user: str, written: int | None) -> None:
+def _remark_on_user(memory: Memory, scope: Scope, written: int | None) -> None:
     """Lest a mistyped name, or a part, pass for the answer to a request for a user's data."""
-    held = users.records_held(memory, user)
+    held = users.records_held(memory, scope.user, scope.tenant)
     if not held:
-        output.note(users.unknown_user(memory, user), "yellow")
+        output.note(users.unknown_user(memory, scope.user, scope.tenant), "yellow")
     elif written is not None and held > written:
         more = output.count(held - written, "more record")
         output.note(f"This replica holds {more} of this user. --everything writes all.", "yellow")

@@ -77,6 +77,7 @@ def claims(
     *,
     claim: list[str] | None = None,
     user: str | None = None,
+    tenant: str | None = None,
     origin: str | None = None,
     agent: str | None = None,
     since: str | None = None,
@@ -88,6 +89,7 @@ def claims(
     Args:
         claim: Only this claim, or the experiences behind this lesson. Repeat for more.
         user: Only for this user, or on their word.
+        tenant: Only in this tenant.
         origin: Only from this origin.
         agent: Only signed by this agent.
         since: Only from this time on: a date, or how long ago, such as 2h.
@@ -100,6 +102,7 @@ def claims(
         found = memory.guard.claims(
             claim=claim,
             user=user,
+            tenant=tenant,
             origin=origin,
             agent=agent,
             since=_time(since),
@@ -112,6 +115,7 @@ def quarantine(
     *,
     claim: list[str] | None = None,
     user: str | None = None,
+    tenant: str | None = None,
     origin: str | None = None,
     agent: str | None = None,
     since: str | None = None,
@@ -126,6 +130,7 @@ def quarantine(
     Args:
         claim: This claim, or what is behind this lesson or alert. Repeat for more.
         user: What was written for this user, or on their word.
+        tenant: What was written in this tenant. Without it, --user is in every tenant.
         origin: What came from this origin.
         agent: What this agent signed.
         since: Only from this time on: a date, or how long ago, such as 2h.
@@ -140,6 +145,7 @@ def quarantine(
         report = memory.guard.quarantine(
             claim=claim,
             user=user,
+            tenant=tenant,
             origin=origin,
             agent=agent,
             since=_time(since),
@@ -239,7 +245,8 @@ def _time(text: str | None) -> datetime | str | None:
 
 
 def _subject(alert: Alert) -> str:
-    return origins.of_user(alert.user) if alert.user else alert.origin
+    who = origins.of_user(alert.user) if alert.user else alert.origin
+    return f"{who} in {alert.tenant}" if alert.tenant else who
 
 
 def _alerts_table(found: Sequence[Alert]) -> Printable:
@@ -261,16 +268,21 @@ def _alerts_table(found: Sequence[Alert]) -> Printable:
 
 def _claims_table(found: Sequence[Claim]) -> Printable:
     rows: Iterator[list[Part]] = (
-        [short(c.id), moment(c.written_at), c.status, c.author, c.user or "", c.origin, c.text]
+        [short(c.id), moment(c.written_at), c.status, c.author, _whose(c), c.origin, c.text]
         for c in found
     )
     return output.table(["id", "written", "status", "agent", "user", "origin", "text"], rows)
+
+
+def _whose(claim: Claim) -> str:
+    return " in ".join(filter(None, (claim.user or (claim.tenant and "all"), claim.tenant)))
 
 
 def _terms(order: Order) -> str:
     terms = {
         count(len(order.claims), "claim"): order.claims,
         f"user {order.user}": order.user,
+        f"tenant {order.tenant}": order.tenant,
         f"origin {order.origin}": order.origin,
         f"agent {order.agent}": order.agent,
         f"since {order.since and moment(order.since)}": order.since,

@@ -19,7 +19,6 @@ def learn(
     /,
     *,
     failed: bool = False,
-    tenant: str | None = None,
     scope: Scope = SCOPE,
 ) -> None:
     """Record how a request was answered.
@@ -30,13 +29,11 @@ def learn(
         request: What was asked.
         response: What was done about it.
         failed: It did not work, so do not offer it.
-        tenant: The user's organisation. All its users count as one.
 
     Examples:
         crdt-memory learn "Refund order 48213" "Call refund(order=48213)" --user dana
     """
-    with scope.memory(create=True) as memory:
-        view = scope.view_of(memory, tenant=tenant)
+    with scope.view(create=True) as view:
         claim = view.learn(request, response, success=not failed)
     scope.show(claim, line(short(claim.id), f" recorded, from {claim.origin}."))
 

@@ -122,10 +122,10 @@ def _check_options(
 ) -> None:
     if http is None and http_host:
         raise Invalid("--http-host needs --http.\nhint: add --http PORT, or leave it out.")
-    if http is not None and (scope.user, scope.space) != (SCOPE.user, SCOPE.space):
+    if http is not None and (scope.user, scope.tenant, scope.space) != (None, None, SCOPE.space):
         raise Invalid(
             "Over HTTP, each caller's token sets the space and the user.\n"
-            "hint: give --space and --user to `crdt-memory token create`."
+            "hint: give --space, --tenant and --user to `crdt-memory token create`."
         )
     if http is not None and client is not None:
         raise Invalid(
@@ -142,7 +142,7 @@ def _check_values(hosting: Hosting, scope: Scope) -> None:
     check_embedder(hosting.embedder or None)
     for peer in hosting.peer:
         callable_address("peer", peer)
-    for what, value in (("user", scope.user), ("name", hosting.name)):
+    for what, value in (("user", scope.user), ("tenant", scope.tenant), ("name", hosting.name)):
         if value is not None:
             checked_name(what, value)
     if hosting.origin is not None:
@@ -169,6 +169,7 @@ def _arguments(hosting: Hosting, scope: Scope) -> list[str]:
         "dir": str(scope.expanded_path),
         "space": space,
         "user": scope.user,
+        "tenant": scope.tenant,
     }
     options |= {f.name.replace("_", "-"): getattr(hosting, f.name) for f in fields(hosting)}
     arguments = []

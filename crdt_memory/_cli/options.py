@@ -80,6 +80,10 @@ class Scope(Common):
         str | None,
         Parameter(metavar="NAME", help="Act for this user, who alone sees what is written."),
     ] = None
+    tenant: Annotated[
+        str | None,
+        Parameter(metavar="NAME", help="Act in this organisation: for its --user, or for all."),
+    ] = None
 
     @contextmanager
     def view(self, *, create: bool = False, **options: Any) -> Iterator[View]:
@@ -90,7 +94,7 @@ class Scope(Common):
         """The view of a replica that is open already."""
         if self.user is not None:
             options["user"] = self.user
-        return memory.view(space=self.space, **options)
+        return memory.view(space=self.space, tenant=self.tenant, **options)
 
 
 COMMON = Common()

@@ -28,7 +28,6 @@ def create(
     /,
     *,
     role: Role = "reader",
-    tenant: Annotated[str | None, Parameter(metavar="NAME")] = None,
     ttl: Annotated[str | None, Parameter(metavar="TIME")] = None,
     scope: Scope = SCOPE,
 ) -> None:
@@ -39,7 +38,6 @@ def create(
     Args:
         name: What to list and revoke it by.
         role: A writer can also write. An admin can also review alerts and quarantine.
-        tenant: The user's organisation, which counts once in lessons.
         ttl: How long it lasts, such as 12h or 30d. Else until it is revoked.
 
     Examples:
@@ -48,7 +46,7 @@ def create(
     """
     with scope.memory(create=True) as memory:
         secret, token = Tokens(memory).create(
-            name, role=role, space=scope.space, user=scope.user, tenant=tenant, ttl=ttl
+            name, role=role, space=scope.space, user=scope.user, tenant=scope.tenant, ttl=ttl
         )
     if not scope.json:
         output.note(f"Made {_described(token)}. It cannot be shown again.")

@@ -44,7 +44,7 @@ def context(viewpoint: Viewpoint, query: str, budget: int) -> Recall:
     )
     ratings = reranker_ratings(viewpoint, request, vector)
     with read_indexed(viewpoint) as (lens, indexes):
-        resolver = OwnResolver(lens, viewpoint.user)
+        resolver = OwnResolver(lens, viewpoint)
         model = SelfModel(resolver, indexes, viewpoint.user)
         search = Search(resolver, indexes, request, vector)
         found = search.hits(ratings) if asks else []

@@ -1,14 +1,13 @@
 """What an erasure leaves to do: records that mention its target, and agents that lack it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
-from crdt_memory._model.op import STATEMENT_KINDS, Op, name_hash
-from crdt_memory._model.policy import FORGET
+from crdt_memory._model.op import STATEMENT_KINDS, Op, Party
 from crdt_memory._net.confirmations import holders, readers
 from crdt_memory._store import text_index
 from crdt_memory._store.queries import erasure as queries
@@ -20,7 +19,9 @@ _MENTION_LENGTH_MIN = 4  # A claim's shorter value, such as "yes", identifies no
 _UNSEARCHED = frozenset(("kind", "layer", "markers"))
 
 
-def mentions(replica: Replica, targets: Collection[Op], named: str | None) -> Iterator[Claim]:
+def mentions(
+    replica: Replica, targets: Collection[Op], named: str | None, among: Callable[[Op], bool]
+) -> Iterator[Claim]:
     """What rests on the targets, or holds the name. With no name, what the targets say."""
     erased = {op.id for op in targets}
     resting = queries.numbers_resting_on(replica.db, erased)
@@ -30,7 +31,7 @@ def mentions(replica: Replica, targets: Collection[Op], named: str | None) -> It
             needles[n].append(needle)
     lens_for = cache(lambda space, scope: Lens(replica, space, scope))
     for op in sorted(replica.unjudged.numbered([*resting, *needles]), key=lambda op: op.n):
-        if op.id in erased or op.kind not in (*STATEMENT_KINDS, "open", "text"):
+        if op.id in erased or op.kind not in (*STATEMENT_KINDS, "open", "text") or not among(op):
             continue
         fields = [value for field, value in op.body.items() if field not in _UNSEARCHED]
         if op.n in resting or any(
@@ -50,11 +51,11 @@ def ever_sent(replica: Replica, spaces: Collection[str]) -> tuple[str, ...]:
     return _names(replica, {grant.key for grant in grants if any(map(grant.reads, spaces))})
 
 
-def still_lacking(replica: Replica, user: str | None) -> tuple[str, ...]:
-    """The members not known to hold this agent's erasures, unless it never erased the user."""
-    control, me = replica.control(), replica.key.public
-    orders = control.policy.get(FORGET, {}).get(name_hash(replica.fleet, user), []) if user else []
-    if user and not orders and replica.rules().is_admin(me):
+def still_lacking(replica: Replica, party: Party) -> tuple[str, ...]:
+    """The members not known to hold this agent's erasures, unless it never erased the party."""
+    me = replica.key.public
+    orders = dict(replica.rules().erasure_orders()).get(party, [])
+    if any(party) and not orders and replica.rules().is_admin(me):
         return ()
     own = [order.id for order in orders if order.author == me]
     entries = queries.last_erasures(replica.db, me) + queries.entries_holding(replica.db, own)

@@ -22,16 +22,24 @@ def admit(
     row: Row, viewpoint: Viewpoint, rules: Rules, warn: Callable[[str], None]
 ) -> Iterator[Row]:
     """The row with the user and origin it will be written under; several if its text is long."""
-    if viewpoint.user and row.user not in (None, viewpoint.user):
-        raise Denied(
-            "It belongs to another user.\nhint: import it from the agent's own view (no --user)."
-        )
+    for what, ours, theirs in (
+        ("user", viewpoint.user, row.user),
+        ("tenant", viewpoint.tenant, row.tenant),
+    ):
+        if viewpoint.scope and theirs not in (None, ours):
+            raise Denied(
+                f"It belongs to another {what}.\n"
+                f"hint: import it from the agent's own view (no --{what})."
+            )
     _check(row)
-    user = viewpoint.user or row.user
-    origin = _origin(row, user, viewpoint, rules, warn)
+    user, tenant = viewpoint.user or row.user, viewpoint.tenant or row.tenant
+    if tenant and not user:
+        viewpoint.replica.require_level(2, "A tenant's own memory")
+    owner = replace(viewpoint, user=user, tenant=tenant) if user or tenant else viewpoint
+    origin = _origin(row, owner, viewpoint, rules, warn)
     markers = tuple(marker for marker in row.markers if marker not in DERIVED_MARKERS)
-    if (user, origin, markers) != (row.user, row.origin, row.markers):
-        row = replace(row, user=user, origin=origin, markers=markers)
+    if (user, tenant, origin, markers) != (row.user, row.tenant, row.origin, row.markers):
+        row = replace(row, user=user, tenant=tenant, origin=origin, markers=markers)
     if isinstance(row, NoteRow) and len(row.text.encode()) > _NOTE_BYTES_MAX:
         for number, text in enumerate(split(row.text, _NOTE_CHARS_MAX)):
             yield replace(row, text=text, key=row.key and f"{row.key}#{number}")
@@ -40,10 +48,10 @@ def admit(
 
 
 def _origin(
-    row: Row, user: str | None, viewpoint: Viewpoint, rules: Rules, warn: Callable[[str], None]
+    row: Row, owner: Viewpoint, viewpoint: Viewpoint, rules: Rules, warn: Callable[[str], None]
 ) -> str | None:
-    default = replace(viewpoint, user=user).default_origin if user else viewpoint.origin
-    if viewpoint.user or viewpoint.origin:
+    default = owner.default_origin
+    if viewpoint.scope or viewpoint.origin:
         if row.origin not in (None, default):
             warn(f"The file's origins were set aside: this view writes as {default!r}.")
         return default
@@ -60,8 +68,8 @@ def _origin(
 
 def _check(row: Row) -> None:
     """What must hold before a row can be compared with the store. Writing it checks the rest."""
-    if row.user is not None:
-        arguments.name("user", row.user)
+    arguments.optional_name("user", row.user)
+    arguments.optional_name("tenant", row.tenant)
     if row.metadata is not None:
         arguments.json_value("metadata", row.metadata)
     if isinstance(row, ClaimRow):

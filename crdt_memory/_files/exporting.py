@@ -16,6 +16,7 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
 from crdt_memory._model.in_force import in_force
+from crdt_memory._model.op import Party
 from crdt_memory._model.subjects import subjects_of
 from crdt_memory._store.queries.files import unjudged_statements
 from crdt_memory._store.records import Progress
@@ -37,7 +38,7 @@ _COLUMNS = (
     *("kind", "subject", "predicate", "value", "value_type", "text", "confidence", "markers"),
     *("origin", "user", "layer", "evidence", "valid_from", "valid_to", "expires_at", "about"),
     *("thread", "speaker", "occurred_at", "key", "metadata", "because", "status", "written_at"),
-    *("author", "author_key", "id"),
+    *("author", "author_key", "id", "tenant"),
 )
 
 
@@ -65,13 +66,13 @@ def export(
     return ExportReport(path=str(path), format=chosen, count=count, warnings=tuple(warnings))
 
 
-def export_user(replica: Replica, path: Path, user: str, format: str | None) -> ExportReport:
-    """Write all that erasing this user would destroy."""
+def export_user(replica: Replica, path: Path, party: Party, format: str | None) -> ExportReport:
+    """Write all that erasing this user or tenant would destroy."""
     chosen = _format_of(path, format)
     if chosen in GRAPHS:
         raise Invalid("A graph cannot hold all of a user's records.\nhint: export .json or .csv.")
     with replica.db.read():
-        held = [personal.fields_of(replica, op) for op in personal.ops_of(replica, user)]
+        held = [personal.fields_of(replica, op) for op in personal.ops_of(replica, party)]
     with _replacing(path, replica.path) as stream:
         count = _write_records(stream, held, (*_COLUMNS, *personal.COLUMNS), chosen)
     return ExportReport(path=str(path), format=chosen, count=count)

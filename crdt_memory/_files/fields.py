@@ -65,7 +65,11 @@ class Fields:
             "metadata": self.take("metadata", cells.mapping) or None,
         }
         if author_key := self.take("author_key"):
-            given |= {"author_key": author_key, "id": self.take("id")}
+            given |= {
+                "author_key": author_key,
+                "id": self.take("id"),
+                "tenant": self.take("tenant"),
+            }
             for name in _EXPORT_ONLY:
                 self.left.pop(name, None)
         said = {name: value for name, value in given.items() if value is not None}

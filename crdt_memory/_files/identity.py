@@ -16,7 +16,7 @@ from crdt_memory_integrity.ops import Body
 from .rows import ClaimRow, Row
 
 _FLAGS = {"deny": "denial", "relate": "relation"}
-_COMMON = ("kind", "user", "origin", "evidence")
+_COMMON = ("kind", "user", "tenant", "origin", "evidence")
 _CLAIM = ("subject", "value", "denial", "relation", "valid_from", "valid_to", "metadata")
 _NOTE = ("text", "thread", "speaker", "occurred", "key")
 
@@ -36,6 +36,7 @@ def same_but_for_origin(row: Row, op: Op) -> bool:
 
 
 def _fields(row: Row) -> Iterator[tuple[str, Any]]:
+    yield "tenant", row.tenant
     for name in ("user", "origin", "evidence", "confidence", "layer", "markers", "metadata"):
         yield name, getattr(row, name)
     if isinstance(row, ClaimRow):

@@ -13,7 +13,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
 from crdt_memory._beliefs.writing import write_claim, write_mark
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.in_force import in_force
-from crdt_memory._model.op import name_hash
+from crdt_memory._model.op import Op, name_hash
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.source import tag
 from crdt_memory._recall.notes import write_note
@@ -31,7 +31,7 @@ from .stored import Repeats, unjudged_pages
 PROBLEMS_MAX = 10_000
 _REFUSALS = (Invalid, Denied, LimitExceeded)
 _FLAGS = {"believe": None, "deny": "denial", "relate": "relation"}
-_WriterFor = Callable[[str | None, str | None], Writer]
+_WriterFor = Callable[[Row | Op, str | None], Writer]
 
 
 class Load:
@@ -49,6 +49,7 @@ class Load:
         self._stage, self._warn = stage, warn
         self._progress = progress or (lambda done, total: None)
         self._kinds: set[str] = set()
+        self._tenants: set[str] = set()
         self._has_users = self._has_shared = False
         self.origins: set[str] = set()
         self.added = self.revised = self.retracted = self.unchanged = self.refused = 0
@@ -87,19 +88,19 @@ class Load:
         as retracting a dated claim can bring back the one before it.
 
         A snapshot speaks only of what it could hold: one with no notes leaves notes alone, and one
-        that names no user leaves users' records alone.
+        that names no user leaves users' records alone, as it does those of a tenant that it omits.
         """
         viewpoint = self._viewpoint
-        every_scope = self._has_users and not viewpoint.user
+        every_user = self._has_users and not viewpoint.scope
         kinds, dated = self._kinds or {"claim"}, False
         voices = [tag(name_hash(viewpoint.replica.fleet, origin)) for origin in self.origins]
         for page in unjudged_pages(viewpoint, partial(unjudged_of_voices, voices=voices)):
             with self._writers() as writer_for:
                 for op in page:
-                    user, origin = op.user, op.origin
-                    covered = every_scope or user == viewpoint.user
-                    if op.kind in kinds and origin in self.origins and covered:
-                        writer = writer_for(user, origin)
+                    in_tenant = op.tenant == viewpoint.tenant or op.tenant in self._tenants
+                    covered = in_tenant and (every_user or op.user == viewpoint.user)
+                    if op.kind in kinds and op.origin in self.origins and covered:
+                        writer = writer_for(op, op.origin)
                         if not self._stage.keeps(op.id) and in_force(writer.lens, op):
                             write_mark(writer, "retract", [op])
                             self.retracted += 1
@@ -109,6 +110,8 @@ class Load:
     def _add(self, row: Row, reconciling: bool) -> None:
         self._stage.add(row)
         self._kinds.add("claim" if isinstance(row, ClaimRow) else "note")
+        if row.tenant:
+            self._tenants.add(row.tenant)
         self._has_users |= row.user is not None
         self._has_shared |= row.user is None and row.author_key is None
         if self._has_users and self._has_shared:
@@ -135,7 +138,7 @@ class Load:
             while waiting:
                 staged = waiting.popleft()
                 with self._refusing(staged.row):
-                    self._write(writer_for(staged.row.user, None), staged, repeats)
+                    self._write(writer_for(staged.row, None), staged, repeats)
 
     def _write(self, writer: Writer, staged: Staged, repeats: Repeats) -> None:
         row, lens = staged.row, writer.lens
@@ -182,10 +185,11 @@ class Load:
             raise Invalid("This batch has ended.\nhint: write inside its `with` block.")
         batch = viewpoint.batch or Batch()
 
-        def writer_for(user: str | None, origin: str | None) -> Writer:
-            if (user, origin) not in writers:
-                writers[user, origin] = Writer(replace(viewpoint, user=user, origin=origin), batch)
-            return writers[user, origin]
+        def writer_for(owner: Row | Op, origin: str | None) -> Writer:
+            if (key := (owner.user, owner.tenant, origin)) not in writers:
+                its = replace(viewpoint, user=owner.user, tenant=owner.tenant, origin=origin)
+                writers[key] = Writer(its, batch)
+            return writers[key]
 
         with viewpoint.replica.db.write():
             yield writer_for

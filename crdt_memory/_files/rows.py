@@ -32,7 +32,8 @@ class _Row:
     expires_at: datetime | None = None
     layer: str | None = None
     metadata: Mapping[str, Any] | None = None
-    # Only our own exports give these two.
+    # Only our own exports give these three.
+    tenant: str | None = None
     id: str | None = None
     author_key: str | None = None
 

@@ -82,9 +82,9 @@ class FileVerbs:
         viewpoint = self._viewpoint
         if user is not None:
             user = arguments.name("user", user)
-            if viewpoint.user not in (None, user):
+            if viewpoint.scope and viewpoint.user != user:
                 raise Denied(
-                    "A user's view cannot export another user's records.\n"
+                    "A user's or a tenant's view cannot export another user's records.\n"
                     "hint: export from the agent's own view."
                 )
         return export(
@@ -101,13 +101,20 @@ class UserFileVerbs:
     _replica: Replica
 
     def export_user(
-        self, path: str | PathLike[str], *, user: str, format: str | None = None
+        self,
+        path: str | PathLike[str],
+        *,
+        user: str | None = None,
+        tenant: str | None = None,
+        format: str | None = None,
     ) -> ExportReport:
-        """Write all that `erase(user=user)` would destroy: every space and status, and board text.
+        """Write all that `erase` of this user or tenant would destroy, in every space and status.
 
-        The file answers a request for a user's data, and is not to import.
+        The file answers a request for their data, holds board text too, and is not to import.
         """
         from .exporting import export_user
+        from .personal import party_named
         from .reading import checked_path
 
-        return export_user(self._replica, checked_path(path), arguments.name("user", user), format)
+        party = party_named(self._replica, user, tenant)
+        return export_user(self._replica, checked_path(path), party, format)

@@ -126,15 +126,15 @@ class _Overview:
         return found
 
 
-def _overviews(replica: Replica) -> LogCache[tuple[str, str | None], _Overview]:
-    """One for each space and user that asked lately."""
+def _overviews(replica: Replica) -> LogCache[tuple[str, str | None, str | None], _Overview]:
+    """One for each space and scope that asked lately."""
     return replica.log_cache(lambda key: _Overview(Viewpoint(replica, *key)), _OVERVIEWS_MAX)
 
 
 @contextmanager
 def _current(viewpoint: Viewpoint) -> Iterator[tuple[_Overview, Lens]]:
     cache = viewpoint.replica.service(_overviews)
-    key = viewpoint.space, viewpoint.user
+    key = viewpoint.space, viewpoint.user, viewpoint.tenant
     with cache.lock, viewpoint.read() as lens, cache.current(key) as overview:
         yield overview, lens
 

@@ -159,6 +159,7 @@ def _alert(
         reason=reason,
         space=ops[0].space,
         user=ops[0].user,
+        tenant=ops[0].tenant,
         origin=rules.origin(ops[0]),
         agent=agent,
         agents=tuple(sorted({rules.name(op.author) for op in ops})),

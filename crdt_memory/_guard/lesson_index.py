@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from crdt_memory._model.scopes import scopes_read, user_in
+
 from .matching import Weights, telling, terms
 from .ranking import Postings, Query, best_first
 from .votes import Experience, ShownLessons, Voices
@@ -24,7 +26,7 @@ class Match:
     id: bytes  # The lesson's, or the experience's if it is only the reader's own.
     text: str
     score: float
-    basis: str  # own, published, quorum or phrases
+    basis: str  # own, tenant, published, quorum or phrases
 
 
 class _Support(NamedTuple):
@@ -131,6 +133,8 @@ class LessonIndex:
     def _may_vote(self, experience: Experience) -> bool:
         if not experience.success or not experience.user:
             return experience.success
+        if not user_in(experience.user):  # A tenant's own, which teaches only that tenant.
+            return False
         if experience.user in self._alerted or not experience.template.says_something():
             return False
         told = self._shown.get((experience.user, experience.lesson), {})
@@ -192,7 +196,7 @@ class LessonIndex:
         needed, weights = telling(asked), self._weights
         query = Query(asked, weights)
         own: defaultdict[bytes, set[Experience]] = defaultdict(set)
-        for each in self._by_user.get(reader, ()) if reader else ():
+        for each in (e for scope in scopes_read(reader)[1:] for e in self._by_user.get(scope, ())):
             if each.success and not needed.isdisjoint(each.terms):
                 own[each.lesson].add(each)
         supports: dict[bytes, _Support] = {}
@@ -229,8 +233,8 @@ class LessonIndex:
         for cost, _, each in rows:
             if not each.user:
                 return _Support(-cost, "published", [each])
-            if each.user == reader:
-                return _Support(-cost, "own", [each])
+            if each.user in scopes_read(reader):
+                return _Support(-cost, "own" if each.user == reader else "tenant", [each])
             if lesson.agreed and voices.is_new(each):
                 voices.count(each, 1)
                 support.append(each)
@@ -253,7 +257,10 @@ class LessonIndex:
             return all(each.template.slots[at] == template.slots[at] for each in support)
 
         return Match(
-            first.id if basis == "own" else first.lesson, template.text(is_agreed), score, basis
+            first.id if basis in ("own", "tenant") else first.lesson,
+            template.text(is_agreed),
+            score,
+            basis,
         )
 
 

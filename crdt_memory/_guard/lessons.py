@@ -26,7 +26,7 @@ def learn(viewpoint: Viewpoint, request: object, response: object, success: obje
         body["failed"] = True
     with viewpoint.write() as writer:
         body |= writer.provenance()
-        if not viewpoint.user and not writer.lens.rules.trusts(body.get("origin")):
+        if not viewpoint.scope and not writer.lens.rules.trusts(body.get("origin")):
             raise Denied(
                 "An unverified origin cannot teach every user.\n"
                 "hint: learn through `view(user=...)`, or have an admin trust the origin."

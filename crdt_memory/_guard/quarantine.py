@@ -11,11 +11,13 @@ from crdt_memory._errors import Invalid, LimitExceeded
 from crdt_memory._fleet.membership import find_agent, find_voice
 from crdt_memory._fleet.policy import set_policy
 from crdt_memory._model import policy
-from crdt_memory._model.op import NO_USER, Op, Status, name_hash
+from crdt_memory._model.op import Op, Party, Status, name_hash
 from crdt_memory._model.policy import QUARANTINE, Rules
+from crdt_memory._model.scopes import user_in
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._store import arguments
 from crdt_memory._store.queries import guard as queries
+from crdt_memory._store.queries.parties import unjudged_of_party
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Link
 from crdt_memory_integrity import origins
@@ -30,7 +32,15 @@ _CLAIMS_MAX = 4096
 
 
 def terms(
-    replica: Replica, claim: Any, user: Any, origin: Any, agent: Any, since: Any, reason: Any = ""
+    replica: Replica,
+    claim: Any,
+    user: Any,
+    origin: Any,
+    agent: Any,
+    since: Any,
+    reason: Any = "",
+    *,
+    tenant: Any = None,
 ) -> policy.Order:
     """Check what an operator named, and put it as an order would."""
     if isinstance(claim, Alert):
@@ -44,9 +54,12 @@ def terms(
         voice = find_voice(replica, speaker)  # As a claim's origin reads.
     elif origin is not None:
         voice = name_hash(replica.fleet, arguments.origin_name(origin))
+    tenant, user = arguments.optional_name("tenant", tenant), arguments.optional_name("user", user)
+    party = Party.named(replica.fleet, tenant, user)
     return policy.Order(
         claims=ids,
-        user=None if user is None else name_hash(replica.fleet, arguments.name("user", user)),
+        user=party.user,
+        tenant=party.tenant,
         origin=voice,
         agent=None if agent is None else find_agent(replica, agent),
         since=arguments.optional_instant("since", since),
@@ -55,8 +68,10 @@ def terms(
 
 
 def issue(replica: Replica, order: policy.Order, dry_run: bool) -> QuarantineReport:
-    if order.claims == [] or not (order.claims or order.user or order.origin or order.agent):
-        raise Invalid("Say what to quarantine.\nhint: name a claim, user, origin or agent.")
+    if order.claims == [] or not order.has_target:
+        raise Invalid("Say what to quarantine.\nhint: name a claim, user, tenant, origin or agent.")
+    if order.tenant:
+        replica.require_level(2, "A quarantine by tenant")
     if len(order.claims or ()) > _CLAIMS_MAX:
         raise LimitExceeded(
             f"One order can name at most {_CLAIMS_MAX:,} claims.\n"
@@ -126,7 +141,7 @@ def _influenced(replica: Replica, order: policy.Order, hidden: list[Op]) -> list
     tainted = lessons.union(op.id for op in hidden)
     # Only its own user is ever shown a user's write. Anybody may have been shown the rest.
     scopes = {op.scope for op in hidden}
-    readers = None if lessons or NO_USER in scopes else scopes
+    readers = None if lessons or not all(map(user_in, scopes)) else scopes
     with replica.db.read():
         is_hidden = _quarantined(replica, _adding(replica.rules(), order))
         return [
@@ -156,20 +171,28 @@ def _ids(ops: list[Op]) -> tuple[str, ...]:
 
 
 def _present(replica: Replica, rules: Rules, id: bytes, order: policy.Order) -> Order:
-    def named(digest: bytes | None, *, is_user: bool) -> str | None:
+    def origin(digest: bytes | None) -> str | None:
         if digest is None:
             return None
         if digest in rules.control.names:
             return origins.of_agent(rules.name(digest))
-        find = queries.unjudged_one_of_user if is_user else queries.unjudged_one_of_origin
-        op = find(replica.db, digest)
-        return (op and (op.user if is_user else rules.origin(op))) or f"#{digest.hex()[:12]}"
+        op = queries.unjudged_one_of_origin(replica.db, digest)
+        return rules.origin(op) if op else f"#{digest.hex()[:12]}"
+
+    def named(digest: bytes | None, party: Party) -> str | None:
+        if digest is None:
+            return None
+        ops = unjudged_of_party(replica.db, replica.fleet, party)
+        names = (name for op in ops for name in (op.user, op.tenant) if name)
+        found = (name for name in names if name_hash(replica.fleet, name) == digest)
+        return next(found, f"#{digest.hex()[:12]}")
 
     return Order(
         id=id.hex(),
         claims=tuple(map(bytes.hex, order.claims or ())),
-        user=named(order.user, is_user=True),
-        origin=named(order.origin, is_user=False),
+        user=named(order.user, Party(None, order.user)),
+        tenant=named(order.tenant, Party(order.tenant, None)),
+        origin=origin(order.origin),
         agent=None if order.agent is None else rules.name(order.agent),
         since=None if order.since is None else arguments.to_datetime(order.since),
         reason=order.reason,

@@ -20,6 +20,7 @@ class Alert:
     reason: str
     space: str
     user: str | None
+    tenant: str | None = None
     origin: str  # Of the earliest evidence.
     agent: str  # Who signed the earliest evidence.
     agents: tuple[str, ...]  # All who signed some.
@@ -33,12 +34,13 @@ class Alert:
 class Order:
     """A quarantine order in force. It hides what matches all that it names.
 
-    Orders name a user or origin by hash. One that this replica holds no write of reads `#hash`.
+    Orders name a user, tenant or origin by hash. One with no write on this replica reads `#hash`.
     """
 
     id: str
     claims: tuple[str, ...]
     user: str | None
+    tenant: str | None = None
     origin: str | None
     agent: str | None
     since: datetime | None

@@ -16,7 +16,6 @@ from crdt_memory._model.replacement.statuses import HIDDEN, LIVE
 from crdt_memory._store.database import Database
 from crdt_memory._store.queries.guard import WATCHED_KINDS, unjudged_named_by
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL
 
 from . import alerts
@@ -65,16 +64,18 @@ def publish(replica: Replica, claim: Named) -> Claim:
         replica.grant_for(CONTROL)
         op = _publishable(replica, claim)
         body = {field: value for field, value in op.body.items() if field not in _UNPUBLISHED}
-        user = op.user or ""
+        word = Viewpoint(replica, user=op.user, tenant=op.tenant).default_origin
+        if op.tenant and replica.control().level >= 2:
+            body["credit_tenant"] = op.tenant
         with Viewpoint(replica, op.space).write() as writer:
             if op.kind == "experience":
                 # Its origin is what lets a quarantine or an erasure of the user reach the copy.
-                return writer.lens.claim(writer.add(body | {"origin": origins.of_user(user)}), LIVE)
+                return writer.lens.claim(writer.add(body | {"origin": word}), LIVE)
             # Its premises stay behind, so the copy must not pass for an agent's own word.
             trusted = Lens(replica, op.space, op.scope).trusted(op)
             if not trusted and writer.lens.rules.trusts(op.origin):
-                body["origin"] = origins.of_user(user)
-            published = write_statement(writer, body | {"credit": user})
+                body["origin"] = word
+            published = write_statement(writer, body | ({"credit": op.user} if op.user else {}))
             if published.status in HIDDEN:
                 raise Invalid(
                     f"A shared copy of {op.id.hex()[:12]} would be {published.status}.\n"
@@ -86,7 +87,7 @@ def publish(replica: Replica, claim: Named) -> Claim:
 def _publishable(replica: Replica, claim: Named) -> Op:
     op = statement_named(replica, claim)
     status = Lens(replica, op.space, op.scope).status(op)
-    if not op.user:
+    if not op.scope:
         raise Invalid(
             f"The claim {op.id.hex()[:12]} is no user's: everybody sees it already.\n"
             "hint: `crdt-memory guard claims --user NAME` lists a user's."

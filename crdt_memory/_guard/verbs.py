@@ -77,6 +77,7 @@ class Guard:
         *,
         claim: Named | Iterable[Named] | None = None,
         user: str | None = None,
+        tenant: str | None = None,
         origin: str | None = None,
         agent: str | None = None,
         since: Time | None = None,
@@ -90,7 +91,7 @@ class Guard:
         """
         from . import quarantine, review
 
-        match = quarantine.terms(self._replica, claim, user, origin, agent, since)
+        match = quarantine.terms(self._replica, claim, user, origin, agent, since, tenant=tenant)
         space = None if space is None else arguments.space_name(space)
         return review.claims(self._replica, match, space=space, hidden=hidden)
 
@@ -118,6 +119,7 @@ class Guard:
         *,
         claim: Named | Iterable[Named] | None = None,
         user: str | None = None,
+        tenant: str | None = None,
         origin: str | None = None,
         agent: str | None = None,
         since: Time | None = None,
@@ -127,11 +129,14 @@ class Guard:
         """Hide, on every replica, what matches all that is named, and what rests on that alone.
 
         It covers later writes too, until it is released. All but a dry run needs an admin. The
-        `reason` can never be erased, so keep users' names and words out of it.
+        `reason` can never be erased, so keep users' names and words out of it. `user` alone
+        is that name in every tenant, and `tenant` alone includes its users.
         """
         from . import quarantine
 
-        order = quarantine.terms(self._replica, claim, user, origin, agent, since, reason)
+        order = quarantine.terms(
+            self._replica, claim, user, origin, agent, since, reason, tenant=tenant
+        )
         return quarantine.issue(self._replica, order, bool(dry_run))
 
     def orders(self) -> list[Order]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crdt_memory._model.scopes import user_in
+
 from .blanking import Template
 
 
@@ -13,7 +15,7 @@ class Experience:
 
     id: bytes
     lesson: bytes  # The id of the lesson that it would support.
-    user: bytes  # Empty if it is everybody's: an agent's own, or published.
+    user: bytes  # Its scope. Empty if it is everybody's: an agent's own, or published.
     tenant: bytes
     time: int
     success: bool
@@ -41,13 +43,15 @@ class Voices:
             self.count(vote, 1)
 
     def count(self, vote: Experience, step: int) -> None:
-        for seen, name in ((self._users, vote.user), (self._tenants, vote.tenant or vote.user)):
+        user = user_in(vote.user)
+        for seen, name in ((self._users, user), (self._tenants, vote.tenant or user)):
             seen[name] = seen.get(name, 0) + step
             if not seen[name]:
                 del seen[name]
 
     def is_new(self, vote: Experience) -> bool:
-        return vote.user not in self._users or (vote.tenant or vote.user) not in self._tenants
+        user = user_in(vote.user)
+        return user not in self._users or (vote.tenant or user) not in self._tenants
 
     def __len__(self) -> int:
         return min(len(self._users), len(self._tenants))

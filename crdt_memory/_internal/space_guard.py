@@ -9,9 +9,10 @@ from crdt_memory._guard.quarantine import terms
 from crdt_memory._guard.records import Order, QuarantineReport
 from crdt_memory._memory import Memory
 from crdt_memory._model import policy
-from crdt_memory._model.op import Op
+from crdt_memory._model.op import Op, Party
 from crdt_memory._model.source import tag
 from crdt_memory._store.queries import spaces
+from crdt_memory._store.queries.parties import unjudged_of_party
 
 
 class SpaceGuard:
@@ -37,10 +38,17 @@ class SpaceGuard:
         return pick("claim", digits, {id: id for id in found}, "guard claims")
 
     def has_written(
-        self, claims: Sequence[str] | None, user: str | None, origin: str | None, agent: str | None
+        self,
+        claims: Sequence[str] | None,
+        user: str | None,
+        origin: str | None,
+        agent: str | None,
+        tenant: str | None = None,
     ) -> bool:
         """Whether all that an order would name is found in the space."""
-        return self._has_written(terms(self._replica, claims, user, origin, agent, None))
+        return self._has_written(
+            terms(self._replica, claims, user, origin, agent, None, tenant=tenant)
+        )
 
     def narrow(self, report: QuarantineReport) -> QuarantineReport:
         with self._replica.db.read():
@@ -57,12 +65,16 @@ class SpaceGuard:
     def _ops(self, ids: Iterable[bytes]) -> list[Op]:
         return spaces.unjudged_in_space(self._replica.db, self._space, list(ids))
 
+    def _holds(self, party: Party) -> bool:
+        ops = unjudged_of_party(self._replica.db, self._replica.fleet, party)
+        return any(op.space == self._space and op.scope for op in ops)
+
     def _has_written(self, order: policy.Order) -> bool:
         db, space, claims = self._replica.db, self._space, order.claims or ()
         with db.read():
             return (
                 len(self._ops(claims)) == len(claims)
-                and (order.user is None or spaces.has_scope(db, space, order.user))
+                and (not any(order.party) or self._holds(order.party))
                 and (order.origin is None or spaces.has_voice(db, space, tag(order.origin)))
                 and (order.agent is None or spaces.has_author(db, space, order.agent))
             )

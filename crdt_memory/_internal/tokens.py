@@ -50,7 +50,8 @@ class Token:
 def view_for(memory: Memory, space: str, user: str | None, tenant: str | None) -> View:
     """A user's view has its origin pinned, so that it cannot speak for a tool or another user."""
     if user is None:
-        return memory.view(space=space, tenant=tenant)
+        origin = None if tenant is None else origins.of_tenant(tenant)
+        return memory.view(space=space, tenant=tenant, origin=origin)
     return memory.view(space=space, user=user, tenant=tenant, origin=origins.of_user(user))
 
 
@@ -75,7 +76,7 @@ class Tokens:
         """A new secret, which cannot be read again, and what it allows."""
         name = arguments.name("token's name", name)
         arguments.choice("role", role, get_args(Role))
-        _check_terms(role, space, user)
+        _check_terms(role, space, user or tenant)
         view = view_for(self._memory, space, user, tenant)
         now = self._now()
         expires = None if ttl is None else now + arguments.duration("ttl", ttl)
@@ -118,13 +119,14 @@ class Tokens:
         return tuple(map(_token, rows))
 
 
-def _check_terms(role: Role, space: str, user: str | None) -> None:
+def _check_terms(role: Role, space: str, bound_to: str | None) -> None:
     if space == PRIVATE:
         raise Invalid("The private space never leaves its replica.\nhint: name another space.")
-    if role == "admin" and user is not None:
+    if role == "admin" and bound_to is not None:
         raise Invalid(
-            "An admin token reviews every user's alerts, so it cannot be bound to one user.\n"
-            "hint: leave out the user, or make it a writer."
+            "An admin token reviews every user's alerts, so it cannot be bound to one user "
+            "or tenant.\n"
+            "hint: leave those out, or make it a writer."
         )
 
 

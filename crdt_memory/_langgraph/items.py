@@ -84,7 +84,7 @@ def versions(lens: Lens, key: str) -> list[Version]:
     put replaces all that its writer had seen, so clocks decide only between concurrent ones.
     """
     live = lens.slots.read(lens.slots.key_name(key)).current()
-    live.sort(key=lambda op: (bool(op.scope), lens.trusted(op), op.time, op.id), reverse=True)
+    live.sort(key=lambda op: (len(op.scope), lens.trusted(op), op.time, op.id), reverse=True)
     return [version for op in live if (version := parse(op))]
 
 

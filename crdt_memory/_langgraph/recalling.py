@@ -39,7 +39,7 @@ def recalled(
     ids, k, least = frozenset(left), _FIRST_ROUND, inf
     scores: dict[Version, float] = {}
     with read_indexed(viewpoint) as (lens, indexes):
-        resolver = Resolver(lens, viewpoint.user)
+        resolver = Resolver(lens, viewpoint)
         while left and len(scores) < wanted:
             hits = Search(resolver, indexes, _Among(query=query, k=k, ids=ids), vector).hits()
             for hit in hits:

@@ -17,6 +17,7 @@ from crdt_memory._files.verbs import FileVerbs
 from crdt_memory._fleet.verbs import FleetVerbs
 from crdt_memory._graph.verbs import GraphVerbs
 from crdt_memory._guard.lesson_verbs import LessonVerbs
+from crdt_memory._memories.verbs import MemoryVerbs
 from crdt_memory._net.verbs import InviteVerbs
 from crdt_memory._recall.verbs import RecallVerbs
 from crdt_memory._store.arguments import Duration
@@ -123,6 +124,10 @@ class AsyncView(AsyncConversationVerbs):
     prune = twin(RecallVerbs.prune)
 
     context = twin(ContextVerbs.context)
+
+    memories = twin(MemoryVerbs.memories)
+    update = twin(MemoryVerbs.update)
+    erase = twin(MemoryVerbs.erase)
 
     learn = twin(LessonVerbs.learn)
     lessons = twin(LessonVerbs.lessons)

@@ -76,7 +76,7 @@ class _Endpoint:
         if request.query_params:  # Were `?user=dana` ignored, Dana's writes would be everyone's.
             raise Invalid("This URL takes no parameters.\nhint: the token sets the space and user.")
         if token.user is None:
-            view = self._memory.view(space=token.space, origin=self._origin)
+            view = self._memory.view(space=token.space, tenant=token.tenant, origin=self._origin)
         else:
             view = self._memory.view(
                 space=token.space, user=token.user, tenant=token.tenant, origin=self._origin

@@ -24,7 +24,7 @@ The words
 op          One signed statement or action: a claim, a note, a retraction.             `op`
 voice       Whose word an op is: its origin or, if it names none, its signer.          `op`
 signer      The agent behind an op: its key, or the voice granted to that key.         `op`
-scope       The user for whom an op was written, or nobody.                            `visibility`
+scope       The tenant and the user for whom an op was written, if any.                `scopes`
 count       An op counts for a reader if it is valid, in scope and not quarantined.    `visibility`
 premise     An op that another was written `because` of.                               `visibility`
 slot        All the claims on one subject and predicate, or the notes with one key.    `replacement`

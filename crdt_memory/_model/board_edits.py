@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from crdt_memory_integrity.origins import is_users_own
 
-from .op import Op, name_hash
+from .op import Op, Status, name_hash
+from .scopes import user_in
 from .visibility import Viewer
 
 
@@ -20,7 +21,7 @@ class Verdict(NamedTuple):
 
 def judge(viewer: Viewer, edit: Op, texts: Iterable[Op]) -> Verdict:
     """`texts` are the held ops that name this edit."""
-    if not viewer.counts(edit):
+    if not viewer.counts(edit) and not _counts_in_tenant(viewer, edit):
         return Verdict()
     text = min((t for t in texts if fits(viewer, t, edit)), key=lambda t: t.id, default=None)
     if text is None:
@@ -35,7 +36,8 @@ def judge(viewer: Viewer, edit: Op, texts: Iterable[Op]) -> Verdict:
 def fits(viewer: Viewer, text: Op, edit: Op) -> bool:
     """Whether a text is the other half of the edit that it names."""
     return (
-        (text.author, text.space, text.scope) == (edit.author, edit.space, edit.scope)
+        (text.author, text.space) == (edit.author, edit.space)
+        and edit.scope in (text.scope, user_in(text.scope) or text.scope)
         and text.board == edit.board
         and len(text.text) == edit.length
         and board_name(viewer, text) is not None
@@ -45,6 +47,12 @@ def fits(viewer: Viewer, text: Op, edit: Op) -> bool:
 def is_firm(viewer: Viewer, text: Op) -> bool:
     """Whether an edit is trusted, or is a user's own word, which only that user reads."""
     return viewer.trusted(text) or is_users_own(text.origin, text.user)
+
+
+def _counts_in_tenant(viewer: Viewer, edit: Op) -> bool:
+    """An edit of level 1 names only its user, and leaves the tenant to its text."""
+    own = edit.scope == user_in(viewer.scope) and edit.space == viewer.space
+    return own and edit.status == Status.VALID and not viewer.visibility(edit).quarantined
 
 
 def board_name(viewer: Viewer, text: Op) -> str | None:

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdt_memory_integrity import names, origins
 from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.ops import Body
+
+from .scopes import scope_from, tenant_in, user_in
 
 NO_USER = b""
 DEFAULT_CONFIDENCE = 0.8
@@ -57,6 +59,7 @@ class Op:
     user: str | None = None
     tenant: str | None = None
     credit: str | None = None
+    credit_tenant: str | None = None
     shown: Sequence[bytes] = ()
 
     # Claims and notes
@@ -154,9 +157,40 @@ class Op:
         return f"<Op {self.kind} {self.id.hex()[:8]}>"
 
 
+class Party(NamedTuple):
+    """Whom an erasure, an export or a quarantine is about, by name hash.
+
+    It is a tenant with all its users, one user of a tenant, or a user's name in every tenant.
+    """
+
+    tenant: bytes | None
+    user: bytes | None
+
+    @classmethod
+    def named(cls, fleet: bytes, tenant: str | None, user: str | None) -> "Party":
+        return cls(
+            name_hash(fleet, tenant) if tenant else None, name_hash(fleet, user) if user else None
+        )
+
+    @property
+    def scope(self) -> bytes:
+        return scope_from(self.tenant, self.user)
+
+    def is_behind(self, fleet: bytes, op: Op) -> bool:
+        """Whether the op was written for it or on its word."""
+        return (self.tenant is None or self.tenant == tenant_behind(fleet, op)) and (
+            self.user is None or self.user in users_behind(fleet, op)
+        )
+
+
 def scope_of(fleet: bytes, body: Body) -> bytes:
-    user = body.get("user")
-    return name_hash(fleet, user) if user else body.get("scope", NO_USER)
+    if "user" in body or "tenant" in body:
+        return scope_named(fleet, body.get("tenant"), body.get("user"))
+    return scope_from(body.get("tenant_hash"), body.get("scope"))
+
+
+def scope_named(fleet: bytes, tenant: str | None, user: str | None) -> bytes:
+    return Party.named(fleet, tenant, user).scope
 
 
 def signer_id(fleet: bytes, signer: Voice) -> bytes:
@@ -180,4 +214,10 @@ def users_credited(op: Op) -> list[str]:
 
 def users_behind(fleet: bytes, op: Op) -> list[bytes]:
     """Hashes of the users for whom, or on whose word, an op was written."""
-    return [op.scope, *(name_hash(fleet, user) for user in users_credited(op))]
+    users = [user_in(op.scope), *(name_hash(fleet, user) for user in users_credited(op))]
+    return [user for user in users if user]
+
+
+def tenant_behind(fleet: bytes, op: Op) -> bytes:
+    """The hash of the tenant in which an op was written, or from which it was published."""
+    return tenant_in(op.scope) or (name_hash(fleet, op.credit_tenant) if op.credit_tenant else b"")

@@ -1,17 +1,17 @@
 """The fleet's policy, in the form that readers use. A malformed setting is as good as none."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from hashlib import sha256
 from typing import Any
 
 from crdt_memory_integrity import origins, shapes
-from crdt_memory_integrity.control_state import ControlState, ControlSummary, Voice
+from crdt_memory_integrity.control_state import ControlState, ControlSummary, Setting, Voice
 
 from .definitions import FIELDS, LEVEL_2_FIELDS, Definition, Predicate, Predicates, groups_of
 from .fusion import Calibration
-from .op import Op, name_hash, users_behind, voice_of
+from .op import Op, Party, name_hash, voice_of
 from .values import spelling
 
 # Policy topics, with what each one's name and value hold.
@@ -24,6 +24,7 @@ CALIBRATION = "calibration"  # Any hash; one shard.
 SETTING = "setting"  # The setting's name's hash; its value.
 QUARANTINE = "quarantine"  # A random id; an `Order`'s fields.
 FORGET = "forget"  # The hash of a user to erase; the hash of that user's origin.
+FORGET_TENANT = "forget tenant"  # A hash of the value; the tenant's hash, and perhaps a user's.
 
 TRUST_LEVELS = ("trusted", "unverified")
 _TRUSTED_KINDS = ("tool:", "source:")
@@ -41,11 +42,20 @@ class Order:
     """A quarantine order. It hides the ops that match all that it names."""
 
     claims: list[bytes] | None = None
-    user: bytes | None = None  # A name hash, like `origin`.
+    user: bytes | None = None  # A name hash, like `tenant` and `origin`.
+    tenant: bytes | None = None
     origin: bytes | None = None
     agent: bytes | None = None  # A key.
     since: int | None = None
     reason: str = ""
+
+    @property
+    def party(self) -> Party:
+        return Party(self.tenant, self.user)
+
+    @property
+    def has_target(self) -> bool:
+        return bool(self.claims or self.user or self.tenant or self.origin or self.agent)
 
     def hides(self, fleet: bytes, op: Op, keys: Container[bytes]) -> bool:
         """`keys` are the op's author and those that it was rotated from."""
@@ -54,7 +64,7 @@ class Order:
             and (self.agent is None or self.agent in keys)
             and (self.since is None or op.time >= self.since)
             and (self.origin is None or voice_of(fleet, op) == self.origin)
-            and (self.user is None or self.user in users_behind(fleet, op))
+            and self.party.is_behind(fleet, op)
         )
 
 
@@ -63,6 +73,7 @@ _NAME_PAIR = shapes.list_of(shapes.name, 2)
 _ORDER: dict[str, shapes.Check] = {
     "claims": shapes.list_of(shapes.digest, 8192),
     "user": shapes.digest,
+    "tenant": shapes.digest,
     "origin": shapes.digest,
     "agent": shapes.digest,
     "since": shapes.instant,
@@ -134,8 +145,18 @@ class Rules:
         return op.origin or origins.of_agent(self.name(op.signer))
 
     def writer(self, op: Op) -> str:
-        """The user for whom an op was written, or else its agent."""
+        """The user for whom an op was written, or else its tenant, or else its agent."""
+        if op.tenant and not op.user:
+            return origins.of_tenant(op.tenant)
         return op.user or origins.of_agent(self.name(op.signer))
+
+    def erasure_orders(self) -> Iterator[tuple[Party, list[Setting]]]:
+        """Each party that an admin has erased, with the orders. Each op is a new order."""
+        for user, orders in self.control.policy.get(FORGET, {}).items():
+            yield Party(None, user), list(orders)
+        for orders in self.control.policy.get(FORGET_TENANT, {}).values():
+            if _HASH_PAIR(names := orders[0].value) and names:
+                yield Party(names[0], names[1] if len(names) > 1 else None), list(orders)
 
     def with_orders(self, orders: Mapping[bytes, Order]) -> "Rules":
         """These rules as they would be under other quarantine orders."""
@@ -149,7 +170,7 @@ class Rules:
         return {
             name: order
             for name, order in parsed.items()
-            if order.claims or order.user or order.origin or order.agent
+            if order.has_target and (order.tenant is None or self.control.level >= 2)
         }
 
     @property
@@ -165,7 +186,8 @@ class Rules:
     @cached_property
     def fingerprint(self) -> bytes:
         """Changes with any policy that reads depend on. Grants and orders to erase are not such."""
-        named = (names for topic, names in self.control.policy.items() if topic != FORGET)
+        policy = self.control.policy
+        named = (policy[topic] for topic in policy.keys() - {FORGET, FORGET_TENANT})
         winners = sorted(ops[0].id for each in named for ops in each.values())
         return sha256(b"".join(winners) + b"+" * (self.control.level - 1)).digest()
 

@@ -1,18 +1,17 @@
 """Scope, trust and quarantine: whether an op counts for one reader. Every read asks here.
 
-Each is inherited from an op's premises. It belongs to any user that one of them belongs to, is
+Each is inherited from an op's premises. It is read only by those who read all of them, is
 trusted only if all of them are held and trusted, and is quarantined if all of them are.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .op import NO_USER, STATEMENT_KINDS, Op, Status, users_credited
+from .op import STATEMENT_KINDS, Op, Status, users_credited
 from .policy import Rules
+from .scopes import narrowest, scopes_read
 from .source import OpSource
 from .walk import bottom_up
-
-_SEVERAL_USERS = b"several"  # No reader's scope.
 
 
 class Visibility(NamedTuple):
@@ -38,7 +37,7 @@ class Viewer:
         self.rules = rules
         self.space = space
         self.scope = scope
-        self.scopes = (NO_USER, scope) if scope else (NO_USER,)
+        self.scopes = scopes_read(scope)
         self._memo = memo
         self._known: dict[bytes, Visibility] = {}
 
@@ -56,9 +55,9 @@ class Viewer:
         return trusted or bool(op.scope) or op.layer != "procedural" or self.published(op)
 
     def published(self, op: Op) -> bool:
-        """Whether an op of nobody's is an admin's copy of one user's record."""
+        """Whether an op of nobody's is an admin's copy of a user's or a tenant's record."""
         credited = users_credited(op) if op.kind == "experience" else op.credit
-        return bool(credited and op.by_admin)
+        return bool((credited or op.credit_tenant) and op.by_admin)
 
     def trusted(self, op: Op) -> bool:
         return self.visibility(op).trusted
@@ -109,11 +108,10 @@ class Viewer:
         own, premises = self._own(op), self.premises(op)
         below = [self._known[premise.id] for premise in premises]
         complete = len(below) == len(op.because)
-        users = {each.scope for each in (own, *below)} - {NO_USER}
         # An older snapshot that holds the op is sure to hold its premises only if they came first.
         in_order = all(not op.n or 0 < premise.n < op.n for premise in premises)
         return Visibility(
-            scope=_SEVERAL_USERS if len(users) > 1 else max(users, default=NO_USER),
+            scope=narrowest(each.scope for each in (own, *below)),
             trusted=own.trusted and complete and all(each.trusted for each in below),
             quarantined=own.quarantined or (bool(below) and all(e.quarantined for e in below)),
             final=complete and in_order and all(each.final for each in below),

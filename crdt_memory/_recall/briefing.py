@@ -23,7 +23,7 @@ _CONFIDENCE_TOLERANCE = 0.005
 def brief(viewpoint: Viewpoint, subject: str, budget: int | None) -> Recall:
     budget = budget_of(budget, viewpoint.profile)
     with viewpoint.read() as lens:
-        resolver = Resolver(lens, viewpoint.user)
+        resolver = Resolver(lens, viewpoint)
         _, hits = known_about(resolver, [subject])
         hits = fit(resolver, for_role(hits, viewpoint), budget, subject)
     return deliver(viewpoint, resolver, hits)

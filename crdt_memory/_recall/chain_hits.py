@@ -43,7 +43,7 @@ class ChainHits:
         lens = resolver.lens
         self._resolver, self._request = resolver, request
         self._keywords, self._resolve = keywords, resolve
-        self._graph = Graph(lens.rules, [index.graph for index in indexes], resolver.own_origin)
+        self._graph = Graph(lens.rules, [index.graph for index in indexes], resolver.own_origins)
         self._links: dict[Passage, Found | None] = {}
 
     def among(

@@ -114,9 +114,9 @@ def _order(passage: Passage) -> tuple[float, bytes, int]:
 class Graph:
     """One reader's graph, over all of that reader's indexes."""
 
-    def __init__(self, rules: Rules, indexes: list[GraphIndex], own_origin: str | None) -> None:
+    def __init__(self, rules: Rules, indexes: list[GraphIndex], own_origins: list[str]) -> None:
         self.rules = rules
-        self.origins = [None, own_origin] if own_origin else [None]
+        self.origins = [None, *own_origins]
         if not any(index.relations for index in indexes):
             indexes = []  # There is no chain to find, so nothing need be filed yet.
         for index in indexes:

@@ -60,7 +60,7 @@ _SHAPES: tuple[shapes.Check, ...] = (
     shapes.digest,
     shapes.digest,
     shapes.name,
-    lambda scope: scope == b"" or shapes.digest(scope),
+    lambda scope: type(scope) is bytes,
     shapes.list_of(shapes.name, notes.ABOUT_MAX),
     lambda note: note is None or shapes.digest(note),
     shapes.list_of(shapes.digest, _TOKEN_BYTES_MAX),
@@ -90,7 +90,7 @@ def hand_off(viewpoint: Viewpoint, to: Any, about: tuple[str, ...], note: str | 
     with replica.db.read():
         heads = [head.hash for each in (CONTROL, space) for head in replica.log.heads(each)]
         gaps = len(replica.log.gaps(space))
-    sender, scope = replica.key.public, viewpoint.scope
+    sender, scope = replica.key.public, viewpoint.stated_scope
     ticket = _Ticket(sender, recipient, space, scope, list(about), note_id, heads, gaps)
     packed = msgpack.packb(astuple(ticket))
     signed = replica.key.sign(_LABEL, replica.fleet + packed) + packed
@@ -150,8 +150,8 @@ def _check_binding(ticket: _Ticket, viewpoint: Viewpoint) -> None:
             f"This handoff is for the space {ticket.space!r}, not {viewpoint.space!r}.\n"
             "hint: resume it in a view of that space."
         )
-    if ticket.scope != viewpoint.scope:
-        made = "for another user" if ticket.scope else "for no user"
+    if ticket.scope != viewpoint.stated_scope:
+        made = "for another user or tenant" if ticket.scope else "for no user"
         raise Denied(f"This handoff was made {made}.\nhint: resume it in a view like the sender's.")
 
 
@@ -181,7 +181,7 @@ def _assemble(viewpoint: Viewpoint, ticket: _Ticket, sender: str, budget: int) -
     room = max(budget - estimate_tokens(handoff_heading(sender)), 0)
     vectors = {topic: query_vector(viewpoint, topic) for topic in ticket.about}
     with read_indexed(viewpoint) as (lens, indexes):
-        resolver = Resolver(lens, viewpoint.user)
+        resolver = Resolver(lens, viewpoint)
         op = lens.unjudged.by_id(ticket.note) if ticket.note else None
         note = [found.hit for found in resolver.parts(op)] if op and op.kind == "note" else []
         beliefs, known = briefing.known_about(resolver, ticket.about)

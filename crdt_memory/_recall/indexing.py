@@ -1,8 +1,8 @@
 """Keeping each passage index equal to what its readers can recall.
 
-A view ranks over two indexes. The shared one holds what a reader with no user can recall. A user's
-holds what that user can recall besides: their own records, and shared ones that rest on theirs.
-Nothing hidden, replaced, expired, outranked or archived is in either, so none of it can move a
+A view ranks over an index for each scope that it reads. The shared one holds what an agent can
+recall. A tenant's or a user's holds the rest: its own records, and wider ones that rest on those.
+Nothing hidden, replaced, expired, outranked or archived is in any, so none of it can move a
 score or slow a search. (A shared record that one user has archived stays in the shared index, and
 the lens drops it from that user's hits.)
 
@@ -27,7 +27,7 @@ from typing import NamedTuple
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._model.definitions import UNDEFINED
-from crdt_memory._model.op import NO_USER, Op
+from crdt_memory._model.op import Op
 from crdt_memory._model.replacement.slots import SlotName, is_plain
 from crdt_memory._model.replacement.statuses import conforms
 from crdt_memory._model.walk import walk_ops
@@ -177,17 +177,12 @@ class _Indexer:
         self, lens: Lens, ops: Iterable[Op], slots: Iterable[SlotName] = (), *, whole: bool = False
     ) -> None:
         """Judge these ops and slots again. With `whole`, no unburied op is left out of `ops`."""
-        shared = Lens(self._replica, self._space) if self._scope else None
+        wider = [Lens(self._replica, self._space, scope) for scope in lens.scopes[:-1]]
         given: defaultdict[SlotName, list[Op]] = defaultdict(list, {name: [] for name in slots})
         judged = count(1)
 
         def only_here(op: Op) -> bool:
-            if shared is None or op.scope != NO_USER:
-                return True
-            name = self._slot(shared, op)
-            if name is None:
-                return not self._stands(shared, op)
-            return all(op.id != other.id for other in _recallable(shared, name))
+            return op.scope == self._scope or not any(self._recalls(each, op) for each in wider)
 
         def bound_caches() -> None:
             if next(judged) % _LENS_CACHE_OPS == 0:
@@ -219,6 +214,11 @@ class _Indexer:
             self._hold(name, [op for op in standing if not lens.archives(op) and only_here(op)])
             bound_caches()
         self.index.sort_threads()
+
+    def _recalls(self, lens: Lens, op: Op) -> bool:
+        if (name := self._slot(lens, op)) is None:
+            return self._stands(lens, op)
+        return any(op.id == other.id for other in _recallable(lens, name))
 
     def _stands(self, lens: Lens, op: Op) -> bool:
         if op.kind == "note" and is_plain(op):  # Most notes. With no slot, nothing replaces it.

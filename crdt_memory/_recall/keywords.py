@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import compress, repeat
 from operator import add, attrgetter, mul
 from typing import NamedTuple
@@ -170,9 +171,7 @@ def _postings(db: apsw.Connection, indexes: Sequence[PassageIndex], term: str) -
             _post(index.terms, term, _counts(db, index, term))
     found = [index.terms.postings[term] for index in indexes]
     found = [postings for postings in found if postings.impacts] or found[:1]
-    if len(found) == 1:
-        return found[0]
-    return Postings(found[0].impacts | found[1].impacts, max(found[0].most, found[1].most))
+    return reduce(lambda a, b: Postings(a.impacts | b.impacts, max(a.most, b.most)), found)
 
 
 def _counts(

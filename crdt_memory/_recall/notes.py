@@ -16,6 +16,7 @@ from crdt_memory._errors import Invalid, LimitExceeded
 from crdt_memory._model.op import Op
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Time
+from crdt_memory_integrity.ops import Body
 
 from .records import Hit
 from .request import subjects_of
@@ -35,6 +36,10 @@ class NoteOptions(StatementOptions, total=False):
 
 
 def write_note(writer: Writer, text: str, options: NoteOptions) -> Claim:
+    return write_statement(writer, note_body(writer, text, options))
+
+
+def note_body(writer: Writer, text: str, options: NoteOptions) -> Body:
     text = arguments.text("note", text)
     if not text.strip():
         raise Invalid("The note is blank.\nhint: pass the text to remember.")
@@ -51,7 +56,7 @@ def write_note(writer: Writer, text: str, options: NoteOptions) -> Claim:
             body[field] = arguments.name(field, name)
     if (occurred := options.get("occurred_at")) is not None:
         body["occurred"] = arguments.instant("occurred_at", occurred)
-    return write_statement(writer, body)
+    return body
 
 
 def claims_in(claims: Claims) -> list[Named]:

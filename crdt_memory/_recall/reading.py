@@ -23,7 +23,7 @@ def recall(viewpoint: Viewpoint, request: Request) -> Recall:
     vector = query_vector(viewpoint, request.query, request.at)
     ratings = reranker_ratings(viewpoint, request, vector)
     with read_indexed(viewpoint, request.at) as (lens, indexes):
-        resolver = Resolver(lens, viewpoint.user)
+        resolver = Resolver(lens, viewpoint)
         search = Search(resolver, indexes, request, vector)
         hits = search.hits(ratings)
         if request.budget is not None:
@@ -46,7 +46,7 @@ def reranker_ratings(
     if reranker is None or not request.k or not request.query.strip():
         return {}
     with read_indexed(viewpoint, request.at) as (lens, indexes):
-        candidates = Search(Resolver(lens, viewpoint.user), indexes, request, vector).candidates()
+        candidates = Search(Resolver(lens, viewpoint), indexes, request, vector).candidates()
     return reranking.ratings(reranker, request.query, candidates)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from crdt_memory._beliefs.lens import Lens, unjudged_matches
 from crdt_memory._beliefs.records import Belief
+from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import NotFound
 from crdt_memory._model.op import Op, layer_of
@@ -24,9 +25,12 @@ from .hit import Hit
 class Resolver:
     """Makes hits for one reader, in one transaction."""
 
-    def __init__(self, lens: Lens, user: str | None) -> None:
+    def __init__(self, lens: Lens, viewpoint: Viewpoint) -> None:
         self.lens = lens
-        self.own_origin = user and origins.of_user(user)
+        self.own_origin = viewpoint.user and origins.of_user(viewpoint.user)
+        tenants = viewpoint.tenant and origins.of_tenant(viewpoint.tenant)
+        # A user's tenant is no outsider to that user.
+        self.own_origins = [origin for origin in (self.own_origin, tenants) if origin]
         self.sources: dict[str, tuple[str, ...]] = {}  # The claims behind each hit's id.
         self._own: set[str] = set()
         self._beliefs: dict[SlotName, Belief | None] = {}
@@ -55,7 +59,7 @@ class Resolver:
         found = self._note(op, part) if name is None or op.kind == "note" else self._claim(op, name)
         if found is not None and found.hit.id not in self.sources:
             self.sources[found.hit.id] = found.ids
-            if self.own_origin and all(map(self._is_own, map(self._op, found.ids))):
+            if self.own_origins and all(map(self._is_own, map(self._op, found.ids))):
                 self._own.add(found.hit.id)
         return found
 
@@ -124,13 +128,13 @@ class Resolver:
         return op
 
     def _is_own(self, op: Op) -> bool:
-        """Said by the reader, and not drawn from some other unverified source."""
+        """Said by the reader or their tenant, and not drawn from some other unverified source."""
         lens = self.lens
         return all(
             lens.trusted(each)
             or (
                 each.scope
-                and (each.origin == self.own_origin or lens.rules.trusts(each.origin))
+                and (each.origin in self.own_origins or lens.rules.trusts(each.origin))
                 and len(lens.premises(each)) == len(each.because)
             )
             for each in walk_ops([op], lambda op: () if lens.trusted(op) else lens.premises(op))

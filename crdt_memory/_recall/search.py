@@ -316,7 +316,7 @@ class Search:
 
     def _has_trusted_origin(self, passage: Passage) -> bool:
         origin = passage.origin
-        return origin == self._resolver.own_origin or self._lens.rules.trusts(origin)
+        return origin in self._resolver.own_origins or self._lens.rules.trusts(origin)
 
 
 def _cues(text: str, lens: Lens, indexes: list[PassageIndex]) -> Cues:

@@ -47,6 +47,10 @@ def text(what: str, value: object) -> str:
         ) from None
 
 
+def optional_name(what: str, value: object) -> str | None:
+    return None if value is None else name(what, value)
+
+
 def origin_name(value: object) -> str:
     origin = name("origin", value)
     if origins.agent_in(origin) is not None:

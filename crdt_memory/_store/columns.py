@@ -8,7 +8,7 @@ from typing import Any
 import apsw
 
 from crdt_memory._errors import StorageError
-from crdt_memory._model.op import Op, Status, name_hash, users_credited, voice_of
+from crdt_memory._model.op import Op, Status, name_hash, scope_named, users_behind, voice_of
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.links import covers
 from crdt_memory._model.source import place_of, tag, timeline_start, value_tag
@@ -23,7 +23,7 @@ OP_COLUMNS = "n, id, space, author, time, status, admin, scope, cover, marked, p
 
 LINK_FIELDS = frozenset(
     {"replaces", "supersedes", "targets", "because", "relation", "about", "credit", "origin"}
-    | {"thread"}
+    | {"thread", "tenant", "tenant_hash", "credit_tenant"}
 )
 """An op with none of these has no links."""
 
@@ -79,6 +79,8 @@ def links_of(rules: Rules, op: Op) -> Iterator[tuple[bytes, Link]]:
             yield thread_key(rules.fleet, op.space, op.scope, op.thread), Link.IN_THREAD
         if op.relation and type(op.value) is str:
             yield rules.subject_hash(op.value), Link.MENTIONS
-    for user in users_credited(op):
-        if (credited := name_hash(rules.fleet, user)) != op.scope:
-            yield credited, Link.CREDITS
+    for user in dict.fromkeys(users_behind(rules.fleet, op)):
+        if user != op.scope:
+            yield user, Link.CREDITS
+    if op.credit_tenant:
+        yield scope_named(rules.fleet, op.credit_tenant, None), Link.CREDITS

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from crdt_memory._errors import Denied
 from crdt_memory._model.op import Op
-from crdt_memory._model.policy import FORGET, Rules
+from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.tombstones import Eraser, Erasure
 from crdt_memory_integrity.authority import Grant
 from crdt_memory_integrity.control_state import Voice
@@ -57,14 +57,15 @@ def with_dependents(author: Author, chosen: Sequence[Op], now: int) -> list[Op]:
 
 
 def honour_user_erasures(author: Author, last: int, now: int) -> None:
-    """Erase this agent's writes for each newly erased user: the eraser may not have seen them.
+    """Erase this agent's writes for each newly erased user or tenant, which the eraser may lack.
 
     Ops numbered after `last` came with the order, as to a restored backup, and may be newer.
     """
-    for user, orders in author.rules().control.policy.get(FORGET, {}).items():
+    rules = author.rules()
+    for party, orders in rules.erasure_orders():
         if not queries.mark_honoured(author.db, [order.id for order in orders]):
             continue
-        held, me = queries.unjudged_of_user(author.db, user), author.signer()
+        held, me = queries.unjudged_erasable_of(author.db, rules.fleet, party), author.signer()
         own = (op for op in held if op.signer == me and op.n <= last)
         for space, ops in by_space(own).items():
             if _may_write(author, space):

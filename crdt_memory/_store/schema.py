@@ -24,7 +24,7 @@ class Link(IntEnum):
     RESTS_ON = 3
     MENTIONS = 4  # The target is a subject's name hash: a relation's object, or a note's `about`.
     SUPERSEDES = 5  # Names it as replaced in any way but COVERS.
-    CREDITS = 6  # The target is the name hash of a user behind the op, other than its scope.
+    CREDITS = 6  # The target is the scope of a user or a tenant behind the op, not its own.
     IN_THREAD = 7  # The target is a note's `thread_key`.
 
 
@@ -63,7 +63,7 @@ CREATE TABLE ops (
     status INTEGER NOT NULL,
     admin INTEGER NOT NULL,
     kind TEXT,
-    scope BLOB NOT NULL,  -- The user's name hash, or empty.
+    scope BLOB NOT NULL,  -- See `_model/scopes.py`.
     topic INTEGER,  -- A tag of the subject, key or board.
     predicate TEXT,
     voice INTEGER,  -- A tag of the origin.
@@ -76,6 +76,8 @@ CREATE TABLE ops (
 CREATE INDEX ops_by_slot ON ops (space, scope, topic, predicate, cover, starts, voice, value);
 CREATE INDEX ops_by_date ON ops (space, scope, topic, predicate, voice, starts)
     WHERE starts NOT NULL;
+CREATE INDEX ops_by_time ON ops (space, scope, time)
+    WHERE kind IN ('claim', 'note', 'experience') AND cover != 2;
 CREATE INDEX ops_missing ON ops (space) WHERE status = 4;
 CREATE INDEX ops_unreadable ON ops (author) WHERE status = 2;
 

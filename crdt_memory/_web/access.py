@@ -66,10 +66,10 @@ async def _writer(caller: Reader) -> Caller:
 
 
 async def _monitor(caller: Reader) -> Caller:
-    if caller.token.user is not None:
+    if caller.token.user or caller.token.tenant:
         raise Denied(
-            "This counts every user's activity, and the token is bound to one.\n"
-            "hint: make one without --user."
+            "This counts every user's activity, and the token is bound to a user or tenant.\n"
+            "hint: make one without --user and --tenant."
         )
     return caller
 

@@ -27,6 +27,7 @@ def _place(numbers: int) -> Check:
 _EDIT: dict[str, Check] = {
     "board": shapes.digest,  # The hash of its name.
     "scope": shapes.digest,  # The hash of the user's name.
+    "tenant_hash": shapes.digest,  # That of the tenant's.
     "length": _offset,  # Of what it inserts.
     "after": _place(1),  # The character that it follows; without one, the start.
     "before": shapes.digest,  # An edit made at the same place, which it goes in front of.

@@ -30,6 +30,7 @@ _STATEMENT: dict[str, Check] = {
     "layer": shapes.one_of(*LAYERS),
     "expires": shapes.instant,
     "credit": shapes.name,
+    "credit_tenant": shapes.name,
     "replaces": _ids,
     "supersedes": _ids,
 }
@@ -88,7 +89,13 @@ SCHEMAS: dict[str, Schema] = {
         frozenset({"text"}),
     ),
     "experience": Schema(
-        {**PROVENANCE, "request": shapes.text, "response": shapes.text, "failed": shapes.flag},
+        {
+            **PROVENANCE,
+            "request": shapes.text,
+            "response": shapes.text,
+            "failed": shapes.flag,
+            "credit_tenant": shapes.name,
+        },
         frozenset({"request", "response"}),
     ),
     "open": Schema({**PROVENANCE, **_SLOT, "seen": _ids}, frozenset(_SLOT)),
@@ -151,6 +158,8 @@ VOICED_KINDS = frozenset(
 _LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade", "invite", "withdraw", "lease"})
 _LEVEL_2_FIELDS = frozenset(
     {(kind, "voice") for kind in (*VOICED_KINDS, "grant")}
+    | {(kind, "credit_tenant") for kind in ("claim", "note", "experience")}
+    | {("edit", "tenant_hash")}
     | {("grant", "expires"), ("grant", "invite"), ("revoke", "until")}
     | {("claim", "action"), ("claim", "beside")}
 )
@@ -189,7 +198,8 @@ def level_of(body: Body) -> int:
     """The lowest level of a fleet in which the op counts."""
     kind = body["kind"]
     newer = kind in _LEVEL_2_KINDS or any((kind, field) in _LEVEL_2_FIELDS for field in body)
-    return 2 if newer else 1
+    tenants_own = "tenant" in body and "user" not in body  # 0.1 would show it to everybody.
+    return 2 if newer or tenants_own else 1
 
 
 def bad_field(body: Body) -> str | None:

@@ -1,4 +1,4 @@
-"""How origins are spelt: `kind:name`, of which two kinds have a meaning of their own."""
+"""How origins are spelt: `kind:name`, of which a few kinds have a meaning of their own."""
 
 _AGENT = "agent:"
 _USER = "user:"
@@ -11,6 +11,10 @@ def of_agent(name: str) -> str:
 
 def of_user(user: str) -> str:
     return _USER + user
+
+
+def of_tenant(tenant: str) -> str:
+    return f"tenant:{tenant}"
 
 
 def agent_in(origin: str) -> str | None:

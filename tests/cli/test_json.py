@@ -63,6 +63,8 @@ def use_every_command(call):
     call("resume", call("handoff", "intake --about acme")["token"])
     assert call("archive", note[:8])["archived"] == call("restore", note[:8])["restored"] == [note]
     call("prune", "--keep 1 --dry-run")
+    call("memories")
+    call("update", call("remember", "Tea")["id"] + " Coffee")
     call("board append", "plan one")
     call("board replace", "plan one two")
     call("board show", "plan")

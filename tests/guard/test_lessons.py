@@ -212,8 +212,3 @@ def test_a_long_recall_does_not_turn_an_echo_into_a_vote(founder):
     teach(founder, "cy")
     founder.guard.quarantine(user="ana")
     assert texts(founder) == []
-
-
-def test_a_tenant_without_a_user_is_refused_since_it_would_teach_everybody(founder):
-    with pytest.raises(Invalid, match="name the user"):
-        founder.view(tenant="acme")

@@ -23,7 +23,7 @@ def indexed(view, at=None):
 def with_hits(view):
     """The ops that give a hit, asking the lens about each op in the store."""
     with view._viewpoint.read() as lens:
-        resolver = Resolver(lens, view._viewpoint.user)
+        resolver = Resolver(lens, view._viewpoint)
         ops = lens.unjudged.numbered(range(1, lens.replica.log.cursor().op + 1))
         return {op.id for op in ops if op.kind in RANKED_KINDS and resolver.resolve(op)}
 

@@ -40,7 +40,8 @@ def members(label, kind):
     yield f"{label}: {parents[0].__name__}" if parents else label
     fields = {f.name for f in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else set()
     ours = [base for base in kind.__mro__ if base.__module__.startswith("crdt_memory")]
-    names = fields.union(*map(vars, ours)) - {name for parent in parents for name in dir(parent)}
+    inherited = {name for parent in parents for name in dir(parent)} - vars(kind).keys()
+    names = fields.union(*map(vars, ours)) - inherited
     for name in (name for name in names if not name.startswith("_")):
         member = inspect.getattr_static(kind, name, None)
         if inspect.isfunction(member) or isinstance(member, classmethod | staticmethod):

@@ -44,7 +44,7 @@ def test_the_commands():
     [
         ("--role admin --user dana", "cannot be bound"),
         ("--space private", "never leaves"),
-        ("--tenant acme", "name the user"),
+        ("--role admin --tenant acme", "cannot be bound"),
         ("--user ''", "blank"),
     ],
 )

@@ -26,7 +26,7 @@ def replaces_other_origins(op: Op) -> bool:
 def may_replace(new: Op, old: Op) -> bool:
     """Whether an id in `replaces` counts.
 
-    The two must be about the same thing for the same user, and be of one voice, unless the newer
+    The two must be about the same thing in the same scope, and be of one voice, unless the newer
     is an agent's own revision or keyed note and has no premise.
     """
     if new.kind == "lease":  # Only the next op of the same contender.
@@ -49,7 +49,7 @@ def cover_when_replaced(op: Op) -> Cover:
 
 
 def _identity(op: Op) -> tuple[object, ...]:
-    return op.kind, op.subject, op.predicate, op.key, op.user
+    return op.kind, op.subject, op.predicate, op.key, op.user, op.tenant
 
 
 def _contender(op: Op) -> tuple[object, ...]:

@@ -25,6 +25,7 @@ from crdt_memory._model.board_edits import judge
 from crdt_memory._model.op import STATEMENT_KINDS, Op, Status
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.reader import Reader
+from crdt_memory._model.scopes import board_scopes, scopes_read
 from crdt_memory._model.source import OpSource, SlotKey, tag
 from crdt_memory._model.walk import walk_ops
 from crdt_memory_integrity.control_state import Voice
@@ -91,7 +92,8 @@ class Eraser:
             return [
                 op
                 for op in (self._dependents(premise) if user or premise.kind == "note" else ())
-                if (user and op.scope != user) or (_extracted(op, premise) and self.may_erase(op))
+                if (user and user not in scopes_read(op.scope))
+                or (_extracted(op, premise) and self.may_erase(op))
             ]
 
         return list(walk_ops(targets, exposed))
@@ -212,7 +214,7 @@ class Eraser:
     def _firm_edits(self, scope: bytes, board: bytes) -> set[bytes]:
         """An edit that is not firm, and deletes from one of these, is overruled."""
         reader = self._reader(scope)
-        keys = (SlotKey(reader.space, each, tag(board), "") for each in reader.scopes)
+        keys = (SlotKey(reader.space, each, tag(board), "") for each in board_scopes(scope))
         ops = {op.id: op for key in keys for op in self._source.history(key, None, None)}
         texts: dict[bytes, list[Op]] = {}
         for op in ops.values():

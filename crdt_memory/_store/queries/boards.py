@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from crdt_memory._model.op import Op
+from crdt_memory._model.scopes import board_scopes
 from crdt_memory._store.columns import among
 from crdt_memory._store.database import Database
 from crdt_memory._store.feed import LogChanges
@@ -14,12 +15,13 @@ _TEXTS = "space = ? AND scope = ? AND predicate = '' AND kind = 'text'"
 
 
 def unjudged_board_ops(changes: LogChanges, space: str, scope: bytes, topic: int) -> list[Op]:
-    """A board's new ops, shared or of one scope, in order. After the start, new erasures too."""
+    """A board's new ops, as one scope reads it, in order. After the start, new erasures too."""
+    scopes = among(board_scopes(scope))
     if changes.from_start:
-        where = "space = ? AND scope IN (x'', ?) AND topic = ? AND predicate = ''"
-        return sorted(select_ops(changes.db, where, space, scope, topic), key=lambda op: op.n)
-    where = "n > ? AND +space = ? AND (kind = 'erase' OR +topic = ? AND +scope IN (x'', ?))"
-    return select_ops(changes.db, where, changes.since.op, space, topic, scope)
+        where = "space = ? AND scope IN carray(?) AND topic = ? AND predicate = ''"
+        return sorted(select_ops(changes.db, where, space, scopes, topic), key=lambda op: op.n)
+    where = "n > ? AND +space = ? AND (kind = 'erase' OR +topic = ? AND +scope IN carray(?))"
+    return select_ops(changes.db, where, changes.since.op, space, topic, scopes)
 
 
 def changes_board_or_erasure(changes: LogChanges, topic: int) -> bool:

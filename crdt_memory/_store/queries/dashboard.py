@@ -2,7 +2,9 @@
 
 from crdt_memory._model.op import Op
 from crdt_memory._model.replacement.links import Cover
+from crdt_memory._model.scopes import scopes_read
 from crdt_memory._model.source import SlotKey
+from crdt_memory._store.columns import among
 from crdt_memory._store.database import Database
 from crdt_memory._store.schema import Link
 
@@ -41,19 +43,21 @@ def filled_places(
 def unjudged_relations_to(
     db: Database, subject: bytes, space: str, scope: bytes, limit: int
 ) -> list[Op]:
-    """The latest that nothing replaces, shared or in one scope, latest first."""
+    """The latest that nothing replaces, as one scope reads, latest first."""
     where = (
         "n IN (SELECT source FROM links CROSS JOIN ops ON n = source"
-        " WHERE target = ? AND type = ? AND +space = ? AND +scope IN (x'', ?)"
+        " WHERE target = ? AND type = ? AND +space = ? AND +scope IN carray(?)"
         " AND kind = 'claim' AND cover = ? ORDER BY source DESC LIMIT ?) ORDER BY n DESC"
     )
-    return select_ops(db, where, subject, Link.MENTIONS, space, scope, Cover.TIP, limit)
+    return select_ops(
+        db, where, subject, Link.MENTIONS, space, among(scopes_read(scope)), Cover.TIP, limit
+    )
 
 
 def unjudged_latest_claims(db: Database, space: str, scope: bytes, limit: int) -> list[Op]:
-    """Shared or in one scope, latest first."""
-    where = "+space = ? AND +scope IN (x'', ?) AND kind = 'claim' ORDER BY n DESC LIMIT ?"
-    return select_ops(db, where, space, scope, limit)
+    """As one scope reads, latest first."""
+    where = "+space = ? AND +scope IN carray(?) AND kind = 'claim' ORDER BY n DESC LIMIT ?"
+    return select_ops(db, where, space, among(scopes_read(scope)), limit)
 
 
 def unjudged_arrivals(db: Database, space: str, after: int, limit: int) -> list[Op]:

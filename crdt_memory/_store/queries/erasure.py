@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Sequence
 
-from crdt_memory._model.op import Op, Status
+from crdt_memory._model.op import Op, Party, Status
 from crdt_memory._model.source import tag
 from crdt_memory._store.columns import among
 from crdt_memory._store.database import Database
 from crdt_memory._store.feed import Cursor
 from crdt_memory._store.schema import Link
+from crdt_memory_integrity.ops import SCHEMAS
 
 from .ops import UnjudgedOps, select_ops
+from .parties import unjudged_of_party
 
 _ERASABLE = "substr(payload, 1, 1) = x'00' AND +space != '@control'"
 _EVERY_SPACE = "space IN (SELECT space FROM heads)"
@@ -32,11 +34,10 @@ def is_erasable(db: Database, op: Op) -> bool:
     return db.row(f"SELECT 1 FROM ops WHERE n = ? AND {_ERASABLE}", op.n) is not None
 
 
-def unjudged_of_user(db: Database, user: bytes) -> list[Op]:
-    """The erasable ops written for a user or on that user's word, in order of arrival."""
-    scoped = f"SELECT n FROM ops WHERE {_EVERY_SPACE} AND scope = ?2"
-    where = f"n IN ({scoped} UNION {_LINKING} {Link.CREDITS:d}) AND {_ERASABLE} ORDER BY n"
-    return select_ops(db, where, among([user]), user)
+def unjudged_erasable_of(db: Database, fleet: bytes, party: Party) -> list[Op]:
+    """The erasable ops written for a tenant or a user, or on their word, in order of arrival."""
+    ops = unjudged_of_party(db, fleet, party)
+    return [op for op in ops if op.kind and not SCHEMAS[op.kind].permanent]
 
 
 def unjudged_on_subject(db: Database, names: Sequence[bytes]) -> list[Op]:

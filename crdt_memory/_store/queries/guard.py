@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from crdt_memory._model.op import Op, Status
 from crdt_memory._model.policy import Order, Rules
+from crdt_memory._model.scopes import scopes_read
 from crdt_memory._model.source import tag
 from crdt_memory._store.columns import among
 from crdt_memory._store.database import Database
-from crdt_memory._store.schema import Link
 
 from .ops import scan_ops, select_ops
+from .parties import unjudged_of_party
 
 WATCHED_KINDS = ("claim", "note", "experience", "text")  # The last is what a board's edit inserts.
 
@@ -61,9 +62,13 @@ def save_analyses(db: Database, analyses: Iterable[tuple[bytes, bytes]]) -> None
 
 
 def ids_in_scopes(db: Database, numbers: Collection[int], scope: bytes) -> list[bytes]:
-    """The ids, in order, of those among these ops that are everybody's or this user's."""
-    query = "SELECT id FROM ops WHERE n IN carray(?) AND +scope IN (x'', ?) ORDER BY id"
-    return [id for (id,) in db.rows(query, among(numbers), scope)] if numbers else []
+    """The ids, in order, of those among these ops that a reader of this scope reads."""
+    query = "SELECT id FROM ops WHERE n IN carray(?) AND +scope IN carray(?) ORDER BY id"
+    return (
+        [id for (id,) in db.rows(query, among(numbers), among(scopes_read(scope)))]
+        if numbers
+        else []
+    )
 
 
 def unjudged_valid(db: Database, ids: Collection[bytes]) -> list[Op]:
@@ -84,14 +89,12 @@ def unjudged_watched(db: Database) -> Iterator[Op]:
 
 
 def unjudged_named_by(db: Database, rules: Rules, order: Order) -> Iterator[Op]:
-    """The ops that match all of an order's terms. Only claims and users are found by index."""
+    """The ops that match all of an order's terms. Only claims and parties have an index."""
     found: Iterable[Op]
     if order.claims is not None:
         found = select_ops(db, "id IN carray(?)", among(order.claims)) if order.claims else []
-    elif order.user is not None:
-        credited = "n IN (SELECT source FROM links WHERE target = ? AND type = ?)"
-        found = select_ops(db, _IN_SCOPE, order.user)
-        found += select_ops(db, credited, order.user, Link.CREDITS)
+    elif order.user or order.tenant:
+        found = unjudged_of_party(db, rules.fleet, order.party)
     elif order.origin is not None:
         found = scan_ops(db, "voice = ?", tag(order.origin))
     elif order.agent is not None and not any(
@@ -110,10 +113,6 @@ def unjudged_with_shown(db: Database, scopes: Collection[bytes] | None) -> Itera
         yield from scan_ops(db, where)
     for scope in scopes or ():
         yield from select_ops(db, f"{_IN_SCOPE} AND {where}", scope)
-
-
-def unjudged_one_of_user(db: Database, scope: bytes) -> Op | None:
-    return next(iter(select_ops(db, f"{_IN_SCOPE} LIMIT 1", scope)), None)
 
 
 def unjudged_one_of_origin(db: Database, origin: bytes) -> Op | None:

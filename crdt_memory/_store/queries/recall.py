@@ -39,9 +39,9 @@ def unjudged_in_scope(db: Database, space: str, scope: bytes, *, buried: bool) -
 def unjudged_among(
     db: Database, space: str, scopes: Sequence[bytes], numbers: Sequence[int]
 ) -> list[Op]:
-    """The claims, notes and marks among these ops that are of one or two scopes."""
-    where = f"n IN carray(?) AND +space = ? AND +scope IN (?, ?) AND {_FOLLOWED}"
-    return select_ops(db, where, among(numbers), space, scopes[0], scopes[-1]) if numbers else []
+    """The claims, notes and marks among these ops that are of these scopes."""
+    where = f"n IN carray(?) AND +space = ? AND +scope IN carray(?) AND {_FOLLOWED}"
+    return select_ops(db, where, among(numbers), space, among(scopes)) if numbers else []
 
 
 def unjudged_resting_on(db: Database, space: str, numbers: Sequence[int]) -> list[Op]:
@@ -51,18 +51,19 @@ def unjudged_resting_on(db: Database, space: str, numbers: Sequence[int]) -> lis
 
 
 def unjudged_resting_on_scope(db: Database, space: str, scope: bytes) -> list[Op]:
-    """The ops of nobody's that have one of a user's as a premise."""
+    """The ops of other scopes that have one of this scope's as a premise."""
     where = _RESTING.format("premise.space = ?1 AND premise.scope = ?2")
-    return select_ops(db, f"{where} AND +scope = x''", space, scope)
+    return select_ops(db, f"{where} AND +scope != ?2", space, scope)
 
 
 def erased(changes: LogChanges, space: str, scopes: Sequence[bytes]) -> list[int]:
-    """The older ops, of one or two scopes, that have lost their bodies."""
+    """The older ops, of these scopes, that have lost their bodies."""
     since, until = changes.since, changes.until
     rows = changes.db.rows(
         "SELECT op FROM changes CROSS JOIN ops ON ops.n = op WHERE changes.n > ? AND changes.n <= ?"
-        " AND op <= ? AND +space = ? AND changes.scope IN (?, ?) AND was <= ? AND payload IS NULL",
-        *(since.change, until.change, since.op, space, scopes[0], scopes[-1], Status.VOID),
+        " AND op <= ? AND +space = ? AND changes.scope IN carray(?) AND was <= ?"
+        " AND payload IS NULL",
+        *(since.change, until.change, since.op, space, among(scopes), Status.VOID),
     )
     return [n for (n,) in rows]
 

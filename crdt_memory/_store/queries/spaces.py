@@ -20,10 +20,6 @@ def unjudged_in_space(db: Database, space: str, ids: Sequence[bytes]) -> list[Op
     return select_ops(db, where, among(ids), space) if ids else []
 
 
-def has_scope(db: Database, space: str, scope: bytes) -> bool:
-    return bool(db.row("SELECT 1 FROM ops WHERE space = ? AND scope = ? LIMIT 1", space, scope))
-
-
 def has_voice(db: Database, space: str, voice: int) -> bool:
     return bool(db.row("SELECT 1 FROM ops WHERE space = ? AND voice = ? LIMIT 1", space, voice))
 

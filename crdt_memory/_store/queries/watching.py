@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from crdt_memory._model.op import Op
-from crdt_memory._store.columns import OP_COLUMNS, read_op
+from crdt_memory._model.scopes import scopes_read
+from crdt_memory._store.columns import OP_COLUMNS, among, read_op
 from crdt_memory._store.database import Database
 from crdt_memory._store.feed import Cursor, LogChanges
 
@@ -29,10 +30,12 @@ def unjudged_status_changes(changes: LogChanges) -> list[StatusChange]:
 
 
 def unjudged_arrivals(changes: LogChanges, space: str, scope: bytes, limit: int) -> list[Op]:
-    """The first new ops that are shared or of one scope."""
-    where = "n >= ? AND n < ? AND +space = ? AND +scope IN (x'', ?) ORDER BY n LIMIT ?"
+    """The first new ops that a reader of this scope reads."""
+    where = "n >= ? AND n < ? AND +space = ? AND +scope IN carray(?) ORDER BY n LIMIT ?"
     arrived = changes.arrived
-    return select_ops(changes.db, where, arrived.start, arrived.stop, space, scope, limit)
+    return select_ops(
+        changes.db, where, arrived.start, arrived.stop, space, among(scopes_read(scope)), limit
+    )
 
 
 def ids_before(db: Database, cursor: Cursor, count: int) -> list[bytes]:

@@ -1,0 +1,1 @@
+"""What a "manage my memories" page needs: listing, updating and erasing a view's records."""

@@ -1,0 +1,135 @@
+"""Updating and erasing a view's own records."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from crdt_memory._beliefs.lens import Lens, only, unjudged_matches
+from crdt_memory._beliefs.records import Claim, EraseReport, Named
+from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
+from crdt_memory._beliefs.writing import claim_body, write_mark, write_statement
+from crdt_memory._erasure import erase_report, erasing
+from crdt_memory._errors import Denied, Invalid
+from crdt_memory._model.in_force import in_force
+from crdt_memory._model.op import Op, layer_of, voice_of
+from crdt_memory._model.replacement.links import may_replace
+from crdt_memory._model.scopes import user_in
+from crdt_memory._model.walk import walk_ops
+from crdt_memory._recall.notes import Claims, claims_in, note_body
+from crdt_memory_integrity.ops import Body
+
+UNCHANGED: Any = type("Unchanged", (), {"__repr__": lambda self: "..."})()
+
+# What a new version keeps. Premises, evidence and markers such as `inferred` vouched for the old.
+_KEPT = (
+    *("expires", "valid_from", "valid_to", "action", "beside"),
+    *("about", "thread", "speaker", "occurred", "key"),
+)
+
+
+def update(writer: Writer, id: Named, text: Any, value: Any, options: Any) -> Claim:
+    lens = writer.lens
+    old = _own(lens, id, "update")
+    _check_change(lens, old, text, value, options)
+    markers = [marker for marker in old.markers if marker == "constraint"]
+    options = {"layer": layer_of(old), "metadata": old.metadata, "markers": markers} | options
+    if old.kind == "note":
+        body = note_body(writer, old.text if text is UNCHANGED else text, options)
+    else:
+        flag = "denial" if old.denial else "relation" if old.relation else None
+        value = old.value if value is UNCHANGED else value
+        if old.relation and not (isinstance(value, str) and value.strip()):
+            raise Invalid("A relation's value is a subject.\nhint: pass its name.")
+        body = claim_body(writer, old.subject, old.predicate, value, flag, options)
+    dropped = ("expires",) if "ttl" in options else ()
+    kept: Body = {field: old.body[field] for field in _KEPT if field in old.body}
+    body |= {field: item for field, item in kept.items() if field not in dropped}
+    return _write_in_place(writer, body, old)
+
+
+def _check_change(lens: Lens, old: Op, text: Any, value: Any, options: Any) -> None:
+    if old.kind not in ("claim", "note"):
+        raise Invalid("Only a claim or a note can be updated.\nhint: erase it, and write another.")
+    takes, wrong = ("text", value) if old.kind == "note" else ("value", text)
+    if wrong is not UNCHANGED or (text is value is UNCHANGED and not options):
+        raise Invalid(f"{old.id.hex()[:12]} is a {old.kind}.\nhint: give its new `{takes}`.")
+    if not in_force(lens, old):
+        raise Invalid(
+            f"The {old.kind} {old.id.hex()[:12]} is {lens.status(old)}.\n"
+            "hint: list the memories again, and update the one that stands."
+        )
+
+
+def _write_in_place(writer: Writer, body: Body, old: Op) -> Claim:
+    """Only the old record goes. The new one names it, so that an erasure finds both."""
+    lens = writer.lens
+    if old.predicate and lens.rules.definition(old.predicate).quorum > 1:
+        return write_statement(writer, body if old.denial else body | {"revision": True})
+    new = writer.preview(body)
+    if lens.trusted(old) > lens.trusted(new):
+        raise Denied(
+            "An unverified origin cannot update what a trusted one wrote.\n"
+            "hint: `believe` or `deny` records the disagreement."
+        )
+    if old.key:
+        return write_statement(writer, body)
+    # `believe` would replace all that this voice says in the slot, which may hold several values.
+    single = not (old.relation or old.action or old.denial) and old.kind == "claim"
+    if single and may_replace(new, old) and not lens.rules.definition(old.predicate).many:
+        op = writer.add(body | {"replaces": [old.id]})
+    else:
+        op = writer.add(body | {"supersedes": [old.id]})
+        write_mark(writer, "retract", [old])
+    return writer.lens_for(op.scope).claim(op)
+
+
+def erase(viewpoint: Viewpoint, claims: Claims, *, derived: bool, dry_run: bool) -> EraseReport:
+    replica = viewpoint.replica
+    erasing.check_unbatched(viewpoint, dry_run)
+    with replica.db.read() if dry_run else replica.db.write(), viewpoint.read() as lens:
+        named = [_own(lens, each, "erase") for each in claims_in(claims)]
+        chosen = list(walk_ops(named, lambda op: _earlier_versions(lens, op)))
+        targets = erasing.targets_of(replica, chosen, derived=derived)
+        _check_trust(viewpoint, lens, targets)
+        mentions = tuple(erase_report.mentions(replica, targets, None, lens.counts))
+        spaces = erasing.carry_out(replica, chosen, targets, dry_run=dry_run)
+        unconfirmed = erase_report.ever_sent(replica, spaces)
+    viewpoint.showed_claims(mentions)
+    return EraseReport(
+        erased=tuple(op.id.hex() for op in targets),
+        mentions=mentions,
+        unconfirmed=unconfirmed,
+        scrubbed=dry_run or replica.scrub(),
+        dry_run=dry_run,
+    )
+
+
+def _own(lens: Lens, claim: Named, verb: str) -> Op:
+    matches = unjudged_matches(lens.unjudged, claim)
+    seen = [op for op in matches if lens.shows(op) or (op.kind == "text" and lens.counts(op))]
+    op = only(seen, claim)
+    if op.scope != lens.scope:
+        whose = "its tenant" if op.scope else "everybody"
+        raise Denied(
+            f"This view cannot {verb} {op.id.hex()[:12]}, which is kept for {whose}.\n"
+            f"hint: {verb} it in a view like the one that wrote it."
+        )
+    return op
+
+
+def _earlier_versions(lens: Lens, op: Op) -> Iterator[Op]:
+    """What it replaced, which `memories` does not list. Outside a user's scope, its own voice's."""
+    fleet = lens.rules.fleet
+    for old in filter(None, map(lens.unjudged.by_id, op.replaced)):
+        alike = old.kind == op.kind and (old.space, old.scope) == (op.space, op.scope)
+        if alike and (user_in(op.scope) or voice_of(fleet, old) == voice_of(fleet, op)):
+            yield old
+
+
+def _check_trust(viewpoint: Viewpoint, lens: Lens, targets: list[Op]) -> None:
+    """Users and tenants may erase whatever is kept for them. The fleet's takes trust."""
+    unverified = not viewpoint.scope and not lens.rules.trusts(viewpoint.origin)
+    if unverified and any(map(lens.trusted, targets)):
+        raise Denied(
+            "An unverified origin cannot erase what a trusted one wrote.\n"
+            "hint: `deny` records the disagreement."
+        )
