@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import members, reads, writes
+from . import context, members, reads, writes
 
 FLAT = 2  # One call, beside ten times the dead history or unrelated data.
 LINEAR = 15  # A job of n writes, or a read of n live claims.
@@ -27,6 +27,14 @@ ROWS = (
         10_000, FLAT, reads.rewritten_note),
     Row("expired", "warm recall beside n expired notes",
         10_000, FLAT, reads.expired_notes),
+    Row("context", "a write and a warm `context`, beside n turns and n shared claims",
+        10_000, FLAT, context.beside_turns),
+    Row("context-dead", "the same, beside n replaced preferences and n expired instructions",
+        10_000, FLAT, context.beside_dead),
+    Row("context-self", "the same, with a self-model of n preferences",
+        2000, LINEAR, context.large_self_model),
+    Row("reflect", "a first `reflect` on a thread of n turns",
+        2000, LINEAR, context.first_reflection),
     Row("origins", "warm recall, n origins disagreeing on one key",
         1000, LINEAR, reads.rival_origins),
     Row("dated-believe", "writing n dated versions with `believe`",

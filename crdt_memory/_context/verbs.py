@@ -1,11 +1,12 @@
 """A view's verbs that prepare a prompt."""
 
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._conversation.steps import Steps, run
 from crdt_memory._recall import request
 from crdt_memory._recall.handoff import DEFAULT_BUDGET
-from crdt_memory._recall.records import Recall
+from crdt_memory._recall.records import Hit, Recall
 
-# The work is imported on first use: compiling its patterns would slow every `import crdt_memory`.
+from .reflection import Summarizer, reflect
 
 
 class ContextVerbs:
@@ -17,8 +18,24 @@ class ContextVerbs:
         First the user's standing instructions, preferences and constraints, whatever the query.
         Then the disputes and open questions that bear on it, lessons, and what is relevant to it.
         """
-        from .assembly import context
+        from .assembly import context  # Compiling its patterns would slow every import.
 
         budget = request.budget_of(budget, self._viewpoint.profile)
         budget = DEFAULT_BUDGET if budget is None else budget
         return context(self._viewpoint, request.query_text(query), budget)
+
+    def reflect(
+        self, *, about: str | None = None, thread: str | None = None, summarizer: Summarizer
+    ) -> Hit | None:
+        """A summary of a subject or a thread, which rests on its parts. None if there are none.
+
+        `summarizer`, plain or async, takes a `Recall` and returns text. It is called only if there
+        is no summary yet, or that is `stale`. One that lacks a newer part is marked `incomplete`:
+        retract it to have it made again.
+        """
+        return run(self._reflecting(about, thread, summarizer), summarizer)
+
+    def _reflecting(
+        self, about: str | None, thread: str | None, summarizer: Summarizer
+    ) -> Steps[Hit | None]:
+        return reflect(self._viewpoint, about, thread, summarizer)

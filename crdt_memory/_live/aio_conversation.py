@@ -1,13 +1,16 @@
-"""The awaitable verbs that call an extractor. An async one is awaited on the caller's own loop."""
+"""The awaitable verbs that call a model. An async one is awaited on the caller's own loop."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, Unpack
 
+from crdt_memory._context.reflection import Summarizer
+from crdt_memory._context.verbs import ContextVerbs
 from crdt_memory._conversation.records import IngestReport, ObserveReport
 from crdt_memory._conversation.steps import Extractor, Finished, Steps, advance, awaited, is_async
 from crdt_memory._conversation.verbs import ConversationVerbs
 from crdt_memory._recall.notes import NoteOptions
+from crdt_memory._recall.records import Hit
 
 from .loops import Awaiting, in_thread
 
@@ -32,6 +35,13 @@ class AsyncConversationVerbs(Awaiting[Any]):
         """As `View.ingest`."""
         view: ConversationVerbs = self._blocking
         return await _run(view._ingesting(text, extractor, options), extractor)
+
+    async def reflect(
+        self, *, about: str | None = None, thread: str | None = None, summarizer: Summarizer
+    ) -> Hit | None:
+        """As `View.reflect`."""
+        view: ContextVerbs = self._blocking
+        return await _run(view._reflecting(about, thread, summarizer), summarizer)
 
 
 async def _run(steps: Steps[R], extractor: Callable[[Any], Any] | None) -> R:

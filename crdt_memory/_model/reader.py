@@ -1,7 +1,7 @@
 """Visibility, replacement and weighing, joined: all that one reader can ask of the model."""
 
 from .definitions import UNDEFINED
-from .op import STATEMENT_KINDS, Op
+from .op import STATEMENT_KINDS, Op, Status
 from .policy import Rules
 from .replacement.slots import Slot, SlotName, Slots
 from .replacement.statuses import ENDED, HIDDEN, LIVE, REPLACED, RETRACTED, ClaimStatuses, When
@@ -76,7 +76,8 @@ class Reader(Viewer):
 
         def judge(op: Op) -> bool:
             premises = self.premises(op)
-            return any(map(self._withdrawn, premises)) or any(self._stale[p.id] for p in premises)
+            fallen = any(map(self._withdrawn, premises)) or self._restates_erased(op)
+            return fallen or any(self._stale[p.id] for p in premises)
 
         return bool(op.because) and bottom_up(op, undecided, judge, self._stale)
 
@@ -135,6 +136,12 @@ class Reader(Viewer):
             and self.trusted(op) >= self.trusted(question)
             for op in tally.current
         )
+
+    def _restates_erased(self, op: Op) -> bool:
+        """A summary, which is an inferred note, may still say what an erased premise said."""
+        if op.kind != "note" or "inferred" not in op.markers:
+            return False
+        return any(p and p.status == Status.ERASED for p in map(self.source.by_id, op.because))
 
     def _withdrawn(self, premise: Op) -> bool:
         status = self.status(premise)

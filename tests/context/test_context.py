@@ -167,3 +167,11 @@ def test_bad_arguments_are_refused(dana, query, budget):
 )
 def test_a_passing_remark_is_no_standing_statement(text):
     assert not list(wording.lasting(text))
+
+
+@pytest.mark.parametrize("user", ["dana", None])
+def test_of_an_observed_chat_only_the_users_words_stand(founder, user):
+    view = founder.view(user=user) if user else founder
+    roles = ("user", "assistant", "tool")
+    view.observe([{"role": role, "content": f"Always thank the {role}."} for role in roles])
+    assert texts(view.context(QUERY)) == ["Always thank the user."]
