@@ -14,11 +14,12 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from crdt_memory import ImportReport, Invalid, Memory, NotFound
+from crdt_memory import ImportReport, Invalid, Memory, NotFound, OpenAIExtractor
 from crdt_memory._internal import arguments, users
 
 from . import output
 from .commands import FILES, add
+from .notes import API_KEY_VARIABLE
 from .options import SCOPE, OrDash, Scope
 from .stopping import until_stopped
 
@@ -39,27 +40,33 @@ def import_(
     dates: Literal["day-first", "month-first"] | None = None,
     reconcile: Annotated[bool, Parameter(show_default=False)] = False,
     every: str | None = None,
+    url: str | None = None,
+    model: str | None = None,
     scope: Scope = SCOPE,
 ) -> None:
-    """Read claims, notes, chats or documents from a file.
+    """Read claims, notes, chats or documents from a file or a folder.
 
     A table needs the columns subject, predicate and value; a source column becomes the origin
-    source:NAME. The MCP memory server's file and mem0's export are recognised. Importing a file
-    again adds nothing. Each bad line is named, and makes the exit status 1.
+    source:NAME. The MCP memory server's file, mem0's, ChatGPT's and Claude's exports, Claude Code
+    transcripts and tables of triples are recognised. Importing a file again adds nothing. Of a
+    folder, only what changed is read. Each bad line or file is named, and makes the exit status 1.
 
     Args:
-        file: CSV, TSV, JSON, JSON Lines, Markdown or text. A dash is standard input.
+        file: CSV, TSV, JSON, JSON Lines, Markdown or text, or a folder. A dash is standard input.
         format: csv, tsv, json, jsonl, mcp, mem0, chat, markdown or text, if it is not recognised.
         origin: Write everything under this origin, such as source:handbook.
         encoding: Such as cp1250, for a file that is not Unicode.
         dates: How to read 01/02/2026, if the file's other dates do not show.
         reconcile: The file is a snapshot: also retract what its sources no longer say.
         every: With --reconcile, do it again at this interval, such as 5m, until interrupted.
+        url: An OpenAI-compatible endpoint, to find claims in a folder's passages, as ingest does.
+        model: The model's name there.
 
     Examples:
         crdt-memory import claims.csv
         crdt-memory import chat.json --user dana
         crdt-memory import crm.csv --origin tool:crm --reconcile --every 5m
+        crdt-memory import handbook/ --reconcile --every 5m
     """
     pause = None if every is None else arguments.seconds("--every", every)
     if pause and (not reconcile or _is_stream(file)):
@@ -67,6 +74,10 @@ def import_(
             "--every keeps a source current from a file that can be read again.\n"
             "hint: give a file's path, and --reconcile."
         )
+    if (url is None) != (model is None):
+        raise Invalid("An extractor needs an endpoint and a model.\nhint: give --url and --model.")
+    key = os.environ.get(API_KEY_VARIABLE)
+    extractor = OpenAIExtractor(url, model, api_key=key) if url and model else None
     with _on_disk(file) as path, scope.memory(create=True) as memory:
         view = scope.view_of(memory, origin=origin)
 
@@ -78,6 +89,7 @@ def import_(
                     encoding=encoding,
                     dates=dates,
                     reconcile=reconcile,
+                    extractor=extractor,
                     progress=progress,
                 )
             return replace(report, path=file)
@@ -169,11 +181,13 @@ def _keep_current(run: Callable[[], ImportReport], pause: float, scope: Scope) -
     while True:
         time.sleep(pause)
         try:
-            report = run()
+            known, report = report.problems, run()
         except (Invalid, NotFound) as error:
             output.say(output.lines(f"{_clock()} Skipped this round. {error}"), stderr=True)
         else:
-            if report.added or report.revised or report.retracted:
+            if report.added or report.revised or report.retracted or report.problems != known:
+                if not scope.json:
+                    _remark_on(report)
                 _log(report, scope)
 
 
@@ -198,7 +212,7 @@ def _remark_on(report: ImportReport) -> None:
     for warning in report.warnings:
         output.note(f"warning: {warning}", "yellow")
     for problem in report.problems[:_PROBLEMS_SHOWN]:
-        output.note(f"{report.path}, {problem}.", "red")
+        output.note(f"{problem}." if problem.file else f"{report.path}, {problem}.", "red")
     if report.refused > _PROBLEMS_SHOWN:
         output.note(f"And {report.refused - _PROBLEMS_SHOWN:,} more, which --json lists.", "red")
 

@@ -27,6 +27,11 @@ def ingest(
     check_extractor(extractor)
     with viewpoint.write() as writer:
         note = write_note(writer, text, options)
+    return (yield from extract(viewpoint, note, extractor))
+
+
+def extract(viewpoint: Viewpoint, note: Claim, extractor: Extractor) -> Steps[IngestReport]:
+    """Write the claims that the extractor finds in a stored note."""
     items: list[Any] = []
     problems: list[str] = []
     for piece in pieces(note.text, piece_tokens(extractor, _PIECE_TOKENS)):

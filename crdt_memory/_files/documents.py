@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from crdt_memory._store.text import split
 from crdt_memory_integrity.names import normalize
@@ -17,10 +18,10 @@ _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _FENCE = re.compile(r" {0,3}(```+|~~~+)")
 
 
-def read_passages(file: TextFile, *, markdown: bool) -> Iterator[NoteRow | Problem]:
+def read_passages(file: TextFile, *, markdown: bool, after: int = 0) -> Iterator[NoteRow | Problem]:
     """A heading starts a passage; a long one breaks at a paragraph, line, sentence or word."""
     outline, pending = _Outline(), _Pending(file.path.name)
-    for number, raw in file.lines():
+    for number, raw in islice(file.lines(), after, None):
         if UNDECODED.search(raw):
             yield Problem(number, UNDECODED_REASON)
             raw = ""

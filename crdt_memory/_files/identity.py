@@ -1,7 +1,7 @@
 """When a row and a stored op say the same thing, so that writing the row would add nothing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from hashlib import sha256
@@ -35,6 +35,12 @@ def same_but_for_origin(row: Row, op: Op) -> bool:
     return of_row(replace(row, origin=None)) == _fingerprint({**op.body, "origin": None}, b"")
 
 
+def file_of(metadata: Mapping[str, Any] | None) -> str | None:
+    """The file that a record came from, if that was imported with its folder."""
+    file = metadata.get("file") if metadata and "folder" in metadata else None
+    return file if isinstance(file, str) else None
+
+
 def _fields(row: Row) -> Iterator[tuple[str, Any]]:
     yield "tenant", row.tenant
     for name in ("user", "origin", "evidence", "confidence", "layer", "markers", "metadata"):
@@ -55,6 +61,7 @@ def _time(moment: datetime | None) -> int | None:
 
 def _fingerprint(body: Body, speaker: bytes) -> bytes:
     # A note's metadata is left out: it names the file, and a renamed document is no news.
+    # But a folder's notes each belong to one file, and go when that does.
     kind = body["kind"]
     said = [body.get(name) for name in (*_COMMON, *(_CLAIM if kind == "claim" else _NOTE))]
     said += [
@@ -65,5 +72,7 @@ def _fingerprint(body: Body, speaker: bytes) -> bytes:
         sorted(set(body.get("markers", ()))),
         sorted(set(body.get("about", ()))),
     ]
+    if file_of(body.get("metadata")):
+        said.append(body["metadata"])
     text = names.exact(json.dumps(said, sort_keys=True, ensure_ascii=False))
     return sha256(text.encode(errors="surrogatepass")).digest()[:16]

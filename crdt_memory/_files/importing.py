@@ -50,17 +50,7 @@ def import_file(
             )
         if not stage.count and not load.refused:
             reader.warn("The file holds nothing to import.")
-    return ImportReport(
-        path=str(reader.path),
-        format=reader.format,
-        added=load.added,
-        revised=load.revised,
-        retracted=load.retracted,
-        unchanged=load.unchanged,
-        refused=load.refused,
-        problems=tuple(sorted(load.problems, key=lambda problem: problem.line)),
-        warnings=tuple(reader.warnings),
-    )
+    return load.report(str(reader.path), reader.format, reader.warnings)
 
 
 def reconcile(viewpoint: Viewpoint, origin: str, facts: Iterable[Any]) -> ReconcileReport:

@@ -23,7 +23,8 @@ from crdt_memory._store.records import Progress
 
 from .admission import admit
 from .cells import shown
-from .records import Problem
+from .identity import file_of
+from .records import ImportReport, Problem, reason_of
 from .rows import ClaimRow, NoteRow, Row
 from .staging import Stage, Staged
 from .stored import Repeats, unjudged_pages
@@ -54,6 +55,8 @@ class Load:
         self.origins: set[str] = set()
         self.added = self.revised = self.retracted = self.unchanged = self.refused = 0
         self.problems: list[Problem] = []
+        self.failed_files: set[str] = set()
+        self.digests: dict[str, bytes] = {}  # The id of the claim that stands for each file.
 
     def stage(self, rows: Iterable[Row | Problem], *, reconciling: bool) -> None:
         viewpoint = self._viewpoint
@@ -64,19 +67,20 @@ class Load:
             if number % 1000 == 0:
                 self._progress(0, number)
             if isinstance(row, Problem):
-                self._refuse(row)
+                self.refuse(row)
             elif reconciling and not (row.origin or viewpoint.origin):
-                self._refuse(Problem(row.line, "it has no source; add one, or give --origin"))
+                self.refuse(Problem(row.line, "it has no source; add one, or give --origin"))
             else:
                 with self._refusing(row):
                     for admitted in admit(row, viewpoint, rules, self._warn):
                         self._add(admitted, reconciling)
         self._warn_of_spellings(rules)
 
-    def write(self, *, reconciling: bool) -> None:
+    def write(self, *, reconciling: bool, notes_among: list[Op] | None = None) -> None:
+        """`notes_among` narrows the search for notes that are held already."""
         repeats = Repeats(self._viewpoint, self._stage, outlast_revisions=reconciling)
         if "note" in self._kinds:
-            repeats.survey_notes()
+            repeats.survey_notes(notes_among)
         for chunk in self._stage.chunks():
             waiting = deque(chunk)
             while waiting:
@@ -84,28 +88,50 @@ class Load:
             self._progress(chunk[-1].n, self._stage.count)
 
     def retract_the_rest(self) -> bool:
-        """Retract what the origins have said that no row repeats. True if it must be done again,
-        as retracting a dated claim can bring back the one before it.
+        """Retract what the origins have said that no row repeats. True if it must be done again.
 
         A snapshot speaks only of what it could hold: one with no notes leaves notes alone, and one
         that names no user leaves users' records alone, as it does those of a tenant that it omits.
         """
         viewpoint = self._viewpoint
         every_user = self._has_users and not viewpoint.scope
-        kinds, dated = self._kinds or {"claim"}, False
+        kinds = self._kinds or {"claim"}
         voices = [tag(name_hash(viewpoint.replica.fleet, origin)) for origin in self.origins]
-        for page in unjudged_pages(viewpoint, partial(unjudged_of_voices, voices=voices)):
+
+        def is_covered(op: Op) -> bool:
+            in_tenant = op.tenant == viewpoint.tenant or op.tenant in self._tenants
+            in_scope = in_tenant and (every_user or op.user == viewpoint.user)
+            return in_scope and op.kind in kinds and op.origin in self.origins
+
+        pages = unjudged_pages(viewpoint, partial(unjudged_of_voices, voices=voices))
+        return self.retract_unless_kept(filter(is_covered, page) for page in pages)
+
+    def retract_unless_kept(self, pages: Iterable[Iterable[Op]]) -> bool:
+        """Retract those that no row repeats. True if it must be done again, as retracting a dated
+        claim can bring back the one before it."""
+        dated = False
+        for page in pages:
             with self._writers() as writer_for:
                 for op in page:
-                    in_tenant = op.tenant == viewpoint.tenant or op.tenant in self._tenants
-                    covered = in_tenant and (every_user or op.user == viewpoint.user)
-                    if op.kind in kinds and op.origin in self.origins and covered:
-                        writer = writer_for(op, op.origin)
-                        if not self._stage.keeps(op.id) and in_force(writer.lens, op):
-                            write_mark(writer, "retract", [op])
-                            self.retracted += 1
-                            dated |= op.valid_from is not None
+                    writer = writer_for(op, op.origin)
+                    if not self._stage.keeps(op.id) and in_force(writer.lens, op):
+                        write_mark(writer, "retract", [op])
+                        self.retracted += 1
+                        dated |= op.valid_from is not None
         return dated
+
+    def report(self, path: str, format: str, warnings: Iterable[str]) -> ImportReport:
+        return ImportReport(
+            path=path,
+            format=format,
+            added=self.added,
+            revised=self.revised,
+            retracted=self.retracted,
+            unchanged=self.unchanged,
+            refused=self.refused,
+            problems=tuple(sorted(self.problems, key=lambda p: (p.file or "", p.line))),
+            warnings=tuple(warnings),
+        )
 
     def _add(self, row: Row, reconciling: bool) -> None:
         self._stage.add(row)
@@ -146,26 +172,39 @@ class Load:
             self._withdraw(writer, row)
             return
         if held := repeats.find(lens, staged):
-            self._stage.keep(held)
+            self._keep(row, held)
             self.unchanged += 1
             return
         if row.expires_at and row.expires_at <= arguments.to_datetime(lens.when.now):
             self._warn("Records that have already expired were passed over.")
             return
         claim = _write_row(writer, row)
-        self._stage.keep(bytes.fromhex(claim.id))
+        self._keep(row, bytes.fromhex(claim.id))
         replaced = [bytes.fromhex(old) for old in claim.replaced]
-        earlier = [old for old in replaced if not self._stage.keeps(old)]
-        if len(earlier) < len(replaced) and isinstance(row, ClaimRow):
+        olds = [
+            op for op in map(lens.unjudged.by_id, replaced) if op and not lens.marks(op, "retract")
+        ]
+        if isinstance(row, ClaimRow) and any(self._is_overridden(op, row) for op in olds):
             self._warn(
                 f"One origin gives several values for {row.predicate[:60]!r} of one subject, and "
                 "the last replaces the others. To keep all, define it as `many` and import again."
             )
-        if any(op and not lens.marks(op, "retract") for op in map(lens.unjudged.by_id, earlier)):
+        if any(not self._stage.keeps(op.id) for op in olds):
             self.revised += 1
         else:
             self.added += 1
         lens.clear_caches()
+
+    def _is_overridden(self, old: Op, row: ClaimRow) -> bool:
+        """Whether a claim that the row replaced is from this import, or from another file."""
+        if file_of(old.metadata) != file_of(row.metadata):
+            return bool(old.value != row.value)
+        return self._stage.keeps(old.id)
+
+    def _keep(self, row: Row, op_id: bytes) -> None:
+        self._stage.keep(op_id)
+        if not row.line and (file := file_of(row.metadata)):
+            self.digests[file] = op_id
 
     def _withdraw(self, writer: Writer, row: NoteRow) -> None:
         self._warn(
@@ -173,7 +212,7 @@ class Load:
         )
         lens = writer.lens
         ops = lens.slot(lens.slots.key_name(row.key)).current() if row.key else []
-        if held := [op for op in ops if (op.origin, op.user) == (row.origin, row.user)]:
+        if held := [op for op in ops if (op.origin, op.scope) == (row.origin, lens.scope)]:
             write_mark(writer, "retract", held)
             self.retracted += len(held)
 
@@ -201,11 +240,12 @@ class Load:
         try:
             yield
         except _REFUSALS as error:
-            reason = str(error).replace(".\nhint:", ";").removesuffix(".")
-            self._refuse(Problem(row.line, reason[:1].lower() + reason[1:]))
+            self.refuse(Problem(row.line, reason_of(str(error)), file_of(row.metadata)))
 
-    def _refuse(self, problem: Problem) -> None:
+    def refuse(self, problem: Problem) -> None:
         self.refused += 1
+        if problem.file:
+            self.failed_files.add(problem.file)
         if len(self.problems) < PROBLEMS_MAX:
             self.problems.append(problem)
 

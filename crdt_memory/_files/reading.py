@@ -18,7 +18,7 @@ from .rows import ClaimRow, Record, Row, Unreadable
 from .text import TextFile, open_text
 
 _WARNINGS_MAX = 30
-_FORMATS = {
+FORMATS = {
     **dict.fromkeys(["csv", "tsv", "tab", "psv"], "csv"),
     **dict.fromkeys(["json", "jsonl", "ndjson", "mcp", "mem0", "chat"], "json"),
     **dict.fromkeys(["markdown", "md", "mdx"], "markdown"),
@@ -83,6 +83,14 @@ class Reader:
         if message not in self.warnings and len(self.warnings) < _WARNINGS_MAX:
             self.warnings.append(message)
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is JSON with nothing like a record in it, as a program's settings are."""
+        if self.format != "json":
+            return False
+        records = self._records(jsons.Pages())
+        return not any(isinstance(r, Record) and shapes.is_known(r.fields) for r in records)
+
     def missing_pages(self) -> str | None:
         """Once it has been read: words for a file that says it is part of a longer answer."""
         if self._pages.seen >= self._pages.promised:
@@ -135,7 +143,7 @@ def checked_path(path: str | os.PathLike[str]) -> Path:
 def _format_of(file: TextFile, asked: str | None) -> str:
     if asked is None:
         format = _recognise(file)
-    elif (format := _FORMATS.get(str(asked).casefold().lstrip("."), "")) == "":
+    elif (format := FORMATS.get(str(asked).casefold().lstrip("."), "")) == "":
         raise Invalid(
             f"There is no import format {asked!r}.\n"
             "hint: use csv, tsv, json, jsonl, mcp, mem0, chat, markdown or text."
@@ -145,7 +153,7 @@ def _format_of(file: TextFile, asked: str | None) -> str:
 
 def _recognise(file: TextFile) -> str:
     suffix = file.path.suffix.casefold().lstrip(".")
-    by_name = _FORMATS.get(suffix)
+    by_name = FORMATS.get(suffix)
     if by_name == "markdown":
         return by_name
     if _STARTS_AS_JSON.match("\n".join(file.head())):

@@ -7,13 +7,21 @@ from crdt_memory._store.records import Report
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """A line that was not imported, and why. Lines count from 1."""
+    """A line that was not imported, and why. Lines count from 1; 0 stands for a whole file."""
 
     line: int
     reason: str
+    file: str | None = None  # In a folder.
 
     def __str__(self) -> str:
-        return f"line {self.line}: {self.reason}"
+        place = filter(None, [self.file, self.line and f"line {self.line}"])
+        return f"{', '.join(map(str, place))}: {self.reason}"
+
+
+def reason_of(error: str) -> str:
+    """An error's message and hint as a problem's reason."""
+    reason = error.replace(".\nhint:", ";").removesuffix(".")
+    return reason[:1].lower() + reason[1:]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -30,6 +30,13 @@ def rows_of(record: Record, context: Context) -> list[Row]:
     return rows
 
 
+def is_known(fields: dict[str, Any]) -> bool:
+    try:
+        return bool(_shape(fields))
+    except Unreadable:
+        return False
+
+
 def _shape(fields: dict[str, Any]) -> Callable[[Fields], Iterator[Row]]:
     kind = str(fields.get("type")).strip().casefold()
     if "space" in fields and "author_key" in fields:

@@ -59,10 +59,11 @@ class Repeats:
         self._outlast_revisions = outlast_revisions
         self._indexed: tuple[Slot, dict[bytes, list[Op]]] | None = None
 
-    def survey_notes(self) -> None:
+    def survey_notes(self, among: list[Op] | None) -> None:
         """A note with no key is in no slot, so those have to be gone through, once."""
         viewpoint = self._viewpoint
-        for page in unjudged_pages(viewpoint, unjudged_unkeyed_notes):
+        pages = unjudged_pages(viewpoint, unjudged_unkeyed_notes)
+        for page in pages if among is None else [[op for op in among if op.kind == "note"]]:
             with viewpoint.read():
                 for op in page:
                     fingerprint = identity.of_op(op, self._me)

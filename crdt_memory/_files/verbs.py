@@ -1,11 +1,13 @@
 """The verbs for files and snapshots."""
 
+import os
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any, Literal
 
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._errors import Denied
+from crdt_memory._conversation.steps import Extractor
+from crdt_memory._errors import Denied, Invalid
 from crdt_memory._store import arguments
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
@@ -24,24 +26,45 @@ class FileVerbs:
         encoding: str | None = None,
         dates: Literal["day-first", "month-first"] | None = None,
         reconcile: bool = False,
+        extractor: Extractor | None = None,
         progress: Progress | None = None,
     ) -> ImportReport:
-        """Read claims or notes from a file. Importing it again adds nothing.
+        """Read claims or notes from a file or a folder. Importing it again adds nothing.
 
         It may be CSV, TSV, JSON or JSON Lines, of claims, notes or chat messages; the MCP memory
-        server's file; mem0's export; or Markdown or text. A `source` becomes the origin
+        server's file; mem0's, ChatGPT's or Claude's export; a Claude Code transcript; a table of
+        triples; or Markdown or text. A `source` becomes the origin
         `source:NAME`, and a `user_id` the user's scope. A user's view, or one with a pinned origin,
         writes under its own origin whatever the file says, and never for another user.
 
         Bad lines are left out and named in the report, which is then false. A fault that spoils
         the whole file raises `Invalid` before anything is written. With `reconcile`, the file is a
         snapshot of its sources: what it no longer says is retracted, and any bad line raises.
+
+        Of a folder, only the files that changed are read, and `reconcile` also retracts those that
+        are gone. A bad file is named, and keeps what it held. Front matter and `[[links]]` become
+        claims and relations, as does what an `extractor`, like `ingest`'s, finds in each passage.
         """
         from .importing import import_file
-        from .reading import Reader
+        from .reading import Reader, checked_path
 
         with self._viewpoint.read() as lens:
             rules = lens.rules
+        if os.path.isdir(path := checked_path(path)):
+            from .folder import FolderImport
+            from .folder_files import Folder
+
+            if format not in (None, "folder"):
+                raise Invalid(
+                    f"{path} is a folder, whose files are read by their extensions.\n"
+                    "hint: leave the format out."
+                )
+            folder = Folder(path, encoding=encoding, dates=dates, definition=rules.definition)
+            return FolderImport(
+                self._viewpoint, folder, reconcile=reconcile, extractor=extractor
+            ).run(progress)
+        if extractor is not None and path.exists():
+            raise Invalid("An extractor is for a folder.\nhint: for one text, call `ingest`.")
         reader = Reader(
             path,
             format=format,

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 import apsw
@@ -74,7 +75,7 @@ def add(db: apsw.Connection, ops: Sequence[Op]) -> None:
     for op in ops:
         in_words = False
         if op.kind in RANKED_KINDS:
-            parts, labels = passages(op), " ".join([op.speaker or "", *op.about])
+            parts, labels = passages(op), " ".join([op.speaker or "", *op.about, *_titles(op)])
             for row, passage in enumerate(parts, op.n * PASSAGES_MAX):
                 texts.append((row, searchable(text := f"{passage} {labels}")))
                 labels = labels[:PASSAGE_CHARS_MAX]  # Or one op could index its subjects 200 times.
@@ -90,6 +91,15 @@ def add(db: apsw.Connection, ops: Sequence[Op]) -> None:
         db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", texts)
     if others:
         db.executemany("INSERT INTO other_words(rowid, text) VALUES (?, ?)", others)
+
+
+def _titles(op: Op) -> list[str]:
+    """An imported passage's file name and headings, which its text may lack."""
+    where = op.metadata if op.kind == "note" else None
+    if not where or type(file := where.get("file")) is not str:
+        return []
+    section = where.get("section")
+    return [PurePosixPath(file).stem, section if type(section) is str else ""]
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Files that people bring, and what importing them must give."""
 
 import json
+from datetime import date, timedelta
 
 import pytest
 
@@ -173,8 +174,9 @@ def test_a_memory_that_mem0_replaced_is_not_live(founder, save, notes, was_held)
 
 
 def test_mem0s_last_day_is_included(founder, save, notes):
-    founder.import_file(save("a.json", [{"memory": "On trial", "expiration_date": "2999-01-31"}]))
-    assert notes(founder, "expires_at") == [("2999-02-01T00:00:00+00:00",)]
+    last = date.today() + timedelta(days=30)
+    founder.import_file(save("a.json", [{"memory": "On trial", "expiration_date": str(last)}]))
+    assert notes(founder, "expires_at") == [(f"{last + timedelta(days=1)}T00:00:00+00:00",)]
 
 
 def test_a_memory_with_only_a_run_is_not_shared_in_silence(founder, save):
@@ -188,3 +190,19 @@ def test_a_chart_too_large_for_mermaid_gives_a_warning(founder, tmp_path):
             batch.believe(f"customer {number} " + "a" * 60, "address", "b" * 70)
     assert "50,000" in founder.export(tmp_path / "all.mmd").warnings[0]
     assert founder.export(tmp_path / "one.mmd", subject="customer 1 " + "a" * 60).warnings == ()
+
+
+def test_a_document_is_found_by_its_title_and_its_outer_headings(founder, save):
+    founder.import_file(save("Quince Jelly.md", "Boil the fruit with sugar."))
+    founder.import_file(save("people.md", "# Tess\nA colleague.\n## Diet\nNo shellfish.\n"))
+    founder.import_file(save("others.md", "# Omar\nA colleague.\n## Diet\nNo pork.\n"))
+    assert "Boil the fruit" in founder.recall("quince jelly")[0].text
+    assert "No shellfish" in founder.recall("Tess diet")[0].text
+    assert "No pork" in founder.recall("Omar diet")[0].text
+
+
+def test_the_files_of_a_folder_do_not_retract_each_other(founder, save, notes):
+    save("kb/a.md", "Tea")
+    folder = save("kb/b.md", "Cake").parent
+    assert founder.view(origin="source:kb").import_file(folder, reconcile=True).retracted == 0
+    assert notes(founder, "text") == [("Tea",), ("Cake",)]
