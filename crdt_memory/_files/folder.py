@@ -172,7 +172,7 @@ class FolderImport:
     # Stamps
 
     def _is_current(self, file: str, held: dict[str, list[Op]], stamps: queries.Stamps) -> bool:
-        if len(digests := held.get(file, ())) != 1 or digests[0].id not in stamps:
+        if len(digests := held.get(file, [])) != 1 or digests[0].id not in stamps:
             return False
         stamp, extracted = stamps[digests[0].id]
         return (

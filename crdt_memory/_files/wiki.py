@@ -119,13 +119,13 @@ def _value(node: yaml.Node, seen: set[int]) -> Any:
     if isinstance(node, yaml.MappingNode):
         return {str(_value(key, seen)): _value(item, seen) for key, item in node.value}
     items = [_value(item, seen) for item in node.value]
-    if node.end_mark.buffer and _LINK.fullmatch(source := _source(node)):
+    if _LINK.fullmatch(source := _source(node)):
         return source  # With no quotes around it, a link is a list in a list.
     return items
 
 
 def _source(node: yaml.Node) -> str:
-    return str(node.end_mark.buffer[node.start_mark.pointer : node.end_mark.pointer])
+    return (node.end_mark.buffer or "")[node.start_mark.pointer : node.end_mark.pointer]
 
 
 def _links(text: str) -> Iterator[tuple[int, str]]:

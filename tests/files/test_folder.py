@@ -107,9 +107,17 @@ def test_front_matter_and_links(founder, follow):
     report = follow({"Api.md": page.replace("\n", "\r\n"), "people/Tess.md": ""})
     assert (report.problems, report.warnings) == ((), ())
     assert {key[1]: sorted(values) for key, values in facts(founder).items()} == {
-        "tier": [1], "zip": ["01067"], "country": ["NO"], "version": ["1.10"], "code": ["7"],
-        "since": ["2026-01-02"], "tags": [["a", "b"]], "skills": ["x", "y"],
-        "owner": ["Tess"], "uses": ["Db", "Queue"], "links_to": ["Mail", "Tess"],
+        "tier": [1],
+        "zip": ["01067"],
+        "country": ["NO"],
+        "version": ["1.10"],
+        "code": ["7"],
+        "since": ["2026-01-02"],
+        "tags": [["a", "b"]],
+        "skills": ["x", "y"],
+        "owner": ["Tess"],
+        "uses": ["Db", "Queue"],
+        "links_to": ["Mail", "Tess"],
     }
     follow({"Api.md": "---\ntier: 2\n---\n[[Mail]]"})
     assert facts(founder) == {("Api", "tier"): (2,), ("Api", "links_to"): ("Mail",)}
