@@ -11,11 +11,12 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from rich.text import Text
 
-from crdt_memory import Drift, Invalid, Memory
+from crdt_memory import Drift, Invalid, Memory, OpenAIExtractor
 from crdt_memory._web import require_extra, serve_http
 
 from . import compatibility, output
 from .commands import SYNC, add
+from .notes import extractor_at
 from .options import COMMON, Common
 from .output import count, line
 from .stopping import until_stopped
@@ -39,6 +40,9 @@ def serve(
         list[str] | None, Parameter(consume_multiple=(0, 1), metavar="[HOST:]PORT")
     ] = None,
     http_host: list[str] | None = None,
+    extractor_url: str | None = None,
+    extractor_model: str | None = None,
+    context_tokens: int = 4096,
     common: Common = COMMON,
 ) -> None:
     """Gossip with the fleet, until Ctrl-C.
@@ -53,6 +57,9 @@ def serve(
         advertise: The HOST:PORT that others should call, if that is not where it listens.
         http: Also serve the JSON API and the dashboard; with no address, on loopback's port 8400.
         http_host: A further name that HTTP clients call this server by, such as a proxy's.
+        extractor_url: An OpenAI-compatible endpoint, to extract claims from posted messages.
+        extractor_model: The model's name there. A key goes in $CRDT_MEMORY_API_KEY.
+        context_tokens: The size of that model's context.
 
     Examples:
         crdt-memory serve 0.0.0.0:7400
@@ -63,6 +70,14 @@ def serve(
         require_extra()
     elif http_host:
         raise Invalid("--http-host needs --http.\nhint: add --http, or leave it out.")
+    extractor = None
+    if http is not None and extractor_url and extractor_model:
+        extractor = extractor_at(extractor_url, extractor_model, context_tokens)
+    elif extractor_url or extractor_model:
+        raise Invalid(
+            "An extractor is for messages posted over HTTP.\n"
+            "hint: give --http, --extractor-url and --extractor-model together."
+        )
     with (
         until_stopped(),
         common.memory(create=True) as memory,
@@ -76,7 +91,9 @@ def serve(
         if http is None:
             _report_peers(memory, common, Event())
         else:
-            _serve_http(memory, common, http[-1] if http else _HTTP_PORT, http_host or [])
+            _serve_http(
+                memory, common, http[-1] if http else _HTTP_PORT, http_host or [], extractor
+            )
 
 
 def sync(peer: str, /, *, timeout: str = "30s", common: Common = COMMON) -> None:
@@ -155,7 +172,9 @@ def _report(common: Common, event: dict[str, object], words: Text) -> None:
         output.say(words)
 
 
-def _serve_http(memory: Memory, common: Common, listen: str, hosts: list[str]) -> None:
+def _serve_http(
+    memory: Memory, common: Common, listen: str, hosts: list[str], extractor: OpenAIExtractor | None
+) -> None:
     def announce(url: str, words: str) -> None:
         _report(common, {"event": "http", "url": url, "message": words}, line(words))
 
@@ -163,7 +182,7 @@ def _serve_http(memory: Memory, common: Common, listen: str, hosts: list[str]) -
     with ThreadPoolExecutor(1) as background:
         background.submit(_report_peers, memory, common, stop)
         try:
-            serve_http(memory, listen, announce=announce, hosts=hosts)
+            serve_http(memory, listen, announce=announce, hosts=hosts, extractor=extractor)
         finally:
             stop.set()
 

@@ -121,7 +121,7 @@ def observe(
             "There is nothing to observe, or half an endpoint.\n"
             "hint: give a file of messages, both --url and --model, or all three."
         )
-    extractor = None if url is None or model is None else _extractor(url, model, context_tokens)
+    extractor = None if url is None or model is None else extractor_at(url, model, context_tokens)
     messages = [] if file is None else _messages(read_text(file))
     with scope.view(create=True) as view:
         report = view.observe(messages, extractor=extractor, thread=thread)
@@ -153,7 +153,7 @@ def ingest(
     Examples:
         crdt-memory ingest call.txt --url http://localhost:11434/v1 --model llama3.2
     """
-    extractor = _extractor(url, model, context_tokens)
+    extractor = extractor_at(url, model, context_tokens)
     text, options = read_text(file), how.keywords()
     with scope.view(create=True) as view:
         report = view.ingest(text, extractor=extractor, **options)
@@ -162,7 +162,7 @@ def ingest(
     scope.show(report, [kept, *map(claim_line, report.claims)])
 
 
-def _extractor(url: str, model: str, context_tokens: int) -> OpenAIExtractor:
+def extractor_at(url: str, model: str, context_tokens: int) -> OpenAIExtractor:
     key = os.environ.get(API_KEY_VARIABLE)
     return OpenAIExtractor(url, model, api_key=key, context_tokens=context_tokens)
 

@@ -86,7 +86,7 @@ def _command_first(app: App, tokens: list[str]) -> list[str]:
     start = 0
     while start < len(tokens):
         option, sign, _ = tokens[start].partition("=")
-        if option not in ("--dir", "--json", "--space", "--user"):
+        if option not in ("--dir", "--json", "--space", "--user", "--tenant"):
             break
         start += 1 if sign or option == "--json" else 2
     names, _, rest = app.parse_commands(tokens[start:])

@@ -31,18 +31,20 @@ def create(
     ttl: Annotated[str | None, Parameter(metavar="TIME")] = None,
     scope: Scope = SCOPE,
 ) -> None:
-    """Make a token for this replica, bound to a role, a space and optionally a user.
+    """Make a token for this replica, bound to a role, a space and optionally a tenant and a user.
 
     It is printed once. The replica keeps only its hash.
 
     Args:
         name: What to list and revoke it by.
-        role: A writer can also write. An admin can also review alerts and quarantine.
+        role: A writer can also write. An admin can also review alerts and quarantine. A backend
+            acts and erases for the user that each request names. An operator can do all that.
         ttl: How long it lasts, such as 12h or 30d. Else until it is revoked.
 
     Examples:
         crdt-memory token create dashboard --role admin --ttl 12h
         crdt-memory token create danas-chat --role writer --user dana
+        crdt-memory token create my-product --role backend
     """
     with scope.memory(create=True) as memory:
         secret, token = Tokens(memory).create(
@@ -66,12 +68,13 @@ def list_(*, common: Common = COMMON) -> None:
             t.name,
             t.role,
             t.space,
+            t.tenant or "-",
             t.user or "-",
             output.moment(t.expires_at) if t.expires_at else "-",
         ]
         for t in tokens
     ]
-    table = output.table(["name", "role", "space", "user", "expires"], rows)
+    table = output.table(["name", "role", "space", "tenant", "user", "expires"], rows)
     common.show(tokens, table if tokens else "No tokens.")
 
 
@@ -91,4 +94,5 @@ def revoke(name: str, /, *, common: Common = COMMON) -> None:
 
 def _described(token: Token) -> str:
     user = "" if token.user is None else f", for the user {token.user}"
-    return f"the token {token.name}: {token.role} of {token.space}{user}"
+    tenant = "" if token.tenant is None else f", in the tenant {token.tenant}"
+    return f"the token {token.name}: {token.role} of {token.space}{tenant}{user}"

@@ -40,6 +40,7 @@ _COLUMNS = (
     *("thread", "speaker", "occurred_at", "key", "metadata", "because", "status", "written_at"),
     *("author", "author_key", "id", "tenant"),
 )
+_ALL_COLUMNS = (*_COLUMNS, *personal.COLUMNS)
 
 
 def export(
@@ -71,11 +72,20 @@ def export_user(replica: Replica, path: Path, party: Party, format: str | None) 
     chosen = _format_of(path, format)
     if chosen in GRAPHS:
         raise Invalid("A graph cannot hold all of a user's records.\nhint: export .json or .csv.")
-    with replica.db.read():
-        held = [personal.fields_of(replica, op) for op in personal.ops_of(replica, party)]
+    held = _fields_held(replica, party)
     with _replacing(path, replica.path) as stream:
-        count = _write_records(stream, held, (*_COLUMNS, *personal.COLUMNS), chosen)
+        count = _write_records(stream, held, _ALL_COLUMNS, chosen)
     return ExportReport(path=str(path), format=chosen, count=count)
+
+
+def records_of(replica: Replica, party: Party) -> list[dict[str, Any]]:
+    """What `export_user` would write as JSON."""
+    return [_record(fields, _ALL_COLUMNS) for fields in _fields_held(replica, party)]
+
+
+def _fields_held(replica: Replica, party: Party) -> list[dict[str, Any]]:
+    with replica.db.read():
+        return [personal.fields_of(replica, op) for op in personal.ops_of(replica, party)]
 
 
 def _format_of(path: Path, format: str | None) -> str:

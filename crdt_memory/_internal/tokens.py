@@ -6,7 +6,7 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Any, Literal, get_args
 
-from crdt_memory._errors import Invalid, NotFound
+from crdt_memory._errors import Denied, Invalid, NotFound
 from crdt_memory._memory import Memory
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Duration
@@ -14,7 +14,7 @@ from crdt_memory._view import View
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import PRIVATE, SHARED
 
-Role = Literal["reader", "writer", "admin"]
+Role = Literal["reader", "writer", "admin", "backend", "operator"]
 
 _PREFIX = "cmt_"  # So that a secret scanner can tell one in a commit or a log.
 _SCHEMA = """
@@ -44,7 +44,22 @@ class Token:
     expires_at: datetime | None
 
     def may_write(self) -> bool:
-        return self.role in ("writer", "admin")  # Not a role that a later release adds.
+        """In its own view. A backend has none, and a role of a later release gets nothing."""
+        return self.role in ("writer", "admin", "operator")
+
+    def may_review(self) -> bool:
+        return self.role in ("admin", "operator")
+
+    def acts_for_others(self) -> bool:
+        """Whether it names a user and a tenant in each request, and can erase for them."""
+        return self.role in ("backend", "operator")
+
+    def manages(self, other: "Token") -> bool:
+        """Whether it can make, list and revoke such a token."""
+        if self.role != "backend":
+            return self.role == "operator" and other.space == self.space
+        bound = bool(other.user or other.tenant) and self.tenant in (None, other.tenant)
+        return bound and other.space == self.space and other.role in ("reader", "writer")
 
 
 def view_for(memory: Memory, space: str, user: str | None, tenant: str | None) -> View:
@@ -72,16 +87,25 @@ class Tokens:
         user: str | None = None,
         tenant: str | None = None,
         ttl: Duration | None = None,
+        maker: Token | None = None,
     ) -> tuple[str, Token]:
-        """A new secret, which cannot be read again, and what it allows."""
+        """A new secret, which cannot be read again, and what it allows. `maker` bounds that."""
         name = arguments.name("token's name", name)
         arguments.choice("role", role, get_args(Role))
-        _check_terms(role, space, user or tenant)
+        _check_terms(role, space, user, tenant)
         view = view_for(self._memory, space, user, tenant)
         now = self._now()
         expires = None if ttl is None else now + arguments.duration("ttl", ttl)
+        if maker and maker.expires_at:
+            latest = arguments.instant("expiry", maker.expires_at)
+            expires = latest if expires is None else min(expires, latest)
         secret = _PREFIX + secrets.token_urlsafe(32)
-        row = (_hash(secret), name, role, view.space, view.user, tenant, now, expires)
+        row = (_hash(secret), name, role, view.space, view.user, view.tenant, now, expires)
+        if maker and not maker.manages(_token(row)):
+            raise Denied(
+                "A backend can make only a reader or a writer, for a user or a tenant of its own.\n"
+                "hint: name one, or use an operator's token."
+            )
         with self._db.write():
             self._db.rows(_SCHEMA)
             if self._select("name = ?", name):
@@ -119,12 +143,17 @@ class Tokens:
         return tuple(map(_token, rows))
 
 
-def _check_terms(role: Role, space: str, bound_to: str | None) -> None:
+def _check_terms(role: Role, space: str, user: str | None, tenant: str | None) -> None:
     if space == PRIVATE:
         raise Invalid("The private space never leaves its replica.\nhint: name another space.")
-    if role == "admin" and bound_to is not None:
+    if role == "backend" and user is not None:
         raise Invalid(
-            "An admin token reviews every user's alerts, so it cannot be bound to one user "
+            "A backend's token names its user in each request.\n"
+            "hint: leave out the user, or make it a writer."
+        )
+    if role in ("admin", "operator") and (user, tenant) != (None, None):
+        raise Invalid(
+            f"An {role} token reviews every user's alerts, so it cannot be bound to one user "
             "or tenant.\n"
             "hint: leave those out, or make it a writer."
         )

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
+from typing import Any
 
 from crdt_memory import Invalid, Memory
 
@@ -18,18 +19,24 @@ def require_extra() -> None:
 
 
 def serve_http(
-    memory: Memory, listen: str, *, announce: Callable[[str, str], None], hosts: Iterable[str] = ()
+    memory: Memory,
+    listen: str,
+    *,
+    announce: Callable[[str, str], None],
+    hosts: Iterable[str] = (),
+    extractor: Callable[..., Any] | None = None,
 ) -> None:
     """Serve the API and the dashboard until Ctrl-C.
 
     `listen` is `host:port`, or a port on loopback. `hosts` are further names that clients may call
     this server by, such as a proxy's. `announce` gets the server's URL, and words for a person.
+    `extractor` is for the messages that clients post.
     """
     require_extra()
     from .app import create_app
     from .server import Server
 
-    with Server(create_app(memory), listen, hosts=hosts) as server:
+    with Server(create_app(memory, extractor), listen, hosts=hosts) as server:
         announce(server.url, f"Dashboard and API on {server.url}")
         server.advise(memory, "admin", lambda words: announce(server.url, words))
         server.wait()

@@ -1,6 +1,8 @@
 """One replica's routes and pages, as an ASGI app. `Server` puts the gate in front of it."""
 
+from collections.abc import Callable
 from importlib.resources import files
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -8,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from crdt_memory import CrdtMemoryError, Invalid, Memory, NotFound, __version__
 
-from . import changes, guarding, memories, monitoring
+from . import changes, guarding, memories, monitoring, token_routes, users
 from .errors import Failure, refusal
 
 _SEE_SCHEMA = "/openapi.json describes every route."
@@ -17,11 +19,12 @@ _STATIC = files(__package__) / "static"
 _TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def create_app(memory: Memory) -> FastAPI:
+def create_app(memory: Memory, extractor: Callable[..., Any] | None = None) -> FastAPI:
     app = FastAPI(
         title="crdt-memory",
         summary="One replica of a fleet's shared memory.",
-        description="A token fixes the role, the space and the user. No request can change them.",
+        description="A token fixes the role, the space, the tenant and the user. "
+        "Only a backend's or an operator's names the last two in each request.",
         version=__version__,
         docs_url=None,  # These two pages would load their scripts from a CDN.
         redoc_url=None,
@@ -30,10 +33,11 @@ def create_app(memory: Memory) -> FastAPI:
         responses={"4XX": {"model": Failure}, 503: {"model": Failure}},
     )
     app.state.memory = memory
+    app.state.extractor = extractor
     app.state.traffic = monitoring.Traffic()
     app.add_middleware(monitoring.CountRequests, traffic=app.state.traffic)
     explain_errors(app)
-    for area in (memories, changes, guarding, monitoring):
+    for area in (memories, users, changes, guarding, token_routes, monitoring):
         app.include_router(area.router)
     add_pages(app, script="main.js")
     return app

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from crdt_memory_integrity import limits
 
+from .tokens import Role
+
 _NAME: dict[str, Any] = {"min_length": 1, "max_length": limits.NAME_BYTES_MAX}
 _ID: dict[str, Any] = {
     "pattern": "^[0-9a-f]{8,64}$",
@@ -20,6 +22,7 @@ Time = Annotated[str, Field(description=_TIME, json_schema_extra={"format": "dat
 Layer = Literal["working", "episodic", "semantic", "procedural"]
 Marker = Literal["inferred", "assumed", "ambiguous", "confirmed", "constraint"]
 
+HowMany = Annotated[int, Query(ge=1, le=1000)]
 IdInPath = Annotated[str, Path(**_ID)]
 Subject = Annotated[str, Query(**_NAME, examples=["acme"])]
 Predicate = Annotated[str, Query(**_NAME, examples=["plan"])]
@@ -63,6 +66,43 @@ class NewNote(Statement):
     key: Name | None = None
 
 
+class NewVersion(Body):
+    """A note's new `text`, or a claim's new `value`. What is left out is as `update` has it."""
+
+    text: str = Field("", min_length=1)
+    value: Any = None
+    confidence: Annotated[float, Field(ge=0, le=1)] = 0.8
+    markers: list[Marker] = []
+    evidence: str | None = None
+    ttl: Annotated[float, Field(gt=0)] | None = Field(None, description="Seconds.")
+    metadata: dict[str, Any] | None = None
+
+
+class NewErasure(Body):
+    """A note takes the claims extracted from it. With `derived`, all that rests on them goes."""
+
+    claims: list[Id] = Field(min_length=1, max_length=1000)
+    derived: bool = False
+    dry_run: bool = False
+
+
+class NewMessages(Body):
+    """Chat messages: `role` and `content`, and perhaps `name` and `time`."""
+
+    messages: list[dict[str, Any]] = Field(examples=[[{"role": "user", "content": "I moved"}]])
+    thread: Name | None = None
+
+
+class NewToken(Body):
+    """With no `name`, it gets a random one."""
+
+    name: Name | None = None
+    role: Role = "reader"
+    user: Name | None = None
+    tenant: Name | None = None
+    ttl: Annotated[float, Field(gt=0)] | None = Field(None, description="Seconds.")
+
+
 class NewExperience(Body):
     """How a request was answered."""
 
@@ -76,6 +116,7 @@ class NewQuarantine(Body):
 
     claims: list[Id] | None = Field(None, min_length=1, max_length=4096)
     user: Name | None = None
+    tenant: Name | None = None
     origin: Name | None = None
     agent: Name | None = None
     reason: str = Field("", max_length=limits.NAME_BYTES_MAX)

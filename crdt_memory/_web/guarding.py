@@ -29,6 +29,7 @@ class Alert:
     kind: str
     reason: str
     user: str | None
+    tenant: str | None
     origin: str
     agent: str
     claims: tuple[str, ...]
@@ -72,7 +73,7 @@ def quarantine(caller: Admin, order: NewQuarantine) -> QuarantineReport:
     """
     guard = SpaceGuard(caller.memory, caller.token.space)
     claims = order.claims and [guard.whole_id(digits) for digits in order.claims]
-    if not guard.has_written(claims, order.user, order.origin, order.agent):
+    if not guard.has_written(claims, order.user, order.origin, order.agent, order.tenant):
         raise NotFound(
             "What the order names has written nothing in this space.\n"
             "hint: check the spelling, or use `crdt-memory guard quarantine`."
@@ -80,6 +81,7 @@ def quarantine(caller: Admin, order: NewQuarantine) -> QuarantineReport:
     report = caller.memory.guard.quarantine(
         claim=claims,
         user=order.user,
+        tenant=order.tenant,
         origin=order.origin,
         agent=order.agent,
         reason=order.reason,

@@ -1,20 +1,22 @@
 """The routes for a view's everyday verbs."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
-from crdt_memory import Belief, Claim, Explanation, Hit, Invalid, View
+from crdt_memory import Belief, Claim, Explanation, Hit, Invalid, ObserveReport, Traversal, View
 from crdt_memory._internal.graph import Disputes, Graph, disputes_of, graph_around
 
-from .access import Reader, Writer
+from .access import Bearer, Reader, Writer
 from .bodies import (
+    HowMany,
     IdInPath,
     Layer,
     Name,
     NewClaim,
     NewExperience,
+    NewMessages,
     NewNote,
     Predicate,
     Statement,
@@ -25,7 +27,7 @@ from .tokens import Role
 
 router = APIRouter(prefix="/v1", tags=["memory"])
 
-HowMany = Annotated[int, Query(ge=1, le=1000)]
+Budget = Annotated[int | None, Query(ge=1, le=10**7)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,7 @@ class Identity:
     role: Role
     space: str
     user: str | None
+    tenant: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +50,10 @@ class Recalled:
 
 
 @router.get("/whoami")
-def whoami(caller: Reader) -> Identity:
+def whoami(caller: Bearer) -> Identity:
     """Say what this token is bound to."""
-    return Identity(caller.memory.name, caller.token.role, caller.token.space, caller.token.user)
+    token = caller.token
+    return Identity(caller.memory.name, token.role, token.space, token.user, token.tenant)
 
 
 @router.post("/claims", status_code=201)
@@ -79,6 +83,13 @@ def remember(caller: Writer, note: NewNote) -> Claim:
     """Keep a note."""
     options = _options(caller.view, note)
     return caller.view.remember(options.pop("text"), **options)
+
+
+@router.post("/messages", status_code=201)
+def observe(request: Request, caller: Writer, chat: NewMessages) -> ObserveReport:
+    """Keep a conversation's turns and, if the server has an extractor, what it finds in them."""
+    extractor = request.app.state.extractor
+    return caller.view.observe(chat.messages, extractor=extractor, thread=chat.thread)
 
 
 @router.get("/beliefs")
@@ -120,7 +131,7 @@ def recall(
     caller: Reader,
     query: str = "",
     k: HowMany = 10,
-    budget: Annotated[int | None, Query(ge=1, le=10**7)] = None,
+    budget: Budget = None,
     layer: Layer | None = None,
     about: Name | None = None,
     thread: Name | None = None,
@@ -138,6 +149,13 @@ def recall(
         at=at,
         min_relevance=min_relevance,
     )
+    return Recalled(found.hits, found.render())
+
+
+@router.get("/context")
+def context(caller: Reader, query: str = "", budget: Budget = None) -> Recalled:
+    """What to put in the prompt before answering, in `budget` tokens."""
+    found = caller.view.context(query, budget=budget)
     return Recalled(found.hits, found.render())
 
 
@@ -165,6 +183,18 @@ def graph(
 ) -> Graph:
     """At most `limit` subjects near one subject, or else near those most recently written."""
     return graph_around(caller.view, around, depth=depth, limit=limit)
+
+
+@router.get("/traverse")
+def traverse(
+    caller: Reader,
+    subject: Subject,
+    predicate: Annotated[list[Name] | None, Query(description="Repeat for more.")] = None,
+    direction: Literal["out", "in", "both"] = "out",
+    depth: Annotated[int, Query(ge=0, le=64)] = 3,
+) -> Traversal:
+    """Every path of believed relations from a subject, each with its confidence."""
+    return caller.view.traverse(subject, predicate=predicate, direction=direction, depth=depth)
 
 
 @router.get("/disputes")

@@ -1,4 +1,4 @@
-"""Health, peers and Prometheus metrics. Each tells a token only of its own space."""
+"""Health, peers, members and metrics. Only an operator's token learns of other spaces."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -9,11 +9,11 @@ from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crdt_memory import CrdtMemoryError, StorageError
+from crdt_memory import CrdtMemoryError, Member, StorageError
 from crdt_memory._internal.policy import spaces_read
 from crdt_memory._internal.replicas import check_readable, entries_held
 
-from .access import Caller, Monitor
+from .access import Caller, Monitor, Operator
 from .errors import JSON_REFUSALS
 from .guarding import alerts
 from .tokens import Token
@@ -102,6 +102,12 @@ def peers(caller: Monitor) -> list[Peer]:
     return found
 
 
+@router.get("/v1/members")
+def members(caller: Operator) -> list[Member]:
+    """Every agent that was granted a place in the fleet."""
+    return list(caller.memory.fleet.members())
+
+
 @router.get("/metrics", response_class=PlainTextResponse, responses=JSON_REFUSALS)
 def metrics(request: Request, caller: Monitor) -> str:
     """The token's space in Prometheus's text format. Alerts are counted only for an admin."""
@@ -130,7 +136,7 @@ def _families(caller: Caller, traffic: Traffic) -> Iterator[tuple[str, str, _Sam
     yield "peer_ahead_entries", "Entries that the peer held and this replica lacked.", ahead
     yield "peer_last_heard_timestamp_seconds", "When the peer was last heard.", heard
 
-    if caller.token.role == "admin":
+    if caller.token.may_review():
         yield "open_alerts", "Alerts that nobody has dismissed.", [({}, len(alerts(caller)))]
 
     requests: _Samples = [

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from crdt_memory._web.tokens import Tokens
 from tests.web.helper import ORDER
 
@@ -14,11 +16,12 @@ CHECKS = (
 )
 
 
-def test_schemathesis_finds_nothing(server, founder, tmp_path):
+@pytest.mark.parametrize("role", ["operator"] + ["admin", "backend"] * bool(EXAMPLES))
+def test_schemathesis_finds_nothing(server, founder, tmp_path, role):
     founder.believe("acme", "plan", "pro")
     founder.believe("acme", "plan", "free", origin="tool:crm")
     founder.view(user="mallory").remember(ORDER)
-    secret, _ = Tokens(founder).create("schemathesis", role="admin")
+    secret, _ = Tokens(founder).create("schemathesis", role=role)
     phases = "examples,coverage,fuzzing,stateful" if EXAMPLES else "fuzzing"
     command = [
         *(sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"),

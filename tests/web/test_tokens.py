@@ -28,8 +28,8 @@ def test_the_commands():
         hint: …
         [1]
         $ crdt-memory token list
-        name role space user expires
-        chat writer shared dana -
+        name role space tenant user expires
+        chat writer shared - dana -
         $ crdt-memory token revoke chat
         Revoked the token chat: writer of shared, for the user dana.
         $ crdt-memory token revoke chat
