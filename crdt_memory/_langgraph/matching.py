@@ -42,7 +42,7 @@ def checked_filter(given: object) -> Mapping[str, Any]:
 
 def passes(value: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
     """Whether each field that the filter names is as it asks. A missing field is None."""
-    return all(_fits(value.get(field), test) for field, test in wanted.items())
+    return all(_fits(_at(value, field), test) for field, test in wanted.items())
 
 
 def meets(namespace: Namespace, condition: MatchCondition) -> bool:
@@ -51,6 +51,15 @@ def meets(namespace: Namespace, condition: MatchCondition) -> bool:
     return size <= len(namespace) and all(
         wanted in ("*", label) for wanted, label in zip(condition.path, labels, strict=True)
     )
+
+
+def _at(value: Any, field: str) -> Any:
+    """The value under that very key, or else at the path that its dots spell."""
+    if field in value:
+        return value[field]
+    for key in field.split("."):
+        value = value.get(key) if type(value) is dict else None
+    return value
 
 
 def _fits(value: Any, test: Any) -> bool:

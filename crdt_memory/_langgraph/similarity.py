@@ -5,7 +5,7 @@ Items come from peers too, so they are embedded when first searched, and not whe
 
 import threading
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
@@ -18,10 +18,16 @@ from langgraph.store.base import IndexConfig, ensure_embeddings, get_text_at_pat
 from crdt_memory._errors import Invalid
 from crdt_memory._live.loops import in_thread
 from crdt_memory._store import arguments
+from crdt_memory._store.text import split
 
 from .items import WHOLE_VALUE, Namespace, Version
 
 _Vector = Sequence[float]
+
+# Within what OpenAI's embeddings take. It counts tokens, and no token is less than a byte.
+_TEXT_BYTES_MAX = 8000
+_CALL_TEXTS_MAX = 2048
+_CALL_BYTES_MAX = 290_000
 
 
 @dataclass(slots=True)
@@ -52,7 +58,8 @@ class Similarity:
                 "The index names no embedder.\n"
                 "hint: pass {'embed': ...}, or leave the index out to search by recall."
             )
-        self.fields = arguments.several("index's fields", index.get("fields") or [WHOLE_VALUE])
+        fields = index.get("fields") or index.get("text_fields")  # As the SQL stores name them.
+        self.fields = arguments.several("index's fields", fields or [WHOLE_VALUE])
         self._embeddings = ensure_embeddings(index["embed"])
         self._lock = threading.Lock()
         self._kept: dict[Namespace, dict[str, _Embedded]] = {}
@@ -69,16 +76,17 @@ class Similarity:
     def score(self, question: Question) -> None:
         """Give each indexed item its best cosine with the query."""
         plan = self._plan(question)
-        texts = list(plan.lacking.values())
-        self._keep(plan, self._embeddings.embed_documents(texts) if texts else [])
-        question.scores = _cosines(plan, self._embeddings.embed_query(question.query))
+        for call in _calls(plan.lacking):
+            self._keep(plan, call, self._embeddings.embed_documents(list(call.values())))
+        query = self._embeddings.embed_query(_pieces(question.query)[0])
+        question.scores = _cosines(plan, query)
 
     async def ascore(self, question: Question) -> None:
         plan = await in_thread(partial(self._plan, question))
-        texts = list(plan.lacking.values())
-        vectors = await self._embeddings.aembed_documents(texts) if texts else []
-        await in_thread(partial(self._keep, plan, vectors))
-        query = await self._embeddings.aembed_query(question.query)
+        for call in _calls(plan.lacking):
+            vectors = await self._embeddings.aembed_documents(list(call.values()))
+            await in_thread(partial(self._keep, plan, call, vectors))
+        query = await self._embeddings.aembed_query(_pieces(question.query)[0])
         question.scores = await in_thread(partial(_cosines, plan, query))
 
     def _plan(self, question: Question) -> _Plan:
@@ -86,28 +94,52 @@ class Similarity:
         for item in question.items:
             with self._lock:
                 embedded = self._kept.get(item.namespace, {}).get(item.key)
-            if embedded is None or embedded.put != item.op.id:
-                earlier = embedded.vectors if embedded else {}
-                paths = self.fields if item.fields is None else item.fields
-                found = (text for path in paths for text in get_text_at_path(item.value, path))
-                texts = {sha256(text.encode()).digest(): text for text in found}
+                earlier = dict(embedded.vectors) if embedded else {}
+            if embedded is None or embedded.put != item.op.id or None in earlier.values():
+                texts = {sha256(text.encode()).digest(): text for text in self._texts(item)}
                 embedded = _Embedded(item.op.id, {name: earlier.get(name) for name in texts})
-                plan.lacking.update((name, texts[name]) for name in texts if name not in earlier)
+                plan.lacking.update((n, texts[n]) for n in texts if earlier.get(n) is None)
+                with self._lock:
+                    self._kept.setdefault(item.namespace, {})[item.key] = embedded
             plan.embedded[item] = embedded
         return plan
 
-    def _keep(self, plan: _Plan, vectors: Sequence[_Vector]) -> None:
-        if len(vectors) != len(plan.lacking):
+    def _texts(self, item: Version) -> Iterator[str]:
+        for path in self.fields if item.fields is None else item.fields:
+            for text in get_text_at_path(item.value, path):
+                yield from filter(str.strip, _pieces(text))
+
+    def _keep(self, plan: _Plan, call: dict[bytes, str], vectors: Sequence[_Vector]) -> None:
+        """After each call, so that a search that meets a rate limit need not start again."""
+        if len(vectors) != len(call):
             raise Invalid(
-                f"The index's embedder gave {len(vectors)} vectors for {len(plan.lacking)} texts.\n"
+                f"The index's embedder gave {len(vectors)} vectors for {len(call)} texts.\n"
                 "hint: it must return one vector for each text."
             )
-        made = dict(zip(plan.lacking, map(_unit, vectors), strict=True))
+        made = dict(zip(call, map(_unit, vectors), strict=True))
         with self._lock:
-            for item, embedded in plan.embedded.items():
-                held = embedded.vectors
-                held.update({name: made[name] for name in held if held[name] is None})
-                self._kept.setdefault(item.namespace, {})[item.key] = embedded
+            for _, held in plan.embedded.values():
+                held.update({name: made[name] for name in held if name in made})
+
+
+def _pieces(text: str) -> list[str]:
+    if len(text.encode()) <= _TEXT_BYTES_MAX:
+        return [text]
+    return split(text, _TEXT_BYTES_MAX if text.isascii() else _TEXT_BYTES_MAX // 4)
+
+
+def _calls(texts: dict[bytes, str]) -> Iterator[dict[bytes, str]]:
+    call: dict[bytes, str] = {}
+    room = _CALL_BYTES_MAX
+    for name, text in texts.items():
+        size = len(text.encode())
+        if size > room or len(call) == _CALL_TEXTS_MAX:
+            yield call
+            call, room = {}, _CALL_BYTES_MAX
+        call[name] = text
+        room -= size
+    if call:
+        yield call
 
 
 def _cosines(plan: _Plan, query: _Vector) -> dict[Version, float]:
