@@ -105,6 +105,7 @@ def test_a_tied_majority_gets_its_share_of_the_credit():
 
 
 PRINTS = {
+    "two_frameworks.py": ["with a vegetarian meal", "flying to Lisbon", "femi: Booked.\n"],
     "with_trio.py": ["intake hears billing: acme plan = free", "disputed"],
     "with_asyncio.py": ["For dana's prompt", "from user:dana)\n\nFor femi's prompt"],
     "support_desk.py": ["at no cost", "costs 79", "larkspur: answered\ntinderbox: answered"],
