@@ -30,12 +30,13 @@ class OutputLimits:
 
 
 WHOLE = OutputLimits(25, sys.maxsize)
+BRIEF = OutputLimits(3, 300)
 LIMIT_STEPS = (
     WHOLE,
     OutputLimits(25, 2000),
     OutputLimits(25, 300),
     OutputLimits(8, 300),
-    OutputLimits(3, 300),
+    BRIEF,
     OutputLimits(1, 300),
 )
 """From the largest down. Texts give way before lists do, since `explain` has any of them whole."""

@@ -8,25 +8,44 @@ from typing import Literal
 from pydantic import Field
 
 from crdt_memory import Belief, Claim, Evidence, Invalid, NotFound, Span, View
+from crdt_memory._internal.similar import similar_to
 
+from .items import Held, Item
 from .output_limits import TOKENS_MAX, WHOLE, OutputLimits
-from .results import Beliefs, Boards, Explained, Held, Item, Memories, Resumed, Stretch
-from .tool import Names, Tool
+from .results import Beliefs, Boards, Explained, Memories, Resumed, Stretch
+from .tool import Tool
 from .tool_context import ToolContext
 
 Layer = Literal["working", "episodic", "semantic", "procedural"]
 
 
+class Context(Tool):
+    """Call this first, for each new request. It gives what you should know before you answer: the
+    user's standing instructions and preferences, rules to keep, open disputes, lessons from similar
+    requests, and the relevant memories of all agents."""
+
+    tool_name = "context"
+
+    query: str
+    """The request, in the user's words."""
+    budget: int = Field(2000, ge=50, le=TOKENS_MAX)
+    """Roughly the most tokens to return."""
+
+    def run(self, context: ToolContext) -> Memories:
+        hits = context.view.context(self.query, budget=self.budget)
+        return Memories.fitted(partial(Memories.of, context.view, hits))
+
+
 class Recall(Tool):
-    """Search the memory that you share with other agents, best match first. Use it before you
-    answer or act on anything that may have come up before. Each result has an id, an origin, and
-    markers such as disputed or unverified."""
+    """Search the memory that you share with other agents, best match first. Use it for anything
+    that may have come up before. Each result has an id, an origin, a date, a relevance from 0 to
+    1, and markers such as disputed or unverified."""
 
     tool_name = "recall"
 
     query: str = ""
     """Keywords or a question. Leave it out for the latest memories."""
-    about: Names | None = None
+    about: list[str] | None = None
     """Only memories about these subjects."""
     layer: Layer | None = None
     """Only the task at hand, events, facts, or how-tos."""
@@ -49,7 +68,7 @@ class Recall(Tool):
             at=self.at,
             min_relevance=self.min_relevance,
         )
-        return Memories(memories=[Item.of_hit(hit) for hit in hits])
+        return Memories.fitted(partial(Memories.of, context.view, hits))
 
 
 class Get(Tool):
@@ -66,7 +85,12 @@ class Get(Tool):
     """What was true at this time, in ISO 8601. Needs a predicate."""
 
     def run(self, context: ToolContext) -> Beliefs:
-        view = context.view
+        found = self._found(context.view)
+        if not found.beliefs:
+            found.near_subjects = similar_to(context.view, [self.subject]).subjects
+        return found
+
+    def _found(self, view: View) -> Beliefs:
         if self.predicate is not None:
             if belief := view.get(self.subject, self.predicate, at=self.at):
                 return Beliefs.fitted(partial(_beliefs, [belief], []))
@@ -139,13 +163,7 @@ class Resume(Tool):
         handoff = context.view.resume(self.token)
         # The constraints include any that the budget left out of the context.
         hits = list({hit.ref: hit for hit in (*handoff.constraints, *handoff.context)}.values())
-        return Resumed.fitted(
-            lambda limits: Resumed(
-                sender=handoff.sender,
-                memories=[Item.of_hit(hit, limits) for hit in hits[: limits.names]],
-                omitted=len(hits[limits.names :]),
-            )
-        )
+        return Resumed.fitted(partial(Resumed.of, context.view, hits, sender=handoff.sender))
 
 
 def _beliefs(shown: list[Belief], others: list[str], limits: OutputLimits) -> Beliefs:

@@ -6,27 +6,40 @@ into a write that means something else. Here they are errors.
 
 from abc import abstractmethod
 from difflib import get_close_matches
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self, get_type_hints
 
 import mcp_types
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import ErrorDetails, core_schema
 
 from crdt_memory import Invalid
 
+from .arguments import read_arguments
 from .results import Result
 from .tool_context import ToolContext
 
 _HOSTS_OWN = frozenset({"user", "user_id", "space", "tenant", "role"})
 _PROBLEMS_SHOWN = 5
 
-Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-"""A list of strings. One string is a list of one."""
+JsonValue = Annotated[
+    Any,  # Some clients refuse an argument that has no type.
+    WithJsonSchema(
+        {
+            "anyOf": [
+                *({"type": kind} for kind in ("string", "number", "boolean", "object")),
+                {"type": "array", "items": {}},
+            ]
+        }
+    ),
+]
 
 
 class Tool(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     tool_name: ClassVar[str]
     writes: ClassVar[bool] = False
@@ -38,13 +51,7 @@ class Tool(BaseModel):
 
     @classmethod
     def parse(cls, arguments: dict[str, Any]) -> Self:
-        """Check a call's arguments. Models write null for an optional one that they do not use."""
-        optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
-        given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
-        for name, value in given.items():  # In JSON Schema, 5.0 is an integer.
-            field = cls.model_fields.get(name)
-            if field and field.annotation is int and type(value) is float and value.is_integer():
-                given[name] = int(value)
+        given = read_arguments(arguments, _schema(cls))
         try:
             return cls.model_validate(given)
         except ValidationError as error:
@@ -92,8 +99,10 @@ class _Plain(GenerateJsonSchema):
         return {key: value for key, value in full.items() if key not in ("title", "description")}
 
 
+@cache
 def _schema(model: type[BaseModel]) -> dict[str, Any]:
     schema = model.model_json_schema(schema_generator=_Plain)
+    schema.pop("additionalProperties", None)  # google-genai raises on `false`. `parse` enforces it.
     for field in schema["properties"].values():
         if "description" in field:
             field["description"] = " ".join(field["description"].split())

@@ -1,15 +1,19 @@
 """The tools that write. Their docstrings are written for the model."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field
 
-from crdt_memory import Belief, Claim, Invalid, View
+from crdt_memory import Belief, Claim, Invalid, NotFound, View
+from crdt_memory._internal.similar import Similar, similar_to
 
+from .items import Held, Item, short
+from .output_limits import BRIEF
 from .reading import Layer
-from .results import Held, Retracted, Stored, Token, short
-from .tool import Names, Tool
+from .results import Retracted, Stored, Token
+from .tool import JsonValue, Tool
 from .tool_context import ToolContext
 
 # `confirmed` is left out: a model may cast doubt on a statement, and not vouch for it.
@@ -19,17 +23,6 @@ Origin = Annotated[
     Field(
         description="Set it if this comes from outside content: a URL, web:HOST, doc:NAME or "
         "email:SENDER. It is then marked unverified."
-    ),
-]
-JsonValue = Annotated[
-    Any,  # Some clients refuse an argument that has no type.
-    WithJsonSchema(
-        {
-            "anyOf": [
-                *({"type": kind} for kind in ("string", "number", "boolean", "object")),
-                {"type": "array", "items": {}},
-            ]
-        }
     ),
 ]
 
@@ -44,12 +37,12 @@ class _Statement(Tool):
     origin: Origin = None
     evidence: str | None = None
     """A quote or link that supports it."""
-    because: Names = Field([])
+    because: list[str] = Field([])
     """Ids of the memories that you derived it from."""
     markers: list[Marker] = Field([])
     """Use constraint for a rule that must be kept, the others for doubt."""
-    ttl: float | None = Field(None, gt=0)
-    """Seconds until it expires."""
+    ttl: float | None = Field(None, ge=0)
+    """Seconds until it expires. Leave it out to keep it."""
 
     def options(self, context: ToolContext, predicate: str | None = None) -> dict[str, Any]:
         return {
@@ -58,19 +51,20 @@ class _Statement(Tool):
             "evidence": self.evidence,
             "because": context.premises(self.because),
             "markers": self.markers,
-            "ttl": self.ttl,
+            "ttl": self.ttl or None,
         }
 
 
 class Remember(_Statement):
     """Keep a note in free text, for later conversations and for other agents: an event, a
     preference, a decision, a how-to. Make it understandable by itself. For one attribute of a
-    named thing, believe is better, since it notices conflicts."""
+    named thing, believe is better, since it notices conflicts. Returns similar notes that exist:
+    retract any that this one outdates."""
 
     tool_name = "remember"
 
     text: str
-    about: Names = Field([])
+    about: list[str] = Field([])
     """The subjects that it concerns."""
     key: str | None = None
     """A name for the note. It replaces the last note with this key."""
@@ -78,10 +72,11 @@ class Remember(_Statement):
     """The task at hand (expires in an hour), an event, a lasting fact, or a how-to."""
 
     def run(self, context: ToolContext) -> Stored:
+        near = similar_to(context.view, self.about, text=self.text)
         note = context.view.remember(
             self.text, about=self.about, key=self.key, layer=self.layer, **self.options(context)
         )
-        return _stored(context.view, note)
+        return _stored(context.view, note, near)
 
 
 class _Claim(_Statement):
@@ -94,10 +89,14 @@ class _Claim(_Statement):
     valid_to: str | None = None
     """When it stops being true."""
 
-    def store(self, context: ToolContext, verb: Callable[..., Claim], value: Any) -> Stored:
+    def store(
+        self, context: ToolContext, verb: Callable[..., Claim], value: Any, *others: str
+    ) -> Stored:
         period = {"valid_from": self.valid_from, "valid_to": self.valid_to}
         options = self.options(context, self.predicate)
-        return _stored(context.view, verb(self.subject, self.predicate, value, **options, **period))
+        near = similar_to(context.view, [self.subject, *others], predicates=[self.predicate])
+        claim = verb(self.subject, self.predicate, value, **options, **period)
+        return _stored(context.view, claim, near)
 
 
 class Believe(_Claim):
@@ -131,7 +130,7 @@ class Revise(_Claim):
 
 class Relate(_Claim):
     """Link two subjects, such as dana, works_on, "apollo". Links add up: unlike believe, a second
-    one does not replace the first. Recall follows them."""
+    one does not replace the first. Recall and traverse follow them."""
 
     tool_name = "relate"
 
@@ -139,7 +138,7 @@ class Relate(_Claim):
     """The subject that it links to."""
 
     def run(self, context: ToolContext) -> Stored:
-        return self.store(context, context.view.relate, self.other)
+        return self.store(context, context.view.relate, self.other, self.other)
 
 
 class Retract(Tool):
@@ -195,7 +194,7 @@ class Handoff(Tool):
 
     to: str
     """The agent's name: "billing" for the origin agent:billing."""
-    about: Names
+    about: list[str]
     """The subjects, or questions, that it needs."""
     note: str | None = None
     """What was done and what is left to do."""
@@ -204,14 +203,21 @@ class Handoff(Tool):
         return Token(token=context.view.handoff(self.to, about=self.about, note=self.note))
 
 
-def _stored(view: View, claim: Claim) -> Stored:
-    belief = _belief_on(view, claim)
+def _stored(view: View, claim: Claim, near: Similar) -> Stored:
+    belief, similar = _belief_on(view, claim), []
+    for hit in near.hits:
+        with suppress(NotFound):  # It may have been erased just now.
+            if (earlier := view.claim(hit.id)).id not in (claim.id, *claim.replaced):
+                similar.append(Item.of_claim(earlier, BRIEF))
     return Stored.fitted(
         lambda limits: Stored(
             id=short(claim.id),
             markers=list(claim.markers),
             replaced=len(claim.replaced),
             belief=Held.of(belief, limits) if belief else None,
+            similar=similar,
+            near_subjects=near.subjects,
+            near_predicates=near.predicates,
         )
     )
 

@@ -15,7 +15,9 @@ from crdt_memory._mcp.server import build_server
 from crdt_memory._mcp.tool_context import ToolContext
 
 READING = {"recall", "get", "explain", "read_board", "resume"}
+READING |= {"context", "traverse", "check_action"}
 WRITING = {"remember", "believe", "revise", "relate", "retract", "edit_board", "handoff"}
+WRITING |= {"lease", "learn"}
 
 
 def command(path, *flags):

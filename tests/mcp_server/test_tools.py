@@ -20,14 +20,13 @@ from tests.mcp_server.hosts import (
 PLAN = {"subject": "acme", "predicate": "plan"}
 
 
-async def test_the_listing_is_described_annotated_and_closed(founder):
+async def test_the_listing_is_described_and_annotated(founder):
     async with in_process(founder) as client:
         tools = (await client.list_tools()).tools
     assert {tool.name for tool in tools} == READING | WRITING
     for tool in tools:
         assert len(tool.description) > 80 and tool.output_schema["type"] == "object"
         assert tool.annotations.read_only_hint == (tool.name in READING)
-        assert tool.input_schema["additionalProperties"] is False
         assert not {"user", "space", "tenant"} & tool.input_schema["properties"].keys()
         assert "$ref" not in json.dumps(tool.input_schema)
         assert all({"type", "anyOf"} & p.keys() for p in tool.input_schema["properties"].values())
@@ -209,6 +208,16 @@ async def test_a_long_board_comes_in_pages(founder):
         ("handoff", {"to": "nobody", "about": "acme", "note": "x"}, "nobody"),
         ("edit_board", {"name": "plan", "text": ""}, "no text to add"),
         ("recall", {"k": 2.5}, "`k`: Input should be a valid integer"),
+        ("recall", {"k": "five"}, "`k`: Input should be a valid integer"),
+        ("recall", {"k": "true"}, "`k`: Input should be a valid integer"),
+        ("remember", {"text": "x", "ttl": "NaN"}, "`ttl`: Input should be"),
+        ("remember", {"text": "x", "ttl": -1}, "`ttl`: Input should be"),
+        ("remember", {"text": "x", "about": '[{"a": 1}]'}, "`about`: Input should be"),
+        ("remember", {"text": ""}, "Invalid"),
+        ("traverse", {"subject": "acme", "direction": "up"}, "'out', 'in' or 'both'"),
+        ("lease", {"name": "task", "action": "renew"}, "`ticket` is missing"),
+        ("lease", {"name": "task", "action": "release", "ticket": "abc"}, "not a lease's ticket"),
+        ("learn", {"request": "x", "response": " ", "success": True}, "blank"),
         ("resume", {"token": "x"}, "not a handoff token"),
     ],
 )

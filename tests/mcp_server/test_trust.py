@@ -18,7 +18,7 @@ WRITES = {
 async def test_no_write_can_name_a_trusted_origin_or_a_user(founder, view):
     founder.fleet.trust("web:docs.example.org", "trusted")
     founder.fleet.trust("doc:*", "trusted")
-    origins = ["tool:crm", " source:almanac", "agent:founder", "user:erin", "", "web:", "crm"]
+    origins = ["tool:crm", " source:almanac", "agent:founder", "user:erin", " ", "web:", "crm"]
     origins += ["web:docs.example.org", "HTTPS://Docs.Example.org./a", "doc:handbook"]
     before = founder.version()
     async with in_process(founder, **view) as client:
