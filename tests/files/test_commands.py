@@ -85,3 +85,24 @@ def test_every_keeps_a_source_current_through_a_bad_snapshot(founder, tmp_path):
             process.send_signal(signal.SIGINT)
             _, remarks = process.communicate()
     assert process.returncode == 0, remarks
+
+
+def test_every_follows_a_folder_and_names_a_file_that_goes_bad(founder, tmp_path):
+    def publish(name, content):
+        (tmp_path / "next").write_bytes(content)
+        (tmp_path / "next").replace(tmp_path / "kb" / name)
+
+    (tmp_path / "kb").mkdir()
+    publish("acme.md", b"---\nplan: pro\n---\n")
+    options = ["--reconcile", "--every", "0.05s", "--dir", founder.path]
+    command = [sys.executable, "-m", "crdt_memory", "import", tmp_path / "kb", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            publish("acme.md", b"---\nplan: free\n---\n")
+            process.stdout.readline()
+            assert founder.get("acme", "plan").value == "free"
+            publish("scan.md", b"%PDF-1.7")
+            assert b"kb/scan.md: it is a PDF" in process.stderr.readline()
+        finally:
+            process.terminate()
