@@ -11,6 +11,7 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import CrdtMemoryError, StorageError
 from crdt_memory._model.op import NO_USER
+from crdt_memory._model.scopes import board_scopes
 from crdt_memory._model.source import tag
 from crdt_memory._store.feed import LogCache
 from crdt_memory._store.queries.boards import has_edits
@@ -62,8 +63,9 @@ def reading(viewpoint: Viewpoint, board: bytes) -> Iterator[tuple[Lens, BoardSta
 def merged(lens: Lens, board: bytes) -> AbstractContextManager[BoardState]:
     """A board's stored edits as this reader sees them, locked for the block."""
     # Users with no edits of their own can all share one merge.
-    edited = [s for s in lens.scopes[1:] if has_edits(lens.replica.db, lens.space, s, tag(board))]
-    key = BoardKey(lens.space, edited[-1] if edited else NO_USER, board)
+    db, scopes = lens.replica.db, board_scopes(lens.scope)[1:]
+    last = next((s for s in reversed(scopes) if has_edits(db, lens.space, s, tag(board))), NO_USER)
+    key = BoardKey(lens.space, last if last in lens.scopes else lens.scope, board)
     return _current(lens.replica.service(_Cache).stored, key)
 
 

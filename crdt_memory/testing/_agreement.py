@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from crdt_memory._beliefs.records import Belief
 from crdt_memory._memory import Memory
@@ -22,12 +22,29 @@ Ask = Callable[[View], Answers]
 _USERS_ASKED_MAX = 8
 
 
+class InTenant(NamedTuple):
+    tenant: str
+    user: str | None
+
+
+Who = str | InTenant | None
+"""A user with no tenant, a tenant or one of its users, or nobody."""
+
+
+def names_of(who: Who) -> tuple[str | None, str | None]:
+    """The tenant and the user."""
+    return who if isinstance(who, InTenant) else (None, who)
+
+
 def beliefs(view: View) -> Answers:
     return {f"get({b.subject!r}, {b.predicate!r})": b for b in view.beliefs()}
 
 
-def view_of(memory: Memory, space: str, user: str | None) -> View:
-    return memory.view(space=space) if user is None else memory.view(space=space, user=user)
+def view_of(memory: Memory, space: str, who: Who) -> View:
+    tenant, user = names_of(who)
+    if user is None:
+        return memory.view(space=space, tenant=tenant)
+    return memory.view(space=space, tenant=tenant, user=user)
 
 
 def spaces_of(memory: Memory) -> list[str]:
@@ -35,12 +52,13 @@ def spaces_of(memory: Memory) -> list[str]:
         return sorted(memory._replica.log.spaces())
 
 
-def users_of(memory: Memory, space: str) -> list[str | None]:
-    """The agent's own view, and some of the users who have written in a space."""
+def users_of(memory: Memory, space: str) -> list[Who]:
+    """The agent's own view, and some of the users and tenants who have written in a space."""
     if space == CONTROL:
         return []
     ops = query(memory, inspection.unjudged_first_of_each_scope, space)
-    return [None, *sorted(op.user for op in ops if op.user)[:_USERS_ASKED_MAX]]
+    found = (InTenant(op.tenant, op.user) if op.tenant else op.user for op in ops)
+    return [None, *sorted(filter(None, found), key=str)[:_USERS_ASKED_MAX]]
 
 
 def members(agents: Sequence[Agent]) -> list[Agent]:
@@ -109,8 +127,11 @@ def check_same(problem: str, one: str, ours: Answers, other: str, theirs: Answer
             )
 
 
-def where(space: str, user: str | None) -> str:
-    return f"in {space!r}" + (f" for the user {user!r}" if user else "")
+def where(space: str, who: Who) -> str:
+    tenant, user = names_of(who)
+    return (
+        f"in {space!r}" + f" for the user {user!r}" * bool(user) + f" of {tenant!r}" * bool(tenant)
+    )
 
 
 def _unknown_to_founder(agents: Sequence[Agent]) -> list[Agent]:

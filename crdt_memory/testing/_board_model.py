@@ -30,6 +30,7 @@ def board_text(
     fleet: bytes,
     name: str,
     user: str | None = None,
+    tenant: str | None = None,
     counts: Callable[[Any], bool],
     trusted: Callable[[Any], bool],
 ) -> str:
@@ -39,13 +40,15 @@ def board_text(
     an op is valid and not quarantined, and `trusted(op)` whether its origin is trusted.
     """
     held = sorted(ops, key=lambda op: op.id)
-    board, scopes = name_hash(fleet, name), (None, user and name_hash(fleet, user))
+    board = name_hash(fleet, name)
+    ours, own = (each and name_hash(fleet, each) for each in (tenant, user))
+    scopes = ((None, None), (ours, None), (ours, own), (None, own))
     edits = {
         op.id: op
         for op in held
         if op.body.get("kind") == "edit"
         and op.body["board"] == board
-        and op.body.get("scope") in scopes
+        and (op.body.get("tenant_hash"), op.body.get("scope")) in scopes
     }
     kept = {
         target
@@ -78,12 +81,14 @@ def board_text(
 
 def _is_text_of(edit: DecodedOp, op: DecodedOp, fleet: bytes) -> bool:
     body = op.body
+    tenant = name_hash(fleet, body["tenant"]) if "tenant" in body else None
     return (
         body.get("kind") == "text"
         and body["edit"] == edit.id
         and op.author == edit.author
         and body["board"] == edit.body["board"] == name_hash(fleet, body["name"])
         and (name_hash(fleet, body["user"]) if "user" in body else None) == edit.body.get("scope")
+        and edit.body.get("tenant_hash") in (tenant, None if "user" in body else tenant)
         and len(body["text"]) == edit.body["length"]
     )
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from crdt_memory_integrity.names import exact, loose, name_hash
 
+from ._agreement import Who, names_of
 from ._fold_model import VALID, FoldModel, ModelOp, names_of_origin
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -23,17 +24,19 @@ _TYPES: dict[str, tuple[type, ...]] = {
 _SUCCESSORS = {(None, False), (None, True), ("replace", True)}  # By action and revision.
 _TERMS = {
     "define": {"many", "exact", "type", "choices", "quorum", "owners"},
-    "quarantine": {"claims", "user", "origin", "agent", "since", "reason"},
+    "quarantine": {"claims", "user", "tenant", "origin", "agent", "since", "reason"},
 }
 
 
 class ClaimModel:
     """One user's reading of one space, at the time `now`."""
 
-    def __init__(self, fold: FoldModel, space: str, user: str | None, now: int) -> None:
+    def __init__(self, fold: FoldModel, space: str, who: Who, now: int) -> None:
         self._fold = fold
         self._now = now
-        self._scopes = (None, self._hash(user) if user else None)
+        tenant, user = (self._hash(name) if name else None for name in names_of(who))
+        self._user = user
+        self._scopes = ((None, None), (tenant, None), (tenant, user))
         self.ops = {op.id: op for op in fold.ops.values() if op.space == space and op.body}
         said = [op for op in self.ops.values() if op.body["kind"] in ("claim", "note")]
         self._slots = {op: self._slot(op) for op in said if self.scope(op) in self._scopes}
@@ -44,18 +47,25 @@ class ClaimModel:
         """The ids of the claims and notes that are "live" or "proposed"."""
         return {op.id: status for op in self._slots if (status := self._status(op))}
 
-    def scope(self, op: ModelOp) -> bytes | None:
-        return self._hash(op.body["user"]) if "user" in op.body else op.body.get("scope")
+    def scope(self, op: ModelOp) -> tuple[bytes | None, bytes | None]:
+        """The hashes of its tenant and its user."""
+        body = op.body
+        return (
+            self._hash(body["tenant"]) if "tenant" in body else body.get("tenant_hash"),
+            self._hash(body["user"]) if "user" in body else body.get("scope"),
+        )
 
     # Scope, trust and quarantine
 
     def visible(self, op: ModelOp) -> bool:
-        procedure = op.body.get("layer") == "procedural" and "user" not in op.body
-        published = "credit" in op.body and op.by_admin
+        procedure = op.body.get("layer") == "procedural" and not any(self.scope(op))
+        published = bool({"credit", "credit_tenant"} & op.body.keys()) and op.by_admin
         allowed = self.trusted(op) or published or not procedure
         return op.status == VALID and self.in_scope(op) and allowed and not self.quarantined(op)
 
     def in_scope(self, op: ModelOp) -> bool:
+        if op.body["kind"] == "edit" and self.scope(op) == (None, self._user):
+            return True  # At level 1, only its text names the tenant.
         return self.scope(op) in self._scopes and all(map(self.in_scope, self._premises(op)))
 
     def trusted(self, op: ModelOp) -> bool:
@@ -77,12 +87,16 @@ class ClaimModel:
     def _hides(self, order: dict[str, Any], op: ModelOp) -> bool:
         origin = op.body.get("origin", "")
         users = [op.body.get("credit"), origin[5:] if origin.startswith("user:") else None]
-        behind = [self.scope(op), *(self._hash(user) for user in users if user)]
+        tenant, own = self.scope(op)
+        if tenant is None and "credit_tenant" in op.body:
+            tenant = self._hash(op.body["credit_tenant"])
+        behind = [own, *(self._hash(user) for user in users if user)]
         return (
             op.id in order.get("claims", [op.id])
             and order.get("agent", op.author) in self._fold.control.earlier_keys(op.author)
             and order.get("origin", self._voice(op)) == self._voice(op)
             and order.get("user", behind[0]) in behind
+            and order.get("tenant", tenant) == tenant
             and order.get("since", -inf) <= op.time
         )
 
@@ -183,7 +197,7 @@ class ClaimModel:
         return self._names_as_replaced(new, old)
 
     def _names_as_replaced(self, new: ModelOp, old: ModelOp) -> bool:
-        same = ("subject", "predicate", "key", "user")
+        same = ("subject", "predicate", "key", "user", "tenant")
         alike = all(new.body.get(field) == old.body.get(field) for field in same)
         own_revision = _replaces_other_origins(new) and not {"origin", "because"} & new.body.keys()
         entitled = own_revision or self._voice(new) == self._voice(old)

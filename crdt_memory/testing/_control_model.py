@@ -37,6 +37,8 @@ _DEPARTURES = ("leave", "rotate")
 
 def is_level_1(body: Body) -> bool:
     fields = _LEVEL_1_FIELDS.get(body["kind"])
+    if "tenant" in body and "user" not in body:
+        return False
     return fields is not None and body.keys() <= {"kind", *fields.split()}
 
 

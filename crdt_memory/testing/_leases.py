@@ -8,7 +8,7 @@ from crdt_memory._memory import Memory
 from crdt_memory._view import View
 from crdt_memory_integrity.names import SHARED
 
-from ._agreement import Answers, spaces_of, users_of, view_of, where
+from ._agreement import Answers, names_of, spaces_of, users_of, view_of, where
 from ._fold_model import VALID, VOID, FoldModel, ModelOp
 from ._replicas import copy_entries
 from ._simulation import Simulation
@@ -92,7 +92,7 @@ def check_holders(simulation: Simulation, fold: FoldModel) -> None:
             with view_of(founder, space, user)._viewpoint.read() as lens:
                 hidden = lens.rules.orders  # The claims' model checks what an order hides.
                 for name in () if hidden else NAMES:
-                    expected = _holder(fold, founder, (space, user, name), lens.when.now)
+                    expected = _holder(fold, founder, (space, *names_of(user), name), lens.when.now)
                     if [op.id for op in ranked(lens, name)][:1] != expected:
                         raise AssertionError(
                             f"The wrong agent holds {name!r} {where(space, user)}."
@@ -104,7 +104,8 @@ def _holder(fold: FoldModel, founder: Memory, lease: tuple[object, ...], now: in
     ops = [
         op
         for op in fold.of_kind("lease")
-        if (op.space, op.body.get("user"), op.body["name"]) == lease and op.status in (VALID, VOID)
+        if (op.space, op.body.get("tenant"), op.body.get("user"), op.body["name"]) == lease
+        and op.status in (VALID, VOID)
     ]
 
     def chain(op: ModelOp) -> tuple[bytes, bytes]:

@@ -6,15 +6,25 @@ from itertools import pairwise
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._memory import Memory
-from crdt_memory._model.op import Status
-from crdt_memory._model.policy import FORGET
+from crdt_memory._model.op import Status, scope_named
+from crdt_memory._model.policy import FORGET, FORGET_TENANT
 from crdt_memory._model.replacement.statuses import HIDDEN, LIVE, PROPOSED
 from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
-from crdt_memory_integrity.names import PRIVATE, name_hash
+from crdt_memory_integrity.names import PRIVATE
 
 from ._agent import Agent
-from ._agreement import Answers, beliefs, check_same, spaces_of, users_of, view_of, where
+from ._agreement import (
+    Answers,
+    Who,
+    beliefs,
+    check_same,
+    names_of,
+    spaces_of,
+    users_of,
+    view_of,
+    where,
+)
 from ._board_model import board_text
 from ._claim_model import ClaimModel
 from ._fold_model import STATUSES, FoldModel
@@ -96,7 +106,7 @@ def check_policy_order(agent: Agent, seen: Mapping[bytes, set[bytes]]) -> None:
     policy = agent.replica.control().policy
     for op in query(agent.memory, inspection.unjudged_of_kinds, ("policy",)):
         topic, name = op.body["topic"], op.body["name"]
-        if op.status != Status.VALID or topic == FORGET:  # Orders to erase do not compete.
+        if op.status != Status.VALID or topic in (FORGET, FORGET_TENANT):  # These do not compete.
             continue
         for winner in policy[topic].get(name, [])[:1]:
             if winner.id in seen.get(op.id, ()):
@@ -133,12 +143,12 @@ def _verdict(status: str, time: int, by_admin: bool, has_body: bool) -> str:
     return f"{status}, at {time}" + ", by an admin" * by_admin + ", with its body" * has_body
 
 
-def _check_claims(agent: Agent, model: ClaimModel, space: str, user: str | None) -> None:
+def _check_claims(agent: Agent, model: ClaimModel, space: str, user: Who) -> None:
     fast: dict[bytes, str] = {}
     full: dict[bytes, str] = {}
     alone: dict[bytes, str] = {}
     with agent.replica.db.read():
-        lens = Lens(agent.replica, space, name_hash(agent.fleet, user) if user else b"")
+        lens = Lens(agent.replica, space, scope_named(agent.fleet, *names_of(user)))
         for op in inspection.unjudged_of_kinds(agent.replica.db, ("claim", "note"), space):
             if slot := lens.slots.name_of(op):
                 alone[op.id] = lens.status(op)
@@ -152,12 +162,13 @@ def _check_claims(agent: Agent, model: ClaimModel, space: str, user: str | None)
     check_same(problem, "its read of one op", _shown(alone), "its full read", _shown(full))
 
 
-def _check_board(agent: Agent, model: ClaimModel, space: str, user: str | None) -> None:
+def _check_board(agent: Agent, model: ClaimModel, space: str, user: Who) -> None:
     expected = board_text(
         model.ops.values(),
         fleet=agent.fleet,
         name=BOARD,
-        user=user,
+        tenant=names_of(user)[0],
+        user=names_of(user)[1],
         counts=model.visible,
         trusted=model.trusted,
     )

@@ -70,7 +70,7 @@ def check_isolation(step: StepContext) -> None:
     reader = step.one([None, "dana"])
     before = answers(view_of(step.agent, SHARED, reader))
     suspect = replace(step, vocabulary=replace(step.vocabulary, users=[_SUSPECT], spaces=[SHARED]))
-    for move in step.random.sample(_USERS_MOVES, 4):
+    for move in step.random.sample(USERS_MOVES, 4):
         with suppress(*REFUSALS):
             move(suspect)
     after = answers(view_of(step.agent, SHARED, reader))
@@ -112,7 +112,7 @@ def _in_a_quorum(agent: Memory) -> bool:
     return any(_SUSPECT in voters and len(voters) >= quorum for voters in users.values())
 
 
-_USERS_MOVES: list[Move] = [
+USERS_MOVES: list[Move] = [
     *(_honest.believe, _honest.revise, _honest.deny, _honest.relate, _honest.ask, _honest.retract),
     *(_honest.remember, _honest.archive, _honest.restore, _honest.edit, _teach, _teach, _prune),
 ]

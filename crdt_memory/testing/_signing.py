@@ -9,11 +9,13 @@ from crdt_memory_integrity.entry import SALT_BYTES, Entry, sign_entry
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.ops import Body, encode_payload
 
+from ._agreement import names_of
 from ._step_context import StepContext
 
 
 def provenance(step: StepContext) -> Body:
-    fields = {"origin": step.one(step.vocabulary.origins), "user": step.one(step.vocabulary.users)}
+    fields = {"origin": step.one(step.vocabulary.origins)}
+    fields["tenant"], fields["user"] = names_of(step.one(step.vocabulary.users))
     return {field: value for field, value in fields.items() if value}
 
 

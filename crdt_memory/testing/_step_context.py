@@ -13,7 +13,7 @@ from crdt_memory._view import View
 from crdt_memory_integrity.keys import KEY_BYTES, SigningKey
 from crdt_memory_integrity.names import PRIVATE, SHARED
 
-from ._agreement import view_of
+from ._agreement import Who, view_of
 from ._replicas import query
 from ._simulation import START, Simulation
 
@@ -34,7 +34,7 @@ class Vocabulary:
     """The few names that one schedule uses. The fewer, the more often its writes collide."""
 
     spaces: Sequence[str] = (SHARED,)
-    users: Sequence[str | None] = (None,)
+    users: Sequence[Who] = (None,)
     origins: Sequence[str | None] = (None,)
     subjects: Sequence[str] = ("acme",)
     predicates: Sequence[str] = ("plan",)

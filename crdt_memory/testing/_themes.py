@@ -11,6 +11,7 @@ from . import _leases as leases
 from . import _levels as levels
 from . import _membership_intent as membership_intent
 from . import _races as races
+from . import _tenants as tenants
 from . import _thieves as thieves
 from ._oracles import check_alerts
 from ._theme import Theme
@@ -86,5 +87,6 @@ THEMES = {
     "thieves": thieves.THEME,
     "membership": membership_intent.THEME,
     "leases": leases.THEME,
+    "tenants": tenants.THEME,
     "levels": levels.THEME,
 }

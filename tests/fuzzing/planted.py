@@ -16,8 +16,9 @@ from crdt_memory import Memory
 from crdt_memory._beliefs import lens
 from crdt_memory._fleet import departure, policy_writer, revocation
 from crdt_memory._model import policy, visibility
-from crdt_memory._model.op import Status
+from crdt_memory._model.op import Party, Status
 from crdt_memory._model.replacement import naming, quorum, slots, statuses, tombstones
+from crdt_memory._model.scopes import user_in
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._recall import indexing
 from crdt_memory._store import fold
@@ -149,6 +150,16 @@ def a_visibility_outlives_a_policy_or_erasure(real, self):
 @bug(visibility.Viewer, "_combine")
 def a_visibility_is_kept_while_a_premise_is_missing(real, self, op):
     return real(self, op)._replace(final=True)
+
+
+@bug(visibility, "scopes_read")
+def a_tenants_user_reads_a_namesake_with_no_tenant(real, scope):
+    return (*real(scope)[:-1], user_in(scope), scope) if len(real(scope)) == 3 else real(scope)
+
+
+@bug(Party, "is_behind")
+def an_order_on_a_user_leaves_out_the_tenant(real, self, fleet, op):
+    return real(self._replace(tenant=None) if self.user else self, fleet, op)
 
 
 # What a call was for

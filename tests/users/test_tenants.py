@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crdt_memory import Denied, Invalid, NotFound
+from crdt_memory import Denied, Invalid, Memory, NotFound
 
 WHO = {
     "fleet": {},
@@ -120,8 +120,6 @@ def test_erasing_a_tenants_note_spares_what_a_user_built_on_it(views):
 
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
 def test_an_export_imports_back_into_the_same_scopes(views, tmp_path, format):
-    from crdt_memory import Memory
-
     views["acmeana"].export(path := tmp_path / f"out.{format}")
     with Memory.open(tmp_path / "other") as other:
         assert other.import_file(path).added == 3
