@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from crdt_memory import CrdtMemoryError, Invalid, Memory
+from crdt_memory import CrdtMemoryError, Denied, Invalid, Memory
 from crdt_memory._web.errors import Unauthorized, refusal
 from crdt_memory._web.server import Server
 from crdt_memory._web.tokens import Tokens
@@ -72,6 +72,11 @@ class _Endpoint:
                 "The request's token is missing, unknown here, revoked or expired.\n"
                 "hint: make one on this replica with `crdt-memory token create`, and send it as "
                 "`Authorization: Bearer TOKEN`."
+            )
+        if token.role == "backend":
+            raise Denied(
+                "A backend's token names its user in each request, and MCP has no way to.\n"
+                "hint: use it to make a token for that user, at `POST /v1/tokens`."
             )
         if request.query_params:  # Were `?user=dana` ignored, Dana's writes would be everyone's.
             raise Invalid("This URL takes no parameters.\nhint: the token sets the space and user.")

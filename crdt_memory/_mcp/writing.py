@@ -104,7 +104,7 @@ class Believe(_Claim):
     own earlier value. If others claim another, both are kept and the belief is disputed. Returns
     the belief as it now stands. If the fact itself has changed, use revise. Unless the host
     defined the predicate otherwise, case is ignored and it has one value: give several as a list.
-    """
+    If the value is another subject, use relate."""
 
     tool_name = "believe"
 

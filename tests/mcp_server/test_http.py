@@ -56,6 +56,11 @@ async def test_twenty_writes_in_flight_are_all_stored(memory, url, token, mode):
     assert {hit.text for hit in memory.view(user=mode).recall("parcel", k=50)} == written
 
 
+def test_a_backends_token_does_not_stand_for_no_user(url, token):
+    answer = post(url, token(role="backend"))
+    assert answer.status_code == 403 and "a token for that user" in answer.text
+
+
 async def test_the_token_sets_the_role_space_and_user(memory, url, token):
     memory.remember("Lunch is at noon")
     async with (
