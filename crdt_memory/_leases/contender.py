@@ -11,6 +11,7 @@ from crdt_memory._model import leases
 from crdt_memory._model.leases import Move
 from crdt_memory._model.op import Op
 from crdt_memory._model.source import lease_topic
+from crdt_memory._store import arguments
 from crdt_memory._store.queries.leases import unjudged_lease_tips
 from crdt_memory_integrity.shapes import HASH_BYTES
 
@@ -31,14 +32,16 @@ def ranked(lens: Lens, name: str) -> list[Op]:
 
 
 class Contender:
-    def __init__(self, viewpoint: Viewpoint, name: str, ttl: int, token: bytes = b"") -> None:
-        """`ttl` is in microseconds. With a `token`, it goes on where an earlier one left off."""
+    def __init__(
+        self, viewpoint: Viewpoint, name: str, ttl: arguments.Duration, token: bytes = b""
+    ) -> None:
+        """With a `token`, it goes on where an earlier one left off."""
         # Others must see a bid at once, even from a batch. Nothing that was read rests on it.
         self.viewpoint = replace(viewpoint, batch=None, exposed=False)
-        self.name = name
+        self.name = arguments.name("lease's name", name)
         self._replica = viewpoint.replica
-        self._ttl = ttl
-        self._token = token or self._replica.world.random(HASH_BYTES)
+        self._ttl = max(arguments.duration("ttl", ttl), 1)
+        self.token = token or self._replica.world.random(HASH_BYTES)
 
     def contend(self) -> Iterator[Need]:
         """Ends once this contender or another holds the lease. If abandoned, call `release`."""
@@ -100,7 +103,7 @@ class Contender:
 
     def _own(self, ops: list[Op]) -> Op | None:
         me = self._replica.key.public
-        return next((op for op in ops if leases.is_from(op, me, self._token)), None)
+        return next((op for op in ops if leases.is_from(op, me, self.token)), None)
 
     def _hold(self, ops: list[Op]) -> Op | None:
         own = self._own(ops[:1])
@@ -110,7 +113,7 @@ class Contender:
         self, writer: Writer, last: Op | None, since: int = 0, ttl: int = 0, *, held: bool = False
     ) -> None:
         """With no `ttl`, a release."""
-        body = {"kind": "lease", "name": self.name, "token": self._token, **writer.provenance()}
+        body = {"kind": "lease", "name": self.name, "token": self.token, **writer.provenance()}
         if last:
             body["replaces"] = [last.id]
         if ttl:

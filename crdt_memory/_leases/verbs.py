@@ -8,6 +8,7 @@ from crdt_memory._errors import CrdtMemoryError
 from crdt_memory._store import arguments
 from crdt_memory_sync.backoff import next_wait
 
+from .catching_up import catch_up
 from .contender import Contender, Need
 from .lease import Lease
 
@@ -25,8 +26,7 @@ class LeaseVerbs:
         Only one holds it among the processes on this replica, and the serving agents that can
         reach each other. Across a partition each side may. It blocks no write.
         """
-        name, length = arguments.name("lease's name", name), arguments.duration("ttl", ttl)
-        contender = Contender(self._viewpoint, name, max(length, 1))
+        contender = Contender(self._viewpoint, name, ttl)
         try:
             _contend(contender)
         except BaseException:
@@ -40,6 +40,7 @@ def _contend(contender: Contender) -> None:
     pause, paused = 0.0, 0.0
     for need in contender.contend():
         if need is Need.CATCH_UP:
+            catch_up(contender.viewpoint.replica, contender.viewpoint.space)
             continue
         # A simulation's time stands still during a call.
         if paused >= _UNDECIDED_SECONDS or contender.viewpoint.replica.path is None:

@@ -1,6 +1,6 @@
 """The nodes that this process runs for one replica."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol
 
@@ -8,7 +8,11 @@ from crdt_memory._errors import StorageError
 from crdt_memory._store.replica import Replica
 
 if TYPE_CHECKING:
+    from crdt_memory_sync.probes import Reach
     from crdt_memory_sync.relay.location import Location
+
+Prober = Callable[[str, "Callable[[Reach], object]"], None]
+"""Starts a probe of a space, and later calls back from another thread."""
 
 
 class RunningNode(Protocol):
@@ -26,6 +30,7 @@ class Nodes:
 
     def __init__(self, replica: Replica) -> None:
         self.running: list[RunningNode] = []
+        self.probers: list[Prober] = []
         # What this handle was told of the network, for sending its last writes.
         self.joined = False
         self.seeds: list[str] = []

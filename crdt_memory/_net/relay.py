@@ -13,6 +13,7 @@ from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 from crdt_memory_sync.invite import Invite
 from crdt_memory_sync.log import Problem
+from crdt_memory_sync.probes import Reach, RelayPass
 from crdt_memory_sync.relay.location import Location, locate
 from crdt_memory_sync.state import logger
 
@@ -83,6 +84,19 @@ class Relay:
         with suppress(CrdtMemoryError):  # A full disk must not keep a server from stopping.
             relay_store.save(self._replica, self._label, self.protocol.save())
             relay_store.ended(self._replica, self._label, self.problem)
+
+    def start_pass(self) -> RelayPass:
+        """Like `flush`, without waiting. A relay that is failing is not waited for at all."""
+        replica, label = self._replica, self._label
+        ticket = relay_store.ask(replica).get(label, 0)
+        self.wake()
+
+        def outcome() -> Reach | None:
+            if ticket and relay_store.tickets(replica, label)[1] >= ticket:
+                return Reach.ALL
+            return Reach.SOME if self._logged else None
+
+        return outcome
 
     def is_behind(self, end: LogEnd) -> bool:
         """Whether the log has changed, or a flush was asked for, since its last pass began."""

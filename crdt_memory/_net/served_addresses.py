@@ -77,6 +77,13 @@ def stopped_serving(replica: Replica, address: str, *, for_good: bool) -> None:
         replica.db.rows(change + " WHERE address = ?", address)
 
 
+def is_served(replica: Replica) -> bool:
+    """Whether some process began to serve it, and has not said that it stopped."""
+    db = replica.db
+    with db.read():
+        return bool(db.tables("local_served") and db.row("SELECT 1 FROM local_served WHERE open"))
+
+
 def remember_admins(replica: Replica, addresses: list[str]) -> None:
     """Those that a joiner was given. It has met only one of them."""
     with replica.db.write():

@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from random import Random
 
@@ -15,9 +16,10 @@ from crdt_memory_sync.addresses import WILDCARDS, join_address
 from crdt_memory_sync.backoff import next_wait
 from crdt_memory_sync.gossip import Gossip
 from crdt_memory_sync.node import Node, NodeThread
+from crdt_memory_sync.probes import Reach
 from crdt_memory_sync.relay.location import Location
 
-from . import peers, relay, served_addresses
+from . import peers, probing, relay, served_addresses
 from .log import ReplicaLog
 from .nodes import Nodes, starting
 
@@ -85,17 +87,19 @@ class ServingNode:
         self._stopped = threading.Event()
         self._nodes = replica.service(Nodes)
         with ExitStack() as undo:
-            self._thread = NodeThread(node)
-            undo.callback(self._thread.stop)
             self._relay = location and relay.Relay(replica, location)
             if self._relay:
                 undo.callback(self._relay.stop)
+                node.probes.start_relay_pass = self._relay.start_pass
+            self._thread = NodeThread(node)
+            undo.callback(self._thread.stop)
             served_addresses.began_serving(replica, address)
             undo.pop_all()
         self._watcher = threading.Thread(target=self._watch, name="crdt-memory watch", daemon=True)
         self._watcher.start()
         replica.listeners.append(self.wake)
         self._nodes.running.append(self)
+        self._nodes.probers.append(self.probe)
 
     def wake(self) -> None:
         self._node.wake()
@@ -105,12 +109,17 @@ class ServingNode:
     def record_now(self) -> None:
         self._node.wake(record=True)
 
+    def probe(self, space: str, report: Callable[[Reach], object]) -> None:
+        self._node.probes.request(space, report)
+        self._node.wake()
+
     def stop(self) -> None:
         with self._stopping:
             if self._stopped.is_set():
                 return
             self._stopped.set()
             self._replica.listeners.remove(self.wake)
+            self._nodes.probers.remove(self.probe)
             if self._relay:
                 self._relay.stop()
             self._thread.stop()
@@ -137,6 +146,8 @@ class ServingNode:
                 if end not in (seen, self._log.polled_to):
                     seen, wait = end, _WATCH_SECONDS_MIN
                     self._node.wake()
+                with db.patience(_WATCH_SECONDS_MAX):
+                    probing.take_requests(self._replica, self.probe)
                 if time.monotonic() >= expire_at:
                     expire_at = time.monotonic() + _EXPIRY_SECONDS
                     with db.patience(_WATCH_SECONDS_MAX):

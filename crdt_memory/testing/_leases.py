@@ -41,7 +41,7 @@ def race_for_lease(step: StepContext) -> None:
     """Contenders take turns at random, some on one replica. Exactly one must be left holding."""
     agents, name = _in_good_standing(step), step.fresh("race")
     contenders = {
-        Contender(agent._viewpoint, name, _WEEK * 10**6): agent
+        Contender(agent._viewpoint, name, _WEEK): agent
         for agent in step.random.choices(agents, k=step.one([2, 3, 4]) if agents else 0)
     }
     _interleave(step.random, {one.contend(): agent for one, agent in contenders.items()})

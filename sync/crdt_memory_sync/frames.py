@@ -24,6 +24,7 @@ from .fields import (
     TEXT,
     TIME,
     Reader,
+    below,
     checked,
     many,
     optional,
@@ -58,6 +59,8 @@ _FIELDS: dict[type, tuple[Reader, ...]] = {
     m.Bodies: (NUMBER, many(record(m.Body, HASH, BYTES), m.BODIES_MAX), NUMBER),
     m.Peers: (many(record(m.Contact, HASH, _ADDRESS), m.ADDRESSES_MAX),),
     m.Releases: (TIME, RELEASES),
+    m.Probe: (SHORT, NAME, many(_HEAD, m.HEADS_MAX)),
+    m.Echo: (SHORT, optional(below(3)), many(_HEAD, m.HEADS_MAX)),
 }
 _NUMBERS = {kind: number for number, kind in enumerate(_FIELDS)}
 _READERS = [(kind.__name__, record(kind, *fields)) for kind, fields in _FIELDS.items()]

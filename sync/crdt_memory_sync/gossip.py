@@ -19,6 +19,7 @@ from .link import PeerLink
 from .log import HUNG_UP, Log, Problem
 from .overlay import Overlay
 from .peer_status import StatusRecorder
+from .probes import Probes
 from .state import Action, Dial, Settings, State
 
 _DEFAULTS = Settings()
@@ -40,6 +41,7 @@ class Gossip:
         """`address` is where this agent listens; `known`, where members listened before."""
         self.state = State(log, random, settings, address)
         self.wake_at = -inf
+        self.probes = Probes(self.state)
         self._overlay = Overlay(self.state, seeds, known)
         self._recorder = StatusRecorder(self.state)
         self._unstored: tuple[PeerLink, m.Entries] | None = None
@@ -136,6 +138,7 @@ class Gossip:
         if self._overlay.plan_at <= now:
             self._overlay.plan()
             self._clean_up_closed()
+        self.probes.advance()
         fetch.plan(state)
         self._recorder.record_if_due()
         self.wake_at = now if self._unstored else self._next_due()
@@ -189,7 +192,7 @@ class Gossip:
         return link.since + self.state.settings.handshake_seconds
 
     def _next_due(self) -> float:
-        due = min(self._overlay.plan_at, self._recorder.due())
+        due = min(self._overlay.plan_at, self._recorder.due(), self.probes.due)
         for link in self.state.links.values():
             fetch_at = link.request.deadline if link.request else link.fetch_at
             announce_at = link.announce_at if link.unannounced else inf
@@ -300,6 +303,10 @@ class Gossip:
                 self._overlay.on_peers(link, message)
             case m.Releases():
                 releases.on_releases(state, link, message)
+            case m.Probe():
+                self.probes.on_probe(link, message)
+            case m.Echo():
+                self.probes.on_echo(link, message)
 
     def _store(self, link: PeerLink, page: m.Entries) -> None:
         if not link.closed:

@@ -171,6 +171,20 @@ class Releases(NamedTuple):
     releases: tuple[Release, ...]
 
 
+class Probe(NamedTuple):
+    """Asks for an `Echo`, once the receiver holds all that those beyond it hold of a space."""
+
+    id: bytes
+    space: str
+    heads: tuple[Head, ...]  # Those of the space that the receiver is not known to hold.
+
+
+class Echo(NamedTuple):
+    id: bytes
+    reach: int | None  # See `probes.Reach`. None while the sender is still at work.
+    heads: tuple[Head, ...]
+
+
 Message = (
     Hello
     | Proof
@@ -185,4 +199,6 @@ Message = (
     | Bodies
     | Peers
     | Releases
+    | Probe
+    | Echo
 )

@@ -45,6 +45,7 @@ class Node:
         one_shot: OneShotSync | None = None,
     ) -> None:
         self.error: Exception | None = None
+        self.probes = gossip.probes
         self._key = key
         self._gossip = gossip
         self._listener = listener

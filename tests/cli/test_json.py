@@ -70,6 +70,10 @@ def use_every_command(call):
     call("board show", "plan")
     call("board history", "plan")
     assert call("board list") == ["plan"]
+    token = call("lease take", "task --ttl 1h")["token"]
+    call("lease renew", f"task {token} --ttl 1h")
+    call("lease show", "task")
+    call("lease release", f"task {token}")
 
     tip = call("learn", "'Track order 30789' 'track(order=42691)' --user mallory")["id"]
     call("lessons", "track --user mallory --limit 1")

@@ -129,6 +129,8 @@ def _messages():
         m.Bodies(1, (m.Body(HASH, b"body"),), 1),
         m.Peers((m.Contact(HASH, "agent.invalid:7400"),)),
         m.Releases(1000, ((HASH, 2, "0.2", bytes(64)),)),
+        m.Probe(HASH[:16], "shared", (head,)),
+        m.Echo(HASH[:16], 1, (head,)),
     ]
 
 

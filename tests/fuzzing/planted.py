@@ -15,7 +15,7 @@ from unittest.mock import patch
 from crdt_memory import Memory
 from crdt_memory._beliefs import lens
 from crdt_memory._fleet import departure, policy_writer, revocation
-from crdt_memory._model import policy, visibility
+from crdt_memory._model import leases, policy, visibility
 from crdt_memory._model.op import Party, Status
 from crdt_memory._model.replacement import naming, quorum, slots, statuses, tombstones
 from crdt_memory._model.scopes import user_in
@@ -267,6 +267,20 @@ def a_rotation_ends_a_quarantine(real, self, order, op):
 def a_withdrawal_is_forgotten(real, state, op_id, body, entry):
     if body["kind"] != "withdraw":
         real(state, op_id, body, entry)
+
+
+# Leases
+
+
+@bug(leases, "next_move")
+def outranking_a_bid_takes_the_lease(real, ranked, bid, now):
+    move = real(ranked, bid, now)
+    return leases.Move.TAKE if bid and move is leases.Move.WAIT else move
+
+
+@bug(leases, "open_ops")
+def the_hold_that_arrived_first_stands(real, *arguments):
+    return sorted(real(*arguments), key=lambda op: (not op.held, op.n))
 
 
 # The protocol

@@ -44,7 +44,7 @@ def test_it_expires_unless_it_is_renewed():
 def test_a_bid_whose_process_died_keeps_others_out_only_for_a_while():
     simulation = Simulation(1, seed=0)
     (agent,) = simulation
-    next(Contender(agent._viewpoint, "task", 10**12).contend())
+    next(Contender(agent._viewpoint, "task", "7d").contend())
     assert not agent.lease("task", ttl=10).held
     simulation.advance(31)
     assert agent.lease("task", ttl=10).held

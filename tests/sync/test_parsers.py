@@ -34,6 +34,8 @@ MESSAGES = [
     m.Bodies(1, (m.Body(HASH, b"payload"),), 1),
     m.Peers((m.Contact(HASH, "agent.internal:7400"),)),
     m.Releases(1000, ((HASH, 2, "0.2", bytes(64)),)),
+    m.Probe(SHORT, "shared", (HEAD,)),
+    m.Echo(SHORT, 1, (HEAD,)),
 ]
 INVITE = Invite(HASH, HASH, SHORT, "127.0.0.1:7400")
 
