@@ -44,6 +44,8 @@ def _contend(path: Path, pipe: Connection, barrier: Barrier, rounds: int, line: 
                 barrier.wait()
                 results.append((held, lease.holder, seconds))
                 barrier.wait()
+            if path.name == "agent0" and len(results) % 20 == 0:
+                print(f"{len(results)} races run", file=sys.stderr)
         pipe.send(results)
         barrier.wait()
 

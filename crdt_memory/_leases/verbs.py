@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._errors import CrdtMemoryError
+from crdt_memory._errors import CrdtMemoryError, Timeout
 from crdt_memory._store import arguments
 from crdt_memory_sync.backoff import next_wait
 
@@ -13,6 +13,7 @@ from .contender import Contender, Need
 from .lease import Lease
 
 _UNDECIDED_SECONDS = 10  # How long it waits for other bids to be taken up or withdrawn.
+_BIDDING_SECONDS_MAX = 45
 _FIRST_PAUSE_SECONDS = 0.002
 _LONGEST_PAUSE_SECONDS = 0.05
 
@@ -37,8 +38,13 @@ class LeaseVerbs:
 
 
 def _contend(contender: Contender) -> None:
-    pause, paused = 0.0, 0.0
+    pause, paused, deadline = 0.0, 0.0, time.monotonic() + _BIDDING_SECONDS_MAX
     for need in contender.contend():
+        if time.monotonic() >= deadline:
+            raise Timeout(
+                f"After {_BIDDING_SECONDS_MAX} s, the lease on {contender.name!r:.80} is not"
+                " decided.\nhint: agents are answering slowly; see `drift`, and try again."
+            )
         if need is Need.CATCH_UP:
             catch_up(contender.viewpoint.replica, contender.viewpoint.space)
             continue

@@ -31,7 +31,10 @@ from .state import State
 PROBE_SECONDS_MAX = 10
 
 _SILENCE_SECONDS = 5
-_REPEAT_SECONDS = 0.5
+_REPEAT_SECONDS = (
+    2  # Any sooner, and a machine that is short of CPU does little but answer repeats.
+)
+_LOOK_SECONDS = 0.25
 _RELAY_POLL_SECONDS = 0.01
 _RUNNING_MAX = 256
 _FINISHED_MAX = 1024
@@ -125,8 +128,11 @@ class Probes:
             running.ready = self._spread(probe_id, running)
             if not running.ready and state.now >= running.since + PROBE_SECONDS_MAX:
                 running.ready, running.reach = True, max(running.reach, Reach.SOME)
-            # The echo waits for the next step, whose poll has seen all that was just found held.
-            wait = 0 if running.ready else _RELAY_POLL_SECONDS if running.relay else _REPEAT_SECONDS
+            if running.ready and not self.start_relay_pass:
+                self._finish(probe_id, running)
+                continue
+            # With a relay, the echo waits for the next step, whose poll has seen what that brought.
+            wait = 0 if running.ready else _RELAY_POLL_SECONDS if running.relay else _LOOK_SECONDS
             self.due = min(self.due, state.now + wait)
 
     def _spread(self, probe_id: bytes, running: _Running) -> bool:
@@ -160,9 +166,10 @@ class Probes:
     def _outcome(self, link: PeerLink, branch: _Branch) -> Reach | None:
         state = self._state
         if branch.heads is not None:
-            unsure = [head.hash for head in branch.heads if head not in state.heads]
-            held = state.log.held(unsure) if unsure else set()
-            branch.heads = tuple(h for h in branch.heads if h.hash in unsure and h.hash not in held)
+            unsure = [head for head in branch.heads if head not in state.heads]
+            passed = [head.hash for head in unsure if head.position < state.heads.top(head.chain)]
+            held = state.log.held(passed) if passed else set()
+            branch.heads = tuple(head for head in unsure if head.hash not in held)
             if not branch.heads:
                 return Reach.ALL
             offers = [link.offers.get(head.chain, {}).get(head.hash) for head in branch.heads]
