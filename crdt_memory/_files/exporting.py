@@ -12,11 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
 from crdt_memory._model.in_force import in_force
-from crdt_memory._model.op import Party
+from crdt_memory._model.op import Op, Party
+from crdt_memory._model.replacement.changes import ADD
 from crdt_memory._model.subjects import subjects_of
 from crdt_memory._store.queries.files import unjudged_statements
 from crdt_memory._store.records import Progress
@@ -25,6 +27,7 @@ from crdt_memory_integrity.limits import SHOWN_MAX
 
 from . import personal
 from .records import ExportReport
+from .rows import ADDITION
 from .stored import unjudged_pages
 from .tables import defuse
 
@@ -108,7 +111,7 @@ def _claims(
     for page in unjudged_pages(viewpoint, partial(unjudged_statements, scopes=scopes, last=last)):
         with viewpoint.read() as lens:
             claims = [
-                lens.claim(op)
+                _exported(lens, op)
                 for op in page
                 if aliases is None
                 or any(lens.rules.subject_hash(s) in aliases for s in subjects_of(op))
@@ -117,6 +120,12 @@ def _claims(
         yield from claims
         if progress:
             progress(page[-1].n, last)
+
+
+def _exported(lens: Lens, op: Op) -> Claim:
+    """An added value has a kind of its own, or an import would keep only the last."""
+    claim = lens.claim(op)
+    return replace(claim, kind=ADDITION) if op.action == ADD and claim.kind == "claim" else claim
 
 
 def _noting(claims: Iterable[Claim], shown: list[bytes]) -> Iterator[Claim]:
@@ -139,7 +148,7 @@ def _write_records(
 
 def _record(fields: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
     """The fields as JSON values, less those that are empty."""
-    has_value = fields["kind"] in ("claim", "denial", "relation")
+    has_value = fields["kind"] in ("claim", "denial", "relation", ADDITION)
     record = {name: fields.get(name) for name in columns}
     record = {
         name: value.isoformat() if isinstance(value, datetime) else value

@@ -10,11 +10,12 @@ from typing import Any
 from crdt_memory._beliefs.batch import Batch
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
-from crdt_memory._beliefs.writing import write_claim, write_mark
+from crdt_memory._beliefs.writing import claim_body, write_mark, write_statement
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.in_force import in_force
 from crdt_memory._model.op import Op, name_hash
 from crdt_memory._model.policy import Rules
+from crdt_memory._model.replacement.changes import ADD
 from crdt_memory._model.source import tag
 from crdt_memory._recall.notes import write_note
 from crdt_memory._store import arguments
@@ -31,7 +32,7 @@ from .stored import Repeats, unjudged_pages
 
 PROBLEMS_MAX = 10_000
 _REFUSALS = (Invalid, Denied, LimitExceeded)
-_FLAGS = {"believe": None, "deny": "denial", "relate": "relation"}
+_FLAGS = {"deny": "denial", "relate": "relation"}
 _WriterFor = Callable[[Row | Op, str | None], Writer]
 
 
@@ -257,7 +258,13 @@ def _write_row(writer: Writer, row: Row) -> Claim:
         options["ttl"] = row.expires_at - arguments.to_datetime(writer.lens.when.now)
     if isinstance(row, ClaimRow):
         options.update(valid_from=row.valid_from, valid_to=row.valid_to)
-        return write_claim(writer, row.subject, row.predicate, row.value, _FLAGS[row.kind], options)
+        body = claim_body(
+            writer, row.subject, row.predicate, row.value, _FLAGS.get(row.kind), options
+        )
+        if row.kind == "add":
+            writer.replica.require_level(2, "An added value")
+            body["action"] = ADD
+        return write_statement(writer, body)
     options.update(about=row.about, thread=row.thread, speaker=row.speaker, key=row.key)
     options.update(occurred_at=row.occurred_at)
     return write_note(writer, row.text, options)

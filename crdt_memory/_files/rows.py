@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
+ADDITION = "addition"
+"""The kind, in an export, of a claim that holds beside its origin's other values."""
+
 
 class Unreadable(Exception):
     """One record cannot be read. Whoever knows its line turns this into a `Problem`."""
@@ -45,7 +48,7 @@ class ClaimRow(_Row):
     subject: str
     predicate: str
     value: Any
-    kind: Literal["believe", "deny", "relate"] = "believe"
+    kind: Literal["believe", "deny", "relate", "add"] = "believe"
     valid_from: datetime | None = None
     valid_to: datetime | None = None
 

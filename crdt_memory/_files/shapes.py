@@ -12,10 +12,10 @@ from . import cells, chats
 from .fields import Context, Fields, as_is, keyword, prose
 from .names import CLAIM_FIELDS
 from .other_stores import mcp_entity, mcp_relation, mem0_memory
-from .rows import ClaimRow, NoteRow, Record, Row, Unreadable
+from .rows import ADDITION, ClaimRow, NoteRow, Record, Row, Unreadable
 
 DATE_FIELDS = ("valid_from", "valid_to", "occurred_at", "updated_at", "expires_at")
-_VERBS = {"claim": "believe", "denial": "deny", "relation": "relate"}
+_VERBS = {"claim": "believe", "denial": "deny", "relation": "relate", ADDITION: "add"}
 # Other stores' bookkeeping. Passing over it needs no warning.
 _BOOKKEEPING = frozenset({"id", "hash", "kind", "type", "conversation"})
 

@@ -15,7 +15,8 @@ from .values import value_key
 def in_force(reader: Reader, op: Op) -> bool:
     """Whether it is asserted of the present, or of a period that its dates give."""
     status = reader.status(op)
-    if status == ENDED and (name := reader.slots.name_of(op)):
+    # What ended a change may be a later change, which its own dates do not show.
+    if status == ENDED and not op.action and (name := reader.slots.name_of(op)):
         return op.id not in reader.slot(name, history=True).named
     return status in (LIVE, FUTURE, PROPOSED)
 
