@@ -8,11 +8,12 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
 
 from . import packing, query, reranking
+from .cues import named_speaker
 from .indexing import read_indexed
 from .records import Hit, Recall
 from .request import Request
 from .resolver import Resolver
-from .search import Search, named_speaker
+from .search import Search
 from .usage import Usage
 
 if TYPE_CHECKING:

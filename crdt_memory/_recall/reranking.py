@@ -12,7 +12,7 @@ Reranker = Callable[[str, list[str]], Iterable[float]]
 """From a query and passages to one score for each, on any scale. Higher is better."""
 
 CANDIDATES = 50
-WEIGHT = 2.0  # What its best passage gains over its worst, as a share of the best score.
+WEIGHT = 1.0  # What its best passage gains over its worst, as a share of the best score.
 _HINT = "hint: it must take a query and a list of texts, and return one number for each text."
 
 

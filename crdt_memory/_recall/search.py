@@ -10,24 +10,23 @@ from __future__ import annotations
 import heapq
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from crdt_memory._beliefs.lens import Lens
-from crdt_memory._store.arguments import to_datetime
-
-from . import dates, packing, query, reranking, signals
+from . import packing, reranking, signals
 from .belief_hits import Found
+from .candidates import Candidate, rank, scored
 from .chain_hits import ChainHits
-from .keywords import NEWEST, KeywordMatch
+from .cues import cues_of, look_up
+from .keywords import NEWEST
 from .passage import Passage, passages_of
-from .passage_index import PassageIndex, Spread
+from .passage_index import PassageIndex
 from .records import Hit
 from .relevance import Relevance
 from .repeats import Repeats
 from .request import Allowed, Request, all_of
 from .resolver import Resolver
 from .reversals import reversal_of
-from .signals import Cues, Scorer
+from .signals import Scorer
 from .summaries import summaries_of
 from .where import refuse_unknown_operators
 
@@ -38,19 +37,6 @@ if TYPE_CHECKING:
 POOL_MIN = 30
 WHOLE_THREAD_MAX = 500  # Scoring this many is quicker than sifting the store for them.
 REVERSIBLE_HITS = 3
-
-
-class _Candidate(NamedTuple):
-    rank: float  # Minus its score, less what it has lost as a repeat.
-    order: tuple[float, bytes, int]  # Breaks ties alike on every replica.
-    passage: Passage
-    score: float
-    why: dict[str, float]
-
-
-def named_speaker(text: str, indexes: list[PassageIndex]) -> str | None:
-    named = query.named(text, {speaker for index in indexes for speaker in index.speakers})
-    return named[0] if named else None
 
 
 class Search:
@@ -65,9 +51,9 @@ class Search:
     ) -> None:
         lens = resolver.lens
         self._lens, self._resolver, self._request = lens, resolver, request
-        self._indexes = indexes
-        self._cues = _cues(request.query, lens, self._indexes)
-        self._keywords = self._look_up(request.query)
+        self._indexes, self._browsing = indexes, not request.query.strip()
+        self._cues = cues_of(request.query, lens, self._indexes)
+        self._keywords = look_up(request.query, self._cues, lens, indexes)
         self._vectors: VectorMatch | None = None
         if vector is not None:
             from .embedding import Embeddings
@@ -98,7 +84,7 @@ class Search:
         if request.budget is not None:
             binding = list(self._constraints(scorer, pool, hits[: request.k] if ratings else hits))
             hits = [*binding, *(hit for hit in hits if hit not in binding)]
-        if request.query.strip():
+        if not self._browsing:
             chains = ChainHits(
                 self._resolver, self._indexes, request, self._keywords, self._resolve
             )
@@ -114,16 +100,6 @@ class Search:
 
     def _candidates_max(self) -> int:
         return max(self._request.k, reranking.CANDIDATES)
-
-    def _look_up(self, text: str) -> KeywordMatch:
-        cues, also = self._cues, self._aliases_in(text)
-        if period := cues.period:  # A note of that date need not spell it out.
-            text = text.replace(period.words, " ")
-            text, also = query.ANY_EVENT.sub(" ", text), also + query.ANY_EVENT.findall(text)
-            also += [] if period.is_counted else [period.words]
-        db = self._lens.replica.db.sql
-        text = "" if period and query.has_only_stop_words(text) else text
-        return KeywordMatch(db, self._indexes, text, also=" ".join(also), names=cues.speaker or "")
 
     def _leaders(self, k: int) -> tuple[list[Hit], set[Passage], Scorer]:
         """At least `k` hits if so many match, with the pool that they came from."""
@@ -203,7 +179,7 @@ class Search:
             if period.exact != period.near and max(map(len, lists[len(sources) :])) >= size:
                 exact = all_of([lambda passage: period.holds(passage.when), *tests])
                 lists.append(self._keywords.best(size, exact) or self._latest(size, exact))
-        elif not self._request.query.strip():
+        elif self._browsing:
             lists.append(self._latest(size, allowed))
         pool = {passage for found in lists for passage in found}
         near = {other for passage in pool if passage.run for other in signals.neighbours(passage)}
@@ -219,25 +195,10 @@ class Search:
         meanings = self._vectors.meanings(vectors) if self._vectors else {}
         return Scorer(self._cues, self._keywords.scores(pool), vectors, meanings)
 
-    def _aliases_in(self, text: str) -> list[str]:
-        """The other names of the subjects that a query names."""
-        rules = self._lens.rules
-        spans = query.spans(text) if rules.alias_groups else ()
-        named = (span for span in spans if len(rules.aliases(span)) > 1)
-        return sorted({name for span in named for name in self._names(span)})
-
-    def _names(self, subject: str) -> set[str]:
-        """A subject and its aliases, which policy knows only by their hashes."""
-        rules = self._lens.rules
-        if len(aliases := rules.aliases(subject)) == 1:
-            return {subject}
-        held = (name for index in self._indexes for name in index.by_subject)
-        return {name for name in held if rules.subject_hash(name) in aliases}
-
     def _judge(self, scorer: Scorer, pool: set[Passage], k: int) -> list[Hit]:
         """Put the pool to the lens, best first, until `k` hits stand that are not rationed."""
         is_unverified, repeats = self._resolver.is_unverified, self._repeats
-        ranked = self._rank(scorer, pool)
+        ranked = rank(scorer, pool, browsing=self._browsing)
         relevance = self._relevance(scorer, ranked)
         self._lens.unjudged.numbered([each.passage.n for each in ranked[:k]])
         hits: dict[Hashable, Hit] = {}
@@ -249,34 +210,24 @@ class Search:
             if len(hits) - unrationed >= k and not self._has_trusted_origin(passage):
                 continue
             factor = repeats.factor(passage) if relevance else 1.0
-            if (rank := -round(factor * candidate.score, 6)) > candidate.rank:
-                heapq.heappush(ranked, candidate._replace(rank=rank))
+            if (lowered := -round(factor * candidate.score, 6)) > candidate.rank:
+                heapq.heappush(ranked, candidate._replace(rank=lowered))
                 continue
             found = self._resolve(passage)
             if found is None or found.identity in self._excluded:
                 continue
             twin = hits.get(found.identity)
             if twin is None or (is_unverified(twin) and not is_unverified(found.hit)):
-                hits[found.identity] = _scored(found.hit, candidate, relevance, factor)
+                hits[found.identity] = scored(found.hit, candidate, relevance, factor)
                 self._passages[found.hit.ref] = passage
                 if not is_unverified(found.hit):  # Or a stranger's copy could lower the original.
                     unrationed += 1
                     repeats.take(passage)
         return sorted(hits.values(), key=lambda hit: -hit.score)
 
-    def _rank(self, scorer: Scorer, pool: set[Passage]) -> list[_Candidate]:
-        browsing = not self._request.query.strip()
-        ranked = []
-        for passage in pool:
-            if why := {"recency": 0.0} if browsing else scorer.why(passage):
-                score = sum(why.values()) * signals.confidence_factor(passage.confidence)
-                order = (-passage.when, passage.id, passage.part)
-                ranked.append(_Candidate(-round(score, 6), order, passage, score, why))
-        return sorted(ranked)
-
-    def _relevance(self, scorer: Scorer, ranked: list[_Candidate]) -> Relevance | None:
+    def _relevance(self, scorer: Scorer, ranked: list[Candidate]) -> Relevance | None:
         """None for a blank query, to which every hit is relevant."""
-        if not self._request.query.strip():
+        if self._browsing:
             return None
         dated = self._cues.in_period if self._cues.period else None
         words = self._keywords.coverage((each.passage for each in ranked), dated)
@@ -293,7 +244,7 @@ class Search:
         matching = set(self._keywords.scores(filter(all_of(self._filters), held - self._rejected)))
         if not matching <= pool:
             scorer = self._scorer(pool | matching)
-        ranked = self._rank(scorer, pool | matching) if matching else []
+        ranked = rank(scorer, pool | matching, browsing=self._browsing) if matching else []
         relevance = self._relevance(scorer, ranked)
         for candidate in (each for each in ranked if each.passage in matching):
             if len(seen) >= self._request.k:
@@ -303,7 +254,7 @@ class Search:
                 continue
             if packing.binds(found.hit, self._resolver.is_unverified):
                 seen.add(found.hit.text)
-                yield _scored(found.hit, candidate, relevance)
+                yield scored(found.hit, candidate, relevance)
 
     def _resolve(self, passage: Passage) -> Found | None:
         if passage not in self._resolved:
@@ -317,29 +268,3 @@ class Search:
     def _has_trusted_origin(self, passage: Passage) -> bool:
         origin = passage.origin
         return origin in self._resolver.own_origins or self._lens.rules.trusts(origin)
-
-
-def _cues(text: str, lens: Lens, indexes: list[PassageIndex]) -> Cues:
-    moment = lens.when.moment
-    return Cues(
-        lowered=text.casefold(),
-        speaker=named_speaker(text, indexes),
-        addressed=query.asks_what_you_said(text),
-        period=dates.period(text, to_datetime(moment)),
-        now=moment / 1e6,
-        turn_length=sum((index.turns for index in indexes), Spread()).mean_and_deviation(),
-    )
-
-
-def _scored(
-    hit: Hit, candidate: _Candidate, relevance: Relevance | None, repeat: float = 1.0
-) -> Hit:
-    total = sum(candidate.why.values())
-    weighed = total * signals.confidence_factor(hit.confidence or 0.0)
-    parts = {**candidate.why, "confidence": weighed - total, "repeat": weighed * (repeat - 1)}
-    return replace(
-        hit,
-        score=round(weighed * repeat, 4),
-        relevance=relevance.of(candidate.passage, weighed) if relevance else 1.0,
-        why={signal: value for signal, part in parts.items() if (value := round(part, 4))},
-    )
