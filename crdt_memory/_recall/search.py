@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 POOL_MIN = 30
 WHOLE_THREAD_MAX = 500  # Scoring this many is quicker than sifting the store for them.
 REVERSIBLE_HITS = 3
+LARGE_VIEW = 20_000  # Passages. Past that, a search for a reversal is slow, and one must do.
 
 
 class Search:
@@ -146,9 +147,10 @@ class Search:
         """After each of the leading notes, a later one that seems to take it back."""
         db, ranked = self._lens.replica.db.sql, {hit.ref: hit for hit in hits}
         placed: dict[str, Hit] = {}
+        leading = 1 if sum(map(len, self._indexes)) > LARGE_VIEW else REVERSIBLE_HITS
         for place, hit in enumerate(hits):
             placed.setdefault(hit.ref, hit)
-            passage = self._passages.get(hit.ref) if place < REVERSIBLE_HITS else None
+            passage = self._passages.get(hit.ref) if place < leading else None
             found = passage and reversal_of(
                 db, self._indexes, passage, hit.text, self._filters, self._resolve
             )
