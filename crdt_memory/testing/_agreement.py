@@ -1,6 +1,7 @@
 """What must hold among any fleet's members once its network has healed."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,9 @@ from crdt_memory._memory import Memory
 from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
 from crdt_memory_integrity.authority import Authority
+from crdt_memory_integrity.entry import decode_entry
 from crdt_memory_integrity.names import CONTROL, PRIVATE
+from crdt_memory_integrity.refusal import Refused
 
 from ._agent import Agent
 from ._replicas import entries_of, query
@@ -145,6 +148,12 @@ def _unknown_to_founder(agents: Sequence[Agent]) -> list[Agent]:
     for entry in (entry for agent in agents if unheard for entry in entries_of(agent.memory)):
         if entry.header.space == CONTROL:
             pooled.add(entry)
+    # A departure that waits at the founder for its grant takes effect as soon as that is proved.
+    for raw in query(agents[0].memory, inspection.pending_entries, CONTROL) if unheard else ():
+        entry = decode_entry(raw, None)
+        with suppress(Refused):
+            if pooled.admits(entry):
+                pooled.add(entry)
     return [
         agent
         for agent in unheard

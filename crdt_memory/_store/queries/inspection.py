@@ -89,3 +89,7 @@ def drop_last_entries(db: Database, count: int, flushed: int) -> None:
     """As a power cut would. The store needs a rebuild afterwards."""
     last = "SELECT n FROM entries WHERE n > ? ORDER BY n DESC LIMIT ?"
     db.rows(f"DELETE FROM entries WHERE n IN ({last}); DELETE FROM honoured", flushed, count)
+
+
+def pending_entries(db: Database, space: str) -> list[bytes]:
+    return [raw for (raw,) in db.rows("SELECT raw FROM pending WHERE space = ?", space)]
