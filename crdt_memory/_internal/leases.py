@@ -16,7 +16,9 @@ def token_of(lease: Lease) -> str:
 def resume_lease(view: View, name: str, token: str, ttl: arguments.Duration = 1) -> Lease:
     """A handle on the lease that this agent took under a token. `ttl` is for its renewals."""
     if not re.fullmatch(r"[0-9a-f]{64}", token := token.strip()):
-        raise Invalid(f"{token!r:.80} is no lease's token.\nhint: `lease take` prints one.")
+        raise Invalid(
+            f"{token!r:.80} is no lease's token.\nhint: give the one that taking it returned."
+        )
     return Lease(Contender(view._viewpoint, name, ttl, bytes.fromhex(token)))
 
 

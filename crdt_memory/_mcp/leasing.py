@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from crdt_memory import Invalid, View
-from crdt_memory._internal.lease_tickets import lease_of, ticket_of
+from crdt_memory._internal.leases import resume_lease, token_of
 from crdt_memory._internal.similar import similar_to
 from crdt_memory._internal.text import HEADING, label
 
@@ -23,7 +23,7 @@ _OUTCOMES = {
     "busy": "It is not yours. Leave this work, and take other work or try later.",
     "renewed": "It is still yours.",
     "released": "You have released it.",
-    "lost": "That ticket does not hold it: it may have expired. Another may be doing this work.",
+    "lost": "That token does not hold it: it may have expired. Another may be doing this work.",
 }
 
 
@@ -31,7 +31,7 @@ class Leased(NearNames):
     held: bool = Field(description="Do the work only while this is true.")
     outcome: Literal["taken", "busy", "renewed", "released", "lost"]
     holder: str | None = None
-    ticket: str | None = Field(default=None, description="Needed to renew or release it.")
+    token: str | None = Field(default=None, description="Needed to renew or release it.")
     beliefs: list[Held] = Field(
         default=[], description="About the name. The work may be done already."
     )
@@ -41,8 +41,8 @@ class Leased(NearNames):
         yield _OUTCOMES[self.outcome]
         if self.holder and not self.held:
             yield f"It is held by {label(self.holder)}."
-        if self.ticket:
-            yield f"Ticket, to renew or release it: {self.ticket}"
+        if self.token:
+            yield f"Token, to renew or release it: {self.token}"
         if self.beliefs:
             yield from (HEADING, *(belief.line() for belief in self.beliefs))
         if self.omitted:
@@ -62,7 +62,7 @@ class Lease(Tool):
     name: str
     """What to reserve, spelt exactly as other agents spell it."""
     action: Literal["take", "renew", "release"] = "take"
-    ticket: str | None = None
+    token: str | None = None
     """From taking it. Needed to renew or release."""
     ttl: float = Field(900, ge=1, le=7 * 86_400)
     """Seconds until it is free again, unless you renew it."""
@@ -70,9 +70,9 @@ class Lease(Tool):
     def run(self, context: ToolContext) -> Leased:
         if self.action == "take":
             return self._take(context.view)
-        if self.ticket is None:
-            raise Invalid(f"`ticket` is missing.\nhint: to {self.action} a lease, give its ticket.")
-        lease = lease_of(context.view, self.name, self.ticket, ttl=self.ttl)
+        if self.token is None:
+            raise Invalid(f"`token` is missing.\nhint: to {self.action} a lease, give its token.")
+        lease = resume_lease(context.view, self.name, self.token, ttl=self.ttl)
         if self.action == "renew" and lease.renew():
             return Leased(held=True, outcome="renewed")
         was_held = self.action == "release" and lease.held
@@ -91,7 +91,7 @@ class Lease(Tool):
             lambda limits: Leased(
                 held=True,
                 outcome="taken",
-                ticket=ticket_of(lease),
+                token=token_of(lease),
                 beliefs=[Held.of(belief, limits) for belief in beliefs[: limits.items]],
                 omitted=limits.beyond(beliefs),
                 near_subjects=near,

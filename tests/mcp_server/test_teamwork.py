@@ -1,8 +1,11 @@
 """Agents at work together: leases, chains of relations, context, lessons and checks."""
 
+from contextlib import AsyncExitStack
 from datetime import UTC
 
-from tests.mcp_server.hosts import call, in_process, text_of
+import trio
+
+from tests.mcp_server.hosts import call, in_process, over_stdio, text_of
 
 TASKS = [f"task {n}" for n in range(10)]
 DEPENDS = [("api", "auth"), ("billing", "api"), ("reports", "billing"), ("digest", "reports")]
@@ -15,13 +18,61 @@ def values(beliefs, by):
     return {belief[by]: belief["values"][0]["value"] for belief in beliefs}
 
 
-async def test_a_ticket_outlives_its_server_and_only_it_ends_the_lease(founder):
+async def work(client, done):
+    """As the tool's description tells a model to. All three go through the tasks in one order."""
+    for task in TASKS:
+        lease = await call(client, "lease", name=task)
+        if not lease["held"]:
+            continue
+        if values(lease.get("beliefs", ()), "predicate").get("status") != "done":
+            done.append(task)
+            await call(client, "believe", subject=task, predicate="status", value="done")
+        ended = await call(client, "lease", name=task, action="release", token=lease["token"])
+        assert ended["outcome"] == "released"
+
+
+async def test_three_servers_split_ten_tasks_and_trace_what_depends_on_a_service(founder, spawn):
+    paths = [spawn(name).path for name in ("ana", "ben", "cy")]
+    done = [[], [], []]
+    with founder.serve() as hub:
+        async with AsyncExitStack() as stack:
+            clients = [
+                await stack.enter_async_context(over_stdio(path, "--peer", hub.address))
+                for path in paths
+            ]
+            for n, (one, other) in enumerate(DEPENDS):
+                link = {"subject": one, "predicate": "depends_on", "other": other}
+                await call(clients[n % 3], "relate", **link)
+            for n, (service, owner) in enumerate(OWNERS.items()):
+                await call(
+                    clients[n % 3], "believe", subject=service, predicate="owner", value=owner
+                )
+
+            with trio.fail_after(60):  # Once each has heard from the others, all are connected.
+                for client in clients:
+                    while True:
+                        impact = await call(client, "traverse", **IMPACT)
+                        depths = {each["subject"]: each["depth"] for each in impact["reached"]}
+                        if len(depths) == 5 and len(impact["beliefs"]) == 5:
+                            break
+                        await trio.sleep(0.1)
+                    assert depths == {"api": 1, "billing": 2, "reports": 3, "digest": 4, "mail": 5}
+                    assert values(impact["beliefs"], "subject") == OWNERS
+
+            async with trio.open_nursery() as nursery:
+                for client, own in zip(clients, done, strict=True):
+                    nursery.start_soon(work, client, own)
+            await work(clients[0], late := [])
+    assert sorted(task for own in done for task in own) == TASKS and not late
+
+
+async def test_a_token_outlives_its_server_and_only_it_ends_the_lease(founder):
     async with in_process(founder) as client:
-        mine = {"name": "task", "ticket": (await call(client, "lease", name="task"))["ticket"]}
+        mine = {"name": "task", "token": (await call(client, "lease", name="task"))["token"]}
     async with in_process(founder) as client:
         busy = await call(client, "lease", name="task")
-        assert (busy["held"], busy["holder"], "ticket" in busy) == (False, "founder", False)
-        other = await call(client, "lease", name="task", action="release", ticket="0" * 64)
+        assert (busy["held"], busy["holder"], "token" in busy) == (False, "founder", False)
+        other = await call(client, "lease", name="task", action="release", token="0" * 64)
         assert (other["outcome"], other["holder"]) == ("lost", "founder")
         assert (await call(client, "lease", **mine, action="renew"))["held"]
         assert "released" in await text_of(client, "lease", **mine, action="release")
