@@ -70,4 +70,8 @@ def _listed_at(lens: Lens, op: Op) -> Iterator[Op]:
 
 
 def _may_revive(lens: Lens, op: Op) -> bool:
-    return bool(op.replaces) and not (lens.shows(op) and lens.trusted(op))
+    """Whether it may fail to replace what it buried: it is hidden, unverified or a vote."""
+    if not op.replaces:
+        return False
+    is_vote = bool(op.predicate) and lens.rules.definition(op.predicate).quorum > 1
+    return is_vote or not (lens.shows(op) and lens.trusted(op))

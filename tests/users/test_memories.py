@@ -47,6 +47,13 @@ def test_only_what_stands_is_listed(founder, ana):
     assert texts(ana) == ["archived", "ana city = Graz"]
 
 
+def test_a_claim_is_listed_again_when_a_quorum_makes_its_successor_a_proposal(founder):
+    claims = [founder.believe("acme", "plan", value) for value in ("free", "pro")]
+    founder.fleet.define("plan", quorum=2)
+    assert set(founder.memories()) == set(founder.get("acme", "plan").claims)
+    assert {claim.id for claim in founder.memories()} == {claim.id for claim in claims}
+
+
 @pytest.mark.parametrize("limit", [1, 3, 10, 50])
 def test_pages_hold_each_memory_once(founder, ana, limit):
     made = []
