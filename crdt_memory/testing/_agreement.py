@@ -1,6 +1,6 @@
 """What must hold among any fleet's members once its network has healed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
@@ -9,8 +9,8 @@ from crdt_memory._beliefs.records import Belief
 from crdt_memory._memory import Memory
 from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
-from crdt_memory_integrity.authority import Authority
-from crdt_memory_integrity.entry import decode_entry
+from crdt_memory_integrity.authority import Authority, Grant
+from crdt_memory_integrity.entry import Entry, decode_entry
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Refused
 
@@ -144,22 +144,36 @@ def _unknown_to_founder(agents: Sequence[Agent]) -> list[Agent]:
     """
     known = agents[0].replica.control().names
     unheard = [agent for agent in agents if agent.key.public not in known]
-    pooled = Authority(agents[0].fleet)
-    for entry in (entry for agent in agents if unheard for entry in entries_of(agent.memory)):
-        if entry.header.space == CONTROL:
-            pooled.add(entry)
-    # A departure that waits at the founder for its grant takes effect as soon as that is proved.
-    for raw in query(agents[0].memory, inspection.pending_entries, CONTROL) if unheard else ():
-        entry = decode_entry(raw, None)
-        with suppress(Refused):
-            if pooled.admits(entry):
-                pooled.add(entry)
-    return [
-        agent
-        for agent in unheard
-        for grant in agent.replica.control().members.get(agent.key.public, ())[:1]
-        if grant in pooled.state().members.get(agent.key.public, ())
-    ]
+    if not unheard:
+        return []
+    fleet, held = agents[0].fleet, [entries_of(agent.memory) for agent in agents]
+    pooled = _members(fleet, [entry for entries in held for entry in entries])
+    # A thief's departure may wait at the founder for the very entries of a proof, and void it.
+    raws = query(agents[0].memory, inspection.pending_entries, CONTROL)
+    pending = [decode_entry(raw, None) for raw in raws]
+
+    def can_prove(agent: Agent) -> bool:
+        key = agent.key.public
+        with agent.replica.db.read():
+            chain = set(agent.replica.authority().chain(key))
+        proof = [entry for entry in entries_of(agent.memory) if entry.hash in chain]
+        believed = _members(fleet, [*held[0], *proof, *pending])
+        grants = agent.replica.control().members.get(key, ())[:1]
+        return key in believed and any(grant in pooled.get(key, ()) for grant in grants)
+
+    return list(filter(can_prove, unheard))
+
+
+def _members(fleet: bytes, entries: Sequence[Entry]) -> Mapping[bytes, Sequence[Grant]]:
+    authority = Authority(fleet)
+    waiting = [entry for entry in entries if entry.header.space == CONTROL]
+    while ready := [entry for entry in waiting if entry.header.grant in authority.grants]:
+        waiting = [entry for entry in waiting if entry.header.grant not in authority.grants]
+        for entry in ready:
+            with suppress(Refused):
+                authority.admits(entry)
+                authority.add(entry)
+    return authority.state().members
 
 
 def _holdings(agent: Agent, space: str) -> list[bytes]:

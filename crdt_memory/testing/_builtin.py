@@ -8,7 +8,9 @@ from contextlib import suppress
 from random import Random
 
 from crdt_memory._memory import Memory
+from crdt_memory._store.queries import inspection
 from crdt_memory._view import View
+from crdt_memory_integrity.names import CONTROL
 
 from . import _honest as honest
 from ._agreement import Answers, check_same, readers
@@ -21,6 +23,7 @@ from ._oracles import (
     record_settings_seen,
     tables,
 )
+from ._replicas import query
 from ._schedule import WAITS, Step
 from ._simulation import Simulation
 from ._step_context import REFUSALS, Move, StepContext, Vocabulary
@@ -46,6 +49,7 @@ class BuiltIn:
         self.themes = random.sample(list(THEMES), random.choice([2, 3, 3, 4]))
         self._themes = themes = [THEMES[name] for name in self.themes]
         may_be_old = all(theme.level == 1 for theme in themes) and random.random() < _LEVEL_1_SHARE
+        self._has_upgraded = False  # The fleet may lose the upgrade, and keep what followed it.
         self._level = 1 if may_be_old or "levels" in self.themes else 2
         self._moves: dict[str, Move] = {}
         offered = [
@@ -93,6 +97,8 @@ class BuiltIn:
             self._moves[step.move](context)
         for each in simulation._agents:
             record_settings_seen(each, self._settings_seen)
+            if self._level == 1:
+                self._has_upgraded |= bool(set(_upgrades(each.memory)).difference(self._dishonest))
 
     def check(self, simulation: Simulation) -> None:
         agents = simulation._agents
@@ -106,8 +112,8 @@ class BuiltIn:
                 check_same("The folds differ", first.name, ours, other.name, theirs)
         fold = check_against_models(agents[0])  # The founder holds every shared space.
         check_policy_order(agents[0], self._settings_seen)
-        if self._level == 1:
-            check_level(simulation, fold, self._dishonest)
+        if self._level == 1 and not self._has_upgraded:
+            check_level(fold, self._dishonest)
         for check in dict.fromkeys(theme.check for theme in self._themes if theme.check):
             check(simulation, fold)
 
@@ -118,3 +124,7 @@ class BuiltIn:
     def _name(self, move: Move) -> str:
         self._moves[name := f"{move.__module__}.{move.__name__}"] = move
         return name
+
+
+def _upgrades(memory: Memory) -> list[bytes]:
+    return query(memory, inspection.op_ids, ("upgrade",), CONTROL)

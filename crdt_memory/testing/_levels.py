@@ -2,14 +2,11 @@
 
 from collections.abc import Container
 
-from crdt_memory._store.queries import inspection
 from crdt_memory_integrity.names import CONTROL, SHARED
 
 from . import _departures, _races, _signing
 from ._control_model import is_level_1
 from ._fold_model import FoldModel
-from ._replicas import query
-from ._simulation import Simulation
 from ._step_context import StepContext
 from ._theme import Theme
 
@@ -42,13 +39,9 @@ def misdate_level(step: StepContext) -> None:
     _signing.hand(step.anyone(), entry)
 
 
-def check_level(simulation: Simulation, fold: FoldModel, dishonest: Container[bytes]) -> None:
+def check_level(fold: FoldModel, dishonest: Container[bytes]) -> None:
     """Until some admin upgrades it, a fleet's honest members write only what 0.1.0 understands."""
     honest = [op for op in fold.ops.values() if op.id not in dishonest]
-    # The admin may have been revoked before the founder was sent its upgrade.
-    held = (query(agent, inspection.op_ids, ("upgrade",), CONTROL) for agent in simulation)
-    if any(op_id not in dishonest for ids in held for op_id in ids):
-        return
     for op in honest:
         if any(e.header.format > 1 for e in op.carriers) or (op.body and not is_level_1(op.body)):
             raise AssertionError(f"0.1.0 cannot read the op {op.id.hex()[:8]}, at level 1.")
