@@ -1,9 +1,11 @@
 """Quarantine as one space sees it. `Memory.guard` itself reads across spaces."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from crdt_memory._beliefs.lens import unjudged_matches
+from crdt_memory._errors import CrdtMemoryError
 from crdt_memory._guard.naming import pick
 from crdt_memory._guard.quarantine import terms
 from crdt_memory._guard.records import Order, QuarantineReport
@@ -13,6 +15,8 @@ from crdt_memory._model.op import Op, Party
 from crdt_memory._model.source import tag
 from crdt_memory._store.queries import spaces
 from crdt_memory._store.queries.parties import unjudged_of_party
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS local_space_orders (space, id, PRIMARY KEY (space, id))"
 
 
 class SpaceGuard:
@@ -24,11 +28,29 @@ class SpaceGuard:
         self._space = space
 
     def orders(self) -> list[Order]:
-        """The orders in force whose target has written in the space."""
-        with self._replica.db.read():
-            held = self._replica.rules().orders
-            orders = self._memory.guard.orders()
-            return [order for order in orders if self._has_written(held[bytes.fromhex(order.id)])]
+        """The orders in force whose target has written in the space.
+
+        Erasing the target leaves no trace of where it wrote, so an order once listed is noted, and
+        stays listed under its hashes.
+        """
+        db, found, new = self._replica.db, [], []
+        with db.read():
+            held, listed = self._replica.rules().orders, self._listed()
+            for order in self._memory.guard.orders():
+                id = bytes.fromhex(order.id)
+                if self._has_written(held[id]):
+                    found.append(order)
+                    new += [] if id in listed else [id]
+                elif id in listed:
+                    found.append(_nameless(order, held[id]))
+        if new:  # A read never waits for a writer. The next one tries again.
+            with suppress(CrdtMemoryError), db.patience(0), db.write():
+                db.rows(_SCHEMA)
+                for id in new:
+                    db.rows(
+                        "INSERT OR IGNORE INTO local_space_orders VALUES (?, ?)", self._space, id
+                    )
+        return found
 
     def whole_id(self, digits: str) -> str:
         """The id that starts this way, whichever user's claim it is, hidden or not."""
@@ -62,6 +84,13 @@ class SpaceGuard:
             exposed=tuple(sorted(exposed)),
         )
 
+    def _listed(self) -> set[bytes]:
+        db = self._replica.db
+        if not db.row("SELECT 1 FROM sqlite_schema WHERE name = 'local_space_orders'"):
+            return set()
+        rows = db.rows("SELECT id FROM local_space_orders WHERE space = ?", self._space)
+        return {id for (id,) in rows}
+
     def _ops(self, ids: Iterable[bytes]) -> list[Op]:
         return spaces.unjudged_in_space(self._replica.db, self._space, list(ids))
 
@@ -78,3 +107,10 @@ class SpaceGuard:
                 and (order.origin is None or spaces.has_voice(db, space, tag(order.origin)))
                 and (order.agent is None or spaces.has_author(db, space, order.agent))
             )
+
+
+def _nameless(order: Order, held: policy.Order) -> Order:
+    """A name that can still be read comes from another space."""
+    hashes = held.user, held.tenant, held.origin
+    user, tenant, origin = (f"#{each.hex()[:12]}" if each else None for each in hashes)
+    return replace(order, user=user, tenant=tenant, origin=origin)

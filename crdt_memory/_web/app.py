@@ -10,7 +10,16 @@ from starlette.exceptions import HTTPException
 
 from crdt_memory import CrdtMemoryError, Invalid, Memory, NotFound, __version__
 
-from . import changes, guarding, memories, monitoring, token_routes, users
+from . import (
+    changes,
+    console,
+    console_operator,
+    guarding,
+    memories,
+    monitoring,
+    token_routes,
+    users,
+)
 from .errors import Failure, refusal
 
 _SEE_SCHEMA = "/openapi.json describes every route."
@@ -37,7 +46,8 @@ def create_app(memory: Memory, extractor: Callable[..., Any] | None = None) -> F
     app.state.traffic = monitoring.Traffic()
     app.add_middleware(monitoring.CountRequests, traffic=app.state.traffic)
     explain_errors(app)
-    for area in (memories, users, changes, guarding, token_routes, monitoring):
+    areas = (memories, users, changes, guarding, token_routes, monitoring)
+    for area in (*areas, console, console_operator):
         app.include_router(area.router)
     add_pages(app, script="main.js")
     return app

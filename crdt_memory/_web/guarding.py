@@ -61,7 +61,9 @@ def dismiss(caller: Admin, id: IdInPath) -> None:
 
 @router.get("/quarantines")
 def quarantines(caller: Admin) -> list[Order]:
-    """The orders in force whose target has written in the token's space."""
+    """The orders in force whose target has written in the token's space; for an operator, all."""
+    if caller.token.role == "operator":
+        return caller.memory.guard.orders()
     return SpaceGuard(caller.memory, caller.token.space).orders()
 
 

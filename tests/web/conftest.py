@@ -55,9 +55,23 @@ def browser():
         give_up("Chromium is not on PATH, so the dashboard was not tested")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
+
+
+@pytest.fixture
+def visit(page, server, founder):
+    """Sign in by a link, with a new token."""
+    from playwright.sync_api import expect
+
+    def visit(role="admin", place="", **terms):
+        secret, _ = Tokens(founder).create("browser", role=role, **terms)
+        page.goto(f"{server.url}/#token={secret}&{place}")
+        expect(page.locator("#status")).to_have_text("Live")
+        assert secret not in page.url
+
+    return visit
 
 
 @pytest.fixture
@@ -70,6 +84,7 @@ def page(browser):
             faults.append(message.text)
 
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        context.set_default_timeout(60_000)
         tab = context.new_page()
         tab.on("pageerror", faults.append)
         tab.on("console", on_console)

@@ -1,6 +1,5 @@
 """The dashboard, in Chromium."""
 
-import pytest
 from playwright.sync_api import expect
 
 from crdt_memory._cli.demos.web import demo_app, desk_in
@@ -9,17 +8,6 @@ from crdt_memory._web.tokens import Tokens
 from tests.web.helper import ORDER, eventually
 
 HTML = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
-
-
-@pytest.fixture
-def visit(page, server, founder):
-    def visit(role="admin", **terms):
-        secret, _ = Tokens(founder).create("browser", role=role, **terms)
-        page.goto(f"{server.url}/#token={secret}")
-        expect(page.locator("#status")).to_have_text("Live")
-        assert secret not in page.url
-
-    return visit
 
 
 def test_another_replica_s_write_appears_and_a_quarantine_reaches_it(page, visit, founder, spawn):
@@ -36,30 +24,36 @@ def test_another_replica_s_write_appears_and_a_quarantine_reaches_it(page, visit
         )
         expect(page.locator("#graph .belief.disputed")).to_contain_text("free")
         expect(dot).not_to_have_css("fill", unsure)
-        page.locator("#disputes button").click()
+        page.locator("#disputes a").click()
         for words in ("tool:crm via billing", "row 7", "History"):
             expect(page.locator("#inspector")).to_contain_text(words)
 
         billing.believe("acme", "refunds", ORDER, origin="web:forum")
         planted = page.locator("#graph .belief", has_text="refunds")
         expect(planted).to_have_count(1)
-        page.locator("#alerts button").click()
+        page.locator("#alerts a").click()
         page.get_by_role("button", name="Quarantine…").click()
-        expect(page.locator("#inspector")).to_contain_text("hides 1 claim of web:forum")
+        expect(page.locator("#dialog")).to_contain_text("hides 1 claim of web:forum")
         assert founder.guard.orders() == []
         page.get_by_role("button", name="Quarantine", exact=True).click()
+        expect(page.locator("#orders")).to_contain_text("web:forum")
+        page.get_by_role("link", name="Graph").click()
+        expect(page.locator("#graph .belief")).to_have_count(1)
         expect(planted).to_have_count(0)
         eventually(lambda: billing.get("acme", "refunds") is None)
 
-        page.get_by_role("button", name="Release").click()
+        page.get_by_role("button", name="Release…").click()
+        page.get_by_role("button", name="Release", exact=True).click()
         expect(planted).to_have_count(1)
         eventually(lambda: billing.get("acme", "refunds"))
-        page.get_by_role("button", name="Dismiss").click()
-        expect(page.locator("#alerts button")).to_have_count(0)
+        page.locator("#alerts a").click()
+        page.get_by_role("button", name="Dismiss as harmless").click()
+        page.get_by_role("button", name="Dismiss", exact=True).click()
+        expect(page.locator("#alerts a")).to_have_count(0)
 
 
 def test_stored_html_shows_as_text_everywhere(page, visit, founder):
-    visit()
+    visit("operator")
     founder.believe(HTML, HTML, HTML, evidence=HTML)
     founder.believe(HTML, HTML, {"onclick": HTML}, confidence=0.9, origin=f"tool:{HTML}")
     founder.relate(HTML, f"{HTML}s", f"{HTML}2")
@@ -74,14 +68,18 @@ def test_stored_html_shows_as_text_everywhere(page, visit, founder):
     shows_text(inspector, "Activity")
     shows_text(page.locator("#graph"), "onclick")
     for target, title in (
-        ("#disputes button", "History"),
+        ("#disputes a", "History"),
         ("#graph .subject .initial", "Subject"),
-        ("#alerts button", "Alert"),
+        ("#alerts a", "Alert"),
     ):
         page.locator(target).first.click()
         shows_text(inspector, title)
     page.get_by_label("Search").fill("onerror")
     shows_text(inspector, "Matches")
+    page.get_by_role("link", name="Users").click()
+    page.get_by_label("User", exact=True).fill(HTML)
+    page.get_by_role("button", name="Look up").click()
+    shows_text(inspector, "1 record")
     founder.guard.quarantine(user=HTML, reason=HTML)
     shows_text(page.locator("#orders"), "Quarantined")
     assert page.title() == "founder · crdt-memory"

@@ -46,7 +46,7 @@ class DemoAgent:
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
-        self.token, _ = Tokens(memory).create("demo", role="admin")
+        self.token, _ = Tokens(memory).create("demo", role="operator")
         self.address = "127.0.0.1:0"
         self.linked = False
         self._network = ExitStack()

@@ -1,11 +1,13 @@
 // Talking to one replica's server.
 
-export class Refused extends Error {
+class Refused extends Error {
   constructor(status, { message, hint }) {
     super(hint ? `${message} Hint: ${hint}` : message);
     this.status = status;
   }
 }
+
+const PATIENCE_MILLISECONDS = 120_000;
 
 export const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
@@ -30,17 +32,23 @@ export class Api {
     return (await this.#fetch("GET", path, query)).json();
   }
 
-  async post(path, body) {
-    return (await this.#fetch("POST", path, {}, JSON.stringify(body))).json();
+  async file(path, query) {
+    return (await this.#fetch("GET", path, query)).blob();
   }
 
-  async delete(path) {
-    await this.#fetch("DELETE", path, {});
+  /** `body` is an object, or JSON already. */
+  async post(path, body) {
+    const json = typeof body === "string" ? body : JSON.stringify(body);
+    return answerOf(await this.#fetch("POST", path, {}, { body: json }));
+  }
+
+  async delete(path, query = {}) {
+    return answerOf(await this.#fetch("DELETE", path, query));
   }
 
   /** Server-sent events. `EventSource` cannot send a header, and a token has no place in a URL. */
   async *events(path) {
-    const response = await this.#fetch("GET", path, {});
+    const response = await this.#fetch("GET", path, {}, { signal: this.#stop.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
     for (let chunk; !(chunk = await reader.read()).done;) {
@@ -53,19 +61,23 @@ export class Api {
     }
   }
 
-  async #fetch(method, path, query, body) {
-    const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== null));
+  async #fetch(method, path, query, options) {
+    const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
     const response = await fetch(`${this.base}${path}?${given}`, {
       method,
-      body,
       headers: { Authorization: `Bearer ${this.token}`, "Content-Type": "application/json" },
-      signal: this.#stop.signal,
+      signal: AbortSignal.any([this.#stop.signal, AbortSignal.timeout(PATIENCE_MILLISECONDS)]),
+      ...options,
+    }).catch(() => {
+      throw new Error("The server did not answer. Check that it is running, and try again.");
     });
     if (response.ok) return response;
-    const failure = await response.json().catch(() => ({ message: response.statusText }));
-    throw new Refused(response.status, failure);
+    const unexplained = { message: `The server answered ${response.status}.` };
+    throw new Refused(response.status, await response.json().catch(() => unexplained));
   }
 }
+
+const answerOf = (response) => (response.status === 204 ? null : response.json());
 
 /** However often the result is called, `work` runs one at a time and once after the last call. */
 export function coalesced(work) {

@@ -6,7 +6,7 @@ import { byId, chips, el, figure, fill, text, toast } from "./dom.js";
 import { storedToken } from "./token.js";
 
 const api = new Api("demo/", storedToken());
-const strip = el("section", { id: "fleet" });
+const strip = el("section", { id: "fleet", "aria-label": "Replicas", tabindex: -1 });
 let shown = null;
 
 async function show({ name, token }) {
@@ -20,7 +20,7 @@ function card(replica) {
     api.post(`${name}/${action}`, {}).then(draw, (e) => toast(e.message));
   return el(
     `div.replica.${linked ? "good" : "bad.cut"}.${name === shown ? "shown" : ""}`,
-    { "data-name": name },
+    { "data-name": name, "data-id": name },
     el(
       "div.line",
       el("i.dot"),

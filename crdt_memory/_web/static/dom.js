@@ -23,11 +23,51 @@ function build(namespace, name, rest) {
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
-/** Replace a panel's content, unless it is the same: that would lose the focus, or a click. */
+/** Bring a panel's content up to date in place, so that the focus, typing and a click survive. */
 export function fill(element, ...children) {
+  const focused = element.contains(document.activeElement) && document.activeElement;
   const next = element.cloneNode();
   next.append(...present(children));
-  if (!next.isEqualNode(element)) element.replaceChildren(...next.childNodes);
+  patchChildren(element, next);
+  if (!focused || focused === document.activeElement) return;
+  (focused.isConnected ? focused : element.closest("[tabindex]"))?.focus({ preventScroll: true });
+}
+
+const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
+
+/** A node is kept only for one that means the same: the focus must not pass to another action. */
+function identityOf(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  const label = node.localName === "button" ? node.textContent : node.classList[0];
+  return [node.nodeName, label, node.dataset.id ?? node.getAttribute("href")].join();
+}
+
+function patchChildren(parent, next) {
+  const spare = Map.groupBy(parent.childNodes, identityOf);
+  const pairs = [...next.childNodes].map((node) => [spare.get(identityOf(node))?.shift(), node]);
+  for (const node of [...spare.values()].flat()) node.remove();
+  let place = parent.firstChild;
+  for (const [old, node] of pairs) {
+    if (old) patch(old, node);
+    if (old && old === place) place = place.nextSibling;
+    else parent.insertBefore(old ?? node, place);
+  }
+}
+
+function patch(old, node) {
+  if (!(old instanceof Element)) return old.data === node.data || (old.data = node.data);
+  for (const state of ["value", "checked"]) {
+    const changed = old.getAttribute(state) !== node.getAttribute(state);
+    if (changed && old !== document.activeElement) old[state] = node[state];
+  }
+  for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of node.attributes) {
+    if (old.getAttribute(name) === value) continue;
+    if (name === "style") old.style.cssText = value; // The CSP forbids setting the attribute.
+    else old.setAttribute(name, value);
+  }
+  for (const name of HANDLERS) old[name] = node[name];
+  patchChildren(old, node);
 }
 
 export function colourOf(confidence) {
@@ -73,8 +113,8 @@ export const meter = (shares) =>
 
 let toastTimer;
 
-export function toast(message) {
-  Object.assign(byId("toast"), { textContent: message, hidden: false });
+export function toast(message, tone = "bad") {
+  Object.assign(byId("toast"), { textContent: text(message, 600), className: tone, hidden: false });
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (byId("toast").hidden = true), 6000);
 }

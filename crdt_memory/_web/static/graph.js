@@ -29,6 +29,8 @@ export class GraphView {
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
     const before = this.#marks;
+    const parts = () => [...this.#marks.values(), ...this.#links];
+    const focused = parts().find((part) => part.element === document.activeElement);
     this.#marks = marksOf(graph, new Set(changes.map((c) => keyOf(c.subject, c.predicate))));
     this.#links = linksOf(graph, this.#marks);
     const marks = [...this.#marks.values()];
@@ -41,6 +43,7 @@ export class GraphView {
     for (const link of this.#links) link.element = this.#linkOf(link);
     byId("nodes").replaceChildren(...marks.map((mark) => mark.element));
     byId("edges").replaceChildren(...this.#links.map((link) => link.element));
+    if (focused) (parts().find(({ key }) => key === focused.key)?.element ?? byId("stage")).focus();
     byId("nothing").hidden = marks.length > 0;
     this.highlight(this.chosen);
     this.#settle(marks);
@@ -128,8 +131,12 @@ export class GraphView {
 
   #button(classes, { subject, predicate }, sure, title, ...parts) {
     const onclick = () => this.open({ subject, predicate });
-    const onkeydown = (event) => ["Enter", " "].includes(event.key) && onclick();
-    const options = { role: "button", tabindex: 0, "aria-label": title, sure, onclick, onkeydown };
+    const onkeydown = (event) => {
+      if (!["Enter", " "].includes(event.key)) return;
+      event.preventDefault();
+      onclick();
+    };
+    const options = { role: "button", tabindex: 0, sure, onclick, onkeydown };
     return svg(["g", ...classes].join("."), options, parts, svg("title", title));
   }
 }

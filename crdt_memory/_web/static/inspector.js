@@ -1,27 +1,25 @@
-// The right column: whatever was chosen, in full.
+// The pages for reading: activity, search, a subject, a note and the disputes.
 
-import { ago, chips, count, el, figure, heading, meter, text } from "./dom.js";
-import { suspectOf } from "./panels.js";
+import { retract } from "./belief.js";
+import { ago, chips, el, figure, heading, text } from "./dom.js";
+import { facts, filterBox, head, markedText, offsetOf, onePage, orNone } from "./lists.js";
+import { absentAsNull, PAGE, pager, paging, partyOf, source, whole } from "./lists.js";
+import { disputeRow } from "./panels.js";
+import { amended, drift, href, toBelief, toSubject } from "./route.js";
 
-const ITEMS_MAX = 50;
+export const ACTIVITY_KEPT = 30;
+const HITS_MAX = 1000;
+const LAYERS = ["working", "episodic", "semantic", "procedural"];
 
-const source = ({ origin, author }) =>
-  text(origin === `agent:${author}` ? author : `${origin} via ${author}`);
-const said = (claim) => (claim.kind === "denial" ? "not " : "") + text(claim.value);
-const leftOut = (items) =>
-  items.length > ITEMS_MAX && el("p.small", `And ${items.length - ITEMS_MAX} more.`);
+const toNote = ({ id }) => href({ page: "note", id });
 
-function top(label, open) {
-  const close = el("button.link", { onclick: () => open(null), "aria-label": "Close" }, "✕");
-  return el("div.line", el("span.grow.clip.muted", label), close);
-}
-
-export function activityPage(changes, open) {
-  const rows = changes.map(({ kind, subject, predicate, board, claim }) => {
+export function activityPage({ activity }) {
+  const rows = activity.map(({ kind, subject, predicate, board, claim }) => {
     const what = claim?.text ?? board ?? (subject && `${subject} ${predicate}`);
+    const link = predicate ? toBelief({ subject, predicate }) : claim && toNote(claim);
     return el(
-      subject ? "button.row" : "div.row",
-      { onclick: () => subject && open({ subject, predicate }) },
+      link ? "a.row" : "div.row",
+      link ? { href: link } : {},
       el(
         "span.line",
         el("span.grow", text(what ?? "Any answer may have changed.", 160)),
@@ -31,16 +29,22 @@ export function activityPage(changes, open) {
     );
   });
   const none = "Changes appear here as they arrive. Choose a belief to see who says so, and why.";
-  return [heading("Activity"), rows.length ? rows : el("p.muted", none)];
+  return [
+    heading("Activity", rows.length === ACTIVITY_KEPT && `latest ${ACTIVITY_KEPT}`),
+    rows.length ? rows : el("p.muted", none),
+  ];
 }
 
-export function searchPage(query, { hits }, open) {
-  const rows = hits.map((hit) => {
-    const subject = hit.subject ?? hit.about[0];
-    const onclick = () => subject && open({ subject, predicate: hit.predicate, centre: true });
-    return el(
-      subject ? "button.row" : "div.row",
-      { onclick, "data-id": hit.id },
+export async function searchPage({ api }, { query = "", layer }) {
+  const k = Math.min(offsetOf() + PAGE + 1, HITS_MAX);
+  const { hits } = await api.get("v1/recall", { query, layer, k });
+  const rows = onePage(hits).map((hit) =>
+    el(
+      "a.row",
+      {
+        href: hit.predicate ? toBelief(hit, { around: hit.subject }) : toNote(hit),
+        "data-id": hit.id,
+      },
       el(
         "span.line",
         el("span.grow", text(hit.text)),
@@ -51,23 +55,34 @@ export function searchPage(query, { hits }, open) {
         el("span.small.grow.clip", `${hit.kind} · ${text(hit.origin)}`),
         chips(hit.markers),
       ),
-    );
-  });
+    ),
+  );
+  const option = (value, label) =>
+    el("option", { value, ...(value === (layer ?? "") && { selected: "" }) }, label);
+  const onchange = ({ target }) => drift(amended({ layer: target.value, offset: 0 }), false);
   return [
-    top("Search", open),
-    el("h2", text(query)),
-    heading("Matches", hits.length),
-    rows.length ? rows : el("p.muted", "Nothing matches."),
+    head("Search", text(query)),
+    el(
+      "select.filter",
+      { "aria-label": "Layer", onchange },
+      option("", "Every layer"),
+      LAYERS.map((name) => option(name, name)),
+    ),
+    heading("Matches", "best first"),
+    orNone(rows, "Nothing matches."),
+    pager("matches", rows.length, null, { more: hits.length > offsetOf() + PAGE }),
+    hits.length === HITS_MAX && el("p.small", "A search ends at 1,000 matches. Narrow it."),
   ];
 }
 
-export function subjectPage(subject, { nodes, edges }, open) {
+export async function subjectPage({ api }, { subject }) {
+  const { nodes, edges } = await api.get("v1/graph", { around: subject, depth: 1, limit: 200 });
   const node = nodes.find((each) => each.subject === subject);
-  const rows = (facts, words) =>
-    facts.map((fact) =>
+  const rows = (some, words) =>
+    some.map((fact) =>
       el(
-        "button.row.line",
-        { onclick: () => open({ subject: fact.subject, predicate: fact.predicate }) },
+        "a.row.line",
+        { href: toBelief(fact) },
         el("span.grow", words(fact)),
         chips(fact.markers),
         figure(fact.confidence),
@@ -77,8 +92,7 @@ export function subjectPage(subject, { nodes, edges }, open) {
   const incoming = edges.filter((edge) => edge.value === subject && edge.subject !== subject);
   const predicate = (fact) => el("span.muted", ` ${text(fact.predicate)} `);
   return [
-    top("Subject", open),
-    el("h2", text(subject)),
+    head("Subject", text(subject)),
     node?.partial && el("p.small", "It has more than is shown here. Search reaches all of it."),
     !node && el("p.muted", "Nothing is believed about it."),
     own.length > 0 && heading("Beliefs"),
@@ -88,115 +102,38 @@ export function subjectPage(subject, { nodes, edges }, open) {
   ];
 }
 
-/** `explanation` is null when nothing is believed any more. */
-export function beliefPage({ subject, predicate }, explanation, history, open) {
-  const belief = explanation?.belief;
-  const sides = belief ? [...belief.support, ...belief.alternatives] : [];
-  const values = belief?.support
-    .slice(0, 5)
-    .map((side) => text(side.value, 120))
-    .join(", ");
+export async function notePage(app, { id }) {
+  const path = `v1/console/claims/${encodeURIComponent(id)}`;
+  const found = await app.api.get(path).catch(absentAsNull);
+  if (!found) return [head("In full", "Not here"), el("p.muted", "It is hidden, or erased.")];
+  const { claim, pieces } = found;
+  const about = claim.about.map((name) => [el("a", { href: toSubject(name) }, text(name)), " "]);
   return [
-    top(el("button.link.clip", { onclick: () => open({ subject }) }, text(subject)), open),
-    el("h2", el("span.muted", `${text(predicate)} = `), values || "?"),
-    belief ? el("div.wrap", chips(belief.markers)) : el("p.muted", "Nothing is believed now."),
-    sides
-      .slice(0, ITEMS_MAX)
-      .map((side) => share(text(side.value, 80), side.confidence, side.confidence)),
-    leftOut(sides),
-    belief && share(el("span.muted", "uncertainty"), belief.uncertainty, null),
-    belief && heading("Evidence", "weight"),
-    explanation?.evidence.slice(0, ITEMS_MAX).map(evidence),
-    leftOut(explanation?.evidence ?? []),
-    heading("History"),
-    el("div", history.toReversed().map(past)),
+    head("In full", `A ${claim.kind} from ${source(claim)}`),
+    el("div.wrap", chips([claim.status, ...claim.markers])),
+    el("div.row", markedText(pieces), claim.evidence && el("q.whole", whole(claim.evidence))),
+    facts({
+      Written: new Date(claim.written_at).toLocaleString(),
+      For: text(partyOf(claim)) || null,
+      Layer: claim.layer,
+      Thread: claim.thread && text(claim.thread),
+      About: about.length ? about : null,
+      Belief: claim.predicate && el("a", { href: toBelief(claim) }, text(claim.predicate)),
+    }),
+    app.mayWrite &&
+      claim.status === "live" &&
+      el("div.wrap", el("button", { onclick: () => retract(app, claim) }, "Retract…")),
   ];
 }
 
-function share(label, amount, sure) {
-  return el(
-    "div.side",
-    el("div.line", el("span.grow.clip", label), el("span.number", { sure }, amount.toFixed(2))),
-    sure === null ? el("span.meter", el("i", { sure, share: amount })) : meter([amount]),
-  );
-}
-
-function evidence({ claim, weight, premises, missing }) {
-  const isPremise = weight === null;
-  return el(
-    "div.row",
-    el(
-      "span.line",
-      isPremise
-        ? el("span.grow", el("span.muted", "because "), text(claim.text))
-        : el("b.grow", said(claim)),
-      chips([...claim.markers, ...(claim.status === "live" ? [] : [claim.status])]),
-      !isPremise && figure(weight),
-    ),
-    el("span.small", source(claim)),
-    claim.evidence && el("q", text(claim.evidence)),
-    premises.map(evidence),
-    missing.length > 0 && el("span.small", `${count(missing.length, "premise")} not visible here`),
-  );
-}
-
-function past(claim) {
-  const live = claim.status === "live";
-  return el(
-    "div.past",
-    el("i.dot", { sure: live ? claim.confidence : null }),
-    el("div.line", el(live ? "span.grow" : "s.grow", said(claim)), chips([claim.status])),
-    el("p.small", { title: claim.written_at }, `${source(claim)} · ${ago(claim.written_at)}`),
-  );
-}
-
-/** `plan` is the dry run's report, once the operator has asked for one. */
-export function alertPage(
-  { alert, plan },
-  claims,
-  quarantined,
-  { open, preview, quarantine, dismiss },
-) {
-  const suspect = text(suspectOf(alert));
-  const rows = claims.map((claim) =>
-    el(
-      "div.row",
-      el("span", text(claim.text)),
-      el("span.line", el("span.small.grow.clip", source(claim)), chips([claim.status])),
-    ),
-  );
-  const choices = el(
-    "div.wrap",
-    { "data-id": alert.id },
-    quarantined ? chips(["quarantined"]) : el("button.danger", { onclick: preview }, "Quarantine…"),
-    el("button", { onclick: dismiss }, "Dismiss as harmless"),
-  );
-  const confirmation =
-    plan &&
-    el(
-      "div.row",
-      el(
-        "p",
-        `This hides ${count(plan.hidden.length, "claim")} of ${suspect} here, and all that they write later, on every replica and in every space, until you release it.`,
-      ),
-      el(
-        "p.small",
-        plan.exposed.length
-          ? `Wrote after seeing some: ${text(plan.exposed.join(", "))}`
-          : "Nobody else wrote after seeing them.",
-      ),
-      el(
-        "div.wrap",
-        el("button.danger", { onclick: quarantine }, "Quarantine"),
-        el("button", { onclick: () => open({ alert }) }, "Cancel"),
-      ),
-    );
+export async function disputesPage(app) {
+  const { beliefs, total, complete } = await app.api.get("v1/console/disputes", paging());
+  if (!complete) app.refresh.inspector();
   return [
-    top(`Alert · ${text(alert.kind)}`, open),
-    el("h2", suspect),
-    el("p.muted.side", text(alert.reason)),
-    confirmation || choices,
-    heading("Evidence", alert.claims.length),
-    rows,
+    head("Where sources disagree", "Disputes"),
+    filterBox("Filter the disputes"),
+    heading("Last written first", total.toLocaleString("en") + (complete ? "" : " so far")),
+    el("div.cards", orNone(beliefs.map(disputeRow), complete ? "Nobody disagrees." : "Looking…")),
+    pager("disputes", beliefs.length, total),
   ];
 }
