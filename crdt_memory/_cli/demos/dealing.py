@@ -74,9 +74,8 @@ def write_share(memory: Memory, path: str, sources: set[str]) -> int:
         with memory.batch() as batch:
             for row in chunk:
                 options = dict(_options(row))
-                getattr(batch, row.kind, batch.believe)(
-                    row.subject, row.predicate, row.value, **options
-                )
+                verb = "believe" if row.kind == "add" else row.kind
+                getattr(batch, verb)(row.subject, row.predicate, row.value, **options)
         written += len(chunk)
     return written
 
