@@ -26,7 +26,7 @@ from crdt_memory._web.server import Server
 from crdt_memory._web.tokens import Tokens
 from crdt_memory.langgraph import CrdtStore
 
-WORD = re.compile(r"qq[a-z0-9]+qq")
+WORD = re.compile(r"qq[a-z]+qq")
 QUERY = "plan for the account"
 ROUTES = {
     "beliefs": {"subject": "account"},
@@ -42,7 +42,8 @@ ROUTES = {
 
 
 def word_of(tenant, user):
-    return f"qq{tenant or ''}x{user or ''}qq"
+    """It has no digits, or a lesson would blank it as an identifier."""
+    return f"qq{tenant or ''}x{user or ''}qq".translate(str.maketrans("0123456789", "abcdefghij"))
 
 
 def names_of(tenant, user):
