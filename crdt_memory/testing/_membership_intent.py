@@ -40,7 +40,9 @@ def check_revocation(step: StepContext) -> None:
     if step.chance(0.3):
         end_due_grants(founder._replica)
     known = founder._replica.control().names
-    founder.fleet.revoke(step.one([key for key in keys if key.public in known]).public.hex())
+    if not (heard_of := [key for key in keys if key.public in known]):  # It has lost the grant.
+        return
+    founder.fleet.revoke(step.one(heard_of).public.hex())
     thefts.append(thief.rotate())
     for entry in thefts:
         hand(founder, entry)
