@@ -50,7 +50,8 @@ def revoke(
             changed = replica.unjudged.numbered(
                 LogChanges(replica.db, start, replica.log.cursor()).changed
             )
-            removed = before.members.keys() - replica.control().members.keys()
+            touched, left = replica.authority().keys_to_rejudge(before), replica.control().members
+            removed = [key for key in touched if key in before.members and key not in left]
             report = RevokeReport(
                 removed=tuple(sorted(before.names[member] for member in removed)),
                 voided=tuple(op.id.hex() for op in changed if op.status == Status.VOID),
