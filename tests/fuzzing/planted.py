@@ -101,12 +101,12 @@ def the_fast_read_believes_a_void_tip(real, *arguments):
     return True
 
 
-@bug(slots.Slots, "_keeps_buried", "histories")
+@bug(slots.Slots, "_keeps_buried", "policy")
 def the_fast_read_believes_a_doubted_tip(real, self, op, definition):
     return real(self, op, definition) or slots.conforms(self._viewer, definition, op)
 
 
-@bug(statuses.ClaimStatuses, "_behind_unverified", "histories")
+@bug(statuses.ClaimStatuses, "_behind_unverified", "policy")
 def an_erased_premise_revives_old_history(real, self, reached):
     return ()
 
