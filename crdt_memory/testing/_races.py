@@ -52,7 +52,9 @@ def reconsider(step: StepContext) -> None:
     for reason in step.random.sample(reasons, step.one([0, 1, 2])):
         step.agent.erase(claim=reason)
     if step.chance(0.4):
-        step.agent.guard.quarantine(claim=step.one(made))
+        with suppress(*REFUSALS):
+            step.agent.guard.quarantine(claim=step.one(made))
+    audit(step)
 
 
 def read(step: StepContext) -> None:
