@@ -12,7 +12,7 @@ from crdt_memory import Invalid, Memory
 from crdt_memory._live import feed
 from crdt_memory._live import watch as watch_module
 from crdt_memory._store.database import Database
-from crdt_memory._store.replica import Replica
+from crdt_memory._store.replica import Replica, World
 from crdt_memory_integrity.keys import SigningKey
 from tests.forge import as_delta, entries_of
 
@@ -111,7 +111,8 @@ def test_a_cursor_from_after_a_backup_gives_a_reset_once_that_is_restored(tmp_pa
 
 
 def test_a_stored_cursor_stays_good_and_a_later_releases_gives_a_reset():
-    with Memory(Replica(Database(":memory:"), SigningKey(bytes(32)))) as memory:
+    as_in_0_1 = Replica(Database(":memory:"), SigningKey(bytes(32)), world=World(level=1))
+    with Memory(as_in_0_1) as memory:
         memory.remember("one")
         assert kinds(memory.watch(since=FROM_THE_START)) == ["written"]
         assert kinds(memory.watch(since=OF_LAYOUT_2)) == ["reset"]

@@ -21,7 +21,6 @@ def relay(tmp_path):
     server.kill()
 
 
-@pytest.mark.timeout(600)
 def test_a_fleet_is_upgraded_one_member_at_a_time_while_all_write(start, relay, tmp_path):
     hub, far = (f"127.0.0.1:{port}" for port in free_ports(2))
     serving = {
