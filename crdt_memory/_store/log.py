@@ -119,11 +119,14 @@ class Log:
         """The end of the feed."""
         return end_of_feed(self._db)
 
-    def digest(self, space: str) -> str:
+    def digest(self, space: str, *, dated: bool = False) -> str:
+        """With `dated` it covers times too: an op signed twice has the earlier of those held."""
         digest = sha256(b"crdt-memory/digest\0")
-        query = "SELECT id, status FROM ops WHERE +space = ? ORDER BY id"
-        for op_id, status in self._db.sql.execute(query, (space,)):
+        query = "SELECT id, status, time FROM ops WHERE +space = ? ORDER BY id"
+        for op_id, status, time in self._db.sql.execute(query, (space,)):
             digest.update(op_id + Status(status).to_bytes())
+            if dated:
+                digest.update(time.to_bytes(8, signed=True))
         return digest.hexdigest()
 
 

@@ -46,7 +46,7 @@ class LogVerbs:
         """
         replica = self._replica
         with replica.db.read():
-            ops = replica.log.digest(space_name(space))
+            ops = replica.log.digest(space_name(space), dated=policy)
             if not policy:
                 return ops
             return sha256(bytes.fromhex(ops) + replica.rules().fingerprint).hexdigest()

@@ -92,3 +92,14 @@ def test_a_digest_with_policy_differs_when_only_the_policy_does(founder, spawn, 
     assert founder.digest(policy=True) != other.digest(policy=True)
     merge(founder, other)
     assert founder.digest(policy=True) == other.digest(policy=True)
+
+
+def test_a_digest_with_policy_differs_when_an_op_was_signed_again_earlier(founder, spawn, merge):
+    from tests.forge import as_delta, entries_of, forge
+
+    other = spawn("other")
+    founder.believe("acme", "plan", "pro")
+    merge(founder, other)
+    other.apply(as_delta(forge(founder, entries_of(founder)[0].payloads, time=0)))
+    assert founder.get("acme", "plan").claims != other.get("acme", "plan").claims
+    assert founder.digest(policy=True) != other.digest(policy=True)
