@@ -68,7 +68,7 @@ def read(folder):
             hits = memory.recall(text, **filters)
             wall.append(1000 * (time.perf_counter() - started))
             cpu.append(1000 * (time.process_time() - used))
-            assert len(hits) == 10
+            assert len(hits) == 10 or "thread" in filters  # Few of one thread's notes match.
         p95, cpu_p95 = (quantiles(times, n=20)[-1] for times in (wall, cpu))
         print(f"{name:<28}{median(wall):>8.1f}{p95:>8.1f}{cpu_p95:>9.1f}", flush=True)
 
