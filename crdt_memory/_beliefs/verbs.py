@@ -15,7 +15,7 @@ from . import explain
 from .batch import Batch
 from .records import DERIVED_MARKERS, Belief, Claim, Explanation, Named
 from .viewpoint import Viewpoint
-from .writing import ClaimOptions, write_claim, write_mark, write_question
+from .writing import ClaimOptions, claim_body, write_mark, write_question, write_statement
 
 _CLAIM_OPTIONS = ClaimOptions.__optional_keys__
 
@@ -167,7 +167,8 @@ class BeliefVerbs:
     ) -> Claim:
         check_options(verb, options, _CLAIM_OPTIONS)
         with self._viewpoint.write() as writer:
-            return write_claim(writer, subject, predicate, value, flag, options)
+            body = claim_body(writer, subject, predicate, value, flag, options)
+            return write_statement(writer, body)
 
 
 def _slot(subject: object, predicate: object) -> tuple[str, str]:

@@ -76,18 +76,6 @@ def statement_body(writer: Writer, kind: str, options: StatementOptions) -> Body
     return body
 
 
-def write_claim(
-    writer: Writer,
-    subject: str,
-    predicate: str,
-    value: Any,
-    flag: str | None,
-    options: ClaimOptions,
-) -> Claim:
-    """`flag` is None, "revision", "denial" or "relation"."""
-    return write_statement(writer, claim_body(writer, subject, predicate, value, flag, options))
-
-
 def claim_body(
     writer: Writer,
     subject: str,
@@ -96,7 +84,7 @@ def claim_body(
     flag: str | None,
     options: ClaimOptions,
 ) -> Body:
-    """A checked claim, ready for `write_statement`."""
+    """A checked claim for `write_statement`. `flag` is None, "revision", "denial" or "relation"."""
     body = statement_body(writer, "claim", options)
     body["subject"] = arguments.name("subject", subject)
     body["predicate"] = arguments.name("predicate", predicate)
