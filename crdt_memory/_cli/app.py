@@ -2,76 +2,46 @@
 
 import inspect
 from functools import cache
+from importlib import import_module
 
 from cyclopts import App, Parameter
 
 from crdt_memory import __version__
 
-from . import (
-    audit,
-    beliefs,
-    boards,
-    completion,
-    deltas,
-    demo,
-    doctor,
-    erase,
-    files,
-    fleet,
-    forgetting,
-    fuzz,
-    graph,
-    guard,
-    handoff,
-    invites,
-    keys,
-    leases,
-    lessons,
-    mcp,
-    memories,
-    network,
-    notes,
-    policy,
-    reading,
-    recall,
-    start,
-    tokens,
-    watch,
-)
 from .commands import ABOUT
 
-# In the order that their commands are listed.
-_AREAS = (
-    demo,
-    start,
-    completion,
-    doctor,
-    beliefs,
-    reading,
-    notes,
-    recall,
-    handoff,
-    forgetting,
-    memories,
-    boards,
-    leases,
-    graph,
-    watch,
-    files,
-    network,
-    fleet,
-    keys,
-    invites,
-    policy,
-    lessons,
-    guard,
-    deltas,
-    audit,
-    erase,
-    mcp,
-    tokens,
-    fuzz,
-)
+# Each module, and the commands that its `register` adds, in the order that they are listed.
+AREAS = {
+    "demo": "demo",
+    "start": "init status",
+    "completion": "completion",
+    "doctor": "doctor",
+    "beliefs": "believe revise deny relate retract mark-open",
+    "reading": "get beliefs claim explain history",
+    "notes": "remember observe ingest",
+    "recall": "recall context brief",
+    "handoff": "handoff resume",
+    "forgetting": "archive restore prune",
+    "memories": "memories update",
+    "boards": "board",
+    "leases": "lease",
+    "graph": "graph path traverse",
+    "watch": "watch",
+    "files": "import export",
+    "network": "serve sync flush drift",
+    "fleet": "members spawn invite join key admit revoke upgrade",
+    "keys": "rotate-key move-root recover",
+    "invites": "invites withdraw leave",
+    "policy": "define alias unalias duplicates trust policy calibrate",
+    "lessons": "learn lessons check-action",
+    "guard": "guard",
+    "deltas": "version delta apply digest",
+    "audit": "verify rebuild backup repair",
+    "erase": "erase",
+    "mcp": "mcp",
+    "tokens": "token",
+    "fuzz": "fuzz",
+}
 
 _EPILOGUE = """\
 Examples:
@@ -82,8 +52,15 @@ Examples:
 `crdt-memory COMMAND --help` gives a command's options and examples."""
 
 
+def app_for(command: str) -> App:
+    """An app that can run this command, for which no other area's module is imported."""
+    area = next((area for area, names in AREAS.items() if command in names.split()), None)
+    return build_app(None if area == "completion" else area)
+
+
 @cache
-def build_app() -> App:
+def build_app(only: str | None = None) -> App:
+    """With the commands of every area, or of `only` one."""
     app = App(
         name="crdt-memory",
         help="Shared memory for a fleet of AI agents: signed, replicated beliefs with no server.",
@@ -94,8 +71,8 @@ def build_app() -> App:
         suppress_keyboard_interrupt=False,
     )
     app["--help"].group = app["--version"].group = ABOUT
-    for area in _AREAS:
-        area.register(app)
+    for area in [only] if only else AREAS:
+        import_module(f".{area}", __package__).register(app)
     return app
 
 

@@ -3,18 +3,21 @@
 import base64
 import dataclasses
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
-from rich.console import Console
 from rich.text import Text
 
 from crdt_memory._internal.reports import Progress
 from crdt_memory._internal.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 Part = str | tuple[str, str] | Text
 """Text, or text and its style."""
@@ -24,20 +27,22 @@ Printable = str | Text | Iterable["Printable"]
 
 LISTED_MAX = 20
 _PADDED_CELLS_MAX = 48
+_FORCING_COLOUR = ("FORCE_COLOR", "TTY_COMPATIBLE")  # Rich reads these from the environment.
 
 
 class Failed(Exception):
     """The command has said what went wrong, and must exit with status 1."""
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+def console(*, stderr: bool = False) -> "Console":
+    """A console that prints text as it is. It is slow to import, and a pipe needs none."""
+    from rich.console import Console
 
+    class Plain(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError
 
-def console(*, stderr: bool = False) -> Console:
-    """A console that prints text as it is."""
-    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Plain(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def line(*parts: Part) -> Text:
@@ -80,14 +85,17 @@ def fields(rows: Iterable[tuple[str, Part]]) -> Iterator[Text]:
 
 def say(what: Printable, *, stderr: bool = False) -> None:
     """Print a line or several, in colour on a terminal."""
-    screen = console(stderr=stderr)
-    coloured = screen.color_system is not None
+    file = sys.stderr if stderr else sys.stdout
+    if file is None:  # It was closed when the process began.
+        return
+    may_colour = file.isatty() or any(map(os.environ.get, _FORCING_COLOUR))
+    screen = console(stderr=stderr) if may_colour else None
     for text in _flatten(what):
-        if coloured:
+        if screen and screen.color_system:
             screen.print(text, soft_wrap=True)
         else:  # Much quicker, for a long list sent down a pipe.
-            screen.file.write(text.plain + "\n")
-    screen.file.flush()
+            file.write(text.plain + "\n")
+    file.flush()
 
 
 def note(message: str, style: str = "dim") -> None:

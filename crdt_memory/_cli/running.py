@@ -1,5 +1,6 @@
 """Running a command line, and turning whatever stops it into a message and an exit status."""
 
+import gc
 import inspect
 import io
 import os
@@ -12,7 +13,7 @@ from cyclopts import App, CycloptsError, UnusedCliTokensError
 from crdt_memory import CrdtMemoryError
 
 from . import output
-from .app import build_app
+from .app import app_for
 
 OK, FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
 
@@ -24,7 +25,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _run(build_app(), tokens)
+        start = _command_start(tokens)
+        app = app_for(tokens[start] if start < len(tokens) else "")
+        if argv is None:  # What is imported lasts as long as the process, so need not be traced.
+            gc.freeze()
+        status = _run(app, tokens)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has all it wants. Python would complain as it flushed the pipe on exit.
@@ -42,7 +47,7 @@ def _run(app: App, tokens: list[str]) -> int:
     try:
         app(
             tokens,
-            console=output.console(),
+            console=output.console() if _asks_for_help(app, tokens) else None,
             print_error=False,
             exit_on_error=False,
             result_action="return_value",
@@ -65,6 +70,12 @@ def _run(app: App, tokens: list[str]) -> int:
     return OK
 
 
+def _asks_for_help(app: App, tokens: list[str]) -> bool:
+    _, apps, _ = app.parse_commands(tokens)
+    flags = {*app.help_flags, *app.version_flags}
+    return apps[-1].default_command is None or not flags.isdisjoint(tokens)
+
+
 def _misuse(app: App, tokens: list[str], error: CycloptsError) -> str:
     names, apps, _ = app.parse_commands(tokens)
     see = f"see `{' '.join(['crdt-memory', *names])} --help`."
@@ -81,14 +92,19 @@ def _misuse(app: App, tokens: list[str], error: CycloptsError) -> str:
     return f"`{' '.join(names)}` did not expect {stray!r:.80}.\nhint: {advice}; {see}"
 
 
-def _command_first(app: App, tokens: list[str]) -> list[str]:
-    """Let the common options stand before the command's name too, as a shell alias puts them."""
+def _command_start(tokens: list[str]) -> int:
+    """The common options may stand before the command's name too, as a shell alias puts them."""
     start = 0
     while start < len(tokens):
         option, sign, _ = tokens[start].partition("=")
         if option not in ("--dir", "--json", "--space", "--user", "--tenant"):
             break
         start += 1 if sign or option == "--json" else 2
+    return start
+
+
+def _command_first(app: App, tokens: list[str]) -> list[str]:
+    start = _command_start(tokens)
     names, _, rest = app.parse_commands(tokens[start:])
     return [*names, *tokens[:start], *rest] if names else tokens[start:]
 

@@ -1,48 +1,45 @@
-"""What import-linter cannot see of the CLI, MCP and HTTP: attributes, and imports for types."""
+"""A hook starts a process for each command, so a command imports only what it uses."""
 
-import ast
-from pathlib import Path
+import json
+import subprocess
+import sys
+from importlib import import_module
 
 import pytest
+from cyclopts import App
 
-import crdt_memory
+from crdt_memory import Memory
+from crdt_memory._cli.app import AREAS
 
-FRONTS = ("_cli", "_mcp", "_web")
-ALLOWED = {*FRONTS, "_internal", "testing"}
-
-
-def private_uses(source):
-    for node in ast.walk(ast.parse(source)):
-        match node:
-            case ast.Attribute(value=ast.Name(id="self")):
-                pass
-            case ast.Attribute(attr="_replica" | "_viewpoint"):
-                yield node.attr
-            case ast.ImportFrom(module=str(module), level=0):
-                yield from _private(f"{module}.{alias.name}" for alias in node.names)
-            case ast.Import():
-                yield from _private(alias.name for alias in node.names)
+SCRIPT = """
+import json, sys
+from crdt_memory._cli import main
+assert main() == 0
+print(json.dumps(sorted(sys.modules)))
+"""
+UNUSED = {
+    *("asyncio", "chardet", "docstring_parser", "fastapi", "markdown_it", "mcp", "networkx"),
+    *("numpy", "platformdirs", "pycrdt", "rich.console", "subprocess", "trio", "yaml"),
+    *("crdt_memory._mcp", "crdt_memory._web"),
+}
 
 
-def _private(names):
-    for name in names:
-        package, part, *_ = [*name.split("."), ""]
-        public = part in ("", "__version__", *crdt_memory.__all__)
-        if package == "crdt_memory" and not public and part not in ALLOWED:
-            yield name
-
-
-@pytest.mark.parametrize("front", FRONTS)
-def test_a_front_uses_only_the_public_api_and_the_internal_interface(front):
-    files = list((Path(crdt_memory.__file__).parent / front).rglob("*.py"))
-    found = [(file.name, use) for file in files for use in private_uses(file.read_bytes())]
-    assert files
-    assert found == []
+@pytest.mark.parametrize("area", AREAS)
+def test_the_table_of_areas_names_every_command(area):
+    app = App()
+    built_in = set(app)
+    import_module(f"crdt_memory._cli.{area}").register(app)
+    assert {*app} - built_in == {*AREAS[area].split()}, "mend AREAS in crdt_memory/_cli/app.py"
 
 
 @pytest.mark.parametrize(
-    "source",
-    ["self.view._viewpoint", "from crdt_memory import _store", "import crdt_memory._model.op"],
+    ("line", "area"),
+    [("get acme plan", "reading"), ("--json recall acme", "recall"), ("remember hi", "notes")],
 )
-def test_a_private_use_is_noticed(source):
-    assert list(private_uses(source))
+def test_a_command_imports_no_other_area_and_no_library_that_it_does_not_use(tmp_path, line, area):
+    with Memory.open(tmp_path) as memory:
+        memory.believe("acme", "plan", "pro")
+    command = [sys.executable, "-c", SCRIPT, "--dir", tmp_path, *line.split()]
+    imported = set(json.loads(subprocess.check_output(command).splitlines()[-1]))
+    assert {name for name in AREAS if f"crdt_memory._cli.{name}" in imported} == {area}
+    assert not imported & UNUSED
