@@ -10,7 +10,8 @@ from . import output
 from .commands import START, add
 from .options import COMMON, Common
 
-Shell = Literal["bash", "zsh", "fish", "powershell"]
+# In the order of cyclopts' own, since `typing` hands out whichever of the two came first.
+Shell = Literal["zsh", "bash", "fish", "powershell"]
 
 
 def register(app: App) -> None:
