@@ -35,7 +35,8 @@ def explain_claim(lens: Lens, op: Op) -> Explanation:
 
 def claims_in(explanation: Explanation) -> list[Claim]:
     nodes = walk(explanation.evidence, lambda node: node.premises, id)
-    return [node.claim for node in nodes]
+    shown = (claim for node in explanation.evidence for claim in node.shown)
+    return [*(node.claim for node in nodes), *shown]
 
 
 def history(lens: Lens, subject: str, predicate: str) -> list[Claim]:
@@ -57,9 +58,10 @@ def history(lens: Lens, subject: str, predicate: str) -> list[Claim]:
 
 
 def _evidence(lens: Lens, op: Op, weight: float | None, seen: set[bytes], depth: int) -> Evidence:
+    shown = () if depth else _shown(lens, op)
     # A premise that several claims share is opened once, or the tree could be exponential.
     if op.id in seen or depth == _DEPTH_MAX:
-        return Evidence(claim=lens.claim(op), weight=weight)
+        return Evidence(claim=lens.claim(op), weight=weight, shown=shown)
     seen.add(op.id)
     premises = list(filter(lens.shows, lens.premises(op)))
     found = {premise.id for premise in premises}
@@ -68,4 +70,11 @@ def _evidence(lens: Lens, op: Op, weight: float | None, seen: set[bytes], depth:
         weight=weight,
         premises=tuple(_evidence(lens, premise, None, seen, depth + 1) for premise in premises),
         missing=tuple(old.hex() for old in op.because if old not in found),
+        shown=shown,
     )
+
+
+def _shown(lens: Lens, op: Op) -> tuple[Claim, ...]:
+    """The ids are its writer's word, and may name anything."""
+    held = filter(None, map(lens.unjudged.by_id, dict.fromkeys(op.shown)))
+    return tuple(lens.claim(each) for each in held if lens.shows(each))

@@ -22,6 +22,7 @@ _COPIED = frozenset(
 ) | {"tenant"}
 _CONVERTED: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "because": ("because", _ids),
+    "shown": ("shown", _ids),
     "about": ("about", tuple),
     "valid_from": ("valid_from", to_datetime),
     "valid_to": ("valid_to", to_datetime),

@@ -14,6 +14,7 @@ from .wording import printable
 
 DERIVED_MARKERS = ("disputed", "unverified", "proposed", "stale", "open")
 _VOICES_SHOWN = 3
+_SHOWN_RENDERED = 5
 
 
 class _HasId(Protocol):
@@ -52,6 +53,9 @@ class Claim:
     written_at: datetime
     replaced: tuple[str, ...] = ()
     because: tuple[str, ...] = ()
+    shown: tuple[
+        str, ...
+    ] = ()  # Ids of the claims and lessons that its writer had just been shown.
     evidence: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     valid_from: datetime | None = None
@@ -120,6 +124,9 @@ class Evidence:
     weight: float | None  # None for a premise; 0 for a claim that added no voice.
     premises: tuple["Evidence", ...] = ()
     missing: tuple[str, ...] = ()  # Ids of premises that this view cannot see.
+    shown: tuple[
+        Claim, ...
+    ] = ()  # Those of `claim.shown` that this view may see. Not for a premise.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -200,9 +207,22 @@ def _branches(nodes: Sequence[Evidence], missing: Sequence[str], indent: str) ->
         below = indent + ("   " if index == last else "│  ")
         if node.claim.evidence:
             yield f"{below}   evidence: {printable(node.claim.evidence)}"
+        yield from (f"{below}   {printable(line)}" for line in _shown_lines(node))
         yield from _branches(node.premises, node.missing, below)
     for index, premise in enumerate(missing, len(nodes)):
         yield f"{indent}{'└─' if index == last else '├─'} because {premise[:12]}, which is not here"
+
+
+def _shown_lines(node: Evidence) -> Iterator[str]:
+    """Premises and what it replaced have a place of their own, so they are not repeated."""
+    named = {*node.claim.because, *node.claim.replaced}
+    claims = [claim for claim in node.shown if claim.id not in named]
+    for claim in claims[:_SHOWN_RENDERED]:
+        status = () if claim.status in ("live", *claim.markers) else (claim.status,)
+        facts = ", ".join([claim.origin, *claim.markers, *status])
+        yield f"had been shown: {claim.text[:200]} ({facts}) {claim.id[:12]}"
+    if (more := len(claims) - _SHOWN_RENDERED) > 0:
+        yield f"had been shown {more} more"
 
 
 def _line(node: Evidence) -> str:

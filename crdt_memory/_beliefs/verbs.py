@@ -138,7 +138,7 @@ class BeliefVerbs:
         return found
 
     def explain(self, subject: Named | Belief, predicate: str | None = None) -> Explanation:
-        """The evidence for a subject and predicate, or the premises of one claim."""
+        """The evidence for a belief, or one claim: its premises, and what its writer was shown."""
         if isinstance(subject, Belief):
             return self.explain(subject.subject, subject.predicate)
         with self._viewpoint.read() as lens:

@@ -6,7 +6,7 @@ from cyclopts import App
 
 from crdt_memory import Invalid, Memory
 from crdt_memory._internal.recovery import found_with_offline_root
-from crdt_memory._internal.replicas import holds_replica
+from crdt_memory._internal.replicas import digests_of, holds_replica
 
 from . import output
 from .commands import START, add
@@ -69,6 +69,7 @@ def _status(memory: Memory) -> dict[str, Any]:
     members = memory.fleet.members()
     me = next((member for member in members if member.key == memory.key), None)
     assert memory.path is not None
+    digest, policy_digest = digests_of(memory)
     return {
         "path": memory.path,
         "name": memory.name,
@@ -78,8 +79,8 @@ def _status(memory: Memory) -> dict[str, Any]:
         "fleet": memory.fleet.id,
         "members": sum(not member.revoked for member in members),
         "bytes": sum(file.stat().st_size for file in memory.path.glob("replica.db*")),
-        "digest": memory.digest(),
-        "policy_digest": memory.digest(policy=True),
+        "digest": digest,
+        "policy_digest": policy_digest,
     }
 
 

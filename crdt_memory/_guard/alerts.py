@@ -27,6 +27,7 @@ from .analysis import Analyses, reading, writer_of
 from .findings import DISMISSAL, FINDING, IDS_AN_OP, FindingIndex, dismissed_ids, signed
 from .naming import pick
 from .records import Alert
+from .volume import VOLUME, volume_alerts
 
 FORK = "fork"
 _FORK_REASON = (
@@ -67,7 +68,9 @@ def experiences_behind(replica: Replica, low: bytes, high: bytes) -> list[bytes]
 def listed(replica: Replica) -> list[Alert]:
     """Every alert, oldest first. What is dismissed and what is new of one kind are listed apart."""
     with reading(replica, replica.service(_cache), None) as held:
-        return _alerts(replica, held.findings)
+        alerts = _alerts(replica, held.findings)
+    alerts += volume_alerts(replica)
+    return sorted(alerts, key=lambda alert: (alert.since, alert.id, alert.dismissed))
 
 
 def _alerts(replica: Replica, index: FindingIndex) -> list[Alert]:
@@ -86,7 +89,7 @@ def _alerts(replica: Replica, index: FindingIndex) -> list[Alert]:
     dismissals = dismissed_ids(rules)
     forks = (fork for fork in replica.log.forks() if fork.space != PRIVATE)
     alerts += (_fork_alert(rules, fork, dismissals) for fork in forks)
-    return sorted(alerts, key=lambda alert: (alert.since, alert.id, alert.dismissed))
+    return alerts
 
 
 def find(replica: Replica, alert: Alert | str) -> Alert:
@@ -107,7 +110,7 @@ def dismiss(replica: Replica, alert: Alert | str) -> Alert:
 def run_plug_in(replica: Replica, detector: Callable[[Sequence[Claim]], Iterable[Any]]) -> None:
     """Give it each writer's history, outside any transaction, and sign what is new in its reply."""
     kind = getattr(detector, "__name__", type(detector).__name__).strip("<>_").replace("_", "-")
-    if not callable(detector) or kind in (*DETECTORS, FORK, ""):
+    if not callable(detector) or kind in (*DETECTORS, FORK, VOLUME, ""):
         raise Invalid(
             f"{detector!r:.60} cannot be a detector.\n"
             "hint: pass a function from a list of claims to the suspicious ones, with its own name."

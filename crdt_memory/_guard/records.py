@@ -11,8 +11,8 @@ from crdt_memory._store.records import Report
 class Alert:
     """One kind of sign, in what one user, origin or agent wrote to one space.
 
-    `kind` is shrinking, foreign-identifier, substitution, instruction, burst, fork, or the name of
-    a plug-in. The id stays the same as evidence grows, and is the same on every replica.
+    `kind` is shrinking, foreign-identifier, substitution, instruction, burst, fork, volume, or the
+    name of a plug-in. The id stays the same as evidence grows, and is the same on every replica.
     """
 
     id: str

@@ -6,12 +6,15 @@ from crdt_memory._memory import Memory
 from crdt_memory._store.connection import SQLITE_REMEDY, sqlite_fault
 from crdt_memory._store.directory import DATABASE_FILE, KEY_FILE, holds_replica
 from crdt_memory._store.queries.spaces import entry_count
+from crdt_memory._store.verbs import digests
+from crdt_memory_integrity.names import SHARED
 
 __all__ = [
     "DATABASE_FILE",
     "KEY_FILE",
     "SQLITE_REMEDY",
     "check_readable",
+    "digests_of",
     "embedder_of",
     "entries_held",
     "holds_replica",
@@ -28,6 +31,11 @@ def check_readable(memory: Memory) -> None:
 def entries_held(memory: Memory, space: str) -> int:
     with memory._replica.db.read():
         return entry_count(memory._replica.db, space)
+
+
+def digests_of(memory: Memory) -> tuple[str, str]:
+    """`digest()` and `digest(policy=True)`, at the cost of one."""
+    return digests(memory._replica, SHARED)
 
 
 def embedder_of(memory: Memory) -> Callable[[list[str]], object] | None:

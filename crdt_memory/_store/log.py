@@ -5,7 +5,6 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from crdt_memory._errors import StorageError
-from crdt_memory._model.op import Status
 from crdt_memory_integrity.entry import (
     Entry,
     commit,
@@ -119,15 +118,17 @@ class Log:
         """The end of the feed."""
         return end_of_feed(self._db)
 
-    def digest(self, space: str, *, dated: bool = False) -> str:
-        """With `dated` it covers times too: an op signed twice has the earlier of those held."""
-        digest = sha256(b"crdt-memory/digest\0")
+    def digest(self, space: str) -> str:
+        return self.digests(space)[0]
+
+    def digests(self, space: str) -> tuple[str, str]:
+        """The second covers times too: an op signed twice has the earlier of those held."""
+        plain, dated = (sha256(b"crdt-memory/digest\0") for _ in range(2))
         query = "SELECT id, status, time FROM ops WHERE +space = ? ORDER BY id"
         for op_id, status, time in self._db.sql.execute(query, (space,)):
-            digest.update(op_id + Status(status).to_bytes())
-            if dated:
-                digest.update(time.to_bytes(8, signed=True))
-        return digest.hexdigest()
+            plain.update(row := op_id + status.to_bytes())
+            dated.update(row + time.to_bytes(8, signed=True))
+        return plain.hexdigest(), dated.hexdigest()
 
 
 class Ancestry:

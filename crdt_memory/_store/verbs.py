@@ -13,6 +13,13 @@ from .records import ApplyReport, Progress, VerifyReport
 from .replica import Replica
 
 
+def digests(replica: Replica, space: str) -> tuple[str, str]:
+    """A space's digest without the policy and with it, from one pass over its ops."""
+    with replica.db.read():
+        plain, dated = replica.log.digests(space)
+        return plain, sha256(bytes.fromhex(dated) + replica.rules().fingerprint).hexdigest()
+
+
 class LogVerbs:
     _replica: Replica
 
@@ -44,12 +51,8 @@ class LogVerbs:
         With `policy`, it covers the fleet's policy too, such as quarantine orders and trust.
         Only then do equal digests mean equal answers.
         """
-        replica = self._replica
-        with replica.db.read():
-            ops = replica.log.digest(space_name(space), dated=policy)
-            if not policy:
-                return ops
-            return sha256(bytes.fromhex(ops) + replica.rules().fingerprint).hexdigest()
+        plain, with_policy = digests(self._replica, space_name(space))
+        return with_policy if policy else plain
 
     def verify(self, *, progress: Progress | None = None) -> VerifyReport:
         """Check every signature, chain and derived table. Changes nothing."""

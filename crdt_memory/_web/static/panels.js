@@ -39,7 +39,7 @@ export const disputesPanel = ({ beliefs, total, complete }) => [
 
 /** What an order must name to hide this alert's writer, and no namesake in another tenant. */
 export function targetOf({ kind, user, tenant, origin, agent }) {
-  if (kind === "fork") return { agent };
+  if (kind === "fork" || kind === "volume") return { agent };
   return user === null ? { origin, tenant } : { user, tenant };
 }
 
