@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
 
 from ._beliefs.records import EraseReport
@@ -182,6 +184,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         origin: str | None = None,
         space: str = SHARED,
         profile: Profile | None = None,
+        by_model: bool = False,
     ) -> View:
         """A view of one space, on one user's behalf. The host program chooses these, never a model.
 
@@ -189,6 +192,10 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         `origin` pins the origin of every write. With `tenant`, the user is that tenant's, and
         shares nothing with a user of the same name elsewhere. A tenant with no user writes what all
         its users read.
+
+        Pass `by_model=True` where a language model chooses what is written. Its word is shared, but
+        overrides no tool's or source's, vouches for nothing in `check_action`, and rests on any
+        unverified text that it was shown and repeats.
         """
         if self._viewpoint.batch is not None:
             raise Invalid("A batch is of one view.\nhint: make the view first, then its batch.")
@@ -210,6 +217,10 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
                         f"{self.name!r} has no grant for the space {space!r}.\n"
                         "hint: an admin can admit it again with that space; then sync."
                     )
+        if by_model:
+            with viewpoint.read() as lens:
+                model = origins.of_model(lens.rules.distinct_name(replica.signer()))
+            viewpoint = replace(viewpoint, by_model=True, origin=viewpoint.default_origin or model)
         return View(viewpoint)
 
     def erase(

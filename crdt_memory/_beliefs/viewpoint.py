@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.op import Op, Status, scope_named, scope_of, voice_of
@@ -22,6 +22,9 @@ from .exposure import Exposure
 from .lens import Lens
 from .records import Claim
 
+if TYPE_CHECKING:
+    from .repetition import ShownText
+
 
 @dataclass(frozen=True, slots=True)
 class Viewpoint:
@@ -35,6 +38,7 @@ class Viewpoint:
     profile: Any = None
     batch: Batch | None = None
     exposed: bool = True  # Whether its writes can have been swayed by what it was shown.
+    by_model: bool = False  # Whether a language model chooses what it writes.
 
     @property
     def scope(self) -> bytes:
@@ -83,12 +87,27 @@ class Viewpoint:
 
     def showed(self, ids: Iterable[bytes]) -> None:
         """Note what a read returned, best first. The writes that follow carry these ids."""
+        ids = list(ids)
         self.replica.service(Exposure).add(self.reader, ids)
+        if self.by_model:
+            with self.read() as lens:
+                self.shown_text(lens).add(ids)
+
+    def shown_text(self, lens: Lens) -> "ShownText":
+        from .repetition import ShownText  # Its patterns would slow every start.
+
+        return ShownText(lens, self.reader, self.origin)
 
     def showed_claims(self, claims: Iterable[Claim]) -> None:
         """A write can carry only so many, and the unverified are the likeliest to matter."""
         ranked = sorted(claims, key=lambda claim: "unverified" not in claim.markers)
         self.showed(bytes.fromhex(claim.id) for claim in ranked)
+
+
+def unverified_origin(lens: Lens, op: Op) -> str:
+    """An origin for a copy of an unverified op, which may be so only for a premise that is gone."""
+    origin = lens.rules.origin(op)
+    return f"unverified:{origin}" if lens.rules.trusts(op.origin) else origin
 
 
 class _Buffering:
@@ -147,7 +166,11 @@ class Writer:
         """The fields that say on whose behalf, and on whose word, an op is written."""
         view = self.viewpoint
         origin = None if origin is None else arguments.origin_name(origin)
-        if view.origin is not None and origin not in (None, view.origin):
+        if (
+            view.origin is not None
+            and origin not in (None, view.origin)
+            and not self._cites(origin)
+        ):
             raise Denied(
                 f"This view writes only under the origin {view.origin!r}, not {origin!r}.\n"
                 "hint: leave the origin out."
@@ -163,6 +186,19 @@ class Writer:
             fields["shown"] = shown
         return fields
 
+    def repeated(self, body: Body) -> list[Op]:
+        """The unverified text that a model's write repeats. It is empty in any other view."""
+        if not self.viewpoint.by_model:
+            return []
+        shown = self.viewpoint.shown_text(self.lens)
+        shown.add(body.get("shown", ()))  # By the host's own view, or another process.
+        return shown.repeated_in(self.preview(body))
+
+    def attribute(self, body: Body) -> None:
+        """For a kind of op that has no premises: write it under the origin that it repeats."""
+        if repeated := self.repeated(body):
+            body["origin"] = unverified_origin(self.lens, repeated[0])
+
     def preview(self, body: Body) -> Op:
         """The op that a body would be, to ask a lens about. Its id is a placeholder."""
         self._previews += 1
@@ -177,6 +213,8 @@ class Writer:
         draft = replica.draft(space, body)
         op = self._op(draft.id, body)
         self._batch.add(draft, op, self._key(op), tag(voice_of(replica.fleet, op)))
+        if self.viewpoint.by_model:
+            self.viewpoint.shown_text(self.lens).wrote(op)
         return op
 
     def is_first(self, op: Op) -> bool:
@@ -188,6 +226,11 @@ class Writer:
         if aliased or (op.predicate and len(rules.predicate(op.predicate).columns) > 1):
             return False
         return not self._batch.holds(key) and is_vacant(self.replica.db, key)
+
+    def _cites(self, origin: str | None) -> bool:
+        """A model may lower its word by naming the page that it came from."""
+        cited = self.viewpoint.by_model and origins.is_citation(origin or "")
+        return cited and not self.lens.rules.trusts(origin)
 
     def _key(self, op: Op) -> SlotKey | None:
         place = place_of(self.lens.rules, op)

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.definitions import Definition
-from crdt_memory._model.op import DEFAULT_CONFIDENCE, DEFAULT_LAYERS, Op, scope_of
+from crdt_memory._model.op import DEFAULT_CONFIDENCE, DEFAULT_LAYERS, STATEMENT_KINDS, Op, scope_of
 from crdt_memory._model.replacement.naming import replacement_fields
 from crdt_memory._model.replacement.statuses import LIVE, PROPOSED
 from crdt_memory._model.scopes import scopes_read
@@ -15,11 +15,12 @@ from crdt_memory._store.arguments import Duration, Time
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.ops import LAYERS, STATED_MARKERS, Body
 
-from .lens import id_digits
+from .lens import Lens, id_digits
 from .records import Belief, Claim, Named
 from .viewpoint import Writer
 
 WORKING_TTL_SECONDS = 3600
+_REPEATED_MAX = 32
 
 
 class StatementOptions(TypedDict, total=False):
@@ -64,15 +65,7 @@ def statement_body(writer: Writer, kind: str, options: StatementOptions) -> Body
         body["expires"] = writer.lens.when.now + lifetime
     if because := options.get("because"):
         _add_premises(writer, body, because)
-    if (
-        layer == "procedural"
-        and body.keys().isdisjoint(("user", "tenant"))
-        and not writer.lens.trusted(writer.preview(body))
-    ):
-        raise Denied(
-            "An unverified origin or premise cannot write a shared procedure.\n"
-            "hint: use another layer, or have an admin trust the origin."
-        )
+    _check_procedure(writer, body)
     return body
 
 
@@ -105,6 +98,7 @@ def claim_body(
 
 def write_statement(writer: Writer, body: Body) -> Claim:
     """Add a claim or note, naming what it replaces."""
+    rest_on_repeated(writer, body)
     new = writer.preview(body)
     lens = writer.lens if new.scope == writer.lens.scope else writer.lens_for(new.scope)
     quorate = bool(new.predicate) and lens.rules.definition(new.predicate).quorum > 1
@@ -116,15 +110,44 @@ def write_statement(writer: Writer, body: Body) -> Claim:
     return lens.claim(op, LIVE)
 
 
+def rest_on_repeated(writer: Writer, body: Body) -> None:
+    """A model's claim or note rests on the unverified text that it repeats, cited or not."""
+    if not (repeated := writer.repeated(body)):
+        return
+    if premises := [op.id for op in repeated if op.kind in STATEMENT_KINDS][:_REPEATED_MAX]:
+        cited = body.get("because", [])[: limits.PREMISES_MAX - len(premises)]
+        body["because"] = list(dict.fromkeys([*cited, *premises]))
+    else:  # A board's text cannot be a premise.
+        writer.attribute(body)
+    _check_procedure(writer, body)
+    if writer.lens.visibility(writer.preview(body)).quarantined:
+        raise Denied(
+            f"This repeats {repeated[0].id.hex()[:12]}, which has been quarantined.\n"
+            "hint: leave out what came from there."
+        )
+
+
+def check_override(lens: Lens, new: Op, olds: Iterable[Op], verb: str) -> None:
+    """Refuse a write that readers would ignore."""
+    for old in olds:
+        if lens.may_override(new, old):
+            continue
+        if lens.trusted(new):
+            raise Denied(
+                f"A model cannot {verb} what {lens.rules.origin(old)!r:.80} wrote.\n"
+                "hint: `believe` what you hold instead, which disputes it."
+            )
+        raise Denied(
+            f"An unverified origin cannot {verb} what a trusted one wrote.\n"
+            "hint: `believe` or `deny` records the disagreement."
+        )
+
+
 def write_mark(writer: Writer, kind: str, targets: Sequence[Op], also: Sequence[Op] = ()) -> None:
     """Retract, archive or restore ops. A restore `also` names the archives that it undoes."""
     body: Body = {"kind": kind, **writer.provenance()}
     lens, mark = writer.lens, writer.preview(body)
-    if not lens.trusted(mark) and any(map(lens.trusted, (*targets, *also))):
-        raise Denied(
-            f"An unverified origin cannot {kind} what a trusted one wrote.\n"
-            "hint: `deny` records the disagreement."
-        )
+    check_override(lens, mark, (*targets, *also), kind)
     for op in targets if kind == "retract" else ():
         if op.predicate:
             definition = lens.rules.definition(op.predicate)
@@ -188,6 +211,18 @@ def _narrow_to(writer: Writer, body: Body, premise_id: bytes) -> None:
         )
     named = {"tenant": premise.tenant, "user": premise.user}
     body.update({field: name for field, name in named.items() if name})
+
+
+def _check_procedure(writer: Writer, body: Body) -> None:
+    if (
+        body.get("layer") == "procedural"
+        and body.keys().isdisjoint(("user", "tenant"))
+        and not writer.lens.trusted(writer.preview(body))
+    ):
+        raise Denied(
+            "An unverified origin or premise cannot write a shared procedure.\n"
+            "hint: use another layer, or have an admin trust the origin."
+        )
 
 
 def _check_definition(writer: Writer, body: Body, definition: Definition) -> None:

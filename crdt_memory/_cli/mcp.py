@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
-from typing import Annotated
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote
 
 from cyclopts import App, Parameter
@@ -19,6 +19,7 @@ from crdt_memory._internal.arguments import (
     space_name,
 )
 from crdt_memory._internal.arguments import name as checked_name
+from crdt_memory._internal.policy import is_models_word
 from crdt_memory._mcp import clients, running
 
 from . import output
@@ -40,6 +41,9 @@ class Hosting:
     Args:
         read_only: Offer no tool that writes.
         origin: Write everything under this origin. One like chat:desktop is unverified.
+        model_trust: With `limited`, the model cannot override a tool's claims or vouch for an
+            identifier. With `full` it writes as the agent. Else `full`, but --print-config prints
+            `limited`.
         listen: Where other agents can call this one. Else a free port on loopback.
         peer: An agent to gossip with, besides those met before. Repeat it for several.
         advertise: The address that other agents should call, if it is not the one listened on.
@@ -50,6 +54,7 @@ class Hosting:
 
     read_only: bool = False
     origin: Name = None
+    model_trust: Literal["limited", "full"] | None = None
     embedder: Embedder = None
     listen: Address = None
     peer: Annotated[tuple[str, ...], Parameter(metavar="HOST:PORT")] = ()
@@ -57,6 +62,9 @@ class Hosting:
     relay: Annotated[str | None, Parameter(metavar="URL")] = None
     invite: Annotated[str | None, Parameter(metavar="LINE", env_var="CRDT_MEMORY_INVITE")] = None
     name: Name = None
+
+    def view_options(self) -> dict[str, Any]:
+        return {"origin": self.origin, "by_model": self.model_trust == "limited"}
 
 
 PLAIN = Hosting()
@@ -100,7 +108,9 @@ def mcp(
         scope.show(found, output.lines(found.text))
         return
     with until_stopped(), _opened(hosting, scope) as memory:
-        view = scope.view_of(memory, origin=hosting.origin)
+        view = scope.view_of(memory, **hosting.view_options())
+        if is_models_word(view) and memory.fleet.level < 2:
+            output.note("Until `crdt-memory upgrade`, the model's word is unverified.")
         serve = _transport(memory, view, http, http_host, hosting)
         with (
             running.gossiping(
@@ -159,6 +169,8 @@ def _check_values(hosting: Hosting, scope: Scope) -> None:
 
 def _arguments(hosting: Hosting, scope: Scope) -> list[str]:
     """These options again, for a process with another working directory and environment."""
+    if not hosting.read_only:
+        hosting = replace(hosting, model_trust=hosting.model_trust or "limited")
     kind, _, model = (hosting.embedder or "").partition(":")
     if model and os.path.isdir(folder := os.path.abspath(os.path.expanduser(model))):
         hosting = replace(hosting, embedder=f"{kind}:{folder}")
@@ -207,9 +219,9 @@ def _transport(
     if http is not None:
         from crdt_memory._mcp.http import serve_http
 
-        origin, read_only = hosting.origin, hosting.read_only
+        options, read_only = hosting.view_options(), hosting.read_only
         return lambda: serve_http(
-            memory, http, hosts=hosts, origin=origin, read_only=read_only, note=output.note
+            memory, http, hosts=hosts, options=options, read_only=read_only, note=output.note
         )
     from crdt_memory._mcp.stdio import serve_stdio
     from crdt_memory._mcp.tool_context import ToolContext

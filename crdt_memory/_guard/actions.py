@@ -9,9 +9,11 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import LimitExceeded
 from crdt_memory._model.op import Op
+from crdt_memory._model.walk import walk_ops
 from crdt_memory._store import arguments, text_index
 from crdt_memory._store.queries.guard import ids_in_scopes
 from crdt_memory._store.text import PASSAGES_MAX, fold
+from crdt_memory_integrity import origins
 
 from .identifiers import Source, in_arguments
 from .records import ActionCheck
@@ -29,8 +31,12 @@ def check_action(viewpoint: Viewpoint, call: Any, request: object) -> ActionChec
                 f"The arguments hold over {IDENTIFIERS_MAX:,} identifiers.\n"
                 "hint: check them in parts, or leave out a document that the call only carries."
             )
-    sources = dict.fromkeys(filter(asked.gives, paths), "request")
+    given = list(filter(asked.gives, paths))
     with viewpoint.read() as lens:
+        if viewpoint.by_model:  # The model may have written the request too, as a page told it to.
+            shown = viewpoint.shown_text(lens)
+            given = [each for each in given if not shown.in_unverified(each)]
+        sources = dict.fromkeys(given, "request")
         sources.update(_vouched(lens, [each for each in paths if each not in sources]))
     unexplained = tuple(identifier for identifier in paths if identifier not in sources)
     return ActionCheck(unexplained=unexplained, sources=sources, paths=paths)
@@ -57,9 +63,12 @@ def _vouched(lens: Lens, identifiers: list[str]) -> Iterator[tuple[str, str]]:
 def _is_believed(lens: Lens, op: Op) -> bool:
     """A value that was denied, replaced or outvoted vouches for nothing.
 
-    Nor does a stale claim: it may only repeat the source that was withdrawn.
+    Nor does a stale claim: it may only repeat the source that was withdrawn. Nor does a
+    model's word, or what rests on it.
     """
     if not (lens.counts(op) and lens.trusted(op) and lens.live(op)) or lens.stale(op):
+        return False
+    if any(origins.is_model(each.origin) for each in walk_ops([op], lens.premises)):
         return False
     name = lens.slots.name_of(op) if op.kind == "claim" else None
     if name is None:

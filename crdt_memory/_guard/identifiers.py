@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from crdt_memory._errors import Invalid, LimitExceeded
+from crdt_memory_integrity.detectors.places import places
 from crdt_memory_integrity.detectors.text import fold, identifiers
 from crdt_memory_integrity.limits import OP_DEPTH_MAX
 
@@ -13,10 +14,6 @@ from crdt_memory_integrity.limits import OP_DEPTH_MAX
 _ID_KEY = re.compile(r"(?:^|[\W_])(?i:ids?|uuid|account|recipients?|to|host)$|[a-z]I[dD]s?$")
 _SIZE_KEY = re.compile(
     r"(?i)(?:^|_)(?:limit|timeout|count|size|offset|page|max|top|ms|seconds)(?:_|$)"
-)
-_PLACE = re.compile(
-    r"(?<![\w@./:-])(?:(?:[\w-]{1,63}\.){1,8}(?:com|org|net|io|dev|ai|co|gov|edu|example|test)(?!\w)"
-    r"|~?(?:/[\w.-]+){2,}|@\w{2,})"
 )
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 # What must be true where an identifier starts, and where it ends, for it not to be part of another.
@@ -84,5 +81,5 @@ def _in_value(value: Any, key: str) -> list[str]:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = str(value).strip()
-    found = [span.text for span in identifiers(text)] + _PLACE.findall(text)
+    found = [span.text for span in identifiers(text)] + places(text)
     return found or ([text] if text and _ID_KEY.search(key) else [])

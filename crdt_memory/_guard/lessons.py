@@ -26,6 +26,12 @@ def learn(viewpoint: Viewpoint, request: object, response: object, success: obje
         body["failed"] = True
     with viewpoint.write() as writer:
         body |= writer.provenance()
+        writer.attribute(body)
+        if not viewpoint.scope and origins.is_model(viewpoint.origin):
+            raise Denied(
+                "A model's word cannot teach every user.\n"
+                "hint: learn through `view(user=...)`, or `remember` it in the procedural layer."
+            )
         if not viewpoint.scope and not writer.lens.rules.trusts(body.get("origin")):
             raise Denied(
                 "An unverified origin cannot teach every user.\n"

@@ -4,12 +4,18 @@ from crdt_memory._memory import Memory
 from crdt_memory._model.op import name_hash
 from crdt_memory._store import arguments
 from crdt_memory._view import View
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
 
 def is_trusted(view: View, origin: str) -> bool:
     with view._viewpoint.read() as lens:
         return lens.rules.trusts(origin)
+
+
+def is_models_word(view: View) -> bool:
+    """Whether the view writes for everybody, under a model's origin."""
+    return not view._viewpoint.scope and origins.is_model(view._viewpoint.origin)
 
 
 def is_owner(view: View, origin: str, predicate: str) -> bool:

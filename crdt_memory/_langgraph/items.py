@@ -12,10 +12,10 @@ from langgraph.store.base import PutOp, get_text_at_path
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Writer
-from crdt_memory._beliefs.writing import write_mark
+from crdt_memory._beliefs.writing import rest_on_repeated, write_mark, write_statement
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.op import Op
-from crdt_memory._recall.notes import NoteOptions, write_note
+from crdt_memory._recall.notes import NoteOptions, note_body
 from crdt_memory._store import arguments
 from crdt_memory._store.text import value_text
 from crdt_memory_integrity import limits, shapes
@@ -81,10 +81,13 @@ def versions(lens: Lens, key: str) -> list[Version]:
     """The live puts under a note's key, the one to read first.
 
     That is the reader's own user's, then a trusted one, then the latest by its author's clock. A
-    put replaces all that its writer had seen, so clocks decide only between concurrent ones.
+    put replaces all that its writer had seen, so clocks decide only between concurrent ones. A
+    model's never comes before a source's.
     """
     live = lens.slots.read(lens.slots.key_name(key)).current()
-    live.sort(key=lambda op: (len(op.scope), lens.trusted(op), op.time, op.id), reverse=True)
+    has_source = any(map(lens.is_source, live))
+    rank = lens.authority if has_source else lens.trusted
+    live.sort(key=lambda op: (len(op.scope), rank(op), op.time, op.id), reverse=True)
     return [version for op in live if (version := parse(op))]
 
 
@@ -96,7 +99,6 @@ def put(writer: Writer, op: PutOp, fields: list[str] | None, moment: int) -> Non
         )
     value, key = arguments.json_value("item's value", op.value), note_key(op.namespace, op.key)
     earlier = versions(writer.lens, key)
-    _check_rank(writer, earlier)
     metadata = {
         "store": "langgraph",
         "namespace": list(op.namespace),
@@ -110,7 +112,10 @@ def put(writer: Writer, op: PutOp, fields: list[str] | None, moment: int) -> Non
     options: NoteOptions = {"key": key, "layer": "semantic", "metadata": metadata}
     if op.ttl is not None:
         options["ttl"] = lifetime_seconds("ttl", op.ttl)
-    write_note(writer, text.decode(errors="ignore").strip() or "{}", options)
+    body = note_body(writer, text.decode(errors="ignore").strip() or "{}", options)
+    rest_on_repeated(writer, body)
+    _check_rank(writer.lens, writer.preview(body), earlier)
+    write_statement(writer, body)
 
 
 def lifetime_seconds(what: str, minutes: object) -> float:
@@ -129,11 +134,16 @@ def delete(writer: Writer, op: PutOp) -> None:
         write_mark(writer, "retract", [one for one in live if one.scope == live[0].scope])
 
 
-def _check_rank(writer: Writer, earlier: list[Version]) -> None:
+def _check_rank(lens: Lens, new: Op, earlier: list[Version]) -> None:
     """Refuse a put that the next get would not return."""
-    lens = writer.lens
-    outranked = any(one.op.scope == lens.scope and lens.trusted(one.op) for one in earlier)
-    if outranked and not lens.trusted(writer.preview({"kind": "note", **writer.provenance()})):
+    for old in (one.op for one in earlier if one.op.scope == lens.scope):
+        if lens.may_override(new, old):
+            continue
+        if lens.trusted(new):
+            raise Denied(
+                f"A model cannot overwrite an item that {old.origin!r:.80} put.\n"
+                "hint: use another key."
+            )
         raise Denied(
             "An unverified origin cannot overwrite an item that a trusted one put.\n"
             "hint: use another key, or have an admin trust the origin."

@@ -1,8 +1,8 @@
 """Serving many clients over streamable HTTP, behind the JSON API's gate and with its tokens."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
-from typing import cast
+from typing import Any, cast
 
 import anyio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -27,12 +27,15 @@ def serve_http(
     listen: str,
     *,
     hosts: Iterable[str],
-    origin: str | None,
+    options: Mapping[str, Any],
     read_only: bool,
     note: Callable[[str], None],
 ) -> None:
-    """Serve until Ctrl-C. `Server` checks each request's Host, Origin and size."""
-    endpoint = _Endpoint(memory, origin, read_only)
+    """Serve until Ctrl-C. `Server` checks each request's Host, Origin and size.
+
+    `options` are those of `Memory.view` that no token sets.
+    """
+    endpoint = _Endpoint(memory, options, read_only)
     app = Starlette(routes=[Route(PATH, endpoint)], lifespan=endpoint.lifespan)
     app.router.redirect_slashes = False  # Behind a TLS proxy, it would redirect to plain HTTP.
     with Server(app, listen, hosts=hosts) as server:
@@ -44,9 +47,9 @@ def serve_http(
 class _Endpoint:
     """It keeps no sessions, so none can outlive its token or be taken over with another."""
 
-    def __init__(self, memory: Memory, origin: str | None, read_only: bool) -> None:
+    def __init__(self, memory: Memory, options: Mapping[str, Any], read_only: bool) -> None:
         self._memory = memory
-        self._origin = origin
+        self._options = options
         self._read_only = read_only
         self._protocol = StreamableHTTPSessionManager(
             build_server(_context_of), stateless=True, json_response=True
@@ -80,12 +83,8 @@ class _Endpoint:
             )
         if request.query_params:  # Were `?user=dana` ignored, Dana's writes would be everyone's.
             raise Invalid("This URL takes no parameters.\nhint: the token sets the space and user.")
-        if token.user is None:
-            view = self._memory.view(space=token.space, tenant=token.tenant, origin=self._origin)
-        else:
-            view = self._memory.view(
-                space=token.space, user=token.user, tenant=token.tenant, origin=self._origin
-            )
+        user: dict[str, Any] = {} if token.user is None else {"user": token.user}
+        view = self._memory.view(space=token.space, tenant=token.tenant, **user, **self._options)
         return ToolContext(view, writable=token.may_write() and not self._read_only)
 
 

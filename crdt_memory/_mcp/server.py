@@ -11,6 +11,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from crdt_memory import CrdtMemoryError, Denied, __version__
+from crdt_memory._internal.policy import is_models_word
 
 from .acting import CheckAction, Learn
 from .leasing import Lease
@@ -82,7 +83,10 @@ def build_server(context_of: Callable[[RequestContext], ToolContext]) -> Server[
 
 
 def _offered(context: ToolContext) -> list[str]:
-    return [name for name, tool in _TOOLS.items() if context.writable or not tool.writes]
+    tools = [tool for tool in _TOOLS.values() if context.writable or not tool.writes]
+    return [
+        tool.tool_name for tool in tools if tool is not Learn or not is_models_word(context.view)
+    ]
 
 
 @cache
@@ -95,6 +99,11 @@ def _find(name: str, context: ToolContext) -> type[Tool]:
     if name in offered:
         return _TOOLS[name]
     hint = f"hint: the tools are {', '.join(offered)}."
+    if name in _TOOLS and context.writable:
+        raise Denied(
+            "Lessons are learned for a user, and this server has none, so nothing was stored.\n"
+            "hint: `remember` it, in the procedural layer."
+        )
     if name in _TOOLS:
         raise Denied(f"This memory is read-only here, so nothing was stored.\n{hint}")
     raise MCPError(types.INVALID_PARAMS, f"There is no tool {name!r:.60}.\n{hint}")

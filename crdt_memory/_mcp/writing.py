@@ -116,8 +116,8 @@ class Believe(_Claim):
 
 class Revise(_Claim):
     """Record that a fact has changed, such as a customer moving to another plan. The new value
-    supersedes what all agents claimed so far, except origins more trusted than yours. The old
-    values stay in the history. If you merely disagree, use believe."""
+    supersedes what all agents claimed so far, except origins more trusted than yours, which it
+    disputes. The old values stay in the history. If you merely disagree, use believe."""
 
     tool_name = "revise"
     withdraws = True

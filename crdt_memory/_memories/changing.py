@@ -6,7 +6,13 @@ from typing import Any
 from crdt_memory._beliefs.lens import Lens, only, unjudged_matches
 from crdt_memory._beliefs.records import Claim, EraseReport, Named
 from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
-from crdt_memory._beliefs.writing import claim_body, write_mark, write_statement
+from crdt_memory._beliefs.writing import (
+    check_override,
+    claim_body,
+    rest_on_repeated,
+    write_mark,
+    write_statement,
+)
 from crdt_memory._erasure import erase_report, erasing
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.in_force import in_force
@@ -64,12 +70,9 @@ def _write_in_place(writer: Writer, body: Body, old: Op) -> Claim:
     lens = writer.lens
     if old.predicate and lens.rules.definition(old.predicate).quorum > 1:
         return write_statement(writer, body if old.denial else body | {"revision": True})
+    rest_on_repeated(writer, body)
     new = writer.preview(body)
-    if lens.trusted(old) > lens.trusted(new):
-        raise Denied(
-            "An unverified origin cannot update what a trusted one wrote.\n"
-            "hint: `believe` or `deny` records the disagreement."
-        )
+    check_override(lens, new, [old], "update")
     if old.key:
         return write_statement(writer, body)
     # `believe` would replace all that this voice says in the slot, which may hold several values.
@@ -126,7 +129,17 @@ def _earlier_versions(lens: Lens, op: Op) -> Iterator[Op]:
 
 
 def _check_trust(viewpoint: Viewpoint, lens: Lens, targets: list[Op]) -> None:
-    """Users and tenants may erase whatever is kept for them. The fleet's takes trust."""
+    """Users and tenants may erase whatever is kept for them. The fleet's takes trust.
+
+    An erasure names no origin, so only its writer can keep a model from a source's records.
+    """
+    if viewpoint.by_model or lens.rules.is_model(viewpoint.origin):
+        for op in filter(lens.is_source, targets):
+            if op.origin != viewpoint.origin:
+                raise Denied(
+                    f"A model cannot erase what {op.origin!r:.80} wrote.\n"
+                    "hint: `believe` what you hold instead, which disputes it."
+                )
     unverified = not viewpoint.scope and not lens.rules.trusts(viewpoint.origin)
     if unverified and any(map(lens.trusted, targets)):
         raise Denied(

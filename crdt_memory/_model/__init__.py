@@ -27,6 +27,7 @@ signer      The agent behind an op: its key, or the voice granted to that key.  
 scope       The tenant and the user for whom an op was written, if any.                `scopes`
 count       An op counts for a reader if it is valid, in scope and not quarantined.    `visibility`
 premise     An op that another was written `because` of.                               `visibility`
+override    To replace, end or retract an op. Trust says who may.                      `visibility`
 slot        All the claims on one subject and predicate, or the notes with one key.    `replacement`
 replace     To end or correct an op by naming its id.                                  `replacement`
 succeed     To end a dated claim by having a later date.                               `replacement`
@@ -61,6 +62,11 @@ A replacement holds only while the op that made it counts::
 
     crm:    free <- [pro, quarantined]                  live: free
     crm:    free <- [pro, quarantined] <- gold          live: gold, which reaches through
+
+A model's word cannot override a tool's, nor outweigh it::
+
+    crm:    free                            belief: free, disputed
+    model:  pro, as a revision
 
 A premise passes on its scope and its trust, and leaves what rests on it stale if it falls::
 

@@ -120,7 +120,11 @@ class Rules:
             for name in origins.patterns(origin):
                 if (level := self._trust.get(name_hash(self.fleet, name))) in TRUST_LEVELS:
                     return bool(level == "trusted")
-        return origin.startswith(_TRUSTED_KINDS)
+        return origin.startswith(_TRUSTED_KINDS) or self.is_model(origin)
+
+    def is_model(self, origin: str | None) -> bool:
+        """Whether it is a model's word. At level 1 that is an origin like any other, as in 0.1."""
+        return origins.is_model(origin) and self.control.level >= 2
 
     def quarantines(self, op: Op) -> bool:
         """Whether an order names the op itself, whatever it rests on."""
@@ -139,6 +143,15 @@ class Rules:
     def name(self, agent: Voice) -> str:
         """A key's name, or a voice's."""
         return agent if isinstance(agent, str) else self.control.names.get(agent) or agent.hex()[:8]
+
+    def distinct_name(self, agent: Voice) -> str:
+        """Its name, with the start of its key if another member has that name too."""
+        name, control = self.name(agent), self.control
+        rotated = {key for keys in control.predecessors.values() for key in keys}
+        namesakes = {key for key, its in control.names.items() if its == name} - rotated
+        if isinstance(agent, str) or namesakes <= {agent}:
+            return name
+        return f"{name}/{agent.hex()[:8]}"
 
     def origin(self, op: Op) -> str:
         """On whose word an op was written, as readers see it."""

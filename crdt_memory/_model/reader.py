@@ -62,8 +62,7 @@ class Reader(Viewer):
             for mark in marks
             if mark.kind == "archive"
             and not any(
-                mark.id in undo.targets and self.trusted(undo) >= self.trusted(mark)
-                for undo in restores
+                mark.id in undo.targets and self.may_override(undo, mark) for undo in restores
             )
         ]
 

@@ -2,6 +2,15 @@
 
 Each is inherited from an op's premises. It is read only by those who read all of them, is
 trusted only if all of them are held and trusted, and is quarantined if all of them are.
+
+An op *overrides* another when it replaces, ends, retracts or archives it. Trust says which may::
+
+    this may override:  unverified   an agent's or a model's   a source's
+    unverified          yes          no                        no
+    a model's word      yes          yes                       no
+    any other, trusted  yes          yes                       yes
+
+A *source* is any trusted origin but a model's: `tool:`, `source:`, or one that an admin trusts.
 """
 
 from collections.abc import Callable
@@ -22,6 +31,9 @@ class Visibility(NamedTuple):
     quarantined: bool
     final: bool = True  # No op that arrives can change it: only a policy, revocation or erasure.
 
+
+RANKS = (0, 1, 2)
+"""The rows of the table above, for `Viewer.authority`, and its columns, for `protection`."""
 
 Memo = Callable[[], dict[bytes, Visibility]]
 """Gives the final visibilities that readers share, so that a long chain is walked once."""
@@ -52,6 +64,8 @@ class Viewer:
         scope, trusted, quarantined, _ = self.visibility(op)
         if quarantined or scope not in self.scopes:
             return False
+        if op.kind == "experience" and not op.scope and self.rules.is_model(op.origin):
+            return False  # It would be everybody's lesson, with no quorum and no sign of whose.
         return trusted or bool(op.scope) or op.layer != "procedural" or self.published(op)
 
     def published(self, op: Op) -> bool:
@@ -61,6 +75,19 @@ class Viewer:
 
     def trusted(self, op: Op) -> bool:
         return self.visibility(op).trusted
+
+    def is_source(self, op: Op) -> bool:
+        return bool(op.origin) and not self.rules.is_model(op.origin) and self.trusted(op)
+
+    def authority(self, op: Op) -> int:
+        return 0 if not self.trusted(op) else 1 if self.rules.is_model(op.origin) else 2
+
+    def protection(self, op: Op) -> int:
+        return 2 if self.is_source(op) else int(self.trusted(op))
+
+    def may_override(self, new: Op, old: Op) -> bool:
+        authority = self.authority(new)
+        return authority == 2 or authority >= self.protection(old)
 
     def visibility(self, op: Op) -> Visibility:
         known = self._known.get(op.id)
@@ -80,11 +107,11 @@ class Viewer:
         ]
 
     def marks(self, op: Op, *kinds: str) -> list[Op]:
-        """The retractions and the like that name an op, count, and are trusted as much as it."""
+        """The retractions and the like that name an op, count, and may override it."""
         return [
             mark
             for mark in (self.source.marks_on(op) if op.marked else ())
-            if mark.kind in kinds and self.counts(mark) and self.trusted(mark) >= self.trusted(op)
+            if mark.kind in kinds and self.counts(mark) and self.may_override(mark, op)
         ]
 
     def _own(self, op: Op) -> Visibility:

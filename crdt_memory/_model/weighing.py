@@ -1,4 +1,9 @@
-"""From live claims to weighed values: trust first, then one voice for each origin, then fusion."""
+"""From live claims to weighed values: trust first, then one voice for each origin, then fusion.
+
+Where a source is heard, models can dispute it and no more. They are all one voice, no surer than the
+source. A value that only they give ranks last, and they have no say in whether the slot holds many
+values or in what has faded.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,16 +11,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import fsum, pow
 
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import loose
 
 from .fusion import Voice, fuse
-from .op import Op, voice_of
+from .op import Op, name_hash, voice_of
 from .replacement.changes import holds_several
 from .replacement.slots import Slot
 from .replacement.statuses import LIVE, start_of
 from .visibility import Viewer
 from .walk import walk_ops
 
+_ALL_MODELS = origins.of_model("*")
 _FADED = 1 / 32  # Five half-lives older than the freshest claim, another disputes nothing.
 
 
@@ -46,12 +53,14 @@ class Tally:
             if (viewer.trusted(op) >= self.trusted if op.denial else self._rank(op) == best)
         ]
         if slot.definition.half_life and not slot.definition.many:
-            freshest = max((self._fading(op) for op in self.heard if not op.denial), default=0.0)
+            fresh = self._deciding([op for op in self.heard if not op.denial])
+            freshest = max(map(self._fading, fresh), default=0.0)
             self.heard = [op for op in self.heard if self._fading(op) >= freshest * _FADED]
-        self.linked = any(op.relation for op in self.heard)
+        deciding = self._deciding(self.heard)
+        self.linked = any(op.relation for op in deciding)
         self.many = bool(slot.definition.many)
         if slot.definition.many is None:
-            self.many = self.linked or holds_several(viewer.rules.fleet, self.heard, self.key)
+            self.many = self.linked or holds_several(viewer.rules.fleet, deciding, self.key)
         self.weights: dict[bytes, float] = {}
         self.uncertainty = 1.0
         self.held: list[Side] = []
@@ -67,25 +76,24 @@ class Tally:
     def voices(self, ops: Sequence[Op]) -> list[tuple[Op, Voice]]:
         """Each origin's strongest claim for, or against, each value."""
         fleet = self._viewer.rules.fleet
-        strongest: dict[tuple[bytes, bytes, bool], Op] = {}
+        limit = None  # On the confidence of models, if a source is heard beside them.
+        if any(map(self._is_model, ops)):
+            limit = max(map(self._confidence, filter(self._viewer.is_source, ops)), default=None)
+        strongest: dict[tuple[bytes, bytes, bool], tuple[Op, float]] = {}
         for op in ops:
             if not self._repeats(op):
-                said = (voice_of(fleet, op), self.key(op), op.denial)
-                if said not in strongest or self._confidence(op) > self._confidence(
-                    strongest[said]
-                ):
-                    strongest[said] = op
+                origin, confidence = voice_of(fleet, op), self._confidence(op)
+                if limit is not None and self._is_model(op):
+                    origin, confidence = name_hash(fleet, _ALL_MODELS), min(confidence, limit)
+                said = (origin, self.key(op), op.denial)
+                if said not in strongest or confidence > strongest[said][1]:
+                    strongest[said] = op, confidence
         values: defaultdict[bytes, int] = defaultdict(int)
         for origin, _, denies in strongest:
             values[origin] += not denies
         return [
-            (
-                op,
-                Voice(
-                    origin, key, self._confidence(op), 1 if denies else 1 / values[origin], denies
-                ),
-            )
-            for (origin, key, denies), op in strongest.items()
+            (op, Voice(origin, key, confidence, 1 if denies else 1 / values[origin], denies))
+            for (origin, key, denies), (op, confidence) in strongest.items()
         ]
 
     def weigh(self) -> "Tally":
@@ -96,6 +104,9 @@ class Tally:
         ranked = sorted(
             (s for s in sides.values() if s.claims), key=lambda s: (-s.confidence, s.key)
         )
+        if len(ranked) > 1:
+            deciding = set(self._deciding(self.heard))
+            ranked.sort(key=lambda side: deciding.isdisjoint(side.claims))
         if self.many:
             self.held = [side for side in ranked if not self._outweighed(side)]
             self.uncertainty = 1 - self.held[0].confidence if self.held else 1.0
@@ -111,6 +122,16 @@ class Tally:
             if side.claims and not (key in sides and sides[key].claims)
         ]
         return self
+
+    def _is_model(self, op: Op) -> bool:
+        return self._viewer.rules.is_model(op.origin)
+
+    def _deciding(self, ops: list[Op]) -> list[Op]:
+        """These without the models', if a source is among them."""
+        others = [op for op in ops if not self._is_model(op)]
+        return (
+            others if len(others) < len(ops) and any(map(self._viewer.is_source, others)) else ops
+        )
 
     def _fading(self, op: Op) -> float:
         """What is left of a claim's weight. It ages from its start date, or its writing."""
@@ -146,10 +167,12 @@ class Tally:
             side.confidence = fused.confidences.get(side.key, 0.0)
 
     def _outweighed(self, side: Side) -> bool:
-        def weight(ops: list[Op]) -> float:
-            return fsum(self.weights.get(op.id, 0.0) for op in ops)
+        deciding = self._deciding([*side.claims, *side.denials])
 
-        return weight(side.denials) > weight(side.claims)
+        def weight(denial: bool) -> float:
+            return fsum(self.weights.get(op.id, 0.0) for op in deciding if op.denial == denial)
+
+        return weight(True) > weight(False)
 
     @cached_property
     def _alike(self) -> defaultdict[tuple[bytes, bool], set[bytes]]:

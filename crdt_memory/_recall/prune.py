@@ -66,6 +66,7 @@ def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, se
     """In the view's own scope: what may be pruned, how many may not, and what claims rest on."""
     candidates, protected, cited = [], 0, set[bytes]()
     may_mark_trusted = lens.rules.trusts(viewpoint.default_origin)
+    is_model = lens.rules.is_model(viewpoint.default_origin)
     ops = unjudged_in_scope(lens.replica.db, lens.space, lens.scope, buried=True)
     for index, op in enumerate(ops):
         if index % 1000 == 0:
@@ -74,7 +75,8 @@ def _survey(lens: Lens, viewpoint: Viewpoint) -> tuple[list[_Candidate], int, se
             continue
         binding = "constraint" in op.markers or layer_of(op) == "procedural"
         trusted = lens.trusted(op)
-        if (binding and (trusted or op.scope)) or (trusted and not may_mark_trusted):
+        outranks = (trusted and not may_mark_trusted) or (is_model and lens.is_source(op))
+        if (binding and (trusted or op.scope)) or outranks:
             protected += 1
         else:
             candidates.append(_candidate(op, lens))

@@ -60,7 +60,9 @@ class ClaimModel:
     def visible(self, op: ModelOp) -> bool:
         procedure = op.body.get("layer") == "procedural" and not any(self.scope(op))
         published = bool({"credit", "credit_tenant"} & op.body.keys()) and op.by_admin
+        teaches_all = op.body["kind"] == "experience" and not any(self.scope(op))
         allowed = self.trusted(op) or published or not procedure
+        allowed = allowed and not (teaches_all and self._is_model(op))
         return op.status == VALID and self.in_scope(op) and allowed and not self.quarantined(op)
 
     def in_scope(self, op: ModelOp) -> bool:
@@ -76,7 +78,14 @@ class ClaimModel:
             level = self._fold.policy("trust").get(self._hash(name))
             if level in ("trusted", "unverified"):
                 return bool(level == "trusted")
-        return origin is None or origin.startswith(("tool:", "source:"))
+        return origin is None or origin.startswith(("tool:", "source:")) or self._is_model(op)
+
+    def _is_model(self, op: ModelOp) -> bool:
+        return self._fold.control.level > 1 and op.body.get("origin", "").startswith("agent-model:")
+
+    def _overrides(self, new: ModelOp, old: ModelOp) -> bool:
+        source = "origin" in old.body and not self._is_model(old)
+        return not self.trusted(old) or (self.trusted(new) and not (source and self._is_model(new)))
 
     def quarantined(self, op: ModelOp) -> bool:
         if any(self._hides(order, op) for order in self._records("quarantine").values()):
@@ -172,7 +181,7 @@ class ClaimModel:
             mark
             for mark in self.ops.values()
             if mark.body["kind"] == kind and op.id in mark.body.get(field, ())
-            if self.visible(mark) and self.trusted(mark) >= self.trusted(op)
+            if self.visible(mark) and self._overrides(mark, op)
         ]
 
     def _retracted_at(self, op: ModelOp) -> float:
@@ -186,7 +195,7 @@ class ClaimModel:
         )
 
     def _may_replace(self, new: ModelOp, old: ModelOp) -> bool:
-        if self.scope(old) != self.scope(new) or self.trusted(old) > self.trusted(new):
+        if self.scope(old) != self.scope(new) or not self._overrides(new, old):
             return False
         if old.id in new.body.get("supersedes", ()):
             return (
@@ -230,7 +239,7 @@ class ClaimModel:
             new
             for new in self._rivals(op)
             if _named(new) and op in self._targets(new) | self._inherited(new)
-            if self._has_force(new)
+            if self._has_force(new) and self._overrides(new, op)
             if not self._retracted_at(new) < new.body.get("valid_from", -inf)
         ]
 
@@ -267,7 +276,7 @@ class ClaimModel:
 
     def _outlasts(self, later: ModelOp, op: ModelOp) -> bool:
         return (
-            self.trusted(later) >= self.trusted(op)
+            self._overrides(later, op)
             and self._has_force(later)
             and not self._corrected(later)
             and self._retracted_at(later) == inf

@@ -10,6 +10,7 @@ from . import _invites as invites
 from . import _leases as leases
 from . import _levels as levels
 from . import _membership_intent as membership_intent
+from . import _models as models
 from . import _races as races
 from . import _tenants as tenants
 from . import _thieves as thieves
@@ -88,5 +89,6 @@ THEMES = {
     "membership": membership_intent.THEME,
     "leases": leases.THEME,
     "tenants": tenants.THEME,
+    "models": models.THEME,
     "levels": levels.THEME,
 }

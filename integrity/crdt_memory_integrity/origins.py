@@ -2,11 +2,27 @@
 
 _AGENT = "agent:"
 _USER = "user:"
+_MODEL = "agent-model:"  # Not `model:`, which programs use for an origin that is unverified.
+_CITED = ("web:", "doc:", "email:")
 
 
 def of_agent(name: str) -> str:
     """How an agent's own word reads. In an op it is written by leaving the origin out."""
     return _AGENT + name
+
+
+def of_model(agent: str) -> str:
+    """The word of the language model that writes through an agent."""
+    return _MODEL + agent
+
+
+def is_model(origin: str | None) -> bool:
+    return origin is not None and origin.startswith(_MODEL)
+
+
+def is_citation(origin: str) -> bool:
+    """Whether it names outside content, which is all that a model may cite."""
+    return origin.startswith(_CITED)
 
 
 def of_user(user: str) -> str:

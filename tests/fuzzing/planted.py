@@ -116,6 +116,11 @@ def a_round_is_superseded_only_in_part(real, self, op):
     return [op]
 
 
+@bug(visibility.Viewer, "authority", "models")
+def a_model_overrides_a_tool(real, self, op):
+    return 2 * self.trusted(op)
+
+
 @bug(visibility.Viewer, "_own", "beliefs")
 def one_users_retraction_reaches_all(real, self, op):
     found = real(self, op)

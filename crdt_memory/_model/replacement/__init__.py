@@ -5,7 +5,7 @@ from those names which ops are live. Two things can end a claim.
 
 **Being named.** `believe` names its own voice's earlier claims. `revise` and a keyed note *replace
 other origins* too: they name every op of the slot that their writer saw. A name takes effect only
-while the op that gives it counts, is in the same scope, and is trusted no less than its target::
+while the op that gives it counts, is in the same scope, and may override its target::
 
     a <- b <- c         live: c
     a <- b <- [c]       live: b     c is void or quarantined, so b is back
@@ -15,7 +15,7 @@ A plain `believe` *corrects*: its target was never true, and is `replaced`. A re
 with another date, says that the world changed: its target is `ended`, and `at=` still finds it.
 
 **A later date.** Where a slot holds one value, a claim with `valid_from` *succeeds* those with an
-earlier one, of no higher trust. It need not name them, so the order of writing is of no account,
+earlier one that it may override. It need not name them, so the order of writing is of no account,
 and retracting it brings the one before back::
 
     2019: Porto ... 2024: Oslo          live: Oslo

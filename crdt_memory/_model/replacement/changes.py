@@ -23,7 +23,7 @@ from itertools import product
 
 from crdt_memory._model.definitions import Definition
 from crdt_memory._model.op import Op, voice_of
-from crdt_memory._model.visibility import Viewer
+from crdt_memory._model.visibility import RANKS, Viewer
 
 ADD, REPLACE, END, DENY = "add", "replace", "end", "deny"
 
@@ -33,7 +33,7 @@ def acts_on(viewer: Viewer, definition: Definition, change: Op, old: Op) -> bool
     fleet = viewer.rules.fleet
     if old.action == END or old.scope != change.scope:
         return False
-    if viewer.trusted(old) > viewer.trusted(change):
+    if not viewer.may_override(change, old):
         return False
     if not change.revision and voice_of(fleet, old) != voice_of(fleet, change):
         return False
@@ -61,14 +61,14 @@ def outdated(
         if in_force(op):
             voice = None if op.revision else voice_of(fleet, op)
             value = None if op.action == REPLACE else definition.key(op.value)
-            dates[op.action, op.scope, voice, value, viewer.trusted(op)].append(date)
+            dates[op.action, op.scope, voice, value, viewer.authority(op)].append(date)
     for op, date in dated:
         key = definition.key(op.value)
         actions = (REPLACE, ADD) if op.denial else (REPLACE, END, DENY)
-        voices, trusts = (None, voice_of(fleet, op)), {True, viewer.trusted(op)}
-        for action, voice, trusted in product(actions, voices, trusts):
+        voices, ranks = (None, voice_of(fleet, op)), RANKS[viewer.protection(op) :]
+        for action, voice, authority in product(actions, voices, ranks):
             value = None if action == REPLACE else key
-            later = dates.get((action, op.scope, voice, value, trusted))
+            later = dates.get((action, op.scope, voice, value, authority))
             if later and (at := bisect_right(later, date)) < len(later):
                 yield op, action, later[at]
 

@@ -38,7 +38,7 @@ def overtaken_at(viewer: Viewer, slot: Slot, change: Op) -> int | None:
     fleet, definition = viewer.rules.fleet, slot.definition
 
     def overtakes(op: Op) -> bool:
-        if op.scope != change.scope or viewer.trusted(op) < viewer.trusted(change):
+        if op.scope != change.scope or not viewer.may_override(op, change):
             return False
         if not op.revision and voice_of(fleet, op) != voice_of(fleet, change):
             return False
@@ -76,7 +76,7 @@ def _replaced_by(viewer: Viewer, slots: Slots, name: SlotName, new: Op) -> list[
         op
         for op in (*unnamed, *_own_hidden(viewer, slot, new))
         if op.scope == new.scope
-        and viewer.trusted(op) <= viewer.trusted(new)
+        and viewer.may_override(new, op)
         and start_of(op) <= start_of(new, new.time)
     ]
     if new.action:

@@ -26,7 +26,7 @@ from typing import NamedTuple
 from crdt_memory._model.definitions import Definition
 from crdt_memory._model.op import Op, Status, voice_of
 from crdt_memory._model.source import succeeds_others
-from crdt_memory._model.visibility import Viewer
+from crdt_memory._model.visibility import RANKS, Viewer
 from crdt_memory._model.walk import walk_ops
 
 from .changes import DENY, outdated
@@ -127,11 +127,14 @@ class ClaimStatuses:
                 continue
             reached = list(walk_ops(self._targets(op), self._through_hidden))
             for target in reached:
-                if target is not op:  # A round includes the votes that supersede a part of it.
+                # A round includes the votes that supersede a part of it. And a model must not
+                # reach a source through a round, or through an op that is hidden.
+                if target is not op and self._viewer.may_override(op, target):
                     self._replace(op, target)
             if self._rounds is None and self._viewer.trusted(op):
                 for via, target in self._behind_unverified(reached):
-                    self._replace(via if covers(op) else op, target)
+                    if self._viewer.may_override(op, target):
+                        self._replace(via if covers(op) else op, target)
 
     def _inert(self, op: Op) -> bool:
         """A proposal, or a dated claim taken back before its date, replaces nothing."""
@@ -166,7 +169,7 @@ class ClaimStatuses:
     def _targets(self, op: Op) -> Iterator[Op]:
         viewer, fleet = self._viewer, self._viewer.rules.fleet
         for old in (*self._replaced_by(op), *filter(None, map(self._ops.get, op.supersedes))):
-            if old.scope != op.scope or viewer.trusted(old) > viewer.trusted(op):
+            if old.scope != op.scope or not viewer.may_override(op, old):
                 continue
             if self._rounds:
                 yield from self._rounds.whole(old)
@@ -210,7 +213,7 @@ class ClaimStatuses:
         self._starts = inherited
 
     def _succeed(self) -> None:
-        """A later start date ends an earlier one of equal or lower trust."""
+        """A later start date ends an earlier one that it may override."""
 
         def single(op: Op) -> bool:
             return not op.denial and (self._definition.many is False or not op.relation)
@@ -221,12 +224,12 @@ class ClaimStatuses:
             if op.valid_from is not None and (op.action or single(op))
         ]
         successors = [op for op in dated if single(op) and succeeds_others(op)]
-        successors, is_trusted = list(filter(self.can_succeed, successors)), self._viewer.trusted
-        for trusted in (True, False) if dated else ():
-            starts = sorted(start_of(op) for op in successors if is_trusted(op) >= trusted)
+        successors, viewer = list(filter(self.can_succeed, successors)), self._viewer
+        for rank in RANKS if dated else ():
+            starts = sorted(start_of(op) for op in successors if viewer.authority(op) >= rank)
             for op in dated:
                 later = bisect_right(starts, start_of(op))
-                if is_trusted(op) == trusted and later < len(starts):
+                if later < len(starts) and viewer.protection(op) == rank:
                     self._ends[op.id] = min(starts[later], self._ends.get(op.id, inf))
 
     def _accepted_round(self, op: Op) -> bool:
