@@ -1,8 +1,8 @@
 """From live claims to weighed values: trust first, then one voice for each origin, then fusion.
 
-Where a source is heard, models can dispute it and no more. They are all one voice, no surer than the
-source. A value that only they give ranks last, and they have no say in whether the slot holds many
-values or in what has faded.
+Where a source is heard, models can dispute it and no more. They are all one voice, no surer than
+the source. A value that only they give ranks last, and they have no say in whether the slot holds
+many values or in what has faded.
 """
 
 from collections import defaultdict
