@@ -53,7 +53,7 @@ def pages_by_kind(store):
 
 def choose(pages, count):
     """One page of each kind in turn, and within a kind the tables that cannot be derived first."""
-    first = ("", "ops", "entries", "sqlite_schema", "state", "heads", "local_tokens")
+    first = ("", "ops", "entry_rows", "chains", "sqlite_schema", "state", "heads", "local_tokens")
     random, by_kind = Random(0), defaultdict(list)
     for kind, name in sorted(pages, key=lambda k: (first.index(k[1]) if k[1] in first else 99, k)):
         by_kind[kind].append(

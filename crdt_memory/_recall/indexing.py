@@ -34,7 +34,7 @@ from crdt_memory._model.walk import walk_ops
 from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.queries import recall as queries
 from crdt_memory._store.replica import Replica
-from crdt_memory._store.text_index import RANKED_KINDS
+from crdt_memory._store.text_rows import RANKED_KINDS
 from crdt_memory_integrity import origins
 
 from .passage_index import PassageIndex

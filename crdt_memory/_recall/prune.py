@@ -14,7 +14,7 @@ from crdt_memory._model.op import Op, layer_of
 from crdt_memory._store import arguments
 from crdt_memory._store.queries.recall import unjudged_in_scope
 from crdt_memory._store.text import fold
-from crdt_memory._store.text_index import RANKED_KINDS
+from crdt_memory._store.text_rows import RANKED_KINDS
 
 from . import notes
 from .records import PruneReport

@@ -7,6 +7,7 @@ from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.names import CONTROL
 
 from . import text_index
+from .columns import AUTHOR
 from .database import Database
 from .log import Log
 from .queries.levels import unreadable_ops
@@ -19,8 +20,8 @@ from .schema import create_tables
 _DERIVED = {
     "entries": "SELECT hash, space, author, position, valid FROM entries ORDER BY hash",
     "heads": "SELECT space, author, hash, position FROM heads ORDER BY 1, 2, 3",
-    "ops": "SELECT id, space, author, time, status, admin, kind, scope, topic, predicate, voice,"
-    " value, starts, cover, marked, payload FROM ops ORDER BY id",
+    "ops": f"SELECT id, space, {AUTHOR}, time, status, admin, kind, scope, topic, predicate,"
+    " voice, value, starts, cover, marked, payload FROM ops ORDER BY id",
     "links": "SELECT target, type, id FROM links LEFT JOIN ops ON n = source ORDER BY 1, 2, 3",
     "derived_level": "SELECT ifnull(max(level), 1) FROM derived_level",
     "derived_agents": "SELECT * FROM derived_agents ORDER BY key",

@@ -18,7 +18,10 @@ from crdt_memory_integrity.ops import Body, unpack_body
 from .connection import REPAIR_HINT
 from .schema import Link
 
-OP_COLUMNS = "n, id, space, author, time, status, admin, scope, cover, marked, payload"
+AUTHOR = "(SELECT chains.author FROM chains WHERE chains.n = chain)"
+"""An op's author, in a query of `ops`."""
+
+OP_COLUMNS = f"n, id, space, {AUTHOR} AS author, time, status, admin, scope, cover, marked, payload"
 """What to select from `ops` for `read_op`."""
 
 LINK_FIELDS = frozenset(
@@ -42,10 +45,12 @@ def read_op(row: Sequence[Any]) -> Op:
     """Decode a row, checking the body against its id, so that damage cannot become a belief."""
     n, op_id, space, author, time, status, admin, scope, cover, marked, payload = row
     body: Body = {}
-    if status <= Status.VOID:
-        if type(payload) is not bytes or op_ids(author, space, [commit(payload)])[0] != op_id:
-            raise StorageError(f"The stored op {op_id.hex()[:12]} is damaged.\n{REPAIR_HINT}")
-        body = unpack_body(payload)
+    intact = type(author) is bytes
+    if intact and status <= Status.VOID:
+        intact = type(payload) is bytes and op_ids(author, space, [commit(payload)])[0] == op_id
+        body = unpack_body(payload) if intact else body
+    if not intact:
+        raise StorageError(f"The stored op {op_id.hex()[:12]} is damaged.\n{REPAIR_HINT}")
     return Op(n, op_id, space, author, time, status, admin == 1, scope, cover, marked, body)
 
 

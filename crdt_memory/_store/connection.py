@@ -9,6 +9,7 @@ from typing import Any
 import apsw
 
 from crdt_memory._errors import CrdtMemoryError, Invalid, StorageError, Timeout
+from crdt_memory_integrity.entry import encode_header
 
 BUSY_TIMEOUT_SECONDS = 60
 # Before this, a checkpoint that raced another process's write could lose committed pages.
@@ -20,6 +21,7 @@ REPAIR_HINT = (
 )
 _SIGNS_OF_DAMAGE = (
     "no such table",
+    "no such column",
     "unsupported file format",
     "invalid fts5 file format",
     "vtable constructor failed",
@@ -58,6 +60,7 @@ class Connection:
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
         self.sql = apsw.Connection(location, flags, statementcachesize=256)
         self.sql.set_busy_handler(_BusyWait(patience))
+        self.sql.create_scalar_function(encode_header.__name__, encode_header, deterministic=True)
         self._patience = patience
         self.depth = 0
         self.writing = False

@@ -19,7 +19,7 @@ Scope, trust, quarantine and time are no part of this. `_model` applies them on 
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crdt_memory._model.op import NO_USER, Op, Status, scope_of
 from crdt_memory._model.policy import Rules
@@ -30,19 +30,26 @@ from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, sp
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body, decode_body
 
-from . import control_summary, text_index
-from .columns import LINK_FIELDS, among, index_columns, links_of
+from . import control_summary, entry_rows, text_index
+from .columns import AUTHOR, LINK_FIELDS, among, index_columns, links_of
 from .database import Database
 from .log import Log
 from .queries.fleet import chains_of
 from .queries.ops import unjudged_by_id, unjudged_linked
 from .refile import refile_subjects
 from .schema import Link
+from .text_rows import rows_of
 
 _NO_COLUMNS = (None, NO_USER, None, None, None, None, None)
-_WANTED = "FROM carray(?) AS wanted CROSS JOIN"
+# The last op's number, then the wanted ops that are held, then the links that wait for any of them.
+# Joins, because IN and DISTINCT each build a temporary table.
+_KNOWN = """
+SELECT NULL, ifnull(max(n), 0), NULL FROM ops
+UNION ALL SELECT id, n, NULL FROM carray(?1) CROSS JOIN ops ON id = carray.value
+UNION ALL SELECT target, NULL, type FROM carray(?1) CROSS JOIN links ON target = carray.value
+"""
 _PUT = (
-    "INSERT OR REPLACE INTO ops (n, id, entry, space, author, time, status, admin, payload,"
+    "INSERT OR REPLACE INTO ops (n, id, entry, space, chain, time, status, admin, payload,"
     " kind, scope, topic, predicate, voice, value, starts) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
 )
 
@@ -56,59 +63,65 @@ class _Carrier(NamedTuple):
     format: int
 
 
+_Stored = tuple[Op, int, bytes | None]  # With its entry's number, and its payload.
+
+
 class Fold:
     """Lives for one write transaction. Call `finish` before that commits."""
 
-    def __init__(self, db: Database, authority: Authority, *, indexing: bool = True) -> None:
+    def __init__(
+        self, db: Database, authority: Authority, now: int | None = None, *, indexing: bool = True
+    ) -> None:
+        """`now` is noted as each entry's time of arrival. Nothing is derived from it."""
         self.authority = self._shared = authority  # Readers use it, so add only to a copy.
         self.erased: set[str] = set()  # The spaces in which a valid erasure was seen.
         self._db = db
+        self._now = now
         self._log = Log(db)
         self._indexing = indexing
         self._rules = Rules(authority.fleet, authority.state())  # Those that subjects are filed by.
         self._before = ControlState()  # As it was before the entries in `_unjudged`.
         self._unjudged: list[Entry] = []  # Control entries, presumed valid until `finish`.
 
-    def add(self, entry: Entry, *, mine: bool = False, bodies: Sequence[Body] = ()) -> list[int]:
-        """Store an admitted entry whose parent is held, and return its ops' numbers.
+    def add(self, entry: Entry, *, mine: bool = False, bodies: Sequence[Body] = ()) -> None:
+        """Store an admitted entry whose parent is held.
 
         `bodies` spares decoding the payloads that this process has just checked and encoded.
         """
-        header, db = entry.header, self._db
-        if header.space == CONTROL:
-            if self.authority is self._shared:
-                self.authority = self.authority.copy()
-            if not self._unjudged:
-                self._before = self.authority.state()
-            self.authority.add(entry)
-            self._unjudged.append(entry)
-        else:
-            self.finish()
-        valid = self._presume(header)
-        db.rows(
-            "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(entry.hash, header.space, header.author, header.position, valid),
-            *(entry.header_bytes, entry.signature, b"".join(entry.commitments)),
-        )
-        n = db.sql.last_insert_rowid()
-        self._advance_head(entry, mine)
-        numbers = self._add_ops(n, entry, valid, bodies)
-        if header.space == CONTROL:
-            db.rows("UPDATE state SET control = ?", n)
-        elif self.authority.has_revocations and entry.hash in self.authority.state().last_accepted:
-            self._judge_chain(header.space, header.author)
-        return numbers
+        if entry.header.space != CONTROL:
+            self.add_run([entry], mine=mine, bodies=bodies)
+            return
+        if self.authority is self._shared:
+            self.authority = self.authority.copy()
+        if not self._unjudged:
+            self._before = self.authority.state()
+        self.authority.add(entry)
+        self._unjudged.append(entry)
+        self._db.rows("UPDATE state SET control = ?", self._store([entry], mine, bodies))
+
+    def add_run(
+        self, run: Sequence[Entry], *, mine: bool = False, bodies: Sequence[Body] = ()
+    ) -> None:
+        """As `add`, for entries outside the control space, each the parent of the next."""
+        self.finish()
+        self._store(run, mine, bodies)
+        if self.authority.has_revocations:
+            named = self.authority.state().last_accepted
+            if any(entry.hash in named for entry in run):
+                self._judge_chain(run[0].header.space, run[0].header.author)
 
     def fill(self, op_id: bytes, payload: bytes) -> bool:
         """Close a gap with a payload that is known to match the id. False if there is none."""
-        query = "SELECT n, entry, space, author FROM ops WHERE id = ? AND status = ?"
+        query = f"SELECT n, entry, space, chain, {AUTHOR} FROM ops WHERE id = ? AND status = ?"
         row = self._db.row(query, op_id, Status.GAP)
         if row is None:
             return False
-        n, entry, space, author = row
+        n, entry, space, chain, author = row
         body = decode_body(payload, space)
         verdict = self._judge(body, self._carriers(n))
-        self._put([(n, op_id, entry, space, author, *verdict, payload)], [body], incoming={op_id})
+        scope = scope_of(self.authority.fleet, body or {})
+        op = Op(n, op_id, space, author, *verdict, scope, 0, 0, body or {})
+        self._put(chain, [(op, entry, payload)], incoming={op_id})
         self._db.rows("INSERT INTO changes VALUES (NULL, ?, ?, ?)", n, Status.GAP, NO_USER)
         return True
 
@@ -135,6 +148,14 @@ class Fold:
 
     # Entries
 
+    def _store(self, run: Sequence[Entry], mine: bool, bodies: Sequence[Body]) -> int:
+        """Returns the first entry's number."""
+        valid = [self._presume(entry.header) for entry in run]
+        chain, first = entry_rows.insert(self._db, run, valid, self._now)
+        self._advance_head(run[0].header.parent, run[-1], mine)
+        self._add_ops(chain, first, run, valid, bodies)
+        return first
+
     def _presume(self, header: Header) -> bool:
         # A new entry has no descendants, so it survives a revocation only if it is named as a
         # head. That case is judged with its chain afterwards, and control entries in `finish`.
@@ -144,13 +165,13 @@ class Fold:
         cutoffs = control.revocations.get(header.grant, ())
         return header.grant in control.depths and all(_in_time(header, c) for c in cutoffs)
 
-    def _advance_head(self, entry: Entry, mine: bool) -> None:
+    def _advance_head(self, parent: bytes | None, entry: Entry, mine: bool) -> None:
         header = entry.header
         chain = (header.space, header.author)
         self._db.rows(
             "UPDATE heads SET hash = ?, position = ?, mine = mine OR ?"
             " WHERE space = ? AND author = ? AND hash = ?",
-            *(entry.hash, header.position, mine, *chain, header.parent),
+            *(entry.hash, header.position, mine, *chain, parent),
         )
         if not self._db.sql.changes():
             head = (*chain, entry.hash, header.position, mine)
@@ -161,8 +182,8 @@ class Fold:
             return
         if self._all_accepted(space, author):
             flipped = self._db.rows(
-                "UPDATE entries SET valid = 1 WHERE space = ? AND author = ? AND NOT valid"
-                " RETURNING commitments",
+                "UPDATE entry_rows SET valid = 1 WHERE NOT valid AND chain ="
+                " (SELECT n FROM chains WHERE space = ? AND author = ?) RETURNING commitments",
                 *(space, author),
             )
         else:
@@ -196,7 +217,9 @@ class Fold:
             for grant in {header.grant for _, header in ancestry.entries.values()}
         }
         flipped = []
-        update = "UPDATE entries SET valid = ?1 WHERE n = ?2 AND valid != ?1 RETURNING commitments"
+        update = (
+            "UPDATE entry_rows SET valid = ?1 WHERE n = ?2 AND valid != ?1 RETURNING commitments"
+        )
         for entry_hash, (n, header) in ancestry.entries.items():
             survives = all(
                 entry_hash in kept or _in_time(header, cutoff)
@@ -207,43 +230,53 @@ class Fold:
 
     # Ops
 
-    def _add_ops(self, entry_n: int, entry: Entry, valid: bool, given: Sequence[Body]) -> list[int]:
-        db, header, ids = self._db, entry.header, entry.op_ids()
-        space, author = header.space, header.author
-        carriers = [
-            _Carrier(header.time, valid, self.authority.grants[header.grant], header.format)
-        ]
-        wanted = among(ids)
-        # Joins, because IN and DISTINCT each build a temporary table.
-        known = dict(db.rows(f"SELECT id, n {_WANTED} ops ON id = wanted.value", wanted))
-        linked = db.rows(f"SELECT target, type {_WANTED} links ON target = wanted.value", wanted)
-        doomed = {target for target, link in linked if link == Link.ERASES}
-        (n,) = db.row("SELECT ifnull(max(n), 0) FROM ops")
-        rows: list[tuple[Any, ...]] = []
-        bodies: list[Body | None] = []
+    def _add_ops(
+        self,
+        chain: int,
+        first_entry: int,
+        run: Sequence[Entry],
+        valid: Sequence[bool],
+        given: Sequence[Body],
+    ) -> None:
+        db, fleet, grants = self._db, self.authority.fleet, self.authority.grants
+        space, author = run[0].header.space, run[0].header.author
+        ids = op_ids(author, space, [each for entry in run for each in entry.commitments])
+        (_, n, _), *found = db.rows(_KNOWN, among(ids))
+        known = {op_id: number for op_id, number, _ in found if number}
+        linked = {op_id for op_id, number, _ in found if not number}
+        doomed = {op_id for op_id, _, link in found if link == Link.ERASES}
+        new: list[_Stored] = []
         unsettled = []
-        for index, (op_id, payload) in enumerate(zip(ids, entry.payloads, strict=True)):
-            if op_id in known:
-                db.rows("INSERT OR IGNORE INTO repeats VALUES (?, ?)", known[op_id], entry_n)
-                unsettled.append((op_id, payload))
-                continue
-            known[op_id] = n = n + 1
-            if payload is None or (op_id in doomed and not payload[0]):
-                # It starts as a gap, so that a body already erased never touches the disk.
-                rows.append((n, op_id, entry_n, space, author, header.time, Status.GAP, 0, None))
-                bodies.append(None)
-                unsettled.append((op_id, payload))
-            else:
-                body = given[index] if given else decode_body(payload, space)
-                verdict = self._judge(body, carriers)
-                rows.append((n, op_id, entry_n, space, author, *verdict, payload))
-                bodies.append(body)
-        self._put(rows, bodies, incoming={target for target, _ in linked})
+        at = 0
+        for entry_n, entry in enumerate(run, first_entry):
+            header = entry.header
+            carrier = (header.time, valid[entry_n - first_entry], grants[header.grant])
+            carriers = [_Carrier(*carrier, header.format)]
+            for payload in entry.payloads:
+                op_id, at = ids[at], at + 1
+                if op_id in known:
+                    db.rows("INSERT OR IGNORE INTO repeats VALUES (?, ?)", known[op_id], entry_n)
+                    unsettled.append((op_id, payload))
+                    continue
+                known[op_id] = n = n + 1
+                if payload is None or (op_id in doomed and not payload[0]):
+                    # It starts as a gap, so that a body already erased never touches the disk.
+                    gap = Op(n, op_id, space, author, header.time, Status.GAP, False, b"", 0, 0, {})
+                    new.append((gap, entry_n, None))
+                    unsettled.append((op_id, payload))
+                    continue
+                body = given[at - 1] if given else decode_body(payload, space)
+                time, status, admin = self._judge(body, carriers)
+                body = body or {}
+                scope = scope_of(fleet, body)
+                op = Op(n, op_id, space, author, time, status, admin, scope, 0, 0, body)
+                new.append((op, entry_n, payload))
+        if new:
+            self._put(chain, new, incoming=linked)
         for op_id, payload in unsettled:
             self._refresh(op_id)
             if payload is not None:
                 self.fill(op_id, payload)
-        return [known[op_id] for op_id in ids]
 
     def _judge(self, body: Body | None, carriers: Sequence[_Carrier]) -> tuple[int, int, bool]:
         """An op's time, its status, and whether an admin vouches for it."""
@@ -268,34 +301,27 @@ class Fold:
         grants = self.authority.grants
         return [_Carrier(h.time, valid, grants[h.grant], h.format) for h, valid in headers]
 
-    def _put(
-        self, rows: list[tuple[Any, ...]], bodies: Sequence[Body | None], *, incoming: set[bytes]
-    ) -> None:
+    def _put(self, chain: int, new: Sequence[_Stored], *, incoming: set[bytes]) -> None:
         """Write ops with all that their bodies give, then update both ends of their links."""
-        db, fleet = self._db, self.authority.fleet
-        full, texts, links = [], [], []
-        for row, body in zip(rows, bodies, strict=True):
-            if body is None:
-                full.append(row + _NO_COLUMNS)
-                continue
-            n, op_id, _, space, author, time, status, admin, _ = row
-            op = Op(n, op_id, space, author, time, status, admin, scope_of(fleet, body), 0, 0, body)
-            full.append(row + index_columns(self._rules, op))
-            if op.kind in text_index.KINDS:
-                texts.append(op)
-            if not LINK_FIELDS.isdisjoint(body):
-                links += [(target, link, n) for target, link in links_of(self._rules, op)]
-        if full:
-            db.sql.executemany(_PUT, full)
-        if texts and self._indexing:
-            text_index.add(db.sql, texts)
+        db, rules = self._db, self._rules
+        rows, links, size = [], [], 0
+        for op, entry, payload in new:
+            row = (op.n, op.id, entry, op.space, chain, op.time, op.status, op.by_admin, payload)
+            rows.append(row + (index_columns(rules, op) if op.body else _NO_COLUMNS))
+            size += len(payload or b"")
+            if not LINK_FIELDS.isdisjoint(op.body):
+                links += [(target, link, op.n) for target, link in links_of(rules, op)]
+        db.sql.executemany(_PUT, rows)
+        if self._indexing:
+            numbers = range(new[0][0].n, new[-1][0].n + 1)
+            text_index.add(db.sql, numbers, size, lambda: rows_of(op for op, _, _ in new))
         if links:
             db.sql.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
         for target in sorted(incoming.union(t for t, link, _ in links if link <= Link.MARKS)):
             self._relink(target)
         for target, link, _ in links:
             if link == Link.ERASES:
-                self.erased.add(rows[0][3])
+                self.erased.add(new[0][0].space)
                 self._refresh(target)
 
     def _relink(self, op_id: bytes) -> None:
@@ -355,6 +381,8 @@ class Fold:
 
     def _drop_body(self, op: Op) -> None:
         db = self._db
+        if self._indexing:
+            text_index.remove(db.sql, op)
         db.rows(
             "UPDATE ops SET payload = NULL, status = ?, kind = NULL, scope = x'', topic = NULL,"
             " predicate = NULL, voice = NULL, value = NULL, starts = NULL, cover = 0, marked = 0"
@@ -362,8 +390,6 @@ class Fold:
             *(Status.GAP, op.n),
         )
         db.rows("UPDATE state SET scrub = scrub + 1")
-        if self._indexing:
-            text_index.remove(db.sql, op.n)
         for table in db.tables_by_op("local_") + db.tables_by_op("derived_"):
             db.rows(f'DELETE FROM "{table}" WHERE op = ?', op.n)
         for target, link in links_of(self._rules, op):
@@ -382,7 +408,7 @@ def erases(db: Database, op_id: bytes, space: str, author: bytes) -> bool:
     """Whether a valid erasure, by the op's author or an admin, names this op."""
     found = db.row(
         "SELECT 1 FROM links CROSS JOIN ops ON ops.n = links.source WHERE target = ? AND type = ?"
-        " AND space = ? AND status = ? AND (admin OR author = ?) LIMIT 1",
+        f" AND space = ? AND status = ? AND (admin OR {AUTHOR} = ?) LIMIT 1",
         *(op_id, Link.ERASES, space, Status.VALID, author),
     )
     return found is not None

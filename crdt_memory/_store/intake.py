@@ -5,19 +5,22 @@ Those that wait are bounded, and dropping one changes no result: sync offers it 
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from crdt_memory_integrity.entry import Entry, decode_entry
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Reason, Refused
 
+from .columns import among
 from .database import Database
 from .fold import Fold, erases
 from .records import ApplyReport, Refusal
 
 PENDING_BYTES_MAX = 32 * 1024 * 1024
 PENDING_ENTRIES_MAX = 10_000
+_RUN_OPS = 5000  # Roughly the most that are decoded at once.
 
 
 class Intake:
@@ -46,6 +49,17 @@ class Intake:
                 grants = entry.op_ids() if entry.header.space == CONTROL else []
                 queue += self._wake([entry.hash, *grants])
 
+    def offer_all(self, entries: Sequence[Entry]) -> None:
+        """As offering each in turn, but what simply continues a chain is stored together."""
+        for run in _runs(entries):
+            self.offer(run[0])
+            if self._is_plain(run):
+                self._fold.add_run(run[1:])
+                self._taken += len(run) - 1
+            else:
+                for entry in run[1:]:
+                    self.offer(entry)
+
     def refuse(self, refused: Refused) -> None:
         self._refused.append(Refusal(refused.reason.value, refused.detail))
 
@@ -64,6 +78,13 @@ class Intake:
             replayed=self._replayed,
             refused=tuple(self._refused),
         )
+
+    def _is_plain(self, run: Sequence[Entry]) -> bool:
+        """Whether the first is held, the others are new, and nothing waits that they could wake."""
+        if len(run) < 2 or self._any_waiting:
+            return False
+        query = "SELECT hash FROM carray(?) CROSS JOIN entry_rows ON hash = carray.value"
+        return self._db.rows(query, among(entry.hash for entry in run)) == [(run[0].hash,)]
 
     def _admit(self, entry: Entry) -> bool:
         db, header = self._db, entry.header
@@ -107,6 +128,23 @@ class Intake:
         query = "DELETE FROM pending WHERE awaits = ? RETURNING raw"
         rows = [row for need in arrived for row in self._db.rows(query, need)]
         return [entry for (raw,) in rows if (entry := _reread(raw))]
+
+
+def _runs(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
+    """Cut where an entry does not follow the one before, in one chain and under one grant."""
+    start = 0
+    for at, (before, entry) in enumerate(pairwise(entries), 1):
+        old, new = before.header, entry.header
+        if (
+            (new.parent, new.position) != (before.hash, old.position + 1)
+            or (new.space, new.author, new.grant) != (old.space, old.author, old.grant)
+            or new.space == CONTROL
+            or (at - start) * len(entry.payloads) > _RUN_OPS
+        ):
+            yield entries[start:at]
+            start = at
+    if entries:
+        yield entries[start:]
 
 
 def scrub_pending(db: Database, space: str) -> None:

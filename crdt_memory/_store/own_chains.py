@@ -16,6 +16,7 @@ from crdt_memory_integrity.entry import decode_entry
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import decode_body
 
+from .columns import AUTHOR
 from .draft import Draft
 from .replica import Replica
 from .salvage import FOUND, Salvage
@@ -41,7 +42,7 @@ def may_be_short(replica: Replica, salvage: Salvage, only: str | None = None) ->
                         return True
         return False
     (folded,) = db.row("SELECT count(*) FROM entries")
-    entries = salvage.table("entries")
+    entries = salvage.table("entry_rows" if "entry_rows" in salvage.definitions else "entries")
     return not entries.whole or folded < len(entries.rows)
 
 
@@ -82,7 +83,7 @@ def close_gaps(replica: Replica, asked: set[bytes]) -> None:
     for space in replica.log.spaces():
         if space != PRIVATE and any(control.reads(key, space) for key in others):
             continue
-        query = "SELECT id FROM ops WHERE space = ? AND status = ? AND author = ?"
+        query = f"SELECT id FROM ops WHERE space = ? AND status = ? AND {AUTHOR} = ?"
         ids = [op_id for (op_id,) in db.rows(query, space, Status.GAP, me)]
         with suppress(Denied):
             for at in range(0, len(ids), _IDS_PER_ERASURE):

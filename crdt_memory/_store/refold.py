@@ -12,7 +12,7 @@ from crdt_memory_integrity.entry import Entry
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Refused
 
-from . import control_summary, text_index
+from . import control_summary, entry_rows, text_index
 from .database import Database
 from .fold import Fold
 from .intake import Intake
@@ -53,7 +53,8 @@ class Refolder:
         """Make every derived table anew, and say whether the ops have kept their numbers."""
         db = self._db
         mine = db.rows("SELECT hash FROM heads WHERE mine")
-        self._set_tables_aside()
+        has_views = bool(db.tables("entry_rows"))  # In format 1, `entries` is a table.
+        self._set_tables_aside(has_views)
         db.rows("UPDATE state SET generation = generation + 1, control = 0")
         db.current.memo.clear()
         self._fold(_OLD, db, indexing=True)
@@ -62,20 +63,29 @@ class Refolder:
         renumbered = db.row(f"SELECT n, id FROM {_OLD}ops EXCEPT SELECT n, id FROM ops LIMIT 1")
         for table in db.tables_by_op("local_") if renumbered else ():
             db.rows(f'DELETE FROM "{table}"')
-        for table in FOLD_TABLES:
-            db.rows(f"DROP TABLE {_OLD}{table}")
+        if has_views:
+            entry_rows.copy_arrivals(db, _OLD)
+            db.rows(f"DROP VIEW {_OLD}entries")
+        for table in db.tables(_OLD):
+            db.rows(f"DROP TABLE {table}")
         return not renumbered
 
-    def _set_tables_aside(self) -> None:
+    def _set_tables_aside(self, has_views: bool) -> None:
         db = self._db
         named = "SELECT name FROM sqlite_schema WHERE type = 'index' AND sql NOT NULL"
-        for table in FOLD_TABLES:
+        if has_views:
+            entry_rows.drop_views(db)
+        for table in [name for name in db.tables("") if name in ("entries", *FOLD_TABLES)]:
             for (index,) in db.rows(f"{named} AND tbl_name = ?", table):
                 db.rows(f"DROP INDEX {index}")
             db.rows(f"ALTER TABLE {table} RENAME TO {_OLD}{table}")
         for table in (*text_index.TABLES, *db.tables("derived_")):
             db.rows(f'DROP TABLE IF EXISTS "{table}"')
+        if has_views:
+            entry_rows.mend_chains(db, _OLD)
+            entry_rows.create_views(db, _OLD)
         db.rows(FOLD_SCHEMA)
+        entry_rows.create_views(db)
         text_index.create(db.sql)
 
     def _fold(self, prefix: str, target: Database, *, indexing: bool) -> None:

@@ -244,16 +244,14 @@ class Replica:
                 "hint: run `crdt-memory repair PEER`. If no peer is left, `export` what it holds "
                 "and `import` that into a new fleet."
             )
-        with self.folding() as fold:
+        with self.db.write(), self.folding(now := self.world.now() if now is None else now) as fold:
             needs = {(d.body.get("origin"), d.body.get("user")) for d in drafts}
             grant = grant or self.grant_for(space, needs)
             level = max(level, fold.authority.level)
             if level < FORMAT:
                 self.require_level(max(level_of(d.body) for d in drafts), "This write")
             parent, position = own_head(self.db, space, self.key.public)
-            now = min(
-                max(self.world.now() if now is None else now, limits.TIME_MIN), limits.TIME_MAX
-            )
+            now = min(max(now, limits.TIME_MIN), limits.TIME_MAX)
             for some in fill_entries(drafts):
                 position += 1
                 entry = sign_entry(
@@ -279,23 +277,19 @@ class Replica:
                 entries.append(self.world.decode_entry(raw, self.fleet))
             except Refused as refused:
                 refusals.append(refused)
-        entries.sort(key=lambda entry: entry.header.space != CONTROL)
         with self.db.write():
             before = self.log.cursor()
-            with self.folding() as fold:
+            with self.folding(self.world.now()) as fold:
                 intake = Intake(self.db, fold)
                 for refusal in refusals:
                     intake.refuse(refusal)
-                for entry in entries:
-                    if rights.holds(fold.authority, self.key.public, space := entry.header.space):
-                        intake.offer(entry)
-                    else:
-                        detail = f"this agent has no grant to be sent the space {space!r}"
-                        intake.refuse(Refused(Reason.NOT_HELD, detail))
+                control = [entry for entry in entries if entry.header.space == CONTROL]
+                intake.offer_all(control)
+                intake.offer_all(self._held(fold.authority, entries, intake))
                 report = intake.finish()
             if self.awaits_source:  # The repair does the rest, once it may write.
                 return report
-            if entries and entries[0].header.space == CONTROL:
+            if control:
                 honour_user_erasures(self, before.op, self.world.now())
             finish_erasures(self, before, self.world.now())
         return report
@@ -315,12 +309,12 @@ class Replica:
         return filled
 
     @contextmanager
-    def folding(self) -> Iterator[Fold]:
-        """A write transaction that may add entries."""
+    def folding(self, now: int | None = None) -> Iterator[Fold]:
+        """A write transaction that may add entries, which arrive `now`."""
         with self.db.write():
             self._folded = True
             before = self.authority()
-            fold = Fold(self.db, before)
+            fold = Fold(self.db, before, now)
             yield fold
             fold.finish()
             if fold.authority is not before:
@@ -343,6 +337,17 @@ class Replica:
                 return False  # The write that called this has committed, and must not seem to fail.
             self._scrub_due = False
             return True
+
+    def _held(self, authority: Authority, entries: list[Entry], intake: Intake) -> list[Entry]:
+        """Those outside the control space that this agent may be sent. Others are refused."""
+        spaces = {entry.header.space for entry in entries}
+        barred = {space for space in spaces if not rights.holds(authority, self.key.public, space)}
+        for entry in entries if barred else ():
+            if (space := entry.header.space) in barred:
+                detail = f"this agent has no grant to be sent the space {space!r}"
+                intake.refuse(Refused(Reason.NOT_HELD, detail))
+        barred.add(CONTROL)
+        return [entry for entry in entries if entry.header.space not in barred]
 
     def _summarise(self) -> ControlState | ControlSummary:
         """The stored summary, until this process has had cause to load the whole control space."""

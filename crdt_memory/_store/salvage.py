@@ -10,11 +10,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from crdt_memory._model.op import Status
-from crdt_memory_integrity.entry import commit, decode_entry, decode_header, hash_header, op_id
+from crdt_memory_integrity.entry import decode_entry, decode_header, hash_header
 from crdt_memory_integrity.refusal import Refused
 
 from .database import Database
 from .pages import Pages, Table
+from .salvage_rows import LogRows
 from .schema import AWAITING_SOURCE
 
 FOUND = "temp.found_"
@@ -26,7 +27,6 @@ CREATE TABLE {FOUND}ops (id BLOB PRIMARY KEY, n, space, author, time, status, pa
 CREATE INDEX {FOUND}ops_by_number ON found_ops (n);
 """
 _SCHEMA_ROOT = 1
-_OP_WIDTHS = (17, 18)  # In formats 1 and 2.
 
 
 class Definition(NamedTuple):
@@ -50,12 +50,11 @@ class Salvage:
         self._db, self._pages = db, pages
         db.rows(_STAGING)
         waiting = []
+        log_rows = _log_rows(pages)
         self._rows = 0
         for rowid, values in pages.leaf_rows():
             self._rows += 1
             match values:
-                case [None, _, _, _, _, _, bytes(header), bytes(signature), bytes(commitments)]:
-                    self._stage_entry(rowid, header, signature, commitments)
                 case [bytes(), bytes(), str(), int(), bytes(raw)]:
                     waiting.append(raw)
                 case [str(type_), str(name), str(table), int(root), str(sql)]:
@@ -63,7 +62,10 @@ class Salvage:
                 case [str(), str(), str(), int(), None]:  # An index that a constraint made.
                     self._rows -= 1
                 case _:
-                    self._stage_op(rowid, values)
+                    if entry := log_rows.entry(rowid, values):
+                        self._stage_entry(*entry)
+                    elif op := log_rows.op(rowid, values):
+                        self._put(*op)
         for raw in waiting:
             self._stage_waiting(raw)
 
@@ -89,9 +91,10 @@ class Salvage:
 
     def add_bodies(self, earlier: Pages) -> bool:
         """Take in the ops of a store that a repair set aside. True if it too awaited a source."""
-        awaited = False
+        awaited, log_rows = False, _log_rows(earlier)
         for _, values in earlier.leaf_rows():
-            self._stage_op(None, values)
+            if op := log_rows.op(None, values):
+                self._put(*op)
             awaited = awaited or values[:2] == ["table", AWAITING_SOURCE]
         return awaited
 
@@ -103,16 +106,6 @@ class Salvage:
             self.level = max(self.level, fields.format)
             row = (n, hash_header(header), fields.space, header, signature, joined)
             self._db.rows(f"INSERT OR IGNORE INTO {FOUND}entries VALUES (?, ?, ?, ?, ?, ?)", *row)
-
-    def _stage_op(self, n: int | None, values: list[Any]) -> None:
-        match values:
-            case [None, bytes(id_), _, str(space), bytes(author), int(time), int(status), *rest]:
-                if len(values) not in _OP_WIDTHS:
-                    return
-                payload = rest[-1]
-                if type(payload) is not bytes or op_id(author, space, commit(payload)) != id_:
-                    payload = None
-                self._put(id_, n, space, author, time, status, payload)
 
     def _stage_waiting(self, raw: bytes) -> None:
         with suppress(Refused):
@@ -133,3 +126,10 @@ class Salvage:
             " status = iif(?6 = ?8 OR (status = ?9 AND ?7 NOT NULL), ?6, status)",
             *(*row, Status.ERASED, Status.GAP),
         )
+
+
+def _log_rows(pages: Pages) -> LogRows:
+    log_rows = LogRows()
+    for row in pages.leaf_rows():
+        log_rows.learn(*row)
+    return log_rows

@@ -7,6 +7,7 @@ one named `local_*` is kept, and either loses its rows with `op = n` when op `n`
 
 from enum import IntEnum
 
+from . import entry_rows
 from .database import Database
 
 APPLICATION_ID = 0x43524D45
@@ -28,21 +29,34 @@ class Link(IntEnum):
     IN_THREAD = 7  # The target is a note's `thread_key`.
 
 
-FOLD_TABLES = ("entries", "heads", "ops", "repeats", "links")
+FOLD_TABLES = ("chains", "entry_rows", "heads", "ops", "repeats", "links")
 
 FOLD_SCHEMA = """
-CREATE TABLE entries (
-    n INTEGER PRIMARY KEY,  -- Order of arrival, so parents come first.
-    hash BLOB NOT NULL UNIQUE,
+-- These two are read through the view `entries`. See `entry_rows.py`.
+CREATE TABLE chains (
+    n INTEGER PRIMARY KEY,
     space TEXT NOT NULL,
     author BLOB NOT NULL,
+    fleet BLOB NOT NULL,
+    grant_id BLOB NOT NULL,  -- That of its first entry.
+    UNIQUE (space, author)
+);
+CREATE TABLE entry_rows (
+    n INTEGER PRIMARY KEY,  -- Order of arrival, so parents come first.
+    hash BLOB NOT NULL UNIQUE,
+    chain INTEGER NOT NULL,
     position INTEGER NOT NULL,
     valid INTEGER NOT NULL,
-    header BLOB NOT NULL,
+    format INTEGER NOT NULL,
+    grant_id BLOB,  -- If it is not the chain's.
+    parent,  -- Its number if it is held, or else its hash.
+    time INTEGER NOT NULL,
+    delay INTEGER,  -- From its time until it was stored here, if that is known. Not derived.
+    spare BLOB,
     signature BLOB NOT NULL,
     commitments BLOB NOT NULL
 );
-CREATE INDEX entries_by_chain ON entries (space, author, position);
+CREATE INDEX entries_by_chain ON entry_rows (chain, position);
 
 CREATE TABLE heads (
     space TEXT NOT NULL,
@@ -58,7 +72,7 @@ CREATE TABLE ops (
     id BLOB NOT NULL UNIQUE,
     entry INTEGER NOT NULL,  -- The first to arrive; any others are in `repeats`.
     space TEXT NOT NULL,
-    author BLOB NOT NULL,
+    chain INTEGER NOT NULL,  -- Which names its author: see `columns.AUTHOR`.
     time INTEGER NOT NULL,
     status INTEGER NOT NULL,
     admin INTEGER NOT NULL,
@@ -79,7 +93,7 @@ CREATE INDEX ops_by_date ON ops (space, scope, topic, predicate, voice, starts)
 CREATE INDEX ops_by_time ON ops (space, scope, time)
     WHERE kind IN ('claim', 'note', 'experience') AND cover != 2;
 CREATE INDEX ops_missing ON ops (space) WHERE status = 4;
-CREATE INDEX ops_unreadable ON ops (author) WHERE status = 2;
+CREATE INDEX ops_unreadable ON ops (chain) WHERE status = 2;
 
 CREATE TABLE repeats (op INTEGER, entry INTEGER, PRIMARY KEY (op, entry)) WITHOUT ROWID;
 
@@ -137,5 +151,6 @@ CREATE TABLE local_shown (reader BLOB NOT NULL UNIQUE, ids BLOB NOT NULL);
 
 def create_tables(db: Database, fleet: bytes, agent: bytes) -> None:
     db.rows(FOLD_SCHEMA + REPLICA_SCHEMA + SHOWN_SCHEMA)
+    entry_rows.create_views(db)
     db.rows(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {STORE_FORMAT}")
     db.rows("INSERT INTO state (fleet, agent) VALUES (?, ?)", fleet, agent)

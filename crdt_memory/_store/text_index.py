@@ -1,40 +1,41 @@
 """The keyword index: which passages hold which words.
 
-The fold writes it, in the transaction that stores the op. It only answers "where is this word";
-ranking is left to recall, because FTS5's own BM25 would count every user's text in every score.
+It only answers "where is this word"; ranking is left to recall, because FTS5's own BM25 would
+count every user's text in every score. A second table, `other_words`, lets an erasure find a name
+in the text that `words` lacks (evidence, metadata, origins, experiences, boards) or may have split
+another way. Recall never reads it.
 
-A second table, `other_words`, lets an erasure find a name in the text that `words` lacks (evidence,
-metadata, origins, experiences, boards) or may have split another way. Recall never reads it.
+Indexing one op in a transaction costs ten times what it does among many, so the file's index lags::
+
+    ops     1 2 3 ... mark | mark+1 ... last
+            in the file      few and small: each reading connection indexes them in its own memory
+
+A writer moves the mark when enough ops wait. A reader looks in both `sources`, which together hold
+exactly its snapshot, so it sees every write and waits for none.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import apsw
 
-from crdt_memory._model.op import STATEMENT_KINDS, Op
-from crdt_memory._store.text import (
-    PASSAGE_CHARS_MAX,
-    PASSAGES_MAX,
-    is_plain_latin,
-    name_tokens,
-    passages,
-    searchable,
-    undotted,
-)
+from crdt_memory._errors import StorageError
+from crdt_memory._model.op import Op
 from crdt_memory_integrity.names import loose
 
-KINDS = frozenset((*STATEMENT_KINDS, "open", "text"))
-"""The ops that hold text."""
-RANKED_KINDS = ("claim", "note")
+from .columns import OP_COLUMNS, read_op
+from .text import PASSAGES_MAX, is_plain_latin, name_tokens, undotted
+from .text_rows import RECIPE, TextRows, rows_of, text_of
 
-_NOT_TEXT = frozenset(("kind", "layer", "markers", "confidence", "because", "replaces", "shown"))
-_IN_PASSAGES = frozenset(("subject", "predicate", "value", "text", "speaker", "about"))
-_PLAIN_FIELDS = _NOT_TEXT | _IN_PASSAGES
+LAG_OPS_MAX = 128
+_LAGGING_WRITE_BYTES_MAX = 2048
+_OPS_AT_ONCE = 2000
 _NAME_TOKENS_MAX = 12
 
 # Marks (M*) belong to words, or Hindi would fall apart at each vowel.
@@ -42,22 +43,33 @@ _TOKENIZER_ARGUMENTS = ["unicode61", "remove_diacritics", "2", "categories", "L*
 PHRASE_WORDS_MAX = 16  # Matching takes their number times that of a row's words.
 _TOKENIZE = "porter " + " ".join(f"'{word}'" for word in _TOKENIZER_ARGUMENTS)
 
-# A row of `words` is one passage, and its rowid is `n * PASSAGES_MAX + part`. One of `other_words`
-# is op `n`'s distinct `name_tokens`.
-SCHEMA = f"""
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, columnsize=0, tokenize="{_TOKENIZE}");
-CREATE VIRTUAL TABLE IF NOT EXISTS word_places USING fts5vocab(words, instance);
-CREATE VIRTUAL TABLE IF NOT EXISTS other_words
-    USING fts5(text, columnsize=0, detail=none, tokenize=ascii);
+_SCHEMA = f"""
+CREATE VIRTUAL TABLE words USING fts5(text, content='', columnsize=0, tokenize="{_TOKENIZE}");
+CREATE VIRTUAL TABLE word_places USING fts5vocab(words, instance);
+CREATE VIRTUAL TABLE other_words
+    USING fts5(text, content='', columnsize=0, detail=none, tokenize=ascii);
 """
-TABLES = ("word_places", "words", "other_words")
-_INDEXES = ("words", "other_words")
+TABLES = ("word_places", "words", "other_words", "words_mark")
+_INDEXES = TextRows._fields
+
+
+@dataclass(slots=True)
+class _Lagging:
+    """An index in memory of the ops after the mark."""
+
+    version: list[int]  # If it changes, some of those ops may have too.
+    last: int
+    sql: apsw.Connection
+
+
+_LAGGING: WeakKeyDictionary[apsw.Connection, _Lagging] = WeakKeyDictionary()
 
 
 def create(db: apsw.Connection) -> None:
     """Make the tables, unless they exist."""
-    if not db.table_exists("main", "other_words"):
-        db.execute(SCHEMA)
+    if not db.table_exists("main", "words_mark"):
+        db.execute(_SCHEMA + "CREATE TABLE words_mark (n INTEGER NOT NULL, recipe TEXT NOT NULL)")
+        db.execute("INSERT INTO words_mark VALUES (0, ?)", (RECIPE,))
         for table in _INDEXES:
             db.execute(f"INSERT INTO {table}({table}, rank) VALUES ('secure-delete', 1)")
 
@@ -69,67 +81,106 @@ def reload(db: apsw.Connection) -> None:
         db.execute(f"SELECT 1 FROM {table} WHERE {table} MATCH 'a' LIMIT 1").fetchall()
 
 
-def add(db: apsw.Connection, ops: Sequence[Op]) -> None:
-    """Index ops of the `KINDS`. Rising n is fastest."""
-    texts, others = [], []
-    for op in ops:
-        in_words = False
-        if op.kind in RANKED_KINDS:
-            parts, labels = passages(op), " ".join([op.speaker or "", *op.about, *_titles(op)])
-            for row, passage in enumerate(parts, op.n * PASSAGES_MAX):
-                texts.append((row, searchable(text := f"{passage} {labels}")))
-                labels = labels[:PASSAGE_CHARS_MAX]  # Or one op could index its subjects 200 times.
-            # A name can lie across two passages, or follow an escape in a value's JSON.
-            whole = len(parts) == 1 and type(op.value) not in (list, dict)
-            in_words = whole and is_plain_latin(text)
-        if not (in_words and _PLAIN_FIELDS.issuperset(op.body)):
-            skipped = _PLAIN_FIELDS if in_words else _NOT_TEXT
-            rest = [value for field, value in op.body.items() if field not in skipped]
-            if tokens := name_tokens(" ".join(map(loose, _strings(rest)))):
-                others.append((op.n, " ".join(tokens)))
-    if texts:
-        db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", texts)
-    if others:
-        db.executemany("INSERT INTO other_words(rowid, text) VALUES (?, ?)", others)
+def sources(db: apsw.Connection) -> list[apsw.Connection]:
+    """The connections on which to query the index. No row is in two. Call it in a transaction."""
+    last, mark, *version = db.execute(
+        "SELECT (SELECT ifnull(max(n), 0) FROM ops), n, n, generation,"
+        " (SELECT ifnull(max(n), 0) FROM changes) FROM words_mark, state"
+    ).get
+    held = _LAGGING.pop(db, None)  # Until it is level, so that an interruption leaves no half.
+    if last <= mark:
+        return [db]
+    if db.txn_state("main") == apsw.SQLITE_TXN_WRITE:  # What it sees may yet be rolled back.
+        catch_up(db)
+        return [db]
+    if held is None or held.version != version:
+        held = _Lagging(version, mark, apsw.Connection(":memory:"))
+        held.sql.execute(_SCHEMA)
+    if held.last < last:
+        with held.sql:
+            _index_stored(db, range(held.last + 1, last + 1), held.sql)
+        held.last = last
+    _LAGGING[db] = held
+    return [db, held.sql]
 
 
-def _titles(op: Op) -> list[str]:
-    """An imported passage's file name and headings, which its text may lack."""
-    where = op.metadata if op.kind == "note" else None
-    if not where or type(file := where.get("file")) is not str:
-        return []
-    section = where.get("section")
-    return [PurePosixPath(file).stem, section if type(section) is str else ""]
+def add(db: apsw.Connection, numbers: range, size: int, rows: Callable[[], TextRows]) -> None:
+    """Take note of ops that have just been stored, or of one that has been given its body.
+
+    `size` is their bytes. `rows` spares reading them back, and is called only if they cannot wait.
+    """
+    mark = _mark(db)
+    few = numbers[-1] - mark < LAG_OPS_MAX and size <= _LAGGING_WRITE_BYTES_MAX
+    if numbers[0] <= mark or not few:
+        _index_stored(db, range(mark + 1, numbers[0]), db)
+        _insert(db, rows())
+        _move_mark(db, numbers[-1])
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if type(value) is str:
-        yield value
-    elif type(value) in (list, dict):
-        for item in [*value, *value.values()] if type(value) is dict else value:
-            yield from _strings(item)
+def catch_up(db: apsw.Connection) -> None:
+    """Index all that waits. Call it in a write transaction."""
+    last = db.execute("SELECT ifnull(max(n), 0) FROM ops").get
+    _index_stored(db, range(_mark(db) + 1, last + 1), db)
+    _move_mark(db, last)
 
 
-def remove(db: apsw.Connection, n: int) -> None:
-    """Take an op out of the index, if it is there, and leave none of its words behind."""
-    ranked = _delete(db, "words", n * PASSAGES_MAX, (n + 1) * PASSAGES_MAX - 1)
-    for label in _page_labels(db, "words", stems(db, ranked) if ranked else []):
-        if not db.execute("SELECT 1 FROM word_places WHERE term = ? LIMIT 1", (label,)).get:
-            db.execute("INSERT INTO words(words) VALUES ('rebuild')")
-            break
-    for label in _page_labels(db, "other_words", _delete(db, "other_words", n, n).split(" ")):
-        if not db.execute("SELECT 1 FROM other_words(?) LIMIT 1", (f'"{label}"',)).get:
-            db.execute("INSERT INTO other_words(other_words) VALUES ('rebuild')")
-            break
+def remove(db: apsw.Connection, op: Op) -> None:
+    """Take an op out, and leave none of its words behind. Call it while its row has its body."""
+    if op.n > _mark(db):
+        return
+    if db.execute("SELECT recipe FROM words_mark").get != RECIPE:  # Its rows cannot be told.
+        for table in _INDEXES:
+            db.execute(f"INSERT INTO {table}({table}) VALUES ('delete-all')")
+        db.execute("UPDATE words_mark SET n = 0, recipe = ?", (RECIPE,))
+        catch_up(db)
+    for table, rows in zip(_INDEXES, rows_of([op]), strict=True):
+        if not rows:
+            continue
+        delete = f"INSERT INTO {table}({table}, rowid, text) VALUES ('delete', ?, ?)"
+        db.executemany(delete, rows)
+        text = " ".join(text for _, text in rows)
+        labels = _page_labels(db, table, stems(db, text) if table == "words" else text.split(" "))
+        if not all(_has_term(db, table, label) for label in labels):
+            # Merging writes every label anew. The extra row makes sure of two parts to merge.
+            db.execute(f"INSERT INTO {table}(rowid, text) VALUES (0, 'a')")
+            db.execute(f"INSERT INTO {table}({table}) VALUES ('optimize')")
+            db.execute(delete, (0, "a"))
 
 
-def _delete(db: apsw.Connection, table: str, first: int, last: int) -> str:
-    """Delete these rows, and return their text."""
-    span = f"FROM {table} WHERE rowid BETWEEN ? AND ?"
-    text: str | None = db.execute(f"SELECT group_concat(text, ' ') {span}", (first, last)).get
-    if text is not None:
-        db.execute(f"DELETE {span}", (first, last))
-    return text or ""
+def _mark(db: apsw.Connection) -> int:
+    mark: int = db.execute("SELECT n FROM words_mark").get
+    if type(mark) is not int:
+        raise apsw.CorruptError("the keyword index has lost its mark")
+    return mark
+
+
+def _move_mark(db: apsw.Connection, n: int) -> None:
+    query = "UPDATE words_mark SET n = max(n, ?), recipe = iif(recipe = ?, recipe, 'several')"
+    db.execute(query, (n, RECIPE))
+
+
+def _index_stored(db: apsw.Connection, numbers: range, into: apsw.Connection) -> None:
+    for start in numbers[::_OPS_AT_ONCE]:
+        _insert(into, rows_of(_stored(db, start, min(start + _OPS_AT_ONCE, numbers.stop))))
+
+
+def _stored(db: apsw.Connection, start: int, stop: int) -> Iterator[Op]:
+    query = f"SELECT {OP_COLUMNS} FROM ops WHERE n >= ? AND n < ?"
+    for row in db.execute(query, (start, stop)).fetchall():
+        with suppress(StorageError):  # One damaged op must not stop every later write.
+            yield read_op(row)
+
+
+def _insert(db: apsw.Connection, rows: TextRows) -> None:
+    for table, some in zip(_INDEXES, rows, strict=True):
+        if some:
+            db.executemany(f"INSERT INTO {table}(rowid, text) VALUES (?, ?)", some)
+
+
+def _has_term(db: apsw.Connection, table: str, term: str) -> bool:
+    if table == "words":
+        return bool(db.execute("SELECT 1 FROM word_places WHERE term = ? LIMIT 1", (term,)).get)
+    return bool(db.execute("SELECT 1 FROM other_words(?) LIMIT 1", (f'"{term}"',)).get)
 
 
 def _page_labels(db: apsw.Connection, table: str, deleted: list[str]) -> list[str]:
@@ -152,7 +203,7 @@ def ops_mentioning(db: apsw.Connection, name: str) -> list[int]:
     name = loose(name)
     tokens = sorted(name_tokens(name), key=len, reverse=True)[:_NAME_TOKENS_MAX]
     if not tokens:
-        return _rows(db, "SELECT group_concat(n) FROM ops WHERE n > ? AND kind NOT NULL", 0)
+        return [n for (n,) in db.execute("SELECT n FROM ops WHERE kind NOT NULL ORDER BY n")]
     query = " ".join(f'"{token}"' for token in tokens)
     found = set(_rows(db, "SELECT group_concat(rowid) FROM other_words(?)", query))
     if is_plain_latin(name):
@@ -184,13 +235,20 @@ def _tokens(tokenizer: apsw.FTS5Tokenizer, folded: str) -> list[str]:
 
 def stems_of_row(db: apsw.Connection, row: int) -> list[str]:
     """The words of one passage, in order."""
-    return stems(db, db.execute("SELECT text FROM words WHERE rowid = ?", (row,)).get or "")
+    n, part = divmod(row, PASSAGES_MAX)
+    stored = db.execute(f"SELECT {OP_COLUMNS} FROM ops WHERE n = ? AND kind NOT NULL", (n,)).get
+    return stems(db, text_of(read_op(stored), part)) if stored else []
 
 
 def terms_starting(db: apsw.Connection, start: str) -> Iterator[str]:
     """The index's terms, of any space or user, that are longer than `start` and begin with it."""
     term, query = start, "SELECT term FROM word_places WHERE term >= ? LIMIT 1"
-    while (term := db.execute(query, (term + "\x01",)).get) and term.startswith(start):
+    connections = sources(db)
+    while True:
+        following = [sql.execute(query, (term + "\x01",)).get for sql in connections]
+        term = min(filter(None, following), default="")
+        if not term or not term.startswith(start):
+            return
         yield term
 
 
@@ -213,7 +271,7 @@ def phrase_counts(db: apsw.Connection, folded: str) -> Counter[int]:
     return Counter(_rows(db, "SELECT group_concat(rowid) FROM words WHERE words MATCH ?", phrase))
 
 
-def _rows(db: apsw.Connection, sql: str, argument: str | int) -> list[int]:
+def _rows(db: apsw.Connection, query: str, argument: str) -> list[int]:
     # One string crosses from SQLite several times faster than its numbers would, row by row.
-    joined = db.execute(sql, (argument,)).get
-    return list(map(int, joined.split(","))) if joined else []
+    joined = (sql.execute(query, (argument,)).get for sql in sources(db))
+    return [number for text in joined if text for number in map(int, text.split(","))]

@@ -160,6 +160,23 @@ def decode_entry(raw: bytes, fleet: bytes | None) -> Entry:
     return entry
 
 
+def is_signed(header_bytes: bytes, signature: bytes) -> bool:
+    """Whether these bytes are a header that its author signed."""
+    try:
+        return keys.verify(decode_header(header_bytes).author, _LABEL, header_bytes, signature)
+    except Refused:
+        return False
+
+
+def encode_header(*fields: Any) -> bytes:
+    """From a `Header`'s fields, with the joined commitments in place of their hash.
+
+    It checks nothing: fields that were damaged give bytes that nobody signed.
+    """
+    joined = fields[-1]
+    return _pack((*fields[:-1], _hash_ops([joined]) if type(joined) is bytes else None))
+
+
 def decode_header(raw: bytes) -> Header:
     """Parse a header, or raise `Refused`. This does not check its signature."""
     fields = _unpack(raw, "header")

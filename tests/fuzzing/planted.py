@@ -58,8 +58,8 @@ def a_revocation_voids_nothing_already_held(real, self):
 
 
 @bug(fold.Fold, "_put", "beliefs")
-def a_replacement_that_arrives_first_is_missed(real, self, rows, bodies, *, incoming):
-    real(self, rows, bodies, incoming=set())
+def a_replacement_that_arrives_first_is_missed(real, self, chain, new, *, incoming):
+    real(self, chain, new, incoming=set())
 
 
 @bug(fold.Fold, "_carriers", "authority")

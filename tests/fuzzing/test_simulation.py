@@ -127,7 +127,9 @@ def test_a_lost_write_is_noticed():
     with Simulation(1, seed=0) as sim:
         sim[0].believe("acme", "plan", "pro")
         with sim[0]._replica.db.write():
-            sim[0]._replica.db.rows("DELETE FROM entries WHERE space = 'shared'")
+            sim[0]._replica.db.rows(
+                "DELETE FROM entry_rows WHERE n IN (SELECT n FROM entries WHERE space = 'shared')"
+            )
         with pytest.raises(AssertionError, match="has lost the write"):
             sim.assert_converged()
 

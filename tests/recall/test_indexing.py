@@ -11,7 +11,7 @@ from crdt_memory import CrdtMemoryError, Memory
 from crdt_memory._recall import keywords
 from crdt_memory._recall.indexing import read_indexed
 from crdt_memory._recall.resolver import Resolver
-from crdt_memory._store.text_index import RANKED_KINDS
+from crdt_memory._store.text_rows import RANKED_KINDS
 from tests.forge import set_clock
 
 

@@ -4,6 +4,7 @@ import random
 
 from crdt_memory._store import text_index
 from crdt_memory._store.text import holds_name
+from crdt_memory._store.text_rows import rows_of
 from crdt_memory_integrity.names import loose
 from tests.forge import files_holding
 
@@ -58,7 +59,7 @@ def test_every_field_that_holds_a_name_gives_its_op(founder):
 def test_other_text_is_not_ranked_and_leaves_the_files_with_its_op(founder):
     founder.believe("acme", "plan", "pro")
     with founder._replica.db.read():
-        assert not founder._replica.db.rows("SELECT * FROM other_words")
+        assert not rows_of(founder._replica.unjudged.numbered([1, 2])).other_words
     with founder.batch() as batch:
         notes = {f"zq{n:05}": batch.remember("x", evidence=f"zq{n:05}") for n in range(2000)}
     with founder._replica.db.read():

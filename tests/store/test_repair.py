@@ -24,7 +24,7 @@ def zero_page_with(path, needle):
 
 
 def zero_middle_entries(path):
-    pages = pages_by_kind(path / "replica.db")["leaf", "entries"]
+    pages = pages_by_kind(path / "replica.db")["leaf", "entry_rows"]
     zero(path / "replica.db", pages[len(pages) // 2])
 
 

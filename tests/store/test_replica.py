@@ -82,7 +82,7 @@ def test_opening_reads_no_entry(founder, monkeypatch):
 
     monkeypatch.setattr(apsw, "connection_hooks", [trace])
     Memory.open(founder.path).close()
-    assert statements and not [sql for sql in statements if "entries" in sql or "ops" in sql]
+    assert statements and not [sql for sql in statements if "entr" in sql or "ops" in sql]
 
 
 def test_importing_loads_nothing_heavy():

@@ -46,9 +46,9 @@ def test_a_forger_who_mends_the_checksum_gains_nothing(founder):
 @pytest.mark.parametrize(
     ("table", "column"),
     [
-        *(("entries", c) for c in ("header", "signature", "commitments", "hash", "author")),
+        *(("entry_rows", c) for c in ("signature", "commitments", "hash")),
+        *(("chains", c) for c in ("author", "fleet", "grant_id")),
         ("ops", "payload"),
-        ("ops", "author"),
     ],
 )
 def test_flipping_any_byte_of_a_stored_entry(founder, table, column):
@@ -73,9 +73,11 @@ def test_flipping_any_byte_of_a_stored_entry(founder, table, column):
     "damage",
     [
         "UPDATE ops SET payload = CAST(payload || 'x' AS BLOB) WHERE predicate = 'plan'",
-        "UPDATE entries SET signature = zeroblob(64) WHERE position = 0",
+        "UPDATE entry_rows SET signature = zeroblob(64) WHERE position = 0",
         "UPDATE ops SET status = 1 WHERE kind = 'claim'",
-        "DELETE FROM entries WHERE space = 'shared' AND position = 0",
+        "DELETE FROM entry_rows WHERE n IN (SELECT min(n) FROM entries WHERE space = 'shared')",
+        "UPDATE chains SET grant_id = zeroblob(32)",
+        "DELETE FROM chains",
         "DELETE FROM heads",
     ],
 )

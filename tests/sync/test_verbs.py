@@ -83,7 +83,10 @@ def test_sync_reports_what_either_side_refused_and_takes_the_rest(founder, spawn
     other.sync(third)
     other.believe("acme", "plan", "pro")
     with other._replica.db.write():
-        damage = "UPDATE entries SET signature = zeroblob(64) WHERE author = ?"
+        damage = (
+            "UPDATE entry_rows SET signature = zeroblob(64)"
+            " WHERE chain IN (SELECT n FROM chains WHERE author = ?)"
+        )
         other._replica.db.rows(damage, other._replica.key.public)
     for report in (founder.sync(reach(other)), other.sync(reach(founder))):
         assert not report and [one.reason for one in report.refused] == ["bad-signature"]

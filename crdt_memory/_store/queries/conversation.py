@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from crdt_memory._model.op import Op
-from crdt_memory._store.columns import OP_COLUMNS, among, read_op
+from crdt_memory._store.columns import AUTHOR, OP_COLUMNS, among, read_op
 from crdt_memory._store.database import Database
 from crdt_memory._store.schema import Link
 
@@ -86,5 +86,5 @@ def count_failure(db: Database, ids: Sequence[bytes]) -> None:
 
 def mark_done(db: Database, ids: Sequence[bytes], me: bytes) -> None:
     chosen = "SELECT n FROM ops WHERE id IN carray(?)"
-    db.rows(f"DELETE FROM local_turns WHERE op IN ({chosen} AND author = ?)", among(ids), me)
+    db.rows(f"DELETE FROM local_turns WHERE op IN ({chosen} AND {AUTHOR} = ?)", among(ids), me)
     db.rows(f"UPDATE local_turns SET done = 1 WHERE op IN ({chosen})", among(ids))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from crdt_memory._model.op import Op, Party, Status
 from crdt_memory._model.source import tag
-from crdt_memory._store.columns import among
+from crdt_memory._store.columns import AUTHOR, among
 from crdt_memory._store.database import Database
 from crdt_memory._store.feed import Cursor
 from crdt_memory._store.schema import Link
@@ -92,7 +92,7 @@ def last_erasures(db: Database, author: bytes) -> list[tuple[str, bytes]]:
     rows = db.rows(
         "SELECT space, max(entry) FROM ops INDEXED BY ops_by_slot"
         f" WHERE {_EVERY_SPACE} AND scope = x'' AND topic IS NULL"
-        " AND kind = 'erase' AND author = ? GROUP BY space",
+        f" AND kind = 'erase' AND {AUTHOR} = ? GROUP BY space",
         author,
     )
     return [db.row("SELECT space, hash FROM entries WHERE n = ?", entry) for _, entry in rows]

@@ -26,7 +26,7 @@ def entry_numbers(db: Database) -> list[int]:
 
 def entries_after(db: Database, n: int) -> list[tuple[int, bytes, bytes]]:
     """The number, hash and author of each entry that arrived after that one."""
-    return db.rows("SELECT n, hash, author FROM entries NOT INDEXED WHERE n > ?", n)
+    return db.rows("SELECT n, hash, author FROM entries_by_arrival WHERE n > ?", n)
 
 
 def entry_hashes(db: Database, but_space: str | None = None) -> set[bytes]:
@@ -88,7 +88,7 @@ def set_identity(db: Database, fleet: bytes, agent: bytes) -> None:
 def drop_last_entries(db: Database, count: int, flushed: int) -> None:
     """As a power cut would. The store needs a rebuild afterwards."""
     last = "SELECT n FROM entries WHERE n > ? ORDER BY n DESC LIMIT ?"
-    db.rows(f"DELETE FROM entries WHERE n IN ({last}); DELETE FROM honoured", flushed, count)
+    db.rows(f"DELETE FROM entry_rows WHERE n IN ({last}); DELETE FROM honoured", flushed, count)
 
 
 def pending_entries(db: Database, space: str) -> list[bytes]:

@@ -33,8 +33,8 @@ def time_of_entry(db: Database, entry_hash: bytes) -> int:
 def unreadable_ops(db: Database, space: str | None = None) -> Counter[bytes]:
     """By author: the ops that fit no schema, but for those that a revocation has voided."""
     rows = db.rows(
-        "SELECT ops.author, count(*) FROM ops CROSS JOIN entries ON entries.n = entry"
-        " WHERE status = 2 AND valid AND ops.space = ifnull(?, ops.space) GROUP BY ops.author",
+        "SELECT author, count(*) FROM ops CROSS JOIN entries ON entries.n = entry"
+        " WHERE status = 2 AND valid AND ops.space = ifnull(?, ops.space) GROUP BY author",
         space,
     )
     return Counter(dict(rows))

@@ -37,7 +37,7 @@ _ENTRY = "SELECT n, hash, space, author, position FROM entries"
 
 def log_end(db: Database) -> LogEnd:
     query = (
-        "SELECT generation, (SELECT ifnull(max(n), 0) FROM entries),"
+        "SELECT generation, (SELECT ifnull(max(n), 0) FROM entry_rows),"
         " (SELECT ifnull(max(n), 0) FROM changes), control FROM state"
     )
     return LogEnd(*db.row(query))
@@ -48,7 +48,7 @@ def chains(db: Database) -> list[Chain]:
 
 
 def chains_grown(db: Database, after: int) -> list[Chain]:
-    return db.rows("SELECT DISTINCT space, author FROM entries NOT INDEXED WHERE n > ?", after)
+    return db.rows("SELECT DISTINCT space, author FROM entries_by_arrival WHERE n > ?", after)
 
 
 def is_forked(db: Database, chain: Chain) -> bool:
@@ -113,7 +113,7 @@ def written_since(
 ) -> list[tuple[int, str, int]]:
     """The number, space and bytes of commitments of an author's next entries, but for private."""
     query = (
-        "SELECT n, space, length(commitments) FROM entries NOT INDEXED"
+        "SELECT n, space, length(commitments) FROM entries_by_arrival"
         " WHERE n > ? AND author = ? AND space != ? LIMIT ?"
     )
     return db.rows(query, after, author, PRIVATE, limit)
@@ -122,7 +122,7 @@ def written_since(
 def last_written(db: Database, author: bytes, after: int = 0) -> dict[str, int]:
     """The number of an author's last entry in each space but private, if that is over `after`."""
     source = (
-        "entries NOT INDEXED" if after else "heads CROSS JOIN entries USING (space, author, hash)"
+        "entries_by_arrival" if after else "heads CROSS JOIN entries USING (space, author, hash)"
     )
     query = f"SELECT space, max(n) FROM {source} WHERE n > ? AND author = ? AND space != ?"
     return dict(db.rows(query + " GROUP BY space", after, author, PRIVATE))
@@ -136,7 +136,7 @@ def last_of_chain(db: Database, chain: Chain, until: int) -> int:
 
 
 def count_by_space(db: Database, after: int, *, without_author: bytes) -> dict[str, int]:
-    query = "SELECT space, sum(author != ?) FROM entries NOT INDEXED WHERE n > ? GROUP BY space"
+    query = "SELECT space, sum(author != ?) FROM entries_by_arrival WHERE n > ? GROUP BY space"
     return dict(db.rows(query, without_author, after))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from crdt_memory._model.op import Op, Status
-from crdt_memory._store.columns import among
+from crdt_memory._store.columns import AUTHOR, among
 from crdt_memory._store.database import Database
 
 from .guard import WATCHED_KINDS
@@ -14,7 +14,7 @@ HOUR_MICROSECONDS = 3_600_000_000
 
 _COUNTED = f"n BETWEEN ? AND ? AND status = {Status.VALID:d} AND kind IN {WATCHED_KINDS!r}"
 _AMOUNTS = "count(DISTINCT entry), count(*), total(length(payload))"
-_IN_HOUR = f"{_COUNTED} AND +space = ? AND author IN carray(?) AND time / {HOUR_MICROSECONDS} = ?"
+_IN_HOUR = f"{_COUNTED} AND +space = ? AND {AUTHOR} IN carray(?) AND time / {HOUR_MICROSECONDS} = ?"
 
 
 class Amounts(NamedTuple):
@@ -36,8 +36,8 @@ class AuthorHour(NamedTuple):
 def by_hour(db: Database, numbers: range) -> list[AuthorHour]:
     """Of the valid claims, notes, experiences and boards' texts among these ops."""
     query = (
-        f"SELECT space, author, time / {HOUR_MICROSECONDS}, min(n), max(n), min(time), {_AMOUNTS}"
-        f" FROM ops NOT INDEXED WHERE {_COUNTED} GROUP BY 1, 2, 3"
+        f"SELECT space, {AUTHOR}, time / {HOUR_MICROSECONDS}, min(n), max(n), min(time),"
+        f" {_AMOUNTS} FROM ops NOT INDEXED WHERE {_COUNTED} GROUP BY chain, 3"
     )
     rows = db.rows(query, numbers.start, numbers.stop - 1)
     return [AuthorHour._make((*row[:6], Amounts(*row[6:]))) for row in rows]
