@@ -17,10 +17,19 @@ from crdt_memory._store.directory import DATABASE_FILE, KEY_FILE, holds_replica
 
 LINE_CHARS_MAX = 16 * 1024 * 1024
 _SAMPLE_CHARS_MAX = 64 * 1024
-# What Windows and its spreadsheets save in: Western, Central European, Cyrillic, Japanese,
+# What Windows and its spreadsheets save in: Western; then Central European, Cyrillic, Japanese,
 # Chinese and Korean.
-_ENCODINGS = ["utf-8", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp950", "cp949"]
-_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{2}")
+_WESTERN = ["utf-8", "cp1252"]
+_ENCODINGS = [*_WESTERN, "cp1250", "cp1251", "cp932", "gb18030", "cp950", "cp949"]
+# Detectors take a list of names from several Western languages for Central European. So the
+# other encodings are candidates only if the text has something that Western text does not.
+_NOT_WESTERN = re.compile(
+    rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|(?:\x83.){3}"  # Another script.
+    rb"|[\xa3\xb3][aeouy\xb9\xea\xf3]|[aeiouy]\xb3"  # Ł or ł beside a vowel.
+    rb"|[a-z][\x9f\xb9\xbf\xec][a-z]|\xf8[\xe1\xed]"  # ź, ą, ż or ě within a word; řá, ří.
+)
+_WORD = re.compile(rb"[A-Za-z]{0,40}[\x80-\xff][\x40-\xff]*")
+_TWO_HIGH_BYTES = re.compile(rb"[\x80-\xff]{2}")
 _BINARY_KINDS = {
     b"PK\x03\x04": "a zip archive, or an Excel or Word file",
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
@@ -111,12 +120,13 @@ def open_text(path: Path, encoding: str | None = None) -> TextFile:
         return TextFile(path, encoding)
     import chardet
 
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    candidates = _ENCODINGS if _NOT_WESTERN.search(sample) else _WESTERN
+    found = chardet.detect(sample, include_encodings=candidates, compat_names=False)["encoding"]
     return TextFile(path, found or encoding, is_guessed=found not in (None, encoding))
 
 
 def _sample(path: Path) -> tuple[bytes, bytes]:
-    """The file's start, and the lines that tell its encoding: none if it is all ASCII."""
+    """The file's start, and the words that tell its encoding: none if it is all ASCII."""
     # Closing any handle on a live database would drop this process's SQLite locks.
     real = Path(os.path.realpath(path))
     if real.name.startswith((DATABASE_FILE, KEY_FILE)) and holds_replica(real.parent):
@@ -133,6 +143,6 @@ def _sample(path: Path) -> tuple[bytes, bytes]:
             lines = list(islice((line for line in stream if not line.isascii()), 1000))
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
-    # A Russian name among English lines would be outweighed by them. A lone £ needs them.
-    foreign = b"".join(filter(_FOREIGN_WORD.search, lines))
-    return start, foreign or b"".join([start, *lines] if lines else [])
+    # English around a Russian name would outweigh it, and one stray byte would rule out UTF-8.
+    telling = list(filter(_TWO_HIGH_BYTES.search, lines)) or lines
+    return start, b"".join(b" %b " % word for line in telling for word in _WORD.findall(line))

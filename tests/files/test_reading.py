@@ -101,16 +101,21 @@ def test_utf8_is_never_mistaken_for_another_encoding(read):
     [
         ("São Paulo", "cp1252"),
         ("£5", "cp1252"),
+        ("£2m for 30 m³", "cp1252"),
         ("Tromsø", "cp1252"),
+        ("25°C à la fête", "cp1252"),
+        ("Peña / Søren / Hélène / Ångström / João / città", "cp1252"),
         ("Łódź", "cp1250"),
+        ("Wrocław", "cp1250"),
         ("Jiří Dvořák", "cp1250"),
         ("Москва и Тверь", "cp1251"),
         ("東京都です", "cp932"),
     ],
 )
-def test_a_guessed_encoding_is_reported(tmp_path, text, encoding):
+@pytest.mark.parametrize("rows", [0, 1, 200])
+def test_a_guessed_encoding_is_reported(tmp_path, text, encoding, rows):
     path = tmp_path / "old.csv"
-    english = "Harbor Foods,status,waiting for the contract\nNorthwind,owner,Dana Smith\n"
+    english = "Harbor Foods,status,waiting for the contract\n" * rows
     path.write_bytes(f"subject,predicate,value\n{english}a,b,{text}\n".encode(encoding))
     assert encoding in Reader(path).warnings[0]
     assert [row.value for row in Reader(path)][-1] == text
