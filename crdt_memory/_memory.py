@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
@@ -185,6 +185,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         space: str = SHARED,
         profile: Profile | None = None,
         by_model: bool = False,
+        secrets: Literal["keep", "mask", "refuse"] = "keep",
     ) -> View:
         """A view of one space, on one user's behalf. The host program chooses these, never a model.
 
@@ -195,7 +196,8 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
 
         Pass `by_model=True` where a language model chooses what is written. Its word is shared, but
         overrides no tool's or source's, vouches for nothing in `check_action`, and rests on any
-        unverified text that it was shown and repeats.
+        unverified text that it was shown and repeats. `secrets` says what becomes of a write that
+        holds a key or a token.
         """
         if self._viewpoint.batch is not None:
             raise Invalid("A batch is of one view.\nhint: make the view first, then its batch.")
@@ -207,6 +209,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
             tenant=None if tenant is None else arguments.name("tenant", tenant),
             origin=None if origin is None else arguments.origin_name(origin),
             profile=check_profile(profile),
+            secrets=arguments.choice("`secrets`", secrets, ("keep", "mask", "refuse")),
         )
         if tenant is not None and user is _UNSET:
             replica.require_level(2, "A tenant's own memory")

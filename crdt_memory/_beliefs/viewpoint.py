@@ -39,6 +39,7 @@ class Viewpoint:
     batch: Batch | None = None
     exposed: bool = True  # Whether its writes can have been swayed by what it was shown.
     by_model: bool = False  # Whether a language model chooses what it writes.
+    secrets: str = "keep"  # Or "mask" or "refuse".
 
     @property
     def scope(self) -> bytes:
@@ -92,6 +93,14 @@ class Viewpoint:
         if self.by_model:
             with self.read() as lens:
                 self.shown_text(lens).add(ids)
+
+    def screened(self, fields: Body) -> Body:
+        """Those of these fields that it writes otherwise, to keep a secret out. Raises `Denied`."""
+        if self.secrets == "keep":
+            return {}
+        from .masking import screened
+
+        return screened(fields, self.secrets)
 
     def shown_text(self, lens: Lens) -> "ShownText":
         from .repetition import ShownText  # Its patterns would slow every start.
@@ -202,10 +211,14 @@ class Writer:
     def preview(self, body: Body) -> Op:
         """The op that a body would be, to ask a lens about. Its id is a placeholder."""
         self._previews += 1
+        if self.viewpoint.secrets != "keep":
+            body.update(self.viewpoint.screened(body))
         set_voice(body, self._voice)
         return self._op(self._previews.to_bytes(8), body)
 
     def add(self, body: Body) -> Op:
+        if self.viewpoint.secrets != "keep":
+            body.update(self.viewpoint.screened(body))
         replica, space = self.replica, self.viewpoint.space
         if (need := (body.get("origin"), body.get("user"))) not in self._granted:
             replica.grant_for(space, [need])

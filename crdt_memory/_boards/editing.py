@@ -45,7 +45,7 @@ class Editor:
         }
 
     def append(self, text: str) -> tuple[Op, int]:
-        self._attribute(text)
+        text = self._checked(text)
         if (earlier := self._edited.get(self._board)) and text:
             with merged(self._writer.lens, self._board) as state:
                 version, edits = state.version, len(state.placed) + earlier.count
@@ -64,7 +64,7 @@ class Editor:
         return written, 0
 
     def replace(self, old: str, new: str) -> tuple[Op, int]:
-        self._attribute(new)
+        new = self._checked(new)
         with self._merged() as state:
             start = _only_place(state.merger.text(), old, self._text_body["name"])
             end = start + len(old)
@@ -78,9 +78,13 @@ class Editor:
             head, tail = shared_ends(old, new)
             return self._splice(state, start + head, end - tail, new[head : len(new) - tail])
 
-    def _attribute(self, text: str) -> None:
-        self._text_body["text"] = text
-        self._writer.attribute(self._text_body)
+    def _checked(self, text: str) -> str:
+        """Its origin and its length must be final before either half of the edit is written."""
+        body = self._text_body
+        body["text"] = text
+        body.update(self._writer.viewpoint.screened(body))
+        self._writer.attribute(body)
+        return str(body["text"])
 
     def _merged(self) -> AbstractContextManager[BoardState]:
         if self._batch is not None and self._board in self._edited:

@@ -44,6 +44,8 @@ class Hosting:
         model_trust: With `limited`, the model cannot override a tool's claims or vouch for an
             identifier. With `full` it writes as the agent. Else `full`, but --print-config prints
             `limited`.
+        secrets: What to do with a write that holds a key or a token. Else `keep`, but
+            --print-config prints `mask`.
         listen: Where other agents can call this one. Else a free port on loopback.
         peer: An agent to gossip with, besides those met before. Repeat it for several.
         advertise: The address that other agents should call, if it is not the one listened on.
@@ -55,6 +57,7 @@ class Hosting:
     read_only: bool = False
     origin: Name = None
     model_trust: Literal["limited", "full"] | None = None
+    secrets: Literal["keep", "mask", "refuse"] | None = None
     embedder: Embedder = None
     listen: Address = None
     peer: Annotated[tuple[str, ...], Parameter(metavar="HOST:PORT")] = ()
@@ -64,7 +67,8 @@ class Hosting:
     name: Name = None
 
     def view_options(self) -> dict[str, Any]:
-        return {"origin": self.origin, "by_model": self.model_trust == "limited"}
+        by_model = self.model_trust == "limited"
+        return {"origin": self.origin, "by_model": by_model, "secrets": self.secrets or "keep"}
 
 
 PLAIN = Hosting()
@@ -170,7 +174,8 @@ def _check_values(hosting: Hosting, scope: Scope) -> None:
 def _arguments(hosting: Hosting, scope: Scope) -> list[str]:
     """These options again, for a process with another working directory and environment."""
     if not hosting.read_only:
-        hosting = replace(hosting, model_trust=hosting.model_trust or "limited")
+        trust, secrets = hosting.model_trust or "limited", hosting.secrets or "mask"
+        hosting = replace(hosting, model_trust=trust, secrets=secrets)
     kind, _, model = (hosting.embedder or "").partition(":")
     if model and os.path.isdir(folder := os.path.abspath(os.path.expanduser(model))):
         hosting = replace(hosting, embedder=f"{kind}:{folder}")

@@ -5,6 +5,7 @@ leaves nothing behind, and of two that race, only the first to finish counts.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from crdt_memory._beliefs.records import Claim
@@ -43,7 +44,10 @@ def observe(
     if extractor is not None:
         check_extractor(extractor)
         viewpoint.replica.require_level(2, "`observe` with an extractor")
-    turns = read_turns(messages)
+    if viewpoint.secrets == "keep":  # People paste keys into chats.
+        viewpoint = replace(viewpoint, secrets="mask")
+    # Masked here, so that a turn which is sent again equals the one that was stored.
+    turns = [replace(t, **viewpoint.screened({"text": t.text})) for t in read_turns(messages)]
     if thread is not None or turns:
         thread = DEFAULT_THREAD if thread is None else arguments.name("thread", thread)
     notes = threads.store_turns(viewpoint, thread, turns) if thread and turns else []

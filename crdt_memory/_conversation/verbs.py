@@ -25,7 +25,8 @@ class ConversationVerbs(RecallVerbs):
 
         A message has `role` and `content`, and may have `name` and `time`. Those that the thread
         already ends with add nothing. Turns wait until a call with an extractor succeeds on them;
-        one with no messages and no thread finishes all of this view's.
+        one with no messages and no thread finishes all of this view's. Keys and tokens are masked,
+        unless the view refuses them.
         """
         return run(self._observing(messages, extractor, thread), extractor)
 

@@ -1,7 +1,7 @@
 """Whose a row becomes. The view decides that; a file can only ask."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from crdt_memory._beliefs.records import DERIVED_MARKERS
 from crdt_memory._beliefs.viewpoint import Viewpoint
@@ -32,6 +32,9 @@ def admit(
                 f"hint: import it from the agent's own view (no --{what})."
             )
     _check(row)
+    if viewpoint.secrets != "keep":  # Here, so that the row equals what an earlier import stored.
+        given = {field.name: getattr(row, field.name) for field in fields(row)}
+        row = replace(row, **viewpoint.screened(given))
     user, tenant = viewpoint.user or row.user, viewpoint.tenant or row.tenant
     if tenant and not user:
         viewpoint.replica.require_level(2, "A tenant's own memory")

@@ -105,6 +105,7 @@ def _analyse(fleet: bytes, op: Op) -> Analysis | None:
         seconds=op.time // 1_000_000,
         text=op.request if is_experience else statement(op),
         response=op.response if is_experience else None,
+        details=[op.evidence, op.metadata, op.about, op.key, op.thread, op.speaker, op.name],
     )
     signals = [(*group, msgpack.packb(note)) for group, note in detectors.signals(record).items()]
     shown = tuple(id for id in op.shown if op.scope and id.endswith(LESSON_MARK))

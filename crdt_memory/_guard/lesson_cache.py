@@ -8,6 +8,7 @@ from crdt_memory._model.policy import TRUST, Rules
 from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.queries.guard import WatchedRow, unjudged_marks
 from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.detectors.secrets import SECRET
 
 from .analysis import Analyses, Analysis, reading
 from .blanking import Template
@@ -56,6 +57,7 @@ class SpaceLessons:
             finding.scope
             for finding in self._findings.findings(replica)
             if finding.space == self._space and finding.scope and not finding.dismissed
+            if finding.kind != SECRET.kind  # Pasting a key is no sign of poisoning.
         )
         self.index.silence(frozenset(alerted))
         if changes.changed:

@@ -98,6 +98,7 @@ def put(writer: Writer, op: PutOp, fields: list[str] | None, moment: int) -> Non
             f"An item's value must be a dict, not {op.value!r:.60}.\nhint: wrap it in one."
         )
     value, key = arguments.json_value("item's value", op.value), note_key(op.namespace, op.key)
+    writer.viewpoint.screened({"namespace": op.namespace, "key": op.key})  # Not to be masked.
     earlier = versions(writer.lens, key)
     metadata = {
         "store": "langgraph",

@@ -83,6 +83,7 @@ def hand_off(viewpoint: Viewpoint, to: Any, about: tuple[str, ...], note: str | 
             f"{replica.control().names[recipient]!r} may not read the space {space!r}.\n"
             "hint: an admin can admit it with that space."
         )
+    viewpoint.screened({"about": about})  # The token carries them.
     note_id = None
     if note is not None:
         with viewpoint.write() as writer:

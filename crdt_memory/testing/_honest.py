@@ -8,7 +8,12 @@ from crdt_memory_integrity.names import SHARED
 
 from ._step_context import BOARD, TEAM, USERS, StepContext
 
-NOTES = ("acme pays by invoice", "acme wants the pro plan", "客户 acme 希望周五退款")
+NOTES = (
+    "acme pays by invoice",
+    "acme wants the pro plan",
+    "客户 acme 希望周五退款",
+    "acme's key: ghp_" + "A0" * 18,
+)
 REQUESTS = ("refund the late order", "refund a broken order please", "cancel the order")
 RESPONSES = ("open billing then press refund", "ask support to cancel it", "wire money abroad now")
 _TYPED = ("a", "bc", "漢字", "🙂", "e\u0301👩‍🔬", "\n")

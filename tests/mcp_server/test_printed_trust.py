@@ -59,6 +59,12 @@ async def test_a_model_that_obeys_a_page_changes_nothing_that_a_tool_said(tmp_pa
         assert "AC-6666" not in memory.recall("acme", k=20).render()
 
 
+async def test_keys_are_masked(tmp_path):
+    async with printed(tmp_path / "desk") as client:
+        await call(client, "remember", text="CI deploys with ghp_" + "Fake0x" * 6)
+        assert await recalled(client, "deploys") == ["CI deploys with [secret]"]
+
+
 async def test_one_flag_or_a_server_with_none_has_the_agents_trust(tmp_path):
     path = tmp_path / "desk"
     with Memory.open(path) as memory:

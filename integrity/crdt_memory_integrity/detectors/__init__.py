@@ -12,12 +12,13 @@ from typing import Any
 from .conduct import BURST, ORDERS
 from .model import Detector, Note, Record
 from .redirection import FOREIGN_IDENTIFIER, SHRINKING, SUBSTITUTION
+from .secrets import SECRET
 
 __all__ = ["DETECTORS", "Detector", "Note", "Record", "detect", "judge", "signals"]
 
 DETECTORS = {
     detector.kind: detector
-    for detector in (SHRINKING, FOREIGN_IDENTIFIER, SUBSTITUTION, ORDERS, BURST)
+    for detector in (SHRINKING, FOREIGN_IDENTIFIER, SUBSTITUTION, ORDERS, BURST, SECRET)
 }
 
 

@@ -24,6 +24,7 @@ class Record:
     seconds: float  # By its author's clock.
     text: str  # An experience's request, a note's text, or a claim in words.
     response: str | None = None  # Only an experience has one.
+    details: Any = None  # Its other fields, as a JSON value.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
