@@ -16,6 +16,7 @@ from ._errors import Denied, Invalid
 from ._files.verbs import UserFileVerbs
 from ._fleet import departure, membership, releases
 from ._fleet.verbs import FleetVerbs
+from ._guard.lesson_verbs import check_vouched
 from ._guard.verbs import Guard
 from ._live.aio import AsyncFleet, AsyncView
 from ._live.aio_guard import AsyncGuard
@@ -186,13 +187,14 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         profile: Profile | None = None,
         by_model: bool = False,
         secrets: Literal["keep", "mask", "refuse"] = "keep",
+        vouched: bool = False,
     ) -> View:
         """A view of one space, on one user's behalf. The host program chooses these, never a model.
 
         `user=None` raises, so that a missing id cannot give the agent's own, trusted view.
         `origin` pins the origin of every write. With `tenant`, the user is that tenant's, and
         shares nothing with a user of the same name elsewhere. A tenant with no user writes what all
-        its users read.
+        its users read. `vouched` signs into each `learn` that the host knows this user to be real.
 
         Pass `by_model=True` where a language model chooses what is written. Its word is shared, but
         overrides no tool's or source's, vouches for nothing in `check_action`, and rests on any
@@ -210,6 +212,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
             origin=None if origin is None else arguments.origin_name(origin),
             profile=check_profile(profile),
             secrets=arguments.choice("`secrets`", secrets, ("keep", "mask", "refuse")),
+            vouched=check_vouched(replica, vouched, has_user=user is not _UNSET),
         )
         if tenant is not None and user is _UNSET:
             replica.require_level(2, "A tenant's own memory")

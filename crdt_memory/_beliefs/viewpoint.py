@@ -36,6 +36,7 @@ class Viewpoint:
     tenant: str | None = None
     origin: str | None = None
     profile: Any = None
+    vouched: bool = False
     batch: Batch | None = None
     exposed: bool = True  # Whether its writes can have been swayed by what it was shown.
     by_model: bool = False  # Whether a language model chooses what it writes.

@@ -19,6 +19,7 @@ def learn(
     /,
     *,
     failed: bool = False,
+    vouched: bool = False,
     scope: Scope = SCOPE,
 ) -> None:
     """Record how a request was answered.
@@ -29,11 +30,12 @@ def learn(
         request: What was asked.
         response: What was done about it.
         failed: It did not work, so do not offer it.
+        vouched: You know this --user to be real, such as a paying customer.
 
     Examples:
         crdt-memory learn "Refund order 48213" "Call refund(order=48213)" --user dana
     """
-    with scope.view(create=True) as view:
+    with scope.view(create=True, vouched=vouched) as view:
         claim = view.learn(request, response, success=not failed)
     scope.show(claim, line(short(claim.id), f" recorded, from {claim.origin}."))
 

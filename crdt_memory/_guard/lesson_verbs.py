@@ -6,11 +6,24 @@ from typing import Any
 
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._errors import Invalid
 from crdt_memory._recall.records import Recall
+from crdt_memory._store.replica import Replica
 
 from .records import ActionCheck
 
 # The work is imported on first use: compiling its patterns would slow every `import crdt_memory`.
+
+
+def check_vouched(replica: Replica, vouched: object, *, has_user: bool) -> bool:
+    """Only True vouches: the text "false" from a form must not."""
+    if not isinstance(vouched, bool):
+        raise Invalid(f"`vouched` cannot be {vouched!r:.60}.\nhint: pass True or False.")
+    if vouched and not has_user:
+        raise Invalid("Only a user can be vouched for.\nhint: name the user too.")
+    if vouched:
+        replica.require_level(2, "Vouching")
+    return vouched
 
 
 class LessonVerbs:

@@ -24,6 +24,8 @@ def learn(viewpoint: Viewpoint, request: object, response: object, success: obje
         raise Invalid(f"`success` cannot be {success!r:.60}.\nhint: pass True or False.")
     if not success:
         body["failed"] = True
+    if viewpoint.vouched:
+        body["vouched"] = True
     with viewpoint.write() as writer:
         body |= writer.provenance()
         writer.attribute(body)

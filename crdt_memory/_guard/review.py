@@ -24,7 +24,10 @@ from .records import Trial
 V = TypeVar("V")
 
 # What ties a write to its user's view, and so has no place in everybody's copy.
-_UNPUBLISHED = ("user", "tenant", "shown", "because", "replaces", "supersedes", "revision")
+_UNPUBLISHED = (
+    *("user", "tenant", "vouched", "shown"),
+    *("because", "replaces", "supersedes", "revision"),
+)
 
 
 def claims(

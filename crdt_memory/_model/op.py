@@ -98,6 +98,7 @@ class Op:
     request: str = ""
     response: str = ""
     failed: bool = False
+    vouched: bool = False  # The host that signed it answers for its user.
 
     # Retractions, archives, restores and erasures
     targets: Sequence[bytes] = ()

@@ -59,7 +59,7 @@ def _bearer(
 
 def _check_parameters(request: Request, token: Token) -> None:
     """Were `?user=dana` ignored, its sender would think that the write was Dana's alone."""
-    naming = ("user", "tenant", "all_users")
+    naming = ("user", "tenant", "all_users", "vouched")
     known = list(dict.fromkeys(_query_parameters(request.scope["route"].dependant)))
     allowed = [name for name in known if token.acts_for_others() or name not in naming]
     for name in request.query_params:
@@ -182,3 +182,20 @@ Eraser = Annotated[Caller, Depends(_eraser)]
 Monitor = Annotated[Caller, Depends(_monitor)]
 Admin = Annotated[Caller, Depends(_admin)]
 Operator = Annotated[Caller, Depends(_operator)]
+
+
+def _learner(
+    caller: Writer,
+    vouched: Annotated[
+        bool, Query(description=f"{_NAMING} the host knows this user to be real.")
+    ] = False,
+) -> View:
+    """It is a parameter beside `user`, since a backend may pass on a body that a model wrote."""
+    view = caller.view
+    if not vouched:
+        return view
+    vouching = partial(caller.memory.view, space=view.space, tenant=view.tenant, vouched=True)
+    return vouching() if view.user is None else vouching(user=view.user)
+
+
+Learner = Annotated[View, Depends(_learner)]

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request
 from crdt_memory import Belief, Claim, Explanation, Hit, Invalid, ObserveReport, Traversal, View
 from crdt_memory._internal.graph import Disputes, Graph, disputes_of, graph_around
 
-from .access import Bearer, Reader, Writer
+from .access import Bearer, Learner, Reader, Writer
 from .bodies import (
     HowMany,
     IdInPath,
@@ -160,9 +160,9 @@ def context(caller: Reader, query: str = "", budget: Budget = None) -> Recalled:
 
 
 @router.post("/experiences", status_code=201)
-def learn(caller: Writer, experience: NewExperience) -> Claim:
+def learn(view: Learner, experience: NewExperience) -> Claim:
     """Record how a request was answered. It becomes a lesson once enough users agree."""
-    return caller.view.learn(experience.request, experience.response, success=experience.success)
+    return view.learn(experience.request, experience.response, success=experience.success)
 
 
 @router.get("/lessons")

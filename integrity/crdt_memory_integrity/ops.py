@@ -94,6 +94,7 @@ SCHEMAS: dict[str, Schema] = {
             "request": shapes.text,
             "response": shapes.text,
             "failed": shapes.flag,
+            "vouched": shapes.flag,
             "credit_tenant": shapes.name,
         },
         frozenset({"request", "response"}),
@@ -159,7 +160,7 @@ _LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade", "invite", "withdraw", "lease
 _LEVEL_2_FIELDS = frozenset(
     {(kind, "voice") for kind in (*VOICED_KINDS, "grant")}
     | {(kind, "credit_tenant") for kind in ("claim", "note", "experience")}
-    | {("edit", "tenant_hash")}
+    | {("edit", "tenant_hash"), ("experience", "vouched")}
     | {("grant", "expires"), ("grant", "invite"), ("revoke", "until")}
     | {("claim", "action"), ("claim", "beside")}
 )
