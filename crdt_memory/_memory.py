@@ -12,7 +12,7 @@ from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
 from ._beliefs.records import EraseReport
 from ._beliefs.viewpoint import Viewpoint
 from ._erasure import erasing
-from ._errors import Denied, Invalid
+from ._errors import Denied, Invalid, NotFound
 from ._files.verbs import UserFileVerbs
 from ._fleet import departure, membership, releases
 from ._fleet.verbs import FleetVerbs
@@ -38,6 +38,7 @@ from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
 from ._store import arguments, directory
 from ._store.backup import backup
 from ._store.delta import fleet_of_delta
+from ._store.past import PastReplica, as_of, refuse_change
 from ._store.records import Progress, RepairReport
 from ._store.replica import Replica
 from ._store.verbs import LogVerbs
@@ -274,6 +275,17 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         peer = other._replica if isinstance(other, Memory) else other
         return sync_once(self._replica, peer, timeout, progress)
 
+    def as_of(
+        self, version_or_time: bytes | arguments.Time, *, progress: Progress | None = None
+    ) -> "Memory":
+        """A read-only memory of what this replica held then, under the policy of then.
+
+        A time is by this replica's own clock, and a version is one that its `version()` gave.
+        What has since been erased is left out. Raises `NotFound` if the replica cannot tell, as
+        for a time before a repair or behind a checkpoint. It is a copy held in memory: close it.
+        """
+        return _PastMemory(as_of(self._replica, version_or_time, progress))
+
     def backup(self, path: PathLike) -> None:
         """Copy this replica and its key to a new directory, while others go on writing.
 
@@ -340,7 +352,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
 
     @property
     def path(self) -> Path | None:
-        """The replica's directory, or None in a simulation."""
+        """The replica's directory. None in a simulation, or from `as_of`."""
         return self._replica.path
 
     @property
@@ -367,6 +379,28 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
 
     def __repr__(self) -> str:
         return f"<Memory {self.key[:8]} in {self.path}>"
+
+
+class _PastMemory(Memory):
+    """Its store refuses every write. These would act before reaching it, or pose as the agent."""
+
+    _replica: PastReplica
+
+    spawn = sync = serve = flush = apply = backup = leave = rotate_key = refuse_change
+    verify = as_of = refuse_change
+
+    def view(self, **options: Any) -> View:
+        view = super().view(**options)
+        if view.space == PRIVATE and not self._replica.private_known:
+            raise NotFound(
+                "A version does not cover the private space, which changed during this one.\n"
+                "hint: give `as_of` a time instead."
+            )
+        return view
+
+    def __repr__(self) -> str:
+        then = arguments.to_datetime(self._replica.world.now())
+        return f"<Memory {self.key[:8]} as of {then.isoformat()}>"
 
 
 def _directory(path: object) -> Path:
@@ -402,6 +436,7 @@ class AsyncMemory(AsyncView):
 
     spawn = twin(Memory.spawn)
     erase = twin(Memory.erase)
+    as_of = twin(Memory.as_of)
     backup = twin(Memory.backup)
     leave = twin(Memory.leave)
     rotate_key = twin(Memory.rotate_key)

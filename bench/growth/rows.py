@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import context, members, reads, writes
+from . import audit, context, members, reads, writes
 
 FLAT = 2  # One call, beside ten times the dead history or unrelated data.
 LINEAR = 15  # A job of n writes, or a read of n live claims.
@@ -67,6 +67,12 @@ ROWS = (
         30_000, FLAT, writes.erase_user),
     Row("quarantine", "quarantining one user beside n records",
         30_000, FLAT, writes.quarantine_user),
+    Row("as-of", "`as_of` over n claims, written in batches",
+        50_000, LINEAR, partial(audit.as_of_live, batch_writes=1000)),
+    Row("as-of-single", "the same, each written alone",
+        20_000, LINEAR, partial(audit.as_of_live, batch_writes=1)),
+    Row("as-of-dead", "`as_of` over 100 keys, written n times in all",
+        50_000, LINEAR, audit.as_of_dead),
     Row("flush", "a write and `flush`, both agents' CPU, n spaces",
         1000, FLAT, writes.write_and_flush),
     Row("board", "an append to a board of n edits",

@@ -102,8 +102,9 @@ class BeliefVerbs:
     ) -> Belief | None:
         """The belief, or None.
 
-        `at` asks what was true then, and `known_at` what had been written by then. With `settled`,
-        a belief that is disputed, unverified, proposed, stale or open reads as None.
+        `at` asks what was true then. `known_at` keeps what its authors had dated by then, however
+        late it came, under today's policy: for what this replica held, use `Memory.as_of`. With
+        `settled`, a belief that is disputed, unverified, proposed, stale or open reads as None.
         """
         subject, predicate = _slot(subject, predicate)
         with self._viewpoint.read(

@@ -8,7 +8,7 @@ from crdt_memory import Edit
 
 from . import output, wording
 from .commands import WRITE, add_family
-from .options import SCOPE, Scope, TextOrDash, text_or_input
+from .options import READING, SCOPE, Reading, Scope, TextOrDash, text_or_input
 from .output import count, line, lines
 
 
@@ -17,7 +17,7 @@ def register(app: App) -> None:
     add_family(app, WRITE, "board", summary, list_, show, append, replace, history)
 
 
-def list_(*, scope: Scope = SCOPE) -> None:
+def list_(*, scope: Reading = READING) -> None:
     """List the boards.
 
     Examples:
@@ -28,7 +28,7 @@ def list_(*, scope: Scope = SCOPE) -> None:
     scope.show(names, names or "There are no boards.")
 
 
-def show(name: str, /, *, scope: Scope = SCOPE) -> None:
+def show(name: str, /, *, scope: Reading = READING) -> None:
     """Print a board's text.
 
     Args:
@@ -93,7 +93,7 @@ def replace(
     scope.show(edit, _edit_line(edit))
 
 
-def history(name: str, /, *, scope: Scope = SCOPE) -> None:
+def history(name: str, /, *, scope: Reading = READING) -> None:
     """List a board's edits, oldest first.
 
     Args:

@@ -12,7 +12,7 @@ from crdt_memory._internal.replicas import DATABASE_FILE, KEY_FILE
 
 from . import output, wording
 from .commands import SYNC, add
-from .options import COMMON, Common, OrDash, read_bytes
+from .options import COMMON, Common, OrDash, read_bytes, read_version
 from .output import count
 
 
@@ -105,17 +105,6 @@ def digest(*, space: str = "shared", policy: bool = False, common: Common = COMM
         with_policy = memory.digest(space, policy=True) if policy else None
     facts = {"space": space, "digest": plain, "policy_digest": with_policy}
     common.show(facts, with_policy or plain)
-
-
-def read_version(path: str) -> bytes:
-    """A version as the command prints it, or as the library's own bytes."""
-    raw = read_bytes(path)
-    try:
-        # PowerShell's `>` writes UTF-16.
-        text = raw.decode("utf-16" if raw.startswith(b"\xff\xfe") else "utf-8-sig")
-        return base64.b64decode("".join(text.split()), validate=True)
-    except ValueError:
-        return raw
 
 
 def _write_privately(path: Path, data: bytes) -> None:

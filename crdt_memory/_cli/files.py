@@ -20,7 +20,7 @@ from crdt_memory._internal import arguments, users
 from . import output
 from .commands import FILES, add
 from .notes import API_KEY_VARIABLE
-from .options import SCOPE, OrDash, Scope
+from .options import READING, SCOPE, OrDash, Reading, Scope
 from .stopping import until_stopped
 
 _PROBLEMS_SHOWN = 50
@@ -111,7 +111,7 @@ def export(
     format: str | None = None,
     subject: str | None = None,
     everything: bool = False,
-    scope: Scope = SCOPE,
+    scope: Reading = READING,
 ) -> None:
     """Write the standing claims and notes to a file, or the belief graph.
 

@@ -12,8 +12,16 @@ from crdt_memory import Invalid, Member, Memory, RevokeReport
 
 from . import output, wording
 from .commands import FLEET, add
-from .deltas import read_version
-from .options import COMMON, Common, OrDash, attended, confirm, read_bytes, text_or_input
+from .options import (
+    COMMON,
+    Common,
+    OrDash,
+    attended,
+    confirm,
+    read_bytes,
+    read_version,
+    text_or_input,
+)
 
 
 def register(app: App) -> None:

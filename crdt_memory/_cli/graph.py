@@ -15,7 +15,7 @@ from crdt_memory._internal.text import value_text
 
 from . import wording
 from .commands import READ, add
-from .options import SCOPE, Scope
+from .options import READING, Reading
 from .output import Part, line
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def register(app: App) -> None:
     add(app, READ, graph, path, traverse)
 
 
-def graph(around: str | None = None, *, depth: int = 2, scope: Scope = SCOPE) -> None:
+def graph(around: str | None = None, *, depth: int = 2, scope: Reading = READING) -> None:
     """Show subjects with their beliefs and links, nearest first.
 
     `export` writes the graph as GraphML or Mermaid.
@@ -56,7 +56,7 @@ def graph(around: str | None = None, *, depth: int = 2, scope: Scope = SCOPE) ->
     )
 
 
-def path(start: str, end: str, /, *, depth: int = 6, scope: Scope = SCOPE) -> None:
+def path(start: str, end: str, /, *, depth: int = 6, scope: Reading = READING) -> None:
     """Show the shortest chain of links between two subjects.
 
     Args:
@@ -99,7 +99,7 @@ def traverse(
     depth: int = 3,
     any_depth: bool = False,
     get: list[str] | None = None,
-    scope: Scope = SCOPE,
+    scope: Reading = READING,
 ) -> None:
     """List every chain of links from a subject, each as sure as its weakest link.
 

@@ -10,8 +10,7 @@ from crdt_memory._internal import recovery
 
 from . import output
 from .commands import FLEET, add
-from .deltas import read_version
-from .options import COMMON, Common, attended, confirm
+from .options import COMMON, Common, attended, confirm, read_version
 from .passphrase import PassphraseFile, read_passphrase, recovery_path
 
 KEEP_IT_SAFE = "Copy it, and take it off this machine. Nothing can replace it or its passphrase."

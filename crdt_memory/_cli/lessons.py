@@ -4,7 +4,7 @@ from cyclopts import App
 
 from . import output, wording
 from .commands import GUARD, add
-from .options import SCOPE, Limit, Scope
+from .options import READING, SCOPE, Limit, Reading, Scope
 from .output import Part, line
 from .wording import short
 
@@ -40,7 +40,7 @@ def learn(
     scope.show(claim, line(short(claim.id), f" recorded, from {claim.origin}."))
 
 
-def lessons(request: str, /, *, k: Limit = 4, scope: Scope = SCOPE) -> None:
+def lessons(request: str, /, *, k: Limit = 4, scope: Reading = READING) -> None:
     """Show responses that worked for requests like this one.
 
     Args:
@@ -59,7 +59,7 @@ def lessons(request: str, /, *, k: Limit = 4, scope: Scope = SCOPE) -> None:
     scope.show(hits, table if hits else "No lesson matches.")
 
 
-def check_action(arguments: str, /, *, request: str, scope: Scope = SCOPE) -> None:
+def check_action(arguments: str, /, *, request: str, scope: Reading = READING) -> None:
     """Check that a tool call's identifiers came from the request or a trusted claim.
 
     Exits with status 1 if any did not.

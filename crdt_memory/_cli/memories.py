@@ -4,7 +4,7 @@ from cyclopts import App
 
 from . import output
 from .commands import RECALL, add
-from .options import SCOPE, Limit, Scope, TextOrDash, text_or_input, typed_value
+from .options import READING, SCOPE, Limit, Reading, Scope, TextOrDash, text_or_input, typed_value
 from .wording import claim_line
 
 
@@ -13,7 +13,7 @@ def register(app: App) -> None:
 
 
 def memories(
-    *, all: bool = False, cursor: str | None = None, k: Limit = 50, scope: Scope = SCOPE
+    *, all: bool = False, cursor: str | None = None, k: Limit = 50, scope: Reading = READING
 ) -> None:
     """List what is kept for a user, a tenant or the fleet, newest first.
 

@@ -1,12 +1,14 @@
 """The options that commands share, and reading values typed on a command line."""
 
+import base64
 import json
 import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -97,8 +99,44 @@ class Scope(Common):
         return memory.view(space=self.space, tenant=self.tenant, **options)
 
 
+@Parameter(name="*", group=_COMMON)
+@dataclass(frozen=True, kw_only=True)
+class Reading(Scope):
+    """What every command that only reads a view takes."""
+
+    as_of: Annotated[
+        str | None,
+        Parameter(
+            metavar="TIME|FILE",
+            help="Read what this replica held at a time, or at a version from `version`.",
+        ),
+    ] = None
+
+    @contextmanager
+    def memory(self, *, create: bool = False, **options: Any) -> Iterator[Memory]:
+        with ExitStack() as stack:
+            memory = stack.enter_context(super().memory(create=create, **options))
+            if self.as_of is not None:
+                point = _time_or_version(self.as_of)
+                with output.progress("Reading the past") as progress:
+                    memory = stack.enter_context(memory.as_of(point, progress=progress))
+            yield memory
+
+
+def _time_or_version(text: str) -> datetime | bytes:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text.strip())
+    if not os.path.exists(os.path.expanduser(text)):
+        raise Invalid(
+            f"--as-of takes a time or a file, and {text!r:.60} is neither.\n"
+            "hint: give 2026-03-01T09:30:00Z, or a file that `crdt-memory version` wrote."
+        )
+    return read_version(text)
+
+
 COMMON = Common()
 SCOPE = Scope()
+READING = Reading()
 
 
 def _no_option(_: object, value: str | None) -> None:
@@ -153,6 +191,17 @@ def pairs(what: str, items: list[str] | None) -> dict[str, Any]:
 def read_bytes(path: str) -> bytes:
     """A file's content, or standard input's if the path is a dash."""
     return sys.stdin.buffer.read() if path == "-" else Path(os.path.expanduser(path)).read_bytes()
+
+
+def read_version(path: str) -> bytes:
+    """A version as the command prints it, or as the library's own bytes."""
+    raw = read_bytes(path)
+    try:
+        # PowerShell's `>` writes UTF-16.
+        text = raw.decode("utf-16" if raw.startswith(b"\xff\xfe") else "utf-8-sig")
+        return base64.b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        return raw
 
 
 def read_text(path: str) -> str:

@@ -12,7 +12,7 @@ from crdt_memory._internal.text import value_text
 
 from . import wording
 from .commands import READ, add
-from .options import SCOPE, Scope
+from .options import READING, Reading
 from .output import fields, lines, moment, table
 
 
@@ -28,7 +28,7 @@ def get(
     at: str | None = None,
     known_at: str | None = None,
     settled: bool = False,
-    scope: Scope = SCOPE,
+    scope: Reading = READING,
 ) -> None:
     """Print one belief. Exits with 1 if there is none.
 
@@ -36,7 +36,8 @@ def get(
         subject: What the belief is about.
         predicate: Which of its properties.
         at: Ask what was true at this time, in ISO 8601.
-        known_at: Use only what had been written by this time.
+        known_at: Use only what its authors dated by this time, under today's policy. For what this
+            replica held then, use --as-of.
         settled: Refuse a belief that is disputed, unverified, proposed, stale or open.
 
     Examples:
@@ -60,7 +61,7 @@ def beliefs(
     *,
     predicate: str | None = None,
     marker: str | None = None,
-    scope: Scope = SCOPE,
+    scope: Reading = READING,
 ) -> None:
     """List beliefs.
 
@@ -78,7 +79,7 @@ def beliefs(
     scope.show(found, _beliefs_table(found) if found else "No beliefs match.")
 
 
-def claim(id: str, /, *, scope: Scope = SCOPE) -> None:
+def claim(id: str, /, *, scope: Reading = READING) -> None:
     """Print one claim or note in full.
 
     Args:
@@ -92,8 +93,8 @@ def claim(id: str, /, *, scope: Scope = SCOPE) -> None:
     scope.show(found, _claim_fields(found))
 
 
-def explain(subject: str, predicate: str | None = None, /, *, scope: Scope = SCOPE) -> None:
-    """Show who said what, with what weight and on which premises.
+def explain(subject: str, predicate: str | None = None, /, *, scope: Reading = READING) -> None:
+    """Show who said what, with what weight, on which premises, and having been shown what.
 
     Args:
         subject: What the belief is about. Without a predicate, the id of a claim.
@@ -110,7 +111,7 @@ def explain(subject: str, predicate: str | None = None, /, *, scope: Scope = SCO
     scope.show(explanation, [wording.belief_line(belief), *tree[1:]] if belief else tree)
 
 
-def history(subject: str, predicate: str, /, *, scope: Scope = SCOPE) -> None:
+def history(subject: str, predicate: str, /, *, scope: Reading = READING) -> None:
     """List every claim on a subject and predicate, oldest first.
 
     Args:

@@ -8,7 +8,7 @@ from crdt_memory import Recall
 
 from . import output
 from .commands import RECALL, add
-from .options import SCOPE, Embedder, Limit, Scope, pairs
+from .options import READING, Embedder, Limit, Reading, Scope, pairs
 from .output import Part, Printable, line
 from .wording import confidence, markers, short
 
@@ -33,7 +33,7 @@ def recall(
     why: bool = False,
     prompt: bool = False,
     embedder: Embedder = None,
-    scope: Scope = SCOPE,
+    scope: Reading = READING,
 ) -> None:
     """Find the beliefs and notes that best match a query.
 
@@ -77,7 +77,7 @@ def context(
     *,
     budget: int | None = None,
     embedder: Embedder = None,
-    scope: Scope = SCOPE,
+    scope: Reading = READING,
 ) -> None:
     """Print what to put in the prompt before answering a query.
 
@@ -93,7 +93,7 @@ def context(
 
 
 def brief(
-    subject: str, /, *, budget: int | None = None, prompt: bool = False, scope: Scope = SCOPE
+    subject: str, /, *, budget: int | None = None, prompt: bool = False, scope: Reading = READING
 ) -> None:
     """Show all about a subject, the most pressing first.
 

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.names import CONTROL
 
-from . import text_index
+from . import arrivals, text_index
 from .columns import AUTHOR
 from .database import Database
 from .log import Log
@@ -60,6 +60,8 @@ def rebuild(replica: Replica, progress: Progress | None = None) -> VerifyReport:
         refolder = Refolder(db, replica.fleet, replica.world.decode_entry, progress)
         refolder.in_place()
         db.rows("DELETE FROM changes")
+        if refolder.problems:
+            arrivals.note_unknown_before(db, replica.world.now(), arrivals.REPAIRED)
         with replica.folding():  # Which tells the listeners.
             return _report(db, refolder.authority, refolder.problems)
 

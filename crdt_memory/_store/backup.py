@@ -10,7 +10,7 @@ import apsw
 
 from crdt_memory._errors import Invalid, StorageError
 
-from . import directory, opening
+from . import arrivals, directory, opening
 from .connection import REPAIR_HINT, translate
 from .replica import Replica
 
@@ -44,6 +44,7 @@ def _copy(replica: Replica, draft: Path) -> None:
     db, location = replica.db, directory.database_path(draft)
     with closing(apsw.Connection(location)) as copy:
         with db.read():
+            now = replica.world.now()  # Before the snapshot, which the next line takes.
             fleet, agent, _ = opening.read_state(db)
             # Another process may have rotated the key.
             key = opening.key_of(agent, replica.key, replica.path)
@@ -54,8 +55,11 @@ def _copy(replica: Replica, draft: Path) -> None:
                 raise translate(error, str(draft.parent)) or error from None
         try:
             (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchall()[0]
+            arrivals.note_backup(copy, now)
         except apsw.CorruptError as error:
             verdict = str(error)
+        except (apsw.FullError, apsw.IOError) as error:
+            raise translate(error, str(draft.parent)) or error from None
     if verdict != "ok":
         raise StorageError(
             f"The store {db.location} is damaged, so no backup was made.\n{REPAIR_HINT}"

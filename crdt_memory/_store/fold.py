@@ -30,7 +30,7 @@ from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, sp
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body, decode_body
 
-from . import control_summary, entry_rows, text_index
+from . import arrivals, control_summary, entry_rows, text_index
 from .columns import AUTHOR, LINK_FIELDS, among, index_columns, links_of
 from .database import Database
 from .log import Log
@@ -123,6 +123,8 @@ class Fold:
         op = Op(n, op_id, space, author, *verdict, scope, 0, 0, body or {})
         self._put(chain, [(op, entry, payload)], incoming={op_id})
         self._db.rows("INSERT INTO changes VALUES (NULL, ?, ?, ?)", n, Status.GAP, NO_USER)
+        if self._now is not None:
+            arrivals.note_filled(self._db, op_id, self._now)
         return True
 
     def finish(self) -> None:
@@ -390,6 +392,8 @@ class Fold:
             *(Status.GAP, op.n),
         )
         db.rows("UPDATE state SET scrub = scrub + 1")
+        if self._now is not None:
+            arrivals.note_erased(db, op, self._rules, self._now)
         for table in db.tables_by_op("local_") + db.tables_by_op("derived_"):
             db.rows(f'DELETE FROM "{table}" WHERE op = ?', op.n)
         for target, link in links_of(self._rules, op):

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from crdt_memory._errors import StorageError
 from crdt_memory_integrity.entry import Entry
 
+from . import arrivals
 from .connection import REPAIR_HINT
 from .database import Database
 from .refold import Refolder
-from .schema import SHOWN_SCHEMA, STORE_FORMAT
+from .schema import ARRIVALS_SCHEMA, SHOWN_SCHEMA, STORE_FORMAT
 
 
-def migrate(db: Database, fleet: bytes, decode_entry: Callable[[bytes, bytes], Entry]) -> None:
+def migrate(
+    db: Database, fleet: bytes, decode_entry: Callable[[bytes, bytes], Entry], now: int
+) -> None:
     """Ops keep their numbers, so watchers' cursors and stored vectors stay good.
 
     The generation rises all the same, which stops an older release that has the store open.
@@ -21,7 +24,8 @@ def migrate(db: Database, fleet: bytes, decode_entry: Callable[[bytes, bytes], E
             return
         db.rows("ALTER TABLE state ADD COLUMN migrations INTEGER NOT NULL DEFAULT 0")
         db.rows("ALTER TABLE state ADD COLUMN seal BLOB")
-        db.rows(SHOWN_SCHEMA)
+        db.rows(SHOWN_SCHEMA + ARRIVALS_SCHEMA)
+        arrivals.note_unknown_before(db, now, arrivals.MIGRATED)
         refolder = Refolder(db, fleet, decode_entry)
         if refolder.in_place():
             db.rows("UPDATE state SET migrations = migrations + 1")

@@ -21,7 +21,7 @@ from crdt_memory_integrity.entry import decode_entry
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
-from . import directory, losses, opening, own_chains, swap
+from . import arrivals, directory, losses, opening, own_chains, swap
 from .connection import translate
 from .database import Database
 from .erasure import finish_erasures, honour_user_erasures
@@ -114,6 +114,7 @@ class _Repair:
                 own_chains.close_gaps(replica, asked)
             lost += losses.lost_erasures(replica)
             lost += copy_local_tables(db, salvage)
+            arrivals.note_unknown_before(db, replica.world.now(), arrivals.REPAIRED)
         return RepairReport(
             salvaged=salvaged, fetched=fetched, rewritten=rewritten, lost=tuple(lost), kept=None
         )

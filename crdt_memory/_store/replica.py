@@ -297,7 +297,7 @@ class Replica:
     def fill(self, space: str, bodies: Iterable[tuple[bytes, bytes]]) -> int:
         """Close gaps with (op id, payload) pairs from a peer. Returns how many were right."""
         filled = 0
-        with self.folding() as fold:
+        with self.db.write(), self.folding(self.world.now()) as fold:
             for op_id, payload in bodies:
                 try:
                     check_payload(payload)
@@ -428,7 +428,7 @@ class Replica:
         self.key = opening.key_of(agent, self.key, self.path)
         opening.check_fleet(self.fleet, fleet, self.path)
         if version < STORE_FORMAT:
-            migrate(db, self.fleet, self.world.decode_entry)
+            migrate(db, self.fleet, self.world.decode_entry, self.world.now())
         if self._scrub_due:
             self.scrub()
 

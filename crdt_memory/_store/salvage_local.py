@@ -11,7 +11,13 @@ from .salvage import FOUND, Salvage
 from .schema import AWAITING_SOURCE
 
 # These say what the replica holds, which may be untrue of the new one. Sync learns them again.
-_OUTDATED = ("local_probes", "local_confirmed", "local_confirmed_changes", "local_relay_states")
+_OUTDATED: tuple[str, ...] = (
+    "local_probes",
+    "local_confirmed",
+    "local_confirmed_changes",
+    "local_relay_states",
+)
+_OUTDATED += ("local_body_changes", "local_unknown_spells")
 # These come back with use, so their loss is not reported.
 _CACHES = ("local_vectors", "local_usage", "local_served", "local_usual_port", "local_peers")
 # A feature that finds one of these expects the other.

@@ -148,9 +148,17 @@ SHOWN_SCHEMA = """
 CREATE TABLE local_shown (reader BLOB NOT NULL UNIQUE, ids BLOB NOT NULL);
 """
 
+ARRIVALS_SCHEMA = """
+-- See `arrivals.py`.
+CREATE TABLE local_body_changes (
+    id BLOB NOT NULL, time INTEGER NOT NULL, held INTEGER NOT NULL, named BLOB
+);
+CREATE TABLE local_unknown_spells (since INTEGER, until INTEGER, cause TEXT NOT NULL);
+"""
+
 
 def create_tables(db: Database, fleet: bytes, agent: bytes) -> None:
-    db.rows(FOLD_SCHEMA + REPLICA_SCHEMA + SHOWN_SCHEMA)
+    db.rows(FOLD_SCHEMA + REPLICA_SCHEMA + SHOWN_SCHEMA + ARRIVALS_SCHEMA)
     entry_rows.create_views(db)
     db.rows(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {STORE_FORMAT}")
     db.rows("INSERT INTO state (fleet, agent) VALUES (?, ?)", fleet, agent)

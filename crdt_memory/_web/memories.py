@@ -102,7 +102,8 @@ def beliefs(
 ) -> list[Belief]:
     """A subject's beliefs, or with `predicate` that one.
 
-    With a predicate, `at` asks what was true then, and `known_at` what had been written by then.
+    With a predicate, `at` asks what was true then, and `known_at` what had been written by then,
+    by the authors' clocks and under today's policy.
     """
     if predicate is not None:
         belief = caller.view.get(subject, predicate, at=at, known_at=known_at)

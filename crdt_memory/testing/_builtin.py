@@ -23,6 +23,7 @@ from ._oracles import (
     record_settings_seen,
     tables,
 )
+from ._past import PastCheck
 from ._replicas import query
 from ._schedule import WAITS, Step
 from ._simulation import Simulation
@@ -80,10 +81,12 @@ class BuiltIn:
             agent = simulation.spawn(by=random.choice(admins), voice=random.choice(voices), **terms)
             admins += [agent] if terms["role"] == "admin" else []
         self._backups, self._settings_seen, self._dishonest = {}, {}, set()
+        self._past = PastCheck(after=self._seed % len(self.steps))
         return simulation
 
     def play(self, simulation: Simulation, step: Step) -> None:
         agent = simulation[step.agent]
+        self._past.before_step(simulation._agents[step.agent], simulation._agents)
         context = StepContext(
             simulation,
             self._vocabulary,
@@ -104,6 +107,7 @@ class BuiltIn:
         agents = simulation._agents
         # One agent answers from a fresh fold and empty caches, the rest from what they built up.
         check_rebuild(agents[self._seed % len(agents)])
+        self._past.check()
         simulation._check(self._ask)
         for space, (first, *others) in readers(agents):
             ours = tables(first.memory, space)

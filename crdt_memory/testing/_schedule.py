@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from logging import getLogger
 from traceback import walk_tb
 from typing import NamedTuple, Protocol
 
@@ -128,12 +129,15 @@ def explain(seed: int, scenario: Scenario, shrunk: Outcome, replay: str) -> Fail
 
 @contextmanager
 def _muted() -> Iterator[None]:
-    """The protocol warns of each fault that it meets, and here they are all on purpose."""
-    was, logger.disabled = logger.disabled, True
+    """The protocol and `as_of` warn of each fault that they meet, and here all are on purpose."""
+    was = {each: each.disabled for each in (logger, getLogger("crdt_memory"))}
+    for each in was:
+        each.disabled = True
     try:
         yield
     finally:
-        logger.disabled = was
+        for each, disabled in was.items():
+            each.disabled = disabled
 
 
 def _kind(outcome: Outcome) -> list[str]:

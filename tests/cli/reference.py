@@ -21,6 +21,7 @@ that a server or another program has open.
 | `--dir PATH` | The replica's directory. Else `$CRDT_MEMORY_DIR`, else the platform's data folder, whose path is then shown on standard error. A command that adds something makes the replica if there is none. |
 | `--json` | Print the result as JSON, and a stream as one object a line. An error is `{"ok": false, "error", "message", "hint"}`. |
 | `--space NAME`, `--user NAME` | On commands that read or write through a view: its space (`shared`), and the user on whose behalf it acts. |
+| `--as-of TIME`, `--as-of FILE` | On commands that only read a view: answer from [what this replica held](audit.md#what-a-replica-held-then) at a time, or at a version that `version` printed. |
 
 They may stand before or after the command's name.
 

@@ -104,6 +104,14 @@ def latest_vectors(db: Database, count: int) -> list[tuple[int, int, int, bytes]
     return db.rows(query, count) if db.tables("local_vectors") else []
 
 
+def copy_vectors(source: Database, target: Database) -> None:
+    """Into another store, for those of the ops that it holds."""
+    query = "SELECT id, part, model, vector FROM local_vectors CROSS JOIN ops ON n = op"
+    rows = source.sql.execute(query) if source.tables("local_vectors") else ()
+    for op_id, part, model, vector in rows:
+        add_vectors(target, model, {(op_id, part): vector}, drop_others=False)
+
+
 def add_vectors(
     db: Database, model: int, made: dict[tuple[bytes, int], bytes], *, drop_others: bool
 ) -> None:
