@@ -9,6 +9,7 @@ from crdt_memory._recall import render
 from crdt_memory._recall.passage_index import PassageIndex
 from crdt_memory._recall.records import Hit
 from crdt_memory._recall.resolver import Resolver
+from crdt_memory._store.text import PASSAGES_MAX
 from crdt_memory_integrity.limits import PREMISES_MAX
 from crdt_memory_integrity.names import exact
 
@@ -43,8 +44,8 @@ def parts_of(
     """All that the reader can recall of it and that is not stale, the oldest first."""
     lens = resolver.lens
     if about is None:
-        turns = (turn for index in indexes for turn in index.threads.get(exact(thread or ""), ()))
-        ops = lens.unjudged.numbered(list({turn.n for turn in turns}))
+        rows = (row for index in indexes for row in index.threads.rows(exact(thread or "")))
+        ops = lens.unjudged.numbered(list({row // PASSAGES_MAX for row in rows}))
     else:
         slots = map(lens.slot, lens.slot_names(subject=about))
         ops = [op for slot in slots for op in slot.current()] + lens.mentions(about)

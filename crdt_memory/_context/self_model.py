@@ -73,7 +73,7 @@ class SelfModel:
             if scope == lens.scope:
                 self._index, self._personal = index, held
             for passage in held.about(index, names):
-                kind = Kind.CONSTRAINT if passage in index.constraints else Kind.FACT
+                kind = Kind.CONSTRAINT if passage.row in index.constraints else Kind.FACT
                 self._statements[passage] = Statement(passage, kind)
 
     def groups(self, query: str) -> Iterator[list[Hit]]:
@@ -91,8 +91,8 @@ class SelfModel:
     def later_words(self, hit: Hit) -> list[Hit] | None:
         """What a recalled hit must not go without. None if it is a statement that has ended."""
         op = self._lens.unjudged.by_id(bytes.fromhex(hit.id))
-        passage = self._index.by_row.get(op.n * PASSAGES_MAX + (hit.part or 0)) if op else None
-        statement = self._statements.get(passage) if passage else None
+        held = self._index.held([op.n * PASSAGES_MAX + (hit.part or 0)] if op else [])
+        statement = self._statements.get(held[0]) if held else None
         if op is None or statement is None:
             return []
         if statement.sentences and not self._unended(op, statement):

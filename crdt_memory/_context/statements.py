@@ -51,7 +51,7 @@ class Statements:
         self._about: defaultdict[bytes, set[Passage]] = defaultdict(set)
         self._turns_on: defaultdict[str, set[Statement]] = defaultdict(set)
         self._resets: set[Statement] = set()
-        self._read: list[Passage] = []  # In the order of `index.by_row`, which is that of adding.
+        self._read: list[Passage] = []  # In the order of `index.read_all()`.
 
     def follow(self, lens: Lens, index: PassageIndex, names: set[bytes], user: str | None) -> None:
         """`names` are the hashes of the user's, as a subject."""
@@ -60,7 +60,7 @@ class Statements:
         while self._read and not index.has(self._read[-1]):
             self._drop(self._read.pop(), lens)
         last = self._read[-1] if self._read else None
-        new = list(takewhile(lambda passage: passage is not last, reversed(index.by_row.values())))
+        new = list(takewhile(lambda passage: passage is not last, reversed(index.read_all())))
         new.reverse()
         for at in range(0, len(new), _OPS_PER_READ):
             self._take(lens, index, new[at : at + _OPS_PER_READ], names, user)
@@ -99,7 +99,9 @@ class Statements:
         if passage.thread is None:  # Notes with no thread follow each other in time.
             loose = (new for new in self._reversals.values() if new.takes_back_last)
             found += sorted(filter(follows, loose), key=lambda new: new.order)[:1]
-        for turn in (passage.run or [])[passage.place + 1 : passage.place + 1 + _REACH_TURNS]:
+        run = passage.run if index.has(passage) else None
+        after = run.places[passage.row] + 1 if run else 0
+        for turn in index.passages(run.rows[after : after + _REACH_TURNS] if run else []):
             new = self.standing.get(turn) or self._reversals.get(turn)
             if new and (new.takes_back_last or (new.sentences and not new.topics)):
                 found.append(new)
@@ -117,12 +119,12 @@ class Statements:
         for passage in passages:
             subjects = _subjects(lens, passage)
             about_user = self._personal and not names.isdisjoint(subjects)
-            is_rule = passage in index.constraints or passage.layer == "procedural"
+            is_rule = passage.row in index.constraints or passage.layer == "procedural"
             if not self._personal:
                 if lens.rules.trusts(passage.origin):
                     for name in subjects:
                         self._about[name].add(passage)
-                    if passage in index.constraints and not subjects:
+                    if passage.row in index.constraints and not subjects:
                         self.standing[passage] = Statement(passage, Kind.FLEET_RULE)
             elif about_user or is_rule or _is_users_turn(passage, user):
                 wanted[passage] = about_user

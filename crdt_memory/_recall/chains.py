@@ -21,8 +21,7 @@ from typing import NamedTuple
 
 from .graph_index import Graph, Kind, Node, ends_of, node_of
 from .graph_query import GraphQuery
-from .keywords import NEWEST
-from .passage import Passage
+from .passage import NEWEST, Passage
 from .request import Allowed
 
 LINKS_MAX = 3

@@ -49,5 +49,6 @@ def _names(subject: str, rules: Rules, indexes: list[PassageIndex]) -> set[str]:
     """A subject and its aliases, which policy knows only by their hashes."""
     if len(aliases := rules.aliases(subject)) == 1:
         return {subject}
-    held = (name for index in indexes for name in index.by_subject)
+    near = (p for index in indexes for p in index.passages(index.graph.rows(aliases)))
+    held = {name for passage in near for name in passage.subjects}
     return {name for name in held if rules.subject_hash(name) in aliases}

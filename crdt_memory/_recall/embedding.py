@@ -27,6 +27,7 @@ from .passage import Passage
 from .passage_index import PassageIndex
 
 _BATCH = 128
+_ROWS_PER_READ = 1024
 _BAR_FROM = 200
 _PROBES = 3
 _SAME_MODEL_COSINE = 0.995
@@ -81,55 +82,56 @@ class Embeddings:
 
         The embedder runs outside any transaction, and each batch is saved as it is done.
         """
+        if self._model is None:
+            with read_indexed(viewpoint, at) as (_, indexes):
+                if not any(indexes):
+                    return 0
+            with self._embedding:
+                if self._model is None:
+                    self._model = self._recognise_model()
         with read_indexed(viewpoint, at) as (_, indexes):
-            wanted = [passage for index in indexes for passage in index.unembedded]
+            self.load_stored(indexes)
+            wanted = [passage for index in indexes for passage in index.passages(index.unembedded)]
         embedded = 0
         with _bar(progress, len(wanted)) as advance:
             for start in range(0, len(wanted), _BATCH):
                 batch = wanted[start : start + _BATCH]
                 with self._embedding:
                     embedded += self._make(batch)
-                self._save_if_free()
-                advance(start + len(batch), embedded)
+                self.save_if_free()
+                advance(start + len(batch))
         if must_save:
             self._save()
-        else:
-            self._save_if_free()
-        with read_indexed(viewpoint, at) as (_, indexes):
-            self.load_stored(indexes)
         return embedded
 
     def load_stored(self, indexes: Sequence[PassageIndex]) -> None:
         """Give the indexes the vectors that have been made. Call it inside `read_indexed`."""
-        for index in indexes:
+        for index in indexes if self._model is not None else ():
             wanted = list(index.unembedded)
-            for start in range(0, len(wanted), _BATCH):
-                for passage, blob in self._stored(wanted[start : start + _BATCH]).items():
-                    vector = np.frombuffer(blob, "<f2")
-                    index.matrix = index.matrix or Matrix(len(vector))
-                    index.matrix.put(passage.position, vector)
-                    del index.unembedded[passage]
+            for start in range(0, len(wanted), _ROWS_PER_READ):
+                _put(index, self._saved(wanted[start : start + _ROWS_PER_READ]))
+            if self._unsaved:
+                _put(index, self._waiting(index.passages(index.unembedded)))
             if wanted and not index.unembedded:
                 index.unembedded.clear()  # An emptied dict keeps its size, and is as slow to read.
 
     def close(self) -> None:
-        self._save_if_free()
+        self.save_if_free()
 
-    def _stored(self, wanted: list[Passage]) -> dict[Passage, bytes]:
-        if self._model is None:
-            return {}
-        with self._lock:
-            unsaved = {p: self._unsaved.get((p.id, p.part)) for p in wanted}
+    def _saved(self, rows: list[int]) -> dict[int, bytes]:
+        assert self._model is not None
         with self._replica.db.read():
-            saved = queries.vectors(self._replica.db, self._model, {p.n for p in wanted})
-        return {p: blob for p in wanted if (blob := unsaved[p] or saved.get((p.n, p.part)))}
+            found = queries.vectors(self._replica.db, self._model, rows)
+        return {row: found[row] for row in rows if row in found}
+
+    def _waiting(self, wanted: list[Passage]) -> dict[int, bytes]:
+        with self._lock:
+            return {p.row: blob for p in wanted if (blob := self._unsaved.get((p.id, p.part)))}
 
     def _make(self, wanted: list[Passage]) -> int:
         replica = self._replica
-        if self._model is None:
-            self._model = self._recognise_model()
-        stored = self._stored(wanted)
-        missing = [passage for passage in wanted if passage not in stored]
+        stored = self._waiting(wanted) | self._saved([passage.row for passage in wanted])
+        missing = [passage for passage in wanted if passage.row not in stored]
         with replica.db.read():
             ops = replica.unjudged.numbered(sorted({p.n for p in missing}))
         split = {op.id: passages(op) for op in ops if op.body}
@@ -141,9 +143,10 @@ class Embeddings:
                 self._unsaved.update({key: made[text] for key, text in texts.items()})
         return len(texts)
 
-    def _save_if_free(self) -> None:
-        with suppress(CrdtMemoryError), self._replica.db.patience(0):
-            self._save()
+    def save_if_free(self) -> None:
+        if self._unsaved:
+            with suppress(CrdtMemoryError), self._replica.db.patience(0):
+                self._save()
 
     def _save(self) -> None:
         db = self._replica.db
@@ -174,20 +177,30 @@ class Embeddings:
         return int.from_bytes(replica.world.random(7))
 
 
+def _put(index: PassageIndex, blobs: dict[int, bytes]) -> None:
+    if blobs:
+        vectors = np.frombuffer(b"".join(blobs.values()), "<f2").reshape(len(blobs), -1)
+        index.matrix = index.matrix or Matrix(vectors.shape[1])
+        index.matrix.add(list(blobs), vectors)
+        unembedded = index.unembedded
+        for row in blobs:
+            del unembedded[row]
+
+
 def _alike(one: Vectors, other: NDArray[Any]) -> bool:
     distance_max = 2 * (1 - _SAME_MODEL_COSINE)
     return one.shape == other.shape and float(np.sum((one - other) ** 2)) <= distance_max
 
 
 @contextmanager
-def _bar(progress: Progress | None, total: int) -> Iterator[Callable[[int, int], None]]:
+def _bar(progress: Progress | None, total: int) -> Iterator[Callable[[int], None]]:
     """Reports to `progress`, or else to a bar, if a person is watching a long job."""
     if progress is not None or total < _BAR_FROM or not (sys.stderr and sys.stderr.isatty()):
-        yield lambda done, embedded: progress(done, total) if progress else None
+        yield lambda done: progress(done, total) if progress else None
         return
     from rich.console import Console
     from rich.progress import Progress as Bar
 
     with Bar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Embedding", total=total, visible=False)
-        yield lambda done, embedded: bar.update(task, completed=done, visible=embedded > 0)
+        task = bar.add_task("Embedding", total=total)
+        yield lambda done: bar.update(task, completed=done)

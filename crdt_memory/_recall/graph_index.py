@@ -6,14 +6,16 @@ from an unverified origin is filed apart, and is read only by the user whose own
 
 import re
 from bisect import bisect_left, insort
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Set
 from typing import NamedTuple
+from zlib import crc32
 
 from crdt_memory._model.policy import Rules
 from crdt_memory._store.text import fold
 from crdt_memory_integrity.names import normalize
 
-from .passage import Passage
+from .passage import NEWEST, Passage
+from .saved import Groups, Saved
 
 _WORD = re.compile(r"[^\W_]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -45,58 +47,125 @@ def node_of(rules: Rules, name: str) -> Node:
 
 
 class GraphIndex:
-    """Passages are filed at the next recall, when the policy is at hand. A new policy makes a new
-    index, so what is filed stays right."""
+    """Rows are kept under a key for each name that they use, and a key's passages are read and
+    filed when a query first asks for it. A new policy makes a new index, so keys stay right."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        saved: Saved,
+        dropped: Set[int],
+        read: Callable[[Collection[int]], list[Passage]],
+    ) -> None:
+        """`dropped` are the saved rows that the index has lost, and `read` gives rows' passages."""
+        self.has_relations: bool = saved.get("has relations", False)  # Or once had.
+        self._rules, self._dropped, self._read = rules, dropped, read
+        self._saved = Groups(*saved.get("names", ()))
+        self._unsaved: dict[int, set[int]] = {}
+        self._unkeyed: dict[Passage, None] = {}  # Added, but not yet in `_unsaved`.
+        self._filed: set[int] = set()  # The keys whose passages are in these two:
         # By subject and by unverified origin, or None. Each list is in order of time.
-        self.lists: dict[tuple[Node, str | None], dict[Kind, list[Passage]]] = {}
+        self._lists: dict[tuple[Node, str | None], dict[Kind, list[Passage]]] = {}
         # By a name's words run together: how many passages use each of its spellings.
-        self.names: dict[tuple[str, str | None], dict[str, int]] = {}
-        self.relations = 0
-        self._added: dict[Passage, None] = {}
-        self._removed: list[Passage] = []
+        self._names: dict[tuple[str, str | None], dict[str, int]] = {}
 
     def add(self, passage: Passage) -> None:
-        self.relations += passage.other is not None
+        self.has_relations |= passage.other is not None
         if passage.subjects:
-            self._added[passage] = None
+            self._unkeyed[passage] = None
 
     def remove(self, passage: Passage) -> None:
-        self.relations -= passage.other is not None
-        if passage in self._added:
-            del self._added[passage]
-        elif passage.subjects:
-            self._removed.append(passage)
+        if passage in self._unkeyed:
+            del self._unkeyed[passage]
+            return
+        self._file(passage, self._filed, -1)
+        for key in self._keys(passage) & self._unsaved.keys():
+            self._unsaved[key].discard(passage.row)
 
-    def catch_up(self, rules: Rules) -> None:
-        while self._removed:
-            self._file(rules, self._removed.pop(), -1)
-        for passage in sorted(self._added, key=_order):
-            self._file(rules, passage, 1)
-            del self._added[passage]
-        self._added.clear()  # Gives back its memory.
+    def lists(self, node: Node, origin: str | None) -> dict[Kind, list[Passage]]:
+        self._open(_key_of(node))
+        return self._lists.get((node, origin), {})
 
-    def _file(self, rules: Rules, passage: Passage, sign: int) -> None:
-        origin = None if rules.trusts(passage.origin) else passage.origin
+    def spellings(self, letters: str, origin: str | None) -> Collection[str]:
+        """The names whose words run together to this."""
+        self._open(_letters_key(letters))
+        return self._names.get((letters, origin), {})
+
+    def rows(self, node: Node) -> set[int]:
+        """Those that have a subject at either end, of any origin, and perhaps a few others."""
+        return self._rows(_key_of(node))
+
+    def save(self) -> Saved:
+        self._key_added()
+        self._saved, self._unsaved = self._saved.changed(self._dropped, self._unsaved), {}
+        return {"names": self._saved, "has relations": self.has_relations}
+
+    def _rows(self, key: int) -> set[int]:
+        self._key_added()
+        return (set(self._saved.get(key)) - self._dropped).union(self._unsaved.get(key, ()))
+
+    def _open(self, key: int) -> None:
+        self._key_added()
+        if key not in self._filed and (rows := self._rows(key)):
+            for passage in sorted(self._read(rows), key=NEWEST):
+                self._file(passage, {key}, 1)
+            self._filed.add(key)
+
+    def _key_added(self) -> None:
+        if self._unkeyed:
+            for passage in self._unkeyed:
+                keys = self._keys(passage)
+                for key in keys:
+                    self._unsaved.setdefault(key, set()).add(passage.row)
+                if not self._filed.isdisjoint(keys):
+                    self._file(passage, self._filed, 1)
+            self._unkeyed = {}
+
+    def _keys(self, passage: Passage) -> set[int]:
+        names = passage.subjects if passage.other is None else (*passage.subjects, passage.other)
+        return set(map(_key_of, {*names, *(node_of(self._rules, name) for name in names)}))
+
+    def _file(self, passage: Passage, keys: Set[int], sign: int) -> None:
+        origin = None if self._rules.trusts(passage.origin) else passage.origin
         for name, kind in ends_of(passage):
-            place, key = (node_of(rules, name), origin), ("".join(words_of(name)), origin)
-            kinds, spellings = self.lists.setdefault(place, {}), self.names.setdefault(key, {})
-            passages = kinds.setdefault(kind, [])
-            if sign < 0:
-                del passages[bisect_left(passages, _order(passage), key=_order)]
-            elif passages and _order(passage) < _order(passages[-1]):
-                insort(passages, passage, key=_order)
-            else:
-                passages.append(passage)
-            if uses := spellings.pop(name, 0) + sign:
-                spellings[name] = uses
-            if not passages:
-                del kinds[kind]
-            if not kinds:
-                del self.lists[place]
-            if not spellings:
-                del self.names[key]
+            node, letters = node_of(self._rules, name), "".join(words_of(name))
+            own_key = _letters_key(letters)
+            if own_key in keys:
+                self._count_spelling((letters, origin), name, sign)
+            if (own_key if node == name else _key_of(node)) in keys:
+                self._list((node, origin), kind, passage, sign)
+
+    def _count_spelling(self, place: tuple[str, str | None], name: str, sign: int) -> None:
+        spellings = self._names.setdefault(place, {})
+        if uses := spellings.pop(name, 0) + sign:
+            spellings[name] = uses
+        if not spellings:
+            del self._names[place]
+
+    def _list(
+        self, place: tuple[Node, str | None], kind: Kind, passage: Passage, sign: int
+    ) -> None:
+        kinds = self._lists.setdefault(place, {})
+        passages = kinds.setdefault(kind, [])
+        if sign < 0:
+            del passages[bisect_left(passages, NEWEST(passage), key=NEWEST)]
+        elif passages and NEWEST(passage) < NEWEST(passages[-1]):
+            insort(passages, passage, key=NEWEST)
+        else:
+            passages.append(passage)
+        if not passages:
+            del kinds[kind]
+        if not kinds:
+            del self._lists[place]
+
+
+def _key_of(node: Node) -> int:
+    """Names that differ only in case, accents or punctuation share one, as do a few by chance."""
+    return crc32(node[0]) if isinstance(node, tuple) else _letters_key("".join(words_of(str(node))))
+
+
+def _letters_key(letters: str) -> int:
+    return crc32(letters.encode(errors="replace"))
 
 
 def ends_of(passage: Passage) -> Iterator[tuple[str, Kind]]:
@@ -107,34 +176,27 @@ def ends_of(passage: Passage) -> Iterator[tuple[str, Kind]]:
         yield passage.other, Kind(passage.predicate or "", True)
 
 
-def _order(passage: Passage) -> tuple[float, bytes, int]:
-    return passage.when, passage.id, passage.part
-
-
 class Graph:
     """One reader's graph, over all of that reader's indexes."""
 
     def __init__(self, rules: Rules, indexes: list[GraphIndex], own_origins: list[str]) -> None:
         self.rules = rules
         self.origins = [None, *own_origins]
-        if not any(index.relations for index in indexes):
-            indexes = []  # There is no chain to find, so nothing need be filed yet.
-        for index in indexes:
-            index.catch_up(rules)
-        self._parts = [(i, origin) for i in indexes for origin in self.origins if i.lists]
+        has_chains = any(index.has_relations for index in indexes)
+        self._parts = [(i, origin) for i in indexes for origin in self.origins if has_chains]
 
     def __bool__(self) -> bool:
         return bool(self._parts)
 
     def spelled(self, letters: str) -> list[str]:
         """The names whose words run together to this."""
-        found = (index.names.get((letters, origin), ()) for index, origin in self._parts)
+        found = (index.spellings(letters, origin) for index, origin in self._parts)
         return sorted({name for names in found for name in names})
 
     def around(self, node: Node) -> dict[Kind, list[list[Passage]]]:
         """A subject's passages. The lists are the indexes' own, and may be very long."""
         found: dict[Kind, list[list[Passage]]] = {}
         for index, origin in self._parts:
-            for kind, passages in index.lists.get((node, origin), {}).items():
+            for kind, passages in index.lists(node, origin).items():
                 found.setdefault(kind, []).append(passages)
         return found

@@ -1,5 +1,7 @@
 """The vectors of one passage index. Importing this needs numpy."""
 
+from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,41 +11,57 @@ from crdt_memory._errors import Invalid
 
 Vectors = NDArray[np.float32]
 
-_BLOCK_ROWS = 1024
+_BLOCK_SIZE = 1024
 
 
 class Matrix:
-    """Unit vectors by position, in blocks, so growing copies none. A row with none is NaN."""
+    """Unit vectors, in blocks, so that growing copies none."""
 
     def __init__(self, width: int) -> None:
         self.width = width
-        self.size = 0
+        self.rows: list[int] = []  # Whose vector is at each position.
+        self.positions: dict[int, int] = {}
         self._blocks: list[Vectors] = []
 
-    def put(self, position: int, vector: NDArray[Any]) -> None:
-        self.check(vector)
-        block, row = divmod(position, _BLOCK_ROWS)
-        while block >= len(self._blocks):
-            self._blocks.append(np.empty((_BLOCK_ROWS, self.width), np.float32))
-        skipped, self.size = range(self.size, position), max(self.size, position + 1)
-        for each in skipped:
-            self.blank(each)
-        self._blocks[block][row] = vector
+    def add(self, rows: Sequence[int], vectors: NDArray[Any]) -> None:
+        self._check(vectors[0])
+        done = 0
+        while done < len(rows):
+            block, start = divmod(len(self.rows) + done, _BLOCK_SIZE)
+            if block == len(self._blocks):
+                self._blocks.append(np.empty((_BLOCK_SIZE, self.width), np.float32))
+            some = vectors[done : done + _BLOCK_SIZE - start]
+            self._blocks[block][start : start + len(some)] = some
+            done += len(some)
+        self.positions.update(zip(rows, count(len(self.rows))))
+        self.rows += rows
 
-    def blank(self, position: int) -> None:
-        if position < self.size:
-            self._blocks[position // _BLOCK_ROWS][position % _BLOCK_ROWS] = np.nan
+    def remove(self, row: int) -> None:
+        """The last vector takes its position."""
+        if (position := self.positions.pop(row, None)) is None:
+            return
+        last, moved = self._vector(len(self.rows) - 1), self.rows.pop()
+        if moved != row:
+            self._vector(position)[:] = last
+            self.rows[position], self.positions[moved] = moved, position
+        last[:] = 0
 
     def cosines(self, query: Vectors) -> Vectors:
-        self.check(query)
-        cosines = np.empty(self.size, np.float32)
-        for start, block in zip(range(0, self.size, _BLOCK_ROWS), self._blocks, strict=False):
-            out = cosines[start : start + _BLOCK_ROWS]
-            # Not `@`: its threads gain nothing on one vector, and stall when the cores are busy.
-            np.einsum("ij,j->i", block[: len(out)], query, out=out)
-        return cosines
+        """By position."""
+        self._check(query)
+        cosines = np.empty((len(self.rows), 1), np.float32)
+        for start, block in zip(range(0, len(cosines), _BLOCK_SIZE), self._blocks, strict=False):
+            out = cosines[start : start + _BLOCK_SIZE]
+            # A dot product for each: `block @ query` starts threads, which stall on busy cores,
+            # and rounds a vector's cosine by its position.
+            np.matmul(block[: len(out), np.newaxis], query, out=out)
+        return cosines[:, 0]
 
-    def check(self, vector: NDArray[Any]) -> None:
+    def _vector(self, position: int) -> Vectors:
+        vector: Vectors = self._blocks[position // _BLOCK_SIZE][position % _BLOCK_SIZE]
+        return vector
+
+    def _check(self, vector: NDArray[Any]) -> None:
         if len(vector) != self.width:
             raise Invalid(
                 f"The embedder gave vectors of {self.width} numbers, and now of {len(vector)}.\n"

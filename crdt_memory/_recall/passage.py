@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate, count
+from operator import attrgetter
 from sys import intern
 from typing import Any
 
@@ -11,11 +13,39 @@ from crdt_memory._model.op import Op, layer_of
 from crdt_memory._store.text import PASSAGES_MAX, passages
 from crdt_memory_integrity.names import exact, loose
 
+NEWEST = attrgetter("when", "id", "part")
+"""Breaks ties alike on every replica, which the order of storing would not."""
+
+Age = tuple[float, int, int]
+"""The order of `NEWEST` for an unread passage: its time, the start of its id, and its row."""
+
+
+class Run:
+    """The rows of a thread in order, or with `by_part`, those of a long note that has no thread."""
+
+    __slots__ = ("places", "rows", "turns")
+
+    def __init__(self, rows: list[int], *, by_part: bool = False) -> None:
+        self.reset(rows)
+        if by_part:
+            self.turns = list(range(len(rows)))
+
+    def reset(self, rows: list[int]) -> None:
+        self.rows = rows
+        self.places = dict(zip(rows, count()))
+        self.turns = list(accumulate([not row % PASSAGES_MAX for row in rows]))  # By place.
+
+    def append(self, row: int) -> None:
+        self.places[row] = len(self.rows)
+        self.rows.append(row)
+        self.turns.append((self.turns[-1] if self.turns else 0) + (not row % PASSAGES_MAX))
+
 
 @dataclass(slots=True, eq=False)
 class Passage:
     """A claim, a note, or one part of a long note."""
 
+    row: int  # In the keyword index.
     n: int
     id: bytes
     author: bytes
@@ -33,22 +63,24 @@ class Passage:
     thread: str | None
     speaker: str | None
     metadata: Mapping[str, Any] | None
-    run: list[Passage] | None = None  # Its thread, or else the passages of its long note.
-    place: int = 0  # In its run.
-    turn: int = 0  # The place of its note in its thread. With no thread, its own.
-    position: int = 0  # In its index's `positions`, and so in its matrix.
-    stems: str | None = None  # Filled in by `keywords`, in a small index.
+    run: Run | None = None
+    stems: str | None = None  # Filled in by `postings`, in a small index.
 
     @property
-    def row(self) -> int:
-        """Its row in the keyword index."""
-        return self.n * PASSAGES_MAX + self.part
+    def turn(self) -> int:
+        """The number of its note in its thread. With no thread, its own in its note."""
+        return self.run.turns[self.run.places[self.row]] if self.run else 0
+
+
+def age_of(passage: Passage) -> Age:
+    return passage.when, int.from_bytes(passage.id[:4]), passage.row
 
 
 def passages_of(op: Op) -> list[Passage]:
     written, is_note = op.time / 1e6, op.kind == "note"
     return [
         Passage(
+            op.n * PASSAGES_MAX + part,
             op.n,
             op.id,
             op.author,

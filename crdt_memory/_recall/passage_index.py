@@ -1,33 +1,46 @@
-"""The passages that ranking chooses from, held in memory so that it need not ask SQLite.
+"""The passages that ranking chooses from.
 
 A view ranks over its own indexes and no others, which is why nothing another user writes can move
-its results or its scores. `indexing` decides what each holds.
+its results or its scores. `indexer` decides what each holds.
+
+An index knows its passages by row. It reads one from the store when ranking first needs more of it
+than `table` has, and then keeps it. So one that starts from its saved form has read none.
 """
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import astuple, dataclass, field
+from typing import TYPE_CHECKING
 
 from crdt_memory._model.op import Op
+from crdt_memory._model.policy import Rules
 from crdt_memory._store.text import PASSAGES_MAX
 
 from .graph_index import GraphIndex
-from .passage import Passage, passages_of
+from .passage import Passage, Run, passages_of
+from .passage_table import PassageTable
+from .saved import Saved, compact
+from .threads import Threads
 
 if TYPE_CHECKING:
+    from _collections_abc import dict_values
+
     from .matrix import Matrix
 
 _PENDING_MAX = 100
+_OPS_PER_READ = 1000
 
 
-class Postings(NamedTuple):
-    """The passages that hold a term, and how much it counts in each before its rarity."""
+@dataclass(slots=True)
+class Postings:
+    """The rows that hold a term, and how much it counts in each before its rarity."""
 
-    impacts: dict[Passage, float]
-    most: float
+    impacts: dict[int, float]
+    most: float  # No impact is higher.
+    was_read: bool = False  # Whether a search has gone through them all.
+    ranked: list[int] | None = None
 
 
 @dataclass(slots=True)
@@ -37,113 +50,132 @@ class Terms:
     mean_chars: float = 0.0  # The passage length that the impacts assume.
     size: int = 0
     postings: dict[str, Postings] = field(default_factory=dict)
-    pending: list[Passage] = field(default_factory=list)  # Added or removed, but not in `postings`.
+    pending: set[int] = field(default_factory=set)  # Rows added or removed, but not in `postings`.
 
 
 class PassageIndex:
     """Passages, by row, subject and thread, with the statistics that scores need."""
 
-    def __init__(self) -> None:
-        self.positions: list[Passage | None] = []  # None where one was removed.
-        self.by_row: dict[int, Passage] = {}
-        self.by_subject: defaultdict[str, set[Passage]] = defaultdict(set)
-        self.graph = GraphIndex()
-        self.constraints: set[Passage] = set()
-        self.speakers: dict[str, int] = {}
-        self.chars = 0
-        self.turns = Spread()  # The log lengths of what speakers said.
+    def __init__(
+        self, rules: Rules, numbered: Callable[[Sequence[int]], list[Op]], saved: Saved
+    ) -> None:
+        """`numbered` reads ops from the store. `saved` is what `save` gave, or else is empty."""
+        self.table = PassageTable(saved)
+        self.threads = Threads(saved, self.table.dropped, lambda row: self.passages([row])[0])
+        self.graph = GraphIndex(rules, saved, self.table.dropped, self.passages)
+        self.constraints: set[int] = set(saved.get("constraints", ()))
+        self.speakers: dict[str, int] = saved.get("speakers", {})
+        self.chars: int = saved.get("chars", 0)
+        self.turns = Spread(*map(int, saved.get("turns", ())))  # The log lengths of what was said.
         self.terms = Terms()
         self.matrix: Matrix | None = None
-        self.unembedded: dict[Passage, None] = {}  # Those that `matrix` lacks, in order.
-        self.threads: defaultdict[str, list[Passage]] = defaultdict(list)
-        self._unsorted: set[str] = set()
-        self._vacant: list[int] = []
+        self._unembedded: dict[int, None] | None = None
+        self._numbered = numbered
+        self._read: dict[int, Passage] = {}
 
     def __len__(self) -> int:
-        return len(self.by_row)
+        return len(self.table)
 
     def holds(self, n: int) -> bool:
-        return n * PASSAGES_MAX in self.by_row
+        return n * PASSAGES_MAX in self.table
 
     def has(self, passage: Passage) -> bool:
-        return self.by_row.get(passage.row) is passage
+        return self._read.get(passage.row) is passage
+
+    def passages(self, rows: Collection[int]) -> list[Passage]:
+        """Those in these rows, all of which it must hold."""
+        read = self._read
+        unread = sorted({row // PASSAGES_MAX for row in rows if row not in read})
+        for start in range(0, len(unread), _OPS_PER_READ):
+            for op in self._numbered(unread[start : start + _OPS_PER_READ]):
+                self._keep(op)
+        return list(map(read.__getitem__, rows))
+
+    def held(self, rows: Iterable[int]) -> list[Passage]:
+        """The passages of those of these rows that it holds."""
+        return self.passages([row for row in rows if row in self._read or row in self.table])
+
+    def read_all(self) -> dict_values[int, Passage]:
+        """Every passage. From now on, each that is added comes last."""
+        if len(self._read) < len(self):
+            self.passages(list(self.table))
+        return self._read.values()
+
+    @property
+    def unembedded(self) -> dict[int, None]:
+        """The rows that `matrix` lacks."""
+        if self._unembedded is None:
+            self._unembedded = dict.fromkeys(self.table)
+        return self._unembedded
 
     def add(self, op: Op) -> None:
         """Take in a claim or note, unless it is here. Call `sort_threads` after the last."""
         if self.holds(op.n):
             return
-        parts = passages_of(op)
-        for passage in parts:
-            self._insert(passage)
-            if passage.thread is None and len(parts) > 1:
-                passage.run, passage.place, passage.turn = parts, passage.part, passage.part
-        if "constraint" in op.markers:
-            self.constraints.update(parts)
+        for passage in self._keep(op):
+            self.table.add(passage)
+            self._count(passage.row, passage.chars, passage.speaker, 1)
+            self.graph.add(passage)
+            if passage.thread is not None:
+                self.threads.add(passage, passage.thread)
+            if "constraint" in op.markers:
+                self.constraints.add(passage.row)
+            if self._unembedded is not None:
+                self._unembedded[passage.row] = None
 
     def remove(self, n: int) -> None:
-        """Drop an op, if it is here. Call `sort_threads` after the last."""
+        """Drop an op, if it is here, though it be erased. Call `sort_threads` after the last."""
         row = n * PASSAGES_MAX
-        while passage := self.by_row.pop(row, None):
-            self._delete(passage)
+        while row in self.table:
+            self._count(row, *self.table.remove(row), -1)
+            if passage := self._read.pop(row, None):
+                self.graph.remove(passage)
+            self.threads.remove(row)
+            self.constraints.discard(row)
+            if self._unembedded:
+                self._unembedded.pop(row, None)
+            if self.matrix:
+                self.matrix.remove(row)
             row += 1
 
     def clear_terms(self) -> None:
         self.terms = Terms()
 
     def sort_threads(self) -> None:
-        """Put in order the threads whose turns arrived out of it, or were removed."""
-        while self._unsorted:
-            run = self.threads[thread := self._unsorted.pop()]
-            run[:] = sorted(filter(self.has, run), key=_order)
-            for place, passage in enumerate(run):
-                _put_at(run, place, passage)
-            if not run:
-                del self.threads[thread]
+        self.threads.sort(self.has)
 
-    def _insert(self, passage: Passage) -> None:
-        if self._vacant:
-            passage.position = self._vacant.pop()
-            self.positions[passage.position] = passage
-        else:
-            passage.position = len(self.positions)
-            self.positions.append(passage)
-        self.by_row[passage.row] = passage
-        self.unembedded[passage] = None
-        self._count(passage, 1)
-        self.graph.add(passage)
-        for subject in passage.subjects:
-            self.by_subject[subject].add(passage)
-        if passage.thread is not None:
-            run = self.threads[passage.thread]
-            if run and _order(passage) < _order(run[-1]):
-                self._unsorted.add(passage.thread)
-            _put_at(run, len(run), passage)
-            run.append(passage)
+    def save(self) -> Saved:
+        """All that a new process needs to go on from here. It has no text but speakers' names."""
+        return {
+            **self.threads.save(),
+            **self.graph.save(),
+            **self.table.save(),  # After those, which ask it what was dropped.
+            "constraints": compact(self.constraints),
+            "speakers": self.speakers,
+            "chars": self.chars,
+            "turns": list(map(str, astuple(self.turns))),  # Too large for msgpack's numbers.
+        }
 
-    def _delete(self, passage: Passage) -> None:
-        self.positions[passage.position] = None
-        self._vacant.append(passage.position)
-        self.unembedded.pop(passage, None)
-        self._count(passage, -1)
-        self.graph.remove(passage)
-        self.constraints.discard(passage)
-        for subject in passage.subjects:
-            self.by_subject[subject].discard(passage)
-            if not self.by_subject[subject]:
-                del self.by_subject[subject]
-        if passage.thread is not None:
-            self._unsorted.add(passage.thread)
-        if self.matrix is not None:
-            self.matrix.blank(passage.position)
+    def _keep(self, op: Op) -> list[Passage]:
+        parts = passages_of(op)
+        run = None
+        if (thread := parts[0].thread) is not None:
+            run = self.threads.run(thread)
+        elif len(parts) > 1:
+            run = Run([passage.row for passage in parts], by_part=True)
+        for passage in parts:
+            passage.run = run
+            self._read[passage.row] = passage
+        return parts
 
-    def _count(self, passage: Passage, sign: int) -> None:
+    def _count(self, row: int, chars: int, speaker: str | None, sign: int) -> None:
         if self.terms.postings:
-            self.terms.pending.append(passage)
+            self.terms.pending.add(row)
             if len(self.terms.pending) > _PENDING_MAX:
                 self.clear_terms()
-        self.chars += sign * passage.chars
-        if (speaker := passage.speaker) is not None:
-            self.turns.add(math.log1p(passage.chars), sign)
+        self.chars += sign * chars
+        if speaker is not None:
+            self.turns.add(math.log1p(chars), sign)
             if left := self.speakers.pop(speaker, 0) + sign:
                 self.speakers[speaker] = left
 
@@ -169,13 +201,3 @@ class Spread:
     def mean_and_deviation(self) -> tuple[float, float]:
         scale = max(self.count, 1) * 1e6
         return self.total / scale, math.sqrt(self.count * self.squares - self.total**2) / scale
-
-
-def _put_at(run: list[Passage], place: int, passage: Passage) -> None:
-    passage.run, passage.place = run, place
-    passage.turn = run[place - 1].turn + (run[place - 1].n != passage.n) if place else 0
-
-
-def _order(passage: Passage) -> tuple[float, float, bytes, int]:
-    # Turns of one batch tie on both times, and every replica stores them in their author's order.
-    return passage.when, passage.written, passage.author, passage.row

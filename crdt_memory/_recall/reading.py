@@ -68,9 +68,13 @@ def query_vector(viewpoint: Viewpoint, text: str, at: int | None = None) -> Vect
     require_numpy()
     from . import embedding
 
-    replica.service(embedding.Embeddings).fill(viewpoint, at=at)
     with read_indexed(viewpoint, at) as (_, indexes):
         speaker = named_speaker(text, indexes)
+        lacking = any(index.unembedded for index in indexes)
+    embeddings = replica.service(embedding.Embeddings)
+    if lacking:
+        embeddings.fill(viewpoint, at=at)
+    embeddings.save_if_free()
     text = query.in_first_person(text, speaker) if speaker else text
     vector: Vectors = embedding.embed(replica.embedder, [text])[0]
     return vector

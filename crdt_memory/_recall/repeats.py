@@ -1,11 +1,12 @@
 """Keeping near-duplicates from crowding out the rest. They are ranked lower, and never merged."""
 
+from collections.abc import Callable
+
 import apsw
 
 from crdt_memory._store import text_index
 
 from .passage import Passage
-from .request import Allowed
 
 REPEAT = 0.8  # What is left of a score, for each better hit that says nearly the same.
 REPEAT_MIN = 0.4
@@ -31,19 +32,24 @@ class Repeats:
         if passage.predicate is None and len(self._taken) < _COMPARED_MAX:
             self._taken.append(passage)
 
-    def factor(self, passage: Passage) -> float:
-        """What to scale a score by. Another passage of the same note counts as a repeat."""
+    def factor(self, passage: Passage, least: float, k: int) -> float:
+        """What to scale a score by. Another passage of the same note counts as a repeat.
+
+        Up to half of `k` notes are too few to crowd the rest out, and keep the factor `least`.
+        """
         if passage.predicate is not None:
             return 1.0
-        count = sum(other.n == passage.n or self._alike(other, passage) for other in self._taken)
-        return max(REPEAT**count, REPEAT_MIN)
+        parts = sum(other.n == passage.n for other in self._taken)
+        alike = sum(other.n != passage.n and self._alike(other, passage) for other in self._taken)
+        factor = max(REPEAT ** (parts + alike), REPEAT_MIN)
+        return max(factor, min(least, 1.0)) if not parts and alike < k // 2 else factor
 
-    def outside_crowd(self) -> Allowed | None:
-        """If many of those taken are alike, a cheap test that their other copies fail."""
+    def outside_crowd(self) -> Callable[[int], bool] | None:
+        """If many of those taken are alike, a test of length that their other copies fail."""
         for passage in self._taken[:_CROWD_FROM]:
             if sum(self._alike(passage, other) for other in self._taken) > _CROWD_FROM:
                 chars = passage.chars
-                return lambda other: abs(other.chars - chars) > _LENGTH_SPREAD * chars
+                return lambda other: abs(other - chars) > _LENGTH_SPREAD * chars
         return None
 
     def _alike(self, one: Passage, other: Passage) -> bool:

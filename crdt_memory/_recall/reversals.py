@@ -3,17 +3,17 @@
 This is a guess from English wording, so it only brings a note along. It never hides or lowers one.
 """
 
-import heapq
 import re
 from collections.abc import Callable, Sequence
 
 import apsw
 
 from .belief_hits import Found
-from .keywords import NEWEST, KeywordMatch
-from .passage import Passage
+from .keywords import KeywordMatch
+from .passage import NEWEST, Passage
 from .passage_index import PassageIndex
 from .request import Allowed, all_of
+from .sieve import Sieve
 
 _CHANGE = re.compile(
     r"\b(?:no longer|any ?more|instead|after all|correction|(?:scra(?:p|tch)|cancel|postpon|revers"
@@ -51,8 +51,8 @@ def reversal_of(
         return later and same and other.predicate is None and other.chars <= _HIT_CHARS_MAX
 
     match = KeywordMatch(db, indexes, text, terms_max=_WORDS_MAX)
-    scores = match.scores(filter(all_of([may_reverse, *tests]), match.holders(_HOLDERS_MAX)))
-    candidates = heapq.nlargest(_CANDIDATES_MAX, scores, key=lambda p: (scores[p], NEWEST(p)))
+    sieve = Sieve(all_of([may_reverse, *tests]), passage.when.__le__, match.holders(_HOLDERS_MAX))
+    candidates = match.best(_CANDIDATES_MAX, sieve)
     for other in sorted(candidates, key=NEWEST, reverse=True):
         shared = sum(match.held(other).values())
         if shared >= _SHARED_WITH_CHANGE and (found := resolve(other)):

@@ -8,8 +8,9 @@ withdrawn. The rest are then scored again, so that those lend no weight to their
 from __future__ import annotations
 
 import heapq
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from . import packing, reranking, signals
@@ -17,8 +18,8 @@ from .belief_hits import Found
 from .candidates import Candidate, rank, scored
 from .chain_hits import ChainHits
 from .cues import cues_of, look_up
-from .keywords import NEWEST
-from .passage import Passage, passages_of
+from .graph_index import node_of
+from .passage import NEWEST, Passage, passages_of
 from .passage_index import PassageIndex
 from .records import Hit
 from .relevance import Relevance
@@ -26,6 +27,7 @@ from .repeats import Repeats
 from .request import Allowed, Request, all_of
 from .resolver import Resolver
 from .reversals import reversal_of
+from .sieve import Sieve, leaders
 from .signals import Scorer
 from .summaries import summaries_of
 from .where import refuse_unknown_operators
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 POOL_MIN = 30
 WHOLE_THREAD_MAX = 500  # Scoring this many is quicker than sifting the store for them.
 REVERSIBLE_HITS = 3
+_JUST_AHEAD = 1.001
 LARGE_VIEW = 20_000  # Passages. Past that, a search for a reversal is slow, and one must do.
 
 
@@ -62,9 +65,10 @@ class Search:
 
             lens.replica.service(Embeddings).load_stored(indexes)
             self._vectors = VectorMatch(self._indexes, vector)
-        held = (passage.metadata for index in indexes for passage in index.by_row.values())
+        held = (passage.metadata for index in indexes for passage in index.read_all())
         refuse_unknown_operators(request.where, held)
         self._filters = request.filters(lens.rules)
+        self._rows = self._rows_asked_for()
         self._excluded = resolver.identities(request.exclude)
         self._resolved: dict[Passage, Found | None] = {}
         self._rejected: set[Passage] = set()
@@ -118,7 +122,7 @@ class Search:
                 more, exhausted = self._gather(size, *tests)  # Past a flood, without reading it.
                 pool |= more
             elif not (exhausted or widened) and (outside := self._repeats.outside_crowd()):
-                pool |= self._gather(2 * size)[0] | self._gather(size, outside)[0]
+                pool |= self._gather(2 * size)[0] | self._gather(size, chars=outside)[0]
                 widened = True
             elif len(self._rejected) == rejected:
                 return hits, pool, scorer
@@ -161,36 +165,57 @@ class Search:
                 placed.setdefault(later.ref, later)
         return list(placed.values())
 
-    def _gather(self, size: int, *also: Allowed) -> tuple[set[Passage], bool]:
+    def _gather(
+        self, size: int, *also: Allowed, chars: Callable[[int], bool] | None = None
+    ) -> tuple[set[Passage], bool]:
         """The leaders by words, by meaning and by date, and whether those were all that match."""
         tests = [*self._filters, *also]
         if self._rejected:
             tests.append(lambda passage: passage not in self._rejected)
-        allowed = all_of(tests)
-        if (thread := self._request.thread) is not None:
-            turns = [turn for index in self._indexes for turn in index.threads.get(thread, ())]
-            if len(turns) <= WHOLE_THREAD_MAX:
-                return set(filter(allowed, turns)), True
+        allowed, indexes = all_of(tests), self._indexes
+        sieve = Sieve(allowed, rows=self._rows, chars=chars)
+        if self._request.thread is not None and len(self._rows or ()) <= WHOLE_THREAD_MAX:
+            turns = (turn for index in indexes for turn in index.held(self._rows or ()))
+            return set(filter(allowed, turns)), True
         sources = [self._keywords.best, *([self._vectors.best] if self._vectors else [])]
-        lists = [best(size, allowed) for best in sources]
+        lists = [best(size, sieve) for best in sources]
         if period := self._cues.period:
-            dated = all_of([self._cues.in_period, *tests])
+            dated = sieve._replace(when=period.is_near)
             lists += [best(size, dated) for best in sources]
             if not any(lists[len(sources) :]):  # "What happened yesterday?" has only its date.
                 lists.append(self._latest(size, dated))
             if period.exact != period.near and max(map(len, lists[len(sources) :])) >= size:
-                exact = all_of([lambda passage: period.holds(passage.when), *tests])
+                exact = sieve._replace(when=period.holds)
                 lists.append(self._keywords.best(size, exact) or self._latest(size, exact))
         elif self._browsing:
-            lists.append(self._latest(size, allowed))
+            lists.append(self._latest(size, sieve))
         pool = {passage for found in lists for passage in found}
-        near = {other for passage in pool if passage.run for other in signals.neighbours(passage)}
-        pool.update(filter(allowed, near))
+        in_runs = [passage for passage in pool if passage.run]
+        for index in indexes if in_runs else ():
+            near = {row for turn in filter(index.has, in_runs) for row in signals.neighbours(turn)}
+            pool.update(filter(allowed, index.passages(near)))
         return pool, all(len(found) < size for found in lists)
 
-    def _latest(self, size: int, allowed: Allowed | None) -> list[Passage]:
-        held = (passage for index in self._indexes for passage in index.by_row.values())
-        return heapq.nlargest(size, filter(allowed, held), key=NEWEST)
+    def _rows_asked_for(self) -> set[int] | None:
+        """Those of the request's thread or subjects, if it has any. No other passes its filters."""
+        request, indexes = self._request, self._indexes
+        if request.thread is not None:
+            return {row for index in indexes for row in index.threads.rows(request.thread)}
+        if not request.about:
+            return None
+        nodes = [node_of(self._lens.rules, name) for name in request.about]
+        return {row for index in indexes for node in nodes for row in index.graph.rows(node)}
+
+    def _latest(self, size: int, sieve: Sieve) -> list[Passage]:
+        found = []
+        for index in self._indexes:
+            times = index.table.times(sieve.rows)
+            if sieve.when:
+                times = dict(compress(times.items(), map(sieve.when, times.values())))
+            found += index.passages(
+                leaders(index, times, size, sieve._replace(when=None, rows=None))
+            )
+        return heapq.nlargest(size, found, key=NEWEST)
 
     def _scorer(self, pool: set[Passage]) -> Scorer:
         vectors = self._vectors.scores(list(pool)) if self._vectors else {}
@@ -206,12 +231,15 @@ class Search:
         hits: dict[Hashable, Hit] = {}
         unrationed = 0
         repeats.clear()
+        wordless = next((each.score for each in ranked if "keywords" not in each.why), 0.0)
         while ranked and unrationed < k:  # It is sorted, and so a heap.
             candidate = heapq.heappop(ranked)
             passage = candidate.passage
             if len(hits) - unrationed >= k and not self._has_trusted_origin(passage):
                 continue
-            factor = repeats.factor(passage) if relevance else 1.0
+            # A few repeats that have a word of the query stay ahead of the hits that have none.
+            least = _JUST_AHEAD * wordless / candidate.score if "keywords" in candidate.why else 0.0
+            factor = repeats.factor(passage, least, k) if relevance else 1.0
             if (lowered := -round(factor * candidate.score, 6)) > candidate.rank:
                 heapq.heappush(ranked, candidate._replace(rank=lowered))
                 continue
@@ -242,8 +270,9 @@ class Search:
         binding = [hit for hit in strong if packing.binds(hit, self._resolver.is_unverified)]
         yield from binding
         seen = {hit.text for hit in binding}
-        held = {passage for index in self._indexes for passage in index.constraints}
-        matching = set(self._keywords.scores(filter(all_of(self._filters), held - self._rejected)))
+        scores = self._keywords.scores_of_rows
+        held = {p for index in self._indexes for p in index.passages(scores(index.constraints))}
+        matching = set(filter(all_of(self._filters), held - self._rejected))
         if not matching <= pool:
             scorer = self._scorer(pool | matching)
         ranked = rank(scorer, pool | matching, browsing=self._browsing) if matching else []

@@ -68,16 +68,17 @@ def confidence_factor(confidence: float) -> float:
     return 0.5 + 0.5 * confidence / DEFAULT_CONFIDENCE
 
 
-def neighbours(passage: Passage) -> Iterator[Passage]:
-    """The passages of the two turns on either side."""
+def neighbours(passage: Passage) -> Iterator[int]:
+    """The rows of the two turns on either side."""
     if run := passage.run:
+        own = run.places[passage.row]
         for step in (-1, 1):
             for distance in range(1, _NEIGHBOUR_PASSAGES_MAX + 1):
-                place = passage.place + step * distance
-                if not 0 <= place < len(run) or abs(run[place].turn - passage.turn) > 2:
+                place = own + step * distance
+                if not 0 <= place < len(run.rows) or abs(run.turns[place] - run.turns[own]) > 2:
                     break
-                if run[place].turn != passage.turn:
-                    yield run[place]
+                if run.turns[place] != run.turns[own]:
+                    yield run.rows[place]
 
 
 class Scorer:

@@ -68,8 +68,6 @@ class _Finder:
         self._lens, self._indexes = lens, indexes
         self._resolver = Resolver(lens, viewpoint)
         self._own = viewpoint.default_origin
-        for index in indexes:
-            index.graph.catch_up(lens.rules)
         self._graphs = [(i.graph, origin) for i in indexes for origin in {None, self._own}]
 
     def subjects(self, name: str) -> list[str]:
@@ -94,7 +92,7 @@ class _Finder:
             kind
             for graph, origin in self._graphs
             for subject in subjects
-            for kind in graph.lists.get((node_of(rules, subject), origin), ())
+            for kind in graph.lists(node_of(rules, subject), origin)
         ]
         if any(rules.predicate(k.predicate) == identity for k in kinds if k.predicate):
             return []
@@ -113,7 +111,7 @@ class _Finder:
         return list(found.values())
 
     def _spelled(self, keys: Iterable[str]) -> list[str]:
-        held = (g.names.get((key, origin), ()) for key in keys for g, origin in self._graphs)
+        held = (g.spellings(key, origin) for key in keys for g, origin in self._graphs)
         return sorted({name for names in held for name in names})
 
     def _search(self, text: str) -> list[Hit]:

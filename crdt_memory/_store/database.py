@@ -90,6 +90,11 @@ class Database:
     def sql(self) -> apsw.Connection:
         return (self._thread.connection or self._writer).sql
 
+    @property
+    def rows_written(self) -> int:
+        """By this process, in any table, since it opened the file."""
+        return self._writer.sql.total_changes()
+
     def new_lock(self) -> "threading.RLock":
         """A lock for a cache. Where reads take the writers' lock, a second could deadlock."""
         return self.lock if self._readers is None else threading.RLock()

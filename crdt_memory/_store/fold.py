@@ -36,6 +36,7 @@ from .database import Database
 from .log import Log
 from .queries.fleet import chains_of
 from .queries.ops import unjudged_by_id, unjudged_linked
+from .queries.recall import drop_saved_indexes
 from .refile import refile_subjects
 from .schema import Link
 from .text_rows import rows_of
@@ -394,6 +395,7 @@ class Fold:
         db.rows("UPDATE state SET scrub = scrub + 1")
         if self._now is not None:
             arrivals.note_erased(db, op, self._rules, self._now)
+        drop_saved_indexes(db, op)
         for table in db.tables_by_op("local_") + db.tables_by_op("derived_"):
             db.rows(f'DELETE FROM "{table}" WHERE op = ?', op.n)
         for target, link in links_of(self._rules, op):

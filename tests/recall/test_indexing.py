@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 from crdt_memory import CrdtMemoryError, Memory
-from crdt_memory._recall import keywords
+from crdt_memory._recall import postings
 from crdt_memory._recall.indexing import read_indexed
 from crdt_memory._recall.resolver import Resolver
 from crdt_memory._store.text_rows import RANKED_KINDS
@@ -17,7 +17,7 @@ from tests.forge import set_clock
 
 def indexed(view, at=None):
     with read_indexed(view._viewpoint, at) as (_, indexes):
-        return [{passage.id for passage in index.by_row.values()} for index in indexes]
+        return [{passage.id for passage in index.read_all()} for index in indexes]
 
 
 def with_hits(view):
@@ -83,7 +83,7 @@ def test_a_small_index_counts_words_as_sqlite_does(founder, monkeypatch):
         founder.remember(text, about="Acme")
     queries = ("late acme-refund", "東京", "acme")
     scanned = [founder.recall(query) for query in queries]
-    monkeypatch.setattr(keywords, "SCANNED_MAX", 0)
+    monkeypatch.setattr(postings, "SCANNED_MAX", 0)
     with Memory.open(founder.path) as cold:
         assert all(scanned) and [cold.recall(query) for query in queries] == scanned
 

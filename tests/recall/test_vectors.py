@@ -144,3 +144,18 @@ def test_an_erased_note_moves_no_score_in_a_memory_that_stayed_open(tmp_path):
         memory.erase(claim=notes[0])
         with Memory.open(memory.path, embedder=by_length) as fresh:
             assert memory.recall("y") == fresh.recall("y")
+
+
+def test_a_few_like_notes_are_not_lost_behind_notes_with_no_word_of_the_query(tmp_path):
+    def overdue_or_nearly(texts):
+        return [[text != "kiwi", 0.3 * ("overdue" not in text)] for text in texts]
+
+    with Memory.open(tmp_path, embedder=overdue_or_nearly) as memory:
+        for animal in ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "jay", "kiwi"]:
+            memory.remember(animal)
+        for number in range(5):
+            memory.remember(f"Invoice {number} of Acme is overdue")
+        assert sum("Invoice" in hit.text for hit in memory.recall("overdue")) == 5
+        for number in range(5, 40):
+            memory.remember(f"Invoice {number} of Acme is overdue")
+        assert sum("Invoice" in hit.text for hit in memory.recall("overdue")) == 5

@@ -1,13 +1,15 @@
-"""What recall asks: the ops that its indexes follow, and its local vectors and usage counts."""
+"""What recall asks: the ops that its indexes follow, and its saved indexes, vectors and usage."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from crdt_memory._model.op import Op, Status
 from crdt_memory._model.replacement.links import Cover
+from crdt_memory._model.source import SlotKey
 from crdt_memory._store.columns import OP_COLUMNS, among, read_op
 from crdt_memory._store.database import Database
-from crdt_memory._store.feed import LogChanges
+from crdt_memory._store.feed import Cursor, LogChanges, end_of_feed
 from crdt_memory._store.schema import Link
+from crdt_memory._store.text import PASSAGES_MAX
 
 from .ops import select_ops
 
@@ -16,6 +18,12 @@ _RESTING = (
     "n IN (SELECT source FROM ops AS premise CROSS JOIN links"
     f" ON target = premise.id AND type = {Link.RESTS_ON:d} WHERE {{}}) AND +space = ?1"
 )
+_INDEXES = """
+CREATE TABLE IF NOT EXISTS derived_passage_indexes (
+    space TEXT NOT NULL, scope BLOB NOT NULL, history INTEGER NOT NULL, saved BLOB NOT NULL,
+    UNIQUE (space, scope, history)
+)
+"""
 _USAGE = """
 CREATE TABLE IF NOT EXISTS local_usage (
     op INTEGER PRIMARY KEY, count INTEGER NOT NULL, last INTEGER NOT NULL
@@ -56,6 +64,42 @@ def unjudged_resting_on_scope(db: Database, space: str, scope: bytes) -> list[Op
     return select_ops(db, f"{where} AND +scope != ?2", space, scope)
 
 
+def numbers_in_slot(db: Database, key: SlotKey) -> list[int]:
+    """Those of all its ops, however long dead."""
+    query = "SELECT n FROM ops WHERE space = ? AND scope = ? AND topic = ? AND predicate = ?"
+    return [n for (n,) in db.rows(query, *key)]
+
+
+def busy_scopes(db: Database, after: int, least: int) -> list[tuple[str, bytes]]:
+    """The spaces and scopes that have at least so many claims and notes numbered after this."""
+    query = "SELECT space, scope FROM ops NOT INDEXED WHERE n > ? AND kind IN ('claim', 'note')"
+    return db.rows(f"{query} GROUP BY 1, 2 HAVING count(*) >= ?", after, least)
+
+
+def saved_index(db: Database, space: str, scope: bytes, history: bool) -> bytes | None:
+    query = "SELECT saved FROM derived_passage_indexes WHERE (space, scope, history) = (?, ?, ?)"
+    row = db.tables("derived_passage_indexes") and db.row(query, space, scope, history)
+    return row[0] if row and type(row[0]) is bytes else None
+
+
+def save_index(db: Database, key: tuple[str, bytes, bool], saved: bytes, as_of: Cursor) -> bool:
+    """Store it, unless an op may have been erased since it was made. Says whether it did."""
+    now = end_of_feed(db)
+    if (now.generation, now.change) != (as_of.generation, as_of.change):
+        return False
+    db.rows(_INDEXES)
+    db.rows("INSERT OR REPLACE INTO derived_passage_indexes VALUES (?, ?, ?, ?)", *key, saved)
+    return True
+
+
+def drop_saved_indexes(db: Database, op: Op) -> None:
+    """Delete those that may hold an op's speaker, length or time: of its scope, or one below."""
+    if op.kind in ("claim", "note") and db.tables("derived_passage_indexes"):
+        within = "space = ?1 AND scope BETWEEN ?2 AND ?3"
+        last = op.scope + b"\xff" * 128
+        db.rows(f"DELETE FROM derived_passage_indexes WHERE {within}", op.space, op.scope, last)
+
+
 def erased(changes: LogChanges, space: str, scopes: Sequence[bytes]) -> list[int]:
     """The older ops, of these scopes, that have lost their bodies."""
     since, until = changes.since, changes.until
@@ -91,11 +135,13 @@ def add_usage(db: Database, counts: Iterable[tuple[bytes, int]], last: int) -> N
     )
 
 
-def vectors(db: Database, model: int, numbers: set[int]) -> dict[tuple[int, int], bytes]:
-    """One model's stored vectors for these ops, by op and part."""
-    query = "SELECT op, part, vector FROM local_vectors WHERE op IN carray(?) AND model = ?"
-    rows = db.rows(query, among(numbers), model) if db.tables("local_vectors") else ()
-    return {(n, part): vector for n, part, vector in rows}
+def vectors(db: Database, model: int, rows: Sequence[int]) -> dict[int, bytes]:
+    """One model's stored vectors, by row, for the ops of these rows."""
+    if not db.tables("local_vectors"):
+        return {}
+    query = f"SELECT op * {PASSAGES_MAX} + part, vector FROM local_vectors WHERE op IN carray(?)"
+    numbers = among({row // PASSAGES_MAX for row in rows})
+    return dict(db.rows(f"{query} AND model = ?", numbers, model))
 
 
 def latest_vectors(db: Database, count: int) -> list[tuple[int, int, int, bytes]]:
