@@ -1,5 +1,6 @@
 """Commands that make a replica, and say what it is."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from cyclopts import App
@@ -7,12 +8,15 @@ from cyclopts import App
 from crdt_memory import Invalid, Memory
 from crdt_memory._internal.recovery import found_with_offline_root
 from crdt_memory._internal.replicas import digests_of, holds_replica
+from crdt_memory._internal.usage import SpaceUsage, usage
 
 from . import output
 from .commands import START, add
 from .keys import KEEP_IT_SAFE
 from .options import COMMON, Common
 from .passphrase import PassphraseFile, read_passphrase, recovery_path
+
+_AUTHORS_LISTED = 5
 
 
 def register(app: App) -> None:
@@ -55,14 +59,25 @@ def init(
 
 
 def status(*, common: Common = COMMON) -> None:
-    """Show who this agent is, and where its replica lives.
+    """Show who this agent is, where its replica lives, and what fills it.
 
     Examples:
         crdt-memory status
     """
     with common.memory() as memory:
-        facts = _status(memory)
-    common.show(facts, _status_fields(facts))
+        facts, spaces = _status(memory), usage(memory)
+    table = output.table(["space", "author", "ops", "bodies"], _usage_rows(spaces))
+    common.show({**facts, "usage": spaces}, [_status_fields(facts), "", table])
+
+
+def _usage_rows(spaces: list[SpaceUsage]) -> Iterator[list[str]]:
+    for each in spaces:
+        yield [each.space, "", f"{each.ops:,}", output.size(each.bytes)]
+        rows = [(a.name, a.ops, a.bytes) for a in each.authors[:_AUTHORS_LISTED]]
+        if rest := each.authors[_AUTHORS_LISTED:]:
+            others = output.count(len(rest), "other")
+            rows.append((others, sum(a.ops for a in rest), sum(a.bytes for a in rest)))
+        yield from (["", name, f"{ops:,}", output.size(size)] for name, ops, size in rows)
 
 
 def _status(memory: Memory) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from crdt_memory import CrdtMemoryError, Member, StorageError
 from crdt_memory._internal.policy import spaces_read
 from crdt_memory._internal.replicas import check_readable, entries_held
+from crdt_memory._internal.usage import SpaceUsage, usage
 
 from .access import Caller, Monitor, Operator
 from .errors import JSON_REFUSALS
@@ -21,6 +22,7 @@ from .tokens import Token
 router = APIRouter(tags=["monitoring"])
 
 _Samples = list[tuple[Mapping[str, str], float]]
+_AUTHORS_MAX = 20  # Each is a series, and a fleet of containers has keys without end.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -125,6 +127,8 @@ def metrics(request: Request, caller: Monitor) -> str:
 def _families(caller: Caller, traffic: Traffic) -> Iterator[tuple[str, str, _Samples]]:
     space = caller.token.space
     yield "entries", "Signed entries held.", [({}, entries_held(caller.memory, space))]
+    for used in usage(caller.memory, space):
+        yield from _usage_families(used)
 
     known = [({"peer": peer.name, "key": peer.key[:8]}, peer) for peer in peers(caller)]
     connected: _Samples = [(labels, int(peer.connected)) for labels, peer in known]
@@ -147,6 +151,13 @@ def _families(caller: Caller, traffic: Traffic) -> Iterator[tuple[str, str, _Sam
     streams = sum(count for token, count in traffic.streams.copy().items() if token.space == space)
     yield "http_requests_total", "Requests answered.", requests
     yield "http_streams", "Open event streams.", [({}, streams)]
+
+
+def _usage_families(used: SpaceUsage) -> Iterator[tuple[str, str, _Samples]]:
+    largest = used.authors[:_AUTHORS_MAX]
+    by_author: _Samples = [({"author": a.name, "key": a.key[:8]}, a.bytes) for a in largest]
+    yield "bytes", "The size of the ops' bodies.", [({}, used.bytes)]
+    yield "author_bytes", "The same, for each of the largest authors.", by_author
 
 
 def _escaped(label: str) -> str:

@@ -33,6 +33,15 @@ class AuthorHour(NamedTuple):
     amounts: Amounts
 
 
+def by_author(db: Database, numbers: range) -> list[tuple[str, bytes, int, int]]:
+    """Each space and author, with the count of its ops among these and their bodies' bytes."""
+    query = (
+        f"SELECT space, {AUTHOR}, count(*), ifnull(sum(length(payload)), 0)"
+        " FROM ops NOT INDEXED WHERE n BETWEEN ? AND ? GROUP BY chain"
+    )
+    return db.rows(query, numbers.start, numbers.stop - 1)
+
+
 def by_hour(db: Database, numbers: range) -> list[AuthorHour]:
     """Of the valid claims, notes, experiences and boards' texts among these ops."""
     query = (
