@@ -35,7 +35,8 @@ def learn(
     Examples:
         crdt-memory learn "Refund order 48213" "Call refund(order=48213)" --user dana
     """
-    with scope.view(create=True, vouched=vouched) as view:
+    with scope.memory(create=True) as memory:
+        view = scope.view_of(memory, vouched=vouched)
         claim = view.learn(request, response, success=not failed)
     scope.show(claim, line(short(claim.id), f" recorded, from {claim.origin}."))
 
