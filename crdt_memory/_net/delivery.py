@@ -65,14 +65,14 @@ def leave(replica: Replica, timeout: float) -> bool:
                 "hint: stop the threads and processes that write to it, then call `leave` again."
             )
         departure.leave(replica)
-    if not _addresses(replica):
+    if not _addresses(replica) and not replica.service(Nodes).relay and not _is_relayed(replica):
         _LOG.warning(
-            "%s has left its fleet, but knows no address at which to say so. Have a member "
-            "`apply` its `delta`, which also carries any writes that were not sent.",
+            "%s has left its fleet, but knows no address or relay at which to say so. Have a "
+            "member `apply` its `delta`, which also carries any writes that were not sent.",
             replica.path,
         )
         return False
-    failure = _call_until(replica, lambda: bool(rejections.rejected_by(replica)), timeout)
+    failure = _send(replica, lambda: bool(rejections.rejected_by(replica)), timeout)
     if failure is not None:
         raise Timeout(
             f"This agent has left, but no peer has been told. {failure}\n"
@@ -87,15 +87,26 @@ def _send_writes(replica: Replica, seconds: float) -> str | None:
     if nodes.running:
         with suppress(Timeout):
             flushing.flush(replica, 1, min(seconds, _GOSSIP_SECONDS))
-    share = (deadline - time.monotonic()) / (2 if nodes.relay else 1)
-    failure = _call_until(replica, lambda: not flushing.unsent(replica), share)
-    if failure is None or nodes.relay is None:
+    return _send(replica, lambda: not flushing.unsent(replica), deadline - time.monotonic())
+
+
+def _send(replica: Replica, done: Callable[[], bool], seconds: float) -> str | None:
+    """Call peers until `done`, and failing that, give all to the relay. None, or else why not."""
+    location, deadline = replica.service(Nodes).relay, time.monotonic() + seconds
+    relayed = location is not None or _is_relayed(replica)
+    failure = _call_until(replica, done, seconds / (2 if relayed else 1))
+    if failure is None or not relayed:
         return failure
     try:
-        relay.send(replica, nodes.relay, deadline - time.monotonic())
+        relay.send(replica, location, deadline - time.monotonic())
     except Timeout as error:
         return _cause(error)
     return None
+
+
+def _is_relayed(replica: Replica) -> bool:
+    """Whether any process is serving it with a relay."""
+    return any(one.connected for one in relay_store.drift(replica))
 
 
 def _call_until(replica: Replica, done: Callable[[], bool], seconds: float) -> str | None:

@@ -192,10 +192,10 @@ def _raise_if_failed(
         )
 
 
-def send(replica: Replica, location: Location, timeout: float) -> None:
+def send(replica: Replica, location: Location | None, timeout: float) -> None:
     """Like `flush`, but if this process is not serving, it connects for just that long."""
     nodes = replica.service(Nodes)
-    if nodes.running:
+    if nodes.running or location is None:
         return flush(replica, timeout)
     nodes.running.append(relay := Relay(replica, location))
     try:

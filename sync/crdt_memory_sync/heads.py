@@ -52,6 +52,9 @@ class Heads:
         """The highest position held, or -1."""
         return max((head.position for head in self.of(chain)), default=-1)
 
+    def count(self, space: str) -> int:
+        return len(self.in_space(space).heads(""))
+
     def spaces(self) -> list[str]:
         return sorted(self._spaces)
 

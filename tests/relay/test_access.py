@@ -114,7 +114,7 @@ def test_the_permissions_that_the_manual_lists_are_enough(make_server, founder, 
     api = [f"$JS.API.STREAM.{verb}.crdt-memory-{tag}" for verb in ("INFO", "CREATE", "MSG.GET")]
     rights = {
         "publish": [f"crdt-memory.{tag}.>", *api],
-        "subscribe": [f"crdt-memory.{tag}.bell", "_INBOX.>"],
+        "subscribe": [f"crdt-memory.{tag}.bell", f"crdt-memory.{tag}.bell.>", "_INBOX.>"],
     }
     users = json.dumps([{"user": "ann", "password": "pw", "permissions": rights}])
     server = make_server(f"authorization {{ timeout: 60, users: {users} }}").start()

@@ -9,12 +9,21 @@ from crdt_memory import Memory
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory_integrity.limits import TIME_MIN
 from crdt_memory_integrity.names import CONTROL
+from crdt_memory_sync.relay import reports
 from crdt_memory_sync.relay.keyring import Keyring
 from crdt_memory_sync.relay.messages import Entries, Report
 from tests.forge import as_delta, entries_of
-from tests.relay.simulated import SimulatedRelay, messages_for
+from tests.relay.simulated import SimulatedRelay, agree, copies, found, messages_for
 
 HOUR = 3600
+
+
+@pytest.fixture(params=["level 1", "level 2", "level 2, as if large"])
+def founder(request, tmp_path, monkeypatch):
+    if "large" in request.param:
+        monkeypatch.setattr(reports, "_SMALL_FLEET", 0)
+    with found(tmp_path / "founder", level=1 if request.param == "level 1" else 2) as memory:
+        yield memory
 
 
 @pytest.fixture
@@ -25,19 +34,6 @@ def relay():
 @pytest.fixture
 def fleet(founder, spawn):
     return [founder, spawn("billing"), spawn("support"), spawn("sales")]
-
-
-def agree(agents, space="shared"):
-    return len({agent.digest(space) for agent in agents}) == 1
-
-
-def readable(memory, frames):
-    messages = [one.content for one in messages_for(memory, frames)]
-    return b"".join(raw for one in messages if isinstance(one, Entries) for raw in one.entries)
-
-
-def copies(memory, frames, word):
-    return readable(memory, frames).count(word)
 
 
 def test_agents_that_are_never_online_together_converge(relay, fleet):
@@ -215,7 +211,13 @@ def test_dropping_replaying_reordering_cutting_and_forging_lose_nothing(fleet, s
 
     def show(memory, frame):
         at = chance.randrange(len(frame))
-        spoilt = [b"", frame[:at], frame[:at] + b"?" + frame[at + 1 :], frame[:18] + bytes(200)]
+        spoilt = [
+            None,
+            b"",
+            frame[:at],
+            frame[:at] + b"?" + frame[at + 1 :],
+            frame[:18] + bytes(200),
+        ]
         return chance.choice(spoilt) if chance.random() < 0.15 else frame
 
     honest = relay.accept, relay.show
@@ -255,7 +257,7 @@ def test_a_stream_that_keeps_nothing_causes_no_storm(relay, fleet, fault):
     relay.run(HOUR / 2)
     before = len(relay.sent)
     relay.run(HOUR / 2)
-    tries, frames_per_try = HOUR / 2 / 300 + 1, 8
+    tries, frames_per_try = HOUR / 2 / 300 + 1, 6 + 2 * len(fleet)  # And two secrets for each.
     assert len(relay.sent) - before <= len(fleet) * tries * frames_per_try
     assert not relay.protocols[fleet[0]].delivered or agree(fleet)
 
@@ -275,7 +277,7 @@ def test_an_entry_of_a_later_format_is_reported_and_its_neighbours_are_taken(rel
     billing = spawn("billing")
     billing.believe("acme", "plan", "pro")
     raw, key = entries_of(billing)[0].encode(), founder._replica.key.public
-    message = Entries((raw.replace(b"\x99\x02", b"\x99\x03", 1), raw))
+    message = Entries((raw.replace(bytes([0x99, founder.fleet.level]), b"\x99\x03", 1), raw))
     relay.frames += Keyring(billing._replica.key, key, os.urandom).seal_for(key, "shared", message)
     relay.online(founder)
     relay.run(1)

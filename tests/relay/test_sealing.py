@@ -26,7 +26,7 @@ def ring(key, fleet=FLEET):
 
 
 def opened(keyring, frames):
-    return [keyring.open(frame, 1) for frame in frames][-1].message
+    return [keyring.open(frame.data, 1) for frame in frames][-1].message
 
 
 @given(st.binary(min_size=32, max_size=32))
@@ -54,6 +54,7 @@ def test_no_changed_or_cut_frame_opens():
     key_frame, frame = ring(ANN).seal("shared", READERS, Entries((b"entry",)))
     bob = ring(BOB)
     assert opened(bob, [key_frame, frame]).content == Entries((b"entry",))
+    frame = frame.data
     for at in range(len(frame)):
         for spoilt in (frame[:at], frame[:at] + bytes([frame[at] ^ 1]) + frame[at + 1 :]):
             with pytest.raises(Refused):

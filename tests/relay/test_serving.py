@@ -11,6 +11,7 @@ import pytest
 from crdt_memory import Denied, Invalid, Memory, Timeout
 from crdt_memory._net import relay
 from crdt_memory_sync.relay.jetstream import JetStream
+from crdt_memory_sync.relay.topics import LEVEL_1, Frame
 from tests.relay.servers import TIMEOUT_SECONDS, until
 from tests.relay.simulated import messages_for
 
@@ -186,8 +187,9 @@ def test_a_frame_of_a_later_format_shows_in_drift_and_stops_nothing(
 ):
     billing, publish = spawn("billing"), JetStream.publish
     billing.believe("acme", "plan", "pro")
+    later = Frame(LEVEL_1, b"\3L")
     with monkeypatch.context() as patch:
-        patch.setattr(JetStream, "publish", lambda self, frames: publish(self, [b"\2L", *frames]))
+        patch.setattr(JetStream, "publish", lambda self, frames: publish(self, [later, *frames]))
         with billing.serve(relay=single.url):
             billing.flush(relay=True, timeout=TIMEOUT_SECONDS)
     with founder.serve(relay=single.url):

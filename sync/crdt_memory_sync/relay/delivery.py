@@ -12,6 +12,7 @@ from ..heads import Heads
 from ..log import Chain, Head, Log
 from ..messages import LOCATOR_HASHES_MAX
 from . import messages
+from .doubts import Doubts
 
 _AUDIENCES_MAX = 4
 _MARKS_MAX = 16
@@ -41,6 +42,10 @@ class DeliveryTracker:
         self.published: dict[str, dict[bytes, dict[bytes, Published]]] = {}
         self.holdings: dict[str, dict[bytes, ReportedHeads]] = {}  # By space and reader.
         self.missed: dict[tuple[str, bytes], set[Chain]] = {}  # By space and reader.
+        # By space and author: the last entries that were ever on the stream, for whatever readers.
+        self.ever_sent: dict[str, dict[bytes, tuple[bytes, ...]]] = {}
+        self.gained_readers: set[str] = set()  # Spaces. `Backfills` empties it.
+        self.doubts = Doubts(log.key)
         self._log = log
         self._audiences: dict[str, bytes] = {}
         self._watchers: list[set[str]] = []
@@ -65,9 +70,27 @@ class DeliveryTracker:
         if before and readers < before:  # What was sealed for more readers serves these too.
             earlier = self._published_for(space, messages.audience(before))
             self._current(space).update(earlier)
+        elif before and readers != before and self._log.key in before:
+            self.gained_readers.add(space)
         for gone in self.holdings.get(space, {}).keys() - readers:
             del self.holdings[space][gone]
             self.missed.pop((space, gone), None)
+
+    def audience(self, space: str) -> bytes | None:
+        return self._audiences.get(space)
+
+    def holds(self, head: Head) -> bool:
+        """Whether the entry is held, and is of the chain that it is said to be."""
+        if head in self.heads:
+            return True
+        own = [one.hash for one in self.heads.of(head.chain)]
+        return bool(self._log.held([head.hash])) and self.reaches(own, head.hash)
+
+    def circulated(self, chain: Chain) -> tuple[bytes, ...]:
+        return self.ever_sent.get(chain[0], {}).get(chain[1], ())
+
+    def forget_circulated(self, chain: Chain) -> None:
+        self.ever_sent.get(chain[0], {}).pop(chain[1], None)
 
     def available(self, chain: Chain) -> list[bytes]:
         """Entries that are available, as are all of their ancestors."""
@@ -101,6 +124,9 @@ class DeliveryTracker:
         self, audience: bytes, parent: bytes | None, last: Head, sequence: int, key_sequence: int
     ) -> bool:
         """Note a run of held entries on the stream. True if it covers more than before."""
+        sent = self.circulated(last.chain)
+        if parent in sent or not self.reaches(sent, last.hash):
+            self.ever_sent.setdefault(last.space, {})[last.author] = self._tips(sent, parent, last)
         by_author = self._published_for(last.space, audience)
         old = by_author.get(last.author, Published((), key_sequence, ()))
         continues = parent in old.tips
@@ -109,9 +135,8 @@ class DeliveryTracker:
             if self.reaches(old.tips, last.hash) or not self.reaches(have, parent):
                 return False
         self._note_change(last.space)
-        tips = [tip for tip in old.tips if tip != parent and not self.reaches([last.hash], tip)]
         by_author[last.author] = Published(
-            (*tips, last.hash),
+            self._tips(old.tips, parent, last),
             min(old.first, key_sequence),
             (*old.marks[1 - _MARKS_MAX :], (sequence, last.position, last.hash)),
         )
@@ -178,6 +203,10 @@ class DeliveryTracker:
         self.missed.clear()
         for holdings in self.holdings.values():
             holdings.update({key: one._replace(read_to=0) for key, one in holdings.items()})
+
+    def _tips(self, old: tuple[bytes, ...], parent: bytes | None, last: Head) -> tuple[bytes, ...]:
+        others = (tip for tip in old if tip != parent and not self.reaches([last.hash], tip))
+        return (*others, last.hash)
 
     def _note_change(self, space: str) -> None:
         for spaces in self._watchers:

@@ -5,13 +5,17 @@ import threading
 import time
 from contextlib import suppress
 from itertools import cycle
+from math import inf
 from typing import Protocol
 
 from ..backoff import Backoff
 from ..log import Problem
 from ..state import logger
+from . import topics
+from .backfill import Fetch
 from .jetstream import JetStream, RelayError
 from .location import Location
+from .merging import MergedTopics
 from .protocol import RelayProtocol
 
 POLL_SECONDS = 10
@@ -102,28 +106,58 @@ class Driver:
             await asyncio.sleep(retry.until - time.monotonic())
 
     async def _serve(self, stream: JetStream) -> None:
-        protocol = self._protocol
+        protocol, reader = self._protocol, _Reader(stream, self._protocol)
         while True:
             self._woken.clear()
             last = self._stopping.is_set()
             urgent = self._observer.on_pass_start() or last
-            await self._catch_up(stream)
+            rung = stream.take_rung()
+            await reader.catch_up(None if urgent else rung)
             if frames := protocol.write(time.monotonic(), urgent=urgent):
-                await stream.publish(frames)
-                await self._catch_up(stream)
+                stored = await stream.publish(frames)
+                if protocol.published(frames):
+                    await reader.catch_up(None if urgent or stored <= protocol.cursor else stored)
             self._observer.on_pass_end(protocol)
             if last and (protocol.delivered or not frames):
                 return
+            if await stream.listen(protocol.followed or [topics.LEVEL_1]):
+                reader.poll_at = -inf
             if not frames:
-                wait = min(protocol.wake_at - time.monotonic(), POLL_SECONDS)
+                wait = min(protocol.wake_at, reader.poll_at) - time.monotonic()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._woken.wait(), max(wait, 0))
             await asyncio.sleep(_GATHER_SECONDS)
 
-    async def _catch_up(self, stream: JetStream) -> None:
-        protocol, extent = self._protocol, await stream.info()
-        protocol.on_stream(extent, time.monotonic())
-        await stream.fetch(
-            range(protocol.cursor + 1, extent.last + 1),
-            lambda number, frame: protocol.read(number, frame, time.monotonic()),
-        )
+
+class _Reader:
+    """Hands the protocol the frames that it wants, over one connection."""
+
+    def __init__(self, stream: JetStream, protocol: RelayProtocol) -> None:
+        self.poll_at = -inf
+        self._stream = stream
+        self._protocol = protocol
+        self._merged = MergedTopics(stream, lambda: protocol.wanted)
+
+    async def catch_up(self, last: int | None) -> None:
+        """To a frame that is known to be stored, or else to the end that the server names."""
+        protocol = self._protocol
+        if last is not None and time.monotonic() < self.poll_at:
+            await self._read_to(last)
+            return
+        extent = await self._stream.info()
+        self.poll_at = time.monotonic() + POLL_SECONDS
+        if protocol.on_stream(extent, time.monotonic()):
+            self._merged = MergedTopics(self._stream, lambda: protocol.wanted)
+        await self._read_to(extent.last)
+        protocol.reached_end()
+
+    async def _read_to(self, last: int) -> None:
+        async for sequence, frame in self._merged.frames(self._protocol.cursor, last):
+            if fetch := self._protocol.read(sequence, frame, time.monotonic()):
+                await self._read_backfill(fetch)
+                self._protocol.read(sequence, frame, time.monotonic(), fetched=True)
+
+    async def _read_backfill(self, fetch: Fetch) -> None:
+        pages = MergedTopics(self._stream, lambda: (fetch.topic,))
+        async for sequence, frame in pages.frames(fetch.after, fetch.before - 1):
+            self._protocol.read_backfill(fetch, sequence, frame, time.monotonic())

@@ -1,15 +1,19 @@
 """Unknown senders: members whose grants have not arrived yet, and holders of invites."""
 
+from math import inf
+
 from crdt_memory_integrity.authority import ControlState
 from crdt_memory_integrity.names import CONTROL
 
+from ..backoff import Backoff
 from ..frames import sendable
 from ..invite import Invite, credential
 from ..log import Log, Problem
 from ..messages import Proof
 from .delivery import DeliveryTracker
 from .keyring import Keyring
-from .messages import JoinRefused, JoinRequest
+from .messages import REPORTED_HEADS_MAX, JoinRefused, JoinRequest, Listed, Welcome
+from .topics import Frame
 
 _PROOF_BYTES_MAX = 32 * 1024 * 1024
 _PROVERS_MAX = 16
@@ -24,7 +28,7 @@ class JoinHandler:
         self._keyring = keyring
         self._proofs: dict[bytes, dict[int, tuple[bytes, ...]]] = {}
         self._refusals: list[tuple[bytes, JoinRefused]] = []
-        self._admitted = False
+        self._admitted: list[bytes] = []
 
     def on_proof(self, sender: bytes, proof: Proof, control: ControlState) -> None:
         if sender in control.members:
@@ -41,20 +45,27 @@ class JoinHandler:
         """Whether the sender is a member now."""
         problem = self._log.redeem(request.secret, sender, request.name)
         if problem is None:
-            self._admitted = True
+            self._admitted.append(sender)
         else:
             refusal = JoinRefused(request.nonce, *sendable(problem))
             self._refusals = [*self._refusals[1 - _REFUSALS_MAX :], (sender, refusal)]
         return problem is None
 
-    def take_admitted(self) -> bool:
-        """Whether, since the last call, an agent was admitted that waits for earlier entries."""
-        admitted, self._admitted = self._admitted, False
-        return admitted
+    @property
+    def has_admitted(self) -> bool:
+        """Whether, since the last `frames`, an agent was admitted that waits for its past."""
+        return bool(self._admitted)
 
-    def frames(self) -> list[bytes]:
-        refusals, self._refusals = self._refusals, []
-        return [f for key, one in refusals for f in self._keyring.seal_for(key, CONTROL, one)]
+    def frames(self, delivery: DeliveryTracker) -> list[Frame]:
+        answers: list[tuple[bytes, JoinRefused | Welcome]] = [*self._refusals]
+        for key in dict.fromkeys(self._admitted) if self._keyring.level > 1 else ():
+            spaces = frozenset(
+                space for space, readers in delivery.readers.items() if key in readers
+            )
+            heads = delivery.heads.within(spaces).heads("")[:REPORTED_HEADS_MAX]
+            answers.append((key, Welcome(tuple(head[1:] for head in heads))))
+        self._refusals, self._admitted = [], []
+        return [f for key, one in answers for f in self._keyring.seal_for(key, CONTROL, one)]
 
     def _proof_bytes(self) -> int:
         pages = (page for proof in self._proofs.values() for page in proof.values())
@@ -66,33 +77,55 @@ class JoinAttempt:
 
     def __init__(self, invite: Invite, name: str, nonce: bytes, key: bytes) -> None:
         self.requested = False
+        self._answered = False
         self.done = False  # It holds all that the issuer had when it let this agent in.
         self.total = 0  # How many entries that is, once it is known.
         self.problem: Problem | None = None
+        self.level = 1 if invite.others is None else 2
+        self.welcome: Listed | None = None
         self._invite = invite
+        self._retry = Backoff(10, 300)
         self._credential = credential(invite, key)
         self._name = name
         self._nonce = nonce
         self._goal: set[bytes] | None = None
 
-    def frames(self, keyring: Keyring, stream: bytes, read_to: int) -> list[bytes]:
-        if self.requested or self.done:
+    @property
+    def wake_at(self) -> float:
+        """At level 2 a request is not read back, so it is repeated until it is answered."""
+        return self._retry.until if self.level > 1 and not (self._answered or self.done) else inf
+
+    def frames(self, keyring: Keyring, stream: bytes, read_to: int, now: float) -> list[Frame]:
+        if self.done or (self.requested and now < self.wake_at):
             return []
         self.requested = True
+        self._retry.fail(now)
         request = JoinRequest(stream, read_to, self._nonce, self._credential, self._name)
         return keyring.seal_for(self._invite.issuer, CONTROL, request)
 
-    def on_refused(self, sender: bytes, refusal: JoinRefused) -> None:
-        if (sender, refusal.nonce) == (self._invite.issuer, self._nonce):
-            self.problem = Problem(refusal.reason, refusal.detail)
+    def on_answer(self, sender: bytes, answer: JoinRefused | Welcome) -> None:
+        if sender != self._invite.issuer:
+            return
+        if isinstance(answer, Welcome):
+            self._answered = True
+            self.wait_for(answer.heads)
+        elif answer.nonce == self._nonce:
+            self._answered, self.problem = True, Problem(answer.reason, answer.detail)
 
-    def check(self, log: Log, delivery: DeliveryTracker) -> None:
+    def wait_for(self, heads: Listed) -> None:
+        if self.welcome is None:
+            self.welcome, self.total = heads, sum(position + 1 for _, position, _ in heads)
+            self._goal = {entry_hash for _, _, entry_hash in heads}
+
+    def on_level_1_reports(self, delivery: DeliveryTracker) -> None:
+        """There the issuer's reports serve as a welcome, and that on the control space is last."""
         issuer = self._invite.issuer
-        if self._goal is None and issuer in delivery.holdings.get(CONTROL, ()):
+        if issuer in delivery.holdings.get(CONTROL, ()):
             reports = [one[issuer] for one in delivery.holdings.values() if issuer in one]
-            chains = [heads for report in reports for heads in report.heads.values()]
-            self.total = sum(max(heads)[0] + 1 for heads in chains)
-            self._goal = {entry_hash for heads in chains for _, entry_hash in heads}
+            chains = [chain for report in reports for chain in report.heads.items()]
+            self.wait_for(tuple((author, *head) for author, heads in chains for head in heads))
+
+    def check(self, log: Log) -> None:
         if self._goal:
             self._goal -= log.held(sorted(self._goal))
         self.done = self._goal == set()

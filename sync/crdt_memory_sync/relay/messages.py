@@ -6,6 +6,7 @@ skipped, as are any fields after the known ones: that is how a later release can
 
 from collections.abc import Iterable
 from contextlib import suppress
+from enum import IntEnum
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ MESSAGE_BYTES = 96 * 1024
 FRAME_BYTES_MAX = 720 * 1024
 REPORTED_HEADS_MAX = 8000
 
+Listed = tuple[tuple[bytes, int, bytes], ...]
+"""Heads of one space, each as (author, position, hash)."""
+
 
 class Entries(NamedTuple):
     """Runs of the space's chains, parents first."""
@@ -37,7 +41,7 @@ class Report(NamedTuple):
     stream: bytes
     read_to: int
     time: int
-    heads: tuple[tuple[bytes, int, bytes], ...]  # (author, position, hash)
+    heads: Listed
     gaps: tuple[bytes, ...]
     releases: tuple[Release, ...] = ()  # In the control space, its own first. 0.1 sends none.
 
@@ -66,7 +70,48 @@ class JoinRefused(NamedTuple):
     detail: str
 
 
-Content = Entries | Report | Bodies | Proof | JoinRequest | JoinRefused
+class HeadList(NamedTuple):
+    """Sorted heads, as their difference from an earlier list."""
+
+    digest: bytes
+    base: bytes | None  # That list's digest.
+    changed: Listed  # All the heads of each author that differs.
+
+
+class Occasion(IntEnum):
+    CHANGE = 0
+    SURVEY = 1  # It is one of a report on every space that the sender knows, control last.
+    RECEIPT = 2  # It goes to an author's inbox alone.
+
+
+class ShortReport(NamedTuple):
+    """A `Report`, at level 2."""
+
+    stream: bytes
+    read_to: int
+    time: int
+    heads: HeadList
+    gaps: tuple[bytes, ...]
+    releases: tuple[Release, ...]
+    occasion: int
+
+
+class Backfill(NamedTuple):
+    """The sender's backfill topic has, after this frame, all that any reader lacks of `heads`."""
+
+    after: int
+    heads: HeadList | None  # None while there is more to come.
+
+
+class Welcome(NamedTuple):
+    """Grants a join request, at level 2, and names the heads that the joiner is to wait for."""
+
+    heads: Listed
+
+
+Content = (Entries | Report | Bodies | Proof | JoinRequest | JoinRefused) | (
+    ShortReport | Backfill | Welcome
+)
 
 
 class RelayMessage(NamedTuple):
@@ -86,17 +131,23 @@ def fleet_tag(fleet: bytes) -> str:
 
 
 _HEADS = f.many(f.row(f.HASH, f.NUMBER, f.HASH), REPORTED_HEADS_MAX)
+_HEAD_LIST = f.record(HeadList, f.SHORT, f.optional(f.SHORT), _HEADS)
+_GAPS = f.many(f.HASH, BODIES_MAX)
 
 # A kind's number is its place here.
 _FIELDS: dict[type, tuple[f.Reader, ...]] = {
     Entries: (f.ENTRIES,),
-    Report: (f.SHORT, f.NUMBER, f.TIME, _HEADS, f.many(f.HASH, BODIES_MAX)),
+    Report: (f.SHORT, f.NUMBER, f.TIME, _HEADS, _GAPS),
     Bodies: (f.many(f.row(f.HASH, f.BYTES), BODIES_MAX),),
     Proof: (f.below(PROOF_PAGES_MAX), f.below(PROOF_PAGES_MAX + 1), f.ENTRIES),
     JoinRequest: (f.SHORT, f.NUMBER, f.SHORT, f.CREDENTIAL, f.NAME),
     JoinRefused: (f.SHORT, f.REASON, f.TEXT),
+    ShortReport: (f.SHORT, f.NUMBER, f.TIME, _HEAD_LIST, _GAPS, f.RELEASES, f.NUMBER),
+    Backfill: (f.NUMBER, f.optional(_HEAD_LIST)),
+    Welcome: (_HEADS,),
 }
 _KINDS = list(_FIELDS)
+_KINDS_BY_LEVEL = {1: _KINDS.index(ShortReport), 2: len(_KINDS)}
 _MESSAGE = f.row(f.HASH, f.NAME, f.SHORT, f.NUMBER, f.checked(tuple))
 
 
@@ -107,13 +158,13 @@ def encode(message: RelayMessage) -> bytes:
     return raw
 
 
-def decode(raw: bytes) -> RelayMessage | None:
+def decode(raw: bytes, level: int = 1) -> RelayMessage | None:
     """None for a kind that is unknown here. Raises nothing but `Refused`, whatever it is given."""
     try:
         sender, space, readers, kind, content = _MESSAGE(
             f.unpack(raw, items_max=REPORTED_HEADS_MAX)
         )
-        if kind >= len(_KINDS):
+        if kind >= _KINDS_BY_LEVEL[level]:
             return None
         known = _FIELDS[_KINDS[kind]]
         read = f.record(_KINDS[kind], *known)(content[: len(known)])

@@ -1,7 +1,62 @@
-"""How one reader's reports compare with this replica. Only spaces that changed are recounted."""
+"""How each reader's reports compare with this replica. Only spaces that changed are recounted."""
 
-from ..log import Confirmed, PeerStatus
+from collections.abc import Callable
+
+from crdt_memory_integrity.names import CONTROL
+
+from ..log import Confirmed, PeerStatus, outdated
+from .clocks import ReportedClocks
 from .delivery import DeliveryTracker
+from .membership import Membership
+from .messages import Report
+
+
+class ReaderStatuses:
+    def __init__(
+        self, key: bytes, delivery: DeliveryTracker, members: Membership, clock: Callable[[], int]
+    ) -> None:
+        self.clocks = ReportedClocks()
+        self._key = key
+        self._delivery = delivery
+        self._members = members
+        self._clock = clock
+        self._statuses: dict[bytes, ReaderStatus] = {}
+        self._heard: set[bytes] = set()
+        self._ahead: set[bytes] = set()
+        self._outdated: set[bytes] = set()  # Members whose last report was 0.1's.
+        self._polls = 0
+        self._level = 1
+
+    def on_report(self, sender: bytes, space: str, report: Report, sequence: int) -> None:
+        self._heard.add(sender)
+        self.clocks.on_report(sender, report.time, sequence, self._clock())
+        if space == CONTROL:
+            (self._outdated.discard if report.releases else self._outdated.add)(sender)
+
+    def changed(self, level: int) -> list[PeerStatus]:
+        """Of the members whose status may have changed since the last call."""
+        heard, self._heard, time = self._heard, set(), self._clock()
+        heard |= self._ahead if self._members.polls != self._polls else set()
+        heard |= self._outdated if level != self._level else set()
+        self._polls, self._level = self._members.polls, level
+        found = [self._status(key, time) for key in sorted(heard) if key in self._members]
+        self._ahead = (self._ahead - heard) | {one.key for one in found if one.key and one.ahead}
+        return found
+
+    def _status(self, key: bytes, time: int) -> PeerStatus:
+        control, old = self._members.control, key in self._outdated
+        if key not in self._statuses:
+            self._statuses[key] = ReaderStatus(self._delivery, control.keys_of(self._key), key)
+        refused = old and self._level > 1
+        return (
+            self._statuses[key]
+            .at(time)
+            ._replace(
+                problem=outdated(control.names[key], self._level) if refused else None,
+                outdated=old,
+                clock_skew=self.clocks.skews.get(key),
+            )
+        )
 
 
 class ReaderStatus:
