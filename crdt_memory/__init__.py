@@ -1,6 +1,14 @@
 """Shared memory for a fleet of AI agents: signed, replicated beliefs with no server."""
 
-from ._beliefs.records import Alternative, Belief, Claim, EraseReport, Evidence, Explanation
+from ._beliefs.records import (
+    Alternative,
+    Belief,
+    BulkReport,
+    Claim,
+    EraseReport,
+    Evidence,
+    Explanation,
+)
 from ._boards.board import Board
 from ._boards.records import Edit, Span
 from ._conversation.extractor import OpenAIExtractor
@@ -49,6 +57,7 @@ __all__ = [
     "AsyncWatch",
     "Belief",
     "Board",
+    "BulkReport",
     "CalibrationReport",
     "Change",
     "Claim",

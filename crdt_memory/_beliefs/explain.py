@@ -4,6 +4,7 @@ from crdt_memory._errors import NotFound
 from crdt_memory._model.op import Op
 from crdt_memory._model.replacement.statuses import HIDDEN
 from crdt_memory._model.walk import bottom_up, walk
+from crdt_memory._store.queries.ops import order_written
 
 from .lens import Lens
 from .records import Claim, Evidence, Explanation
@@ -43,14 +44,17 @@ def history(lens: Lens, subject: str, predicate: str) -> list[Claim]:
     """Oldest first by the authors' clocks, but never before what it replaced."""
     slot = lens.slot(lens.slots.name(subject, predicate), history=True)
     ops = {op.id: op for op in slot.ops}
-    order: dict[bytes, tuple[int, int]] = {}
+    order: dict[bytes, tuple[int, int, int]] = {}
+    tied = len({op.time for op in slot.ops}) < len(ops)  # As those of one batch are.
+    ranks = order_written(lens.replica.db, [op.n for op in slot.ops]) if tied else {}
 
     def below(op: Op) -> list[Op]:
         return [ops[old] for old in op.replaced if old in ops]
 
-    def place(op: Op) -> tuple[int, int]:
-        time, steps = max([(op.time, -1), *(order[old.id] for old in below(op))])
-        return time, steps + 1
+    def place(op: Op) -> tuple[int, int, int]:
+        own = (op.time, ranks.get(op.n, 0), -1)
+        time, rank, steps = max([own, *(order[old.id] for old in below(op))])
+        return time, rank, steps + 1
 
     shown = [op for op in slot.ops if slot.status[op.id] not in HIDDEN]
     shown.sort(key=lambda op: bottom_up(op, below, place, order))

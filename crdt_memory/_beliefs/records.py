@@ -238,3 +238,11 @@ def _line(node: Evidence) -> str:
         facts.append(claim.status)
     lead = "because " if node.weight is None else ""
     return f"{lead}{source}: {claim.text} ({', '.join(facts)}) {claim.id[:12]}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BulkReport:
+    """What `believe_many` did."""
+
+    written: int
+    replaced: int  # The earlier claims, stored or given, that those name as replaced.

@@ -1,6 +1,6 @@
 """A view's verbs for claims and beliefs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self, Unpack
@@ -11,13 +11,19 @@ from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Time
 from crdt_memory_integrity.ops import STATED_MARKERS
 
-from . import explain
+from . import bulk, explain
 from .batch import Batch
-from .records import DERIVED_MARKERS, Belief, Claim, Explanation, Named
+from .records import DERIVED_MARKERS, Belief, BulkReport, Claim, Explanation, Named
 from .viewpoint import Viewpoint
-from .writing import ClaimOptions, claim_body, write_mark, write_question, write_statement
-
-_CLAIM_OPTIONS = ClaimOptions.__optional_keys__
+from .writing import (
+    CLAIM_OPTIONS,
+    ClaimOptions,
+    believe,
+    claim_body,
+    write_mark,
+    write_question,
+    write_statement,
+)
 
 
 def check_options(verb: str, options: Mapping[str, object], known: frozenset[str]) -> None:
@@ -39,7 +45,19 @@ class BeliefVerbs:
         `because` (premises), `evidence` (a quote or link), `valid_from`, `valid_to`, `ttl`,
         `layer` ("semantic") and `metadata`.
         """
-        return self._state("believe", subject, predicate, value, None, options)
+        if self._viewpoint.batch is not None:
+            return self._state("believe", subject, predicate, value, None, options)
+        check_options("believe", options, CLAIM_OPTIONS)
+        return believe(self._viewpoint, subject, predicate, value, options)
+
+    def believe_many(self, claims: Iterable[Sequence[Any] | Mapping[str, Any]]) -> BulkReport:
+        """As a `believe` for each claim in turn, many times faster. It returns only counts.
+
+        A claim is `(subject, predicate, value)`, or a dict with those keys and any of `believe`'s
+        options. If one is refused, those before it stay written, and the error says how many.
+        In a `batch`, all are stored or none.
+        """
+        return bulk.believe_many(self._viewpoint, claims)
 
     def revise(
         self, subject: str, predicate: str, value: Any, **options: Unpack[ClaimOptions]
@@ -166,7 +184,7 @@ class BeliefVerbs:
         flag: str | None,
         options: ClaimOptions,
     ) -> Claim:
-        check_options(verb, options, _CLAIM_OPTIONS)
+        check_options(verb, options, CLAIM_OPTIONS)
         with self._viewpoint.write() as writer:
             body = claim_body(writer, subject, predicate, value, flag, options)
             return write_statement(writer, body)

@@ -1,8 +1,8 @@
 """Who is reading or writing: the one gate between a view and its replica."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from crdt_memory._errors import Denied, Invalid
@@ -10,7 +10,7 @@ from crdt_memory._model.op import Op, Status, scope_named, scope_of, voice_of
 from crdt_memory._model.scopes import user_in
 from crdt_memory._model.source import SlotKey, place_of, tag
 from crdt_memory._store import arguments
-from crdt_memory._store.draft import set_voice
+from crdt_memory._store.draft import draft, set_voice
 from crdt_memory._store.queries.ops import is_vacant
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
@@ -21,6 +21,7 @@ from .batch import Batch
 from .exposure import Exposure
 from .lens import Lens
 from .records import Claim
+from .templates import Template
 
 if TYPE_CHECKING:
     from .repetition import ShownText
@@ -41,10 +42,19 @@ class Viewpoint:
     exposed: bool = True  # Whether its writes can have been swayed by what it was shown.
     by_model: bool = False  # Whether a language model chooses what it writes.
     secrets: str = "keep"  # Or "mask" or "refuse".
+    scope: bytes = field(init=False)
+    reader: bytes = field(init=False)  # Views with the same space and scope are one reader.
+    templates: dict[Hashable, Template] = field(init=False, default_factory=dict, compare=False)
+
+    def __post_init__(self) -> None:
+        scope = scope_named(self.replica.fleet, self.tenant, self.user)
+        object.__setattr__(self, "scope", scope)
+        object.__setattr__(self, "reader", self.space.encode() + b"\0" + scope)
 
     @property
-    def scope(self) -> bytes:
-        return scope_named(self.replica.fleet, self.tenant, self.user)
+    def inspects_content(self) -> bool:
+        """Whether what a write says can change how it is written, so that no template serves."""
+        return self.by_model or self.secrets != "keep"
 
     @property
     def stated_scope(self) -> bytes:
@@ -53,11 +63,6 @@ class Viewpoint:
             return self.scope
         with self.replica.db.read():
             return self.scope if self.replica.control().level >= 2 else user_in(self.scope)
-
-    @property
-    def reader(self) -> bytes:
-        """Views with the same space and scope are one reader."""
-        return self.space.encode() + b"\0" + self.scope
 
     @property
     def default_origin(self) -> str | None:
@@ -159,18 +164,16 @@ class Writer:
         self.viewpoint = viewpoint
         self.replica = viewpoint.replica
         self.serial = self.replica.db.current.serial
-        self._batch = batch
+        self.batch = batch
         self._exposure, self._reader = self.replica.service(Exposure), viewpoint.reader
         if viewpoint.exposed:
             self._exposure.inherit(self._reader)
-        self._granted: set[tuple[str | None, str | None]] = set()
         self._previews = 0
-        self._voice = self.replica.voice()
+        self._rights = self.replica.own_rights()
         self.lens = self.lens_for(viewpoint.scope)
-        self._is_admin = self.lens.rules.is_admin(self.replica.key.public)
 
     def lens_for(self, scope: bytes, at: int | None = None) -> Lens:
-        return Lens(self.replica, self.viewpoint.space, scope, at=at, batch=self._batch)
+        return Lens(self.replica, self.viewpoint.space, scope, at=at, batch=self.batch)
 
     def provenance(self, origin: str | None = None) -> Body:
         """The fields that say on whose behalf, and on whose word, an op is written."""
@@ -214,19 +217,18 @@ class Writer:
         self._previews += 1
         if self.viewpoint.secrets != "keep":
             body.update(self.viewpoint.screened(body))
-        set_voice(body, self._voice)
+        set_voice(body, self._rights.voice)
         return self._op(self._previews.to_bytes(8), body)
 
     def add(self, body: Body) -> Op:
         if self.viewpoint.secrets != "keep":
             body.update(self.viewpoint.screened(body))
         replica, space = self.replica, self.viewpoint.space
-        if (need := (body.get("origin"), body.get("user"))) not in self._granted:
-            replica.grant_for(space, [need])
-            self._granted.add(need)
-        draft = replica.draft(space, body)
-        op = self._op(draft.id, body)
-        self._batch.add(draft, op, self._key(op), tag(voice_of(replica.fleet, op)))
+        self._rights.grant_for(space, [(body.get("origin"), body.get("user"))])
+        set_voice(body, self._rights.voice)
+        drafted = draft(self._rights.key, space, body, replica.world.random)
+        op = self._op(drafted.id, body)
+        self.batch.add(drafted, op, self._key(op), tag(voice_of(replica.fleet, op)))
         if self.viewpoint.by_model:
             self.viewpoint.shown_text(self.lens).wrote(op)
         return op
@@ -239,7 +241,7 @@ class Writer:
         aliased = rules.alias_groups and op.subject and len(rules.aliases(op.subject)) > 1
         if aliased or (op.predicate and len(rules.predicate(op.predicate).columns) > 1):
             return False
-        return not self._batch.holds(key) and is_vacant(self.replica.db, key)
+        return not self.batch.holds(key) and is_vacant(self.replica.db, key)
 
     def _cites(self, origin: str | None) -> bool:
         """A model may lower its word by naming the page that it came from."""
@@ -253,4 +255,4 @@ class Writer:
     def _op(self, op_id: bytes, body: Body) -> Op:
         replica, space, now = self.replica, self.viewpoint.space, self.lens.when.now
         me, scope = replica.key.public, scope_of(replica.fleet, body)
-        return Op(0, op_id, space, me, now, Status.VALID, self._is_admin, scope, 0, 0, body)
+        return Op(0, op_id, space, me, now, Status.VALID, self._rights.is_admin, scope, 0, 0, body)

@@ -1,12 +1,18 @@
 """Writing claims: checking them, and filling in their fields."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import inf
 from typing import Any, TypedDict
 
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.definitions import Definition
-from crdt_memory._model.op import DEFAULT_CONFIDENCE, DEFAULT_LAYERS, STATEMENT_KINDS, Op, scope_of
+from crdt_memory._model.op import (
+    DEFAULT_CONFIDENCE,
+    DEFAULT_LAYERS,
+    STATEMENT_KINDS,
+    Op,
+    scope_of,
+)
 from crdt_memory._model.replacement.naming import replacement_fields
 from crdt_memory._model.replacement.statuses import LIVE, PROPOSED
 from crdt_memory._model.scopes import scopes_read
@@ -17,9 +23,11 @@ from crdt_memory_integrity.ops import LAYERS, STATED_MARKERS, Body
 
 from .lens import Lens, id_digits
 from .records import Belief, Claim, Named
-from .viewpoint import Writer
+from .templates import Template, options_key
+from .viewpoint import Viewpoint, Writer
 
 WORKING_TTL_SECONDS = 3600
+_TEMPLATES_MAX = 64
 _REPEATED_MAX = 32
 
 
@@ -39,6 +47,9 @@ class StatementOptions(TypedDict, total=False):
 class ClaimOptions(StatementOptions, total=False):
     valid_from: Time | None
     valid_to: Time | None
+
+
+CLAIM_OPTIONS = ClaimOptions.__optional_keys__
 
 
 def statement_body(writer: Writer, kind: str, options: StatementOptions) -> Body:
@@ -91,23 +102,65 @@ def claim_body(
         if body["valid_to"] <= body.get("valid_from", -inf):
             raise Invalid("`valid_to` is not after `valid_from`.\nhint: swap them, or drop one.")
     definition = writer.lens.rules.definition(body["predicate"])
-    if definition.type or definition.choices is not None or definition.owners is not None:
+    if definition.restricts_writes:
         _check_definition(writer, body, definition)
     return body
 
 
+def believe(viewpoint: Viewpoint, subject: str, predicate: str, value: Any, options: Any) -> Claim:
+    """Write one claim now, from a template if one serves."""
+    key = options_key(options) if options else ()
+    with viewpoint.replica.db.write():
+        template = viewpoint.templates.get(key)
+        if template and (claim := template.write(subject, predicate, value)):
+            return claim
+        with viewpoint.write() as writer:
+            op = add_claim(writer, subject, predicate, value, options)
+            keep_template(writer, key, op)
+            return _written(writer, op)
+
+
+def add_claim(writer: Writer, subject: str, predicate: str, value: Any, options: Any) -> Op:
+    """Add what `believe` was given, by the full path."""
+    return add_statement(writer, claim_body(writer, subject, predicate, value, None, options))
+
+
+def keep_template(writer: Writer, key: Hashable | None, accepted: Op) -> None:
+    viewpoint, lens = writer.viewpoint, writer.lens
+    if key is None or viewpoint.inspects_content:
+        return
+    held = viewpoint.templates.get(key)
+    if held is None or held.is_outdated or held.rules is not lens.rules:
+        if len(viewpoint.templates) == _TEMPLATES_MAX:
+            viewpoint.templates.clear()
+        reader = viewpoint.reader if viewpoint.exposed else None
+        viewpoint.templates[key] = Template(lens, accepted, reader)
+
+
 def write_statement(writer: Writer, body: Body) -> Claim:
     """Add a claim or note, naming what it replaces."""
+    return _written(writer, add_statement(writer, body))
+
+
+def add_statement(writer: Writer, body: Body) -> Op:
+    """As `write_statement`, for a caller that needs no record of it."""
     rest_on_repeated(writer, body)
     new = writer.preview(body)
-    lens = writer.lens if new.scope == writer.lens.scope else writer.lens_for(new.scope)
-    quorate = bool(new.predicate) and lens.rules.definition(new.predicate).quorum > 1
-    if quorate or not writer.is_first(new):
+    if _needs_quorum(writer, new) or not writer.is_first(new):
+        lens = writer.lens if new.scope == writer.lens.scope else writer.lens_for(new.scope)
         body.update(replacement_fields(lens, lens.slots, new))
-    op = writer.add(body)
-    if quorate or op.valid_from is not None or op.valid_to is not None or lens is not writer.lens:
+    return writer.add(body)
+
+
+def _written(writer: Writer, op: Op) -> Claim:
+    dated = op.valid_from is not None or op.valid_to is not None
+    if dated or op.scope != writer.lens.scope or _needs_quorum(writer, op):
         return writer.lens_for(op.scope).claim(op)
-    return lens.claim(op, LIVE)
+    return writer.lens.claim(op, LIVE)
+
+
+def _needs_quorum(writer: Writer, op: Op) -> bool:
+    return bool(op.predicate) and writer.lens.rules.definition(op.predicate).quorum > 1
 
 
 def rest_on_repeated(writer: Writer, body: Body) -> None:

@@ -1,25 +1,27 @@
 """One import or reconciliation: stage every row, then write those that are news."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from crdt_memory._beliefs.batch import Batch
-from crdt_memory._beliefs.records import Claim
+from crdt_memory._beliefs.bulk import ChunkWriter
+from crdt_memory._beliefs.bulk_rows import BadClaim, chunks
 from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
-from crdt_memory._beliefs.writing import claim_body, write_mark, write_statement
+from crdt_memory._beliefs.writing import add_statement, claim_body, write_mark
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.in_force import in_force
 from crdt_memory._model.op import Op, name_hash
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.changes import ADD
 from crdt_memory._model.source import tag
-from crdt_memory._recall.notes import write_note
+from crdt_memory._recall.notes import note_body
 from crdt_memory._store import arguments
-from crdt_memory._store.queries.files import unjudged_of_voices
+from crdt_memory._store.feed import end_of_feed
+from crdt_memory._store.queries.files import ids_after, unjudged_of_voices
 from crdt_memory._store.records import Progress
 
 from .admission import admit
@@ -32,6 +34,7 @@ from .stored import Repeats, unjudged_pages
 
 PROBLEMS_MAX = 10_000
 _REFUSALS = (Invalid, Denied, LimitExceeded)
+_OPTIONS = ("origin", "confidence", "markers", "evidence", "layer", "metadata")
 _FLAGS = {"deny": "denial", "relate": "relation"}
 _WriterFor = Callable[[Row | Op, str | None], Writer]
 
@@ -83,9 +86,8 @@ class Load:
         if "note" in self._kinds:
             repeats.survey_notes(notes_among)
         for chunk in self._stage.chunks():
-            waiting = deque(chunk)
-            while waiting:
-                self._write_some(waiting, repeats)
+            with self._viewpoint.replica.db.write():
+                self._write_chunk(chunk, repeats)
             self._progress(chunk[-1].n, self._stage.count)
 
     def retract_the_rest(self) -> bool:
@@ -159,11 +161,43 @@ class Load:
                 f"{'; '.join(groups[:3])}{more}. If they are one, spell them alike{loose}."
             )
 
-    def _write_some(self, waiting: deque[Staged], repeats: Repeats) -> None:
-        """One transaction."""
+    def _write_chunk(self, chunk: list[Staged], repeats: Repeats) -> None:
+        """Long runs of new claims go as `believe_many` writes them, and the rest one by one."""
+        db, done = self._viewpoint.replica.db, 0
+        bulk = self._bulk_writer([staged.row for staged in chunk])
+        for key, rows in bulk.runs() if bulk else ():
+            if bulk and key is not None:
+                self._write_each(chunk[done : rows.start], repeats)
+                last = end_of_feed(db).op
+                with suppress(*_REFUSALS):  # The rows that are left will each say why.
+                    bulk.add(key, rows)
+                bulk.flush()
+                added = ids_after(db, last)
+                self._stage.keep(*added)
+                self.added, done = self.added + len(added), rows.start + len(added)
+        self._write_each(chunk[done:], repeats)
+
+    def _bulk_writer(self, rows: list[Row]) -> ChunkWriter | None:
+        """None unless all are ordinary claims, of one user, that `believe` could take."""
+        viewpoint, owner = self._viewpoint, (rows[0].user, rows[0].tenant)
+        claims = [
+            {"subject": row.subject, "predicate": row.predicate, "value": row.value} | _options(row)
+            for row in rows
+            if isinstance(row, ClaimRow)
+            and (row.kind, row.id, row.expires_at) == ("believe", None, None)
+            and (row.user, row.tenant) == owner
+        ]
+        if viewpoint.batch is not None or len(claims) < len(rows):
+            return None
+        its = replace(viewpoint, user=owner[0], tenant=owner[1], origin=None)
+        try:
+            return ChunkWriter(its, next(chunks(claims)))
+        except BadClaim:
+            return None
+
+    def _write_each(self, some: list[Staged], repeats: Repeats) -> None:
         with self._writers() as writer_for:
-            while waiting:
-                staged = waiting.popleft()
+            for staged in some:
                 with self._refusing(staged.row):
                     self._write(writer_for(staged.row, None), staged, repeats)
 
@@ -179,12 +213,10 @@ class Load:
         if row.expires_at and row.expires_at <= arguments.to_datetime(lens.when.now):
             self._warn("Records that have already expired were passed over.")
             return
-        claim = _write_row(writer, row)
-        self._keep(row, bytes.fromhex(claim.id))
-        replaced = [bytes.fromhex(old) for old in claim.replaced]
-        olds = [
-            op for op in map(lens.unjudged.by_id, replaced) if op and not lens.marks(op, "retract")
-        ]
+        new = _add_row(writer, row)
+        self._keep(row, new.id)
+        replaced = filter(None, map(lens.unjudged.by_id, new.replaced))
+        olds = [op for op in replaced if not lens.marks(op, "retract")]
         if isinstance(row, ClaimRow) and any(self._is_overridden(op, row) for op in olds):
             self._warn(
                 f"One origin gives several values for {row.predicate[:60]!r} of one subject, and "
@@ -251,20 +283,24 @@ class Load:
             self.problems.append(problem)
 
 
-def _write_row(writer: Writer, row: Row) -> Claim:
-    shared = ("origin", "confidence", "markers", "evidence", "layer", "metadata")
-    options: Any = {name: value for name in shared if (value := getattr(row, name)) is not None}
+def _options(row: Row) -> dict[str, Any]:
+    names = _OPTIONS + (("valid_from", "valid_to") if isinstance(row, ClaimRow) else ())
+    given = {name: getattr(row, name) for name in names}
+    return {name: value for name, value in given.items() if value is not None and value != ()}
+
+
+def _add_row(writer: Writer, row: Row) -> Op:
+    options: Any = _options(row)
     if row.expires_at:
         options["ttl"] = row.expires_at - arguments.to_datetime(writer.lens.when.now)
     if isinstance(row, ClaimRow):
-        options.update(valid_from=row.valid_from, valid_to=row.valid_to)
         body = claim_body(
             writer, row.subject, row.predicate, row.value, _FLAGS.get(row.kind), options
         )
         if row.kind == "add":
             writer.replica.require_level(2, "An added value")
             body["action"] = ADD
-        return write_statement(writer, body)
+        return add_statement(writer, body)
     options.update(about=row.about, thread=row.thread, speaker=row.speaker, key=row.key)
     options.update(occurred_at=row.occurred_at)
-    return write_note(writer, row.text, options)
+    return add_statement(writer, note_body(writer, row.text, options))

@@ -88,9 +88,9 @@ class Stage:
             )
         return op_id
 
-    def keep(self, op_id: bytes) -> None:
-        """Record that an op stands for one of the rows."""
-        self._sql.execute("INSERT OR IGNORE INTO kept VALUES (?)", (op_id,))
+    def keep(self, *op_ids: bytes) -> None:
+        """Record that each op stands for one of the rows."""
+        self._sql.executemany("INSERT OR IGNORE INTO kept VALUES (?)", [(one,) for one in op_ids])
 
     def keeps(self, op_id: bytes) -> bool:
         return bool(self._sql.execute("SELECT 1 FROM kept WHERE id = ?", (op_id,)).fetchall())

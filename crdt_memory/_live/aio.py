@@ -101,6 +101,7 @@ class AsyncView(AsyncConversationVerbs):
     """`view.aio`. Every verb is awaited, but for `batch`, `board` and `watch`."""
 
     believe = twin(BeliefVerbs.believe)
+    believe_many = twin(BeliefVerbs.believe_many)
     revise = twin(BeliefVerbs.revise)
     deny = twin(BeliefVerbs.deny)
     relate = twin(BeliefVerbs.relate)

@@ -25,6 +25,11 @@ class Definition:
     half_life: int | None = None  # Microseconds.
     lenient: bool = False  # From level 2. It is not stored.
 
+    @property
+    def restricts_writes(self) -> bool:
+        unrestricted = self.type is None and self.choices is None and self.owners is None
+        return self.quorum > 1 or not unrestricted
+
     def key(self, value: Any, *, exact: bool = False) -> bytes:
         """Equal for values that agree."""
         return value_key(value, exact=exact or self.exact, lenient=self.lenient)

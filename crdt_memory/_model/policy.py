@@ -1,6 +1,6 @@
 """The fleet's policy, in the form that readers use. A malformed setting is as good as none."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from hashlib import sha256
@@ -8,6 +8,7 @@ from typing import Any
 
 from crdt_memory_integrity import origins, shapes
 from crdt_memory_integrity.control_state import ControlState, ControlSummary, Setting, Voice
+from crdt_memory_integrity.names import name_hashes
 
 from .definitions import FIELDS, LEVEL_2_FIELDS, Definition, Predicate, Predicates, groups_of
 from .fusion import Calibration
@@ -107,6 +108,9 @@ class Rules:
     def subject_hash(self, subject: str) -> bytes:
         """What the store files a subject under."""
         return name_hash(self.fleet, spelling(subject) if self.loose_subjects else subject)
+
+    def subject_hashes(self, subjects: Iterable[str]) -> list[bytes]:
+        return name_hashes(self.fleet, map(spelling, subjects) if self.loose_subjects else subjects)
 
     def aliases(self, subject: str) -> tuple[bytes, ...]:
         """The hashes of every name for this subject, in order."""

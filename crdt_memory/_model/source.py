@@ -3,6 +3,8 @@
 A source judges nothing: it gives ops of any status and any user.
 """
 
+import struct
+from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
@@ -54,6 +56,11 @@ class OpSource(Protocol):
 def tag(digest: bytes) -> int:
     """A short index key. Tags can collide, so a reader compares the real names after loading."""
     return int.from_bytes(digest[:8], signed=True)
+
+
+def topics_of(subject_hashes: Iterable[bytes]) -> list[int]:
+    """The `tag` of each."""
+    return [topic for (topic,) in struct.iter_unpack(">q24x", b"".join(subject_hashes))]
 
 
 def value_tag(value: object) -> int:

@@ -1,7 +1,7 @@
 """Checking what callers pass, and converting it to and from the forms that ops hold."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from math import isfinite
 from typing import Any
@@ -33,6 +33,20 @@ def name(what: str, value: object) -> str:
     if len(checked.encode()) > limits.NAME_BYTES_MAX:
         raise LimitExceeded(f"The {what} is over the limit of 1 KiB.\nhint: use a shorter name.")
     return checked
+
+
+def are_plain_names(values: Sequence[Any]) -> bool:
+    """A quick test that `name` would return each as it is."""
+    return are_plain_texts(values, limits.NAME_BYTES_MAX) and all(map(str.strip, values))
+
+
+def are_plain_texts(values: Sequence[Any], chars_max: int = limits.OP_BYTES_MAX - 1) -> bool:
+    """A quick test that `json_value` would return each as it is."""
+    return (
+        set(map(type, values)) <= {str}
+        and all(map(str.isascii, values))
+        and max(map(len, values), default=0) <= chars_max
+    )
 
 
 def text(what: str, value: object) -> str:

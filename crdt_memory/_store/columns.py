@@ -24,6 +24,12 @@ AUTHOR = "(SELECT chains.author FROM chains WHERE chains.n = chain)"
 OP_COLUMNS = f"n, id, space, {AUTHOR} AS author, time, status, admin, scope, cover, marked, payload"
 """What to select from `ops` for `read_op`."""
 
+INSERT_OP = (
+    "INSERT OR REPLACE INTO ops (n, id, entry, space, chain, time, status, admin, payload,"
+    " kind, scope, topic, predicate, voice, value, starts) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+)
+"""The second line is `index_columns`."""
+
 LINK_FIELDS = frozenset(
     {"replaces", "supersedes", "targets", "because", "relation", "about", "credit", "origin"}
     | {"thread", "tenant", "tenant_hash", "credit_tenant"}

@@ -94,7 +94,8 @@ class Connection:
         self.sql.execute("PRAGMA query_only = ON; PRAGMA cache_size = -16384").fetchall()
 
     def begin(self, writing: bool, serial: int) -> None:
-        self.abandon()
+        if self.sql.in_transaction:
+            self.abandon()
         # A deferred transaction that later writes fails at once if another writer came first.
         self.sql.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
         self.writing, self.serial = writing, serial

@@ -1,6 +1,6 @@
 """Turning a caller's op into bytes that every peer will accept, or saying why it cannot be."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from crdt_memory._errors import CrdtMemoryError, Invalid, LimitExceeded
@@ -50,7 +50,7 @@ def draft(author: bytes, space: str, body: Body, random: Callable[[int], bytes])
     try:
         if field := bad_field(body):
             raise _fault(field, body[field])
-        payload = encode_payload(body, random(SALT_BYTES))
+        payload = encode(body, random(SALT_BYTES))
     except UnicodeEncodeError:
         raise Invalid(
             "The text holds a lone surrogate, which is not Unicode.\n"
@@ -58,24 +58,30 @@ def draft(author: bytes, space: str, body: Body, random: Callable[[int], bytes])
         ) from None
     except OverflowError:
         raise Invalid("An integer does not fit in 64 bits.\nhint: store it as text.") from None
+    return Draft(op_id(author, space, commit(payload)), body, payload)
+
+
+def encode(body: Body, salt: bytes) -> bytes:
+    """The payload of a body whose fields have been checked."""
+    payload = encode_payload(body, salt)
     if (size := len(payload) - BODY_OFFSET) > limits.OP_BYTES_MAX:
         raise LimitExceeded(
             f"This write takes {size:,} bytes, and the limit for one op is 256 KiB.\n"
             "hint: split it; `import_file` splits long documents."
         )
-    return Draft(op_id(author, space, commit(payload)), body, payload)
+    return payload
 
 
-def fill_entries(drafts: Sequence[Draft]) -> Iterator[Sequence[Draft]]:
+def fill_entries(payloads: Sequence[bytes]) -> list[Sequence[bytes]]:
     """Deal ops, in order, into as few entries as the limits allow."""
-    start, size = 0, _ENTRY_OVERHEAD_BYTES
-    for index, item in enumerate(drafts):
-        cost = len(item.payload) + _OP_OVERHEAD_BYTES
+    entries, start, size = [], 0, _ENTRY_OVERHEAD_BYTES
+    for index, payload in enumerate(payloads):
+        cost = len(payload) + _OP_OVERHEAD_BYTES
         if size + cost > limits.ENTRY_BYTES_MAX or index - start == limits.ENTRY_OPS_MAX:
-            yield drafts[start:index]
+            entries.append(payloads[start:index])
             start, size = index, _ENTRY_OVERHEAD_BYTES
         size += cost
-    yield drafts[start:]
+    return [*entries, payloads[start:]]
 
 
 def _fault(field: str, value: Any) -> CrdtMemoryError:

@@ -39,6 +39,7 @@ CREATE TRIGGER entry_deleted AFTER DELETE ON entry_rows BEGIN
     WHERE chain = old.chain AND position = old.position + 1 AND parent = old.n;
 END
 """
+INSERT = "INSERT INTO entry_rows VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)"
 _PLACE = """
 SELECT n, grant_id, (SELECT n FROM entry_rows WHERE hash = ?),
     (SELECT ifnull(max(n), 0) + 1 FROM entry_rows)
@@ -104,36 +105,43 @@ def insert(
     """Store entries, each the parent of the next. Returns their chain's number and the first's."""
     first = run[0].header
     wanted = (first.parent, first.space, first.author)
-    if is_new := not (place := db.row(_PLACE, *wanted)):
+    if not (place := db.row(_PLACE, *wanted)):
         chain_row = ChainRow(first.space, first.author, first.fleet, first.grant)
         db.rows("INSERT INTO chains VALUES (NULL, ?, ?, ?, ?)", *chain_row)
         place = db.row(_PLACE, *wanted)
     chain, usual_grant, parent, start = place
-    rows = []
-    for n, entry in enumerate(run, start):
-        level, fleet, space, author, grant, position, parent_hash, time, _ = entry.header
-        spare = None
-        if position % _SPARE_EVERY == 0 or (is_new and n == start):
-            spare = msgpack.packb(ChainRow(space, author, fleet, usual_grant))
-        row = (
-            n,
-            entry.hash,
-            chain,
-            position,
-            valid[n - start],
-            level,
-            None if grant == usual_grant else grant,
-            parent_hash if spare or parent is None else parent,  # A spare is checked by itself.
-            time,
-            None if now is None else now - time,
-            spare,
-            entry.signature,
-            b"".join(entry.commitments),
-        )
-        rows.append(row)
-        parent = n
-    db.sql.executemany("INSERT INTO entry_rows VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+    parents = [parent, *range(start, start + len(run) - 1)]
+    rows = [
+        row_of(entry, valid[at], now, chain, usual_grant, parents[at], start + at)
+        for at, entry in enumerate(run)
+    ]
+    db.sql.executemany(INSERT, rows)
     return chain, start
+
+
+def row_of(
+    entry: Entry, valid: bool, now: int | None, chain: int, usual: bytes, parent: int | None, n: int
+) -> tuple[Any, ...]:
+    """`usual` is the chain's grant, and `parent` the parent's number, if it is held."""
+    level, fleet, space, author, grant, position, parent_hash, time, _ = entry.header
+    spare = None
+    if position % _SPARE_EVERY == 0 or parent is None:
+        spare = msgpack.packb(ChainRow(space, author, fleet, usual))
+    return (
+        n,
+        entry.hash,
+        chain,
+        position,
+        valid,
+        level,
+        None if grant == usual else grant,
+        parent_hash if spare else parent,  # A spare is checked by its own row alone.
+        time,
+        None if now is None else now - time,
+        spare,
+        entry.signature,
+        b"".join(entry.commitments),
+    )
 
 
 def mend_chains(db: Database, prefix: str) -> None:

@@ -24,14 +24,15 @@ from typing import NamedTuple
 from crdt_memory._model.op import NO_USER, Op, Status, scope_of
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.links import Cover, cover_when_replaced, may_replace
-from crdt_memory_integrity.authority import Authority, ControlState, Grant
+from crdt_memory_integrity.authority import Authority, Grant
 from crdt_memory_integrity.control_state import Cutoff
 from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, split_commitments
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body, decode_body
 
 from . import arrivals, control_summary, entry_rows, text_index
-from .columns import AUTHOR, LINK_FIELDS, among, index_columns, links_of
+from .alike_claims import AlikeClaims
+from .columns import AUTHOR, INSERT_OP, LINK_FIELDS, among, index_columns, links_of
 from .database import Database
 from .log import Log
 from .queries.fleet import chains_of
@@ -49,10 +50,6 @@ SELECT NULL, ifnull(max(n), 0), NULL FROM ops
 UNION ALL SELECT id, n, NULL FROM carray(?1) CROSS JOIN ops ON id = carray.value
 UNION ALL SELECT target, NULL, type FROM carray(?1) CROSS JOIN links ON target = carray.value
 """
-_PUT = (
-    "INSERT OR REPLACE INTO ops (n, id, entry, space, chain, time, status, admin, payload,"
-    " kind, scope, topic, predicate, voice, value, starts) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
-)
 
 
 class _Carrier(NamedTuple):
@@ -64,6 +61,7 @@ class _Carrier(NamedTuple):
     format: int
 
 
+Bodies = Sequence[Body] | AlikeClaims
 _Stored = tuple[Op, int, bytes | None]  # With its entry's number, and its payload.
 
 
@@ -71,20 +69,29 @@ class Fold:
     """Lives for one write transaction. Call `finish` before that commits."""
 
     def __init__(
-        self, db: Database, authority: Authority, now: int | None = None, *, indexing: bool = True
+        self,
+        db: Database,
+        authority: Authority,
+        now: int | None = None,
+        *,
+        rules: Rules | None = None,
+        indexing: bool = True,
     ) -> None:
-        """`now` is noted as each entry's time of arrival. Nothing is derived from it."""
+        """`now` is noted as each entry's time of arrival. Nothing is derived from it.
+
+        `rules` spares parsing the authority's policy again.
+        """
         self.authority = self._shared = authority  # Readers use it, so add only to a copy.
         self.erased: set[str] = set()  # The spaces in which a valid erasure was seen.
         self._db = db
         self._now = now
         self._log = Log(db)
         self._indexing = indexing
-        self._rules = Rules(authority.fleet, authority.state())  # Those that subjects are filed by.
-        self._before = ControlState()  # As it was before the entries in `_unjudged`.
+        self._rules = rules or Rules(authority.fleet, authority.state())  # To file subjects by.
+        self._before = authority.state()  # As it was before the entries in `_unjudged`.
         self._unjudged: list[Entry] = []  # Control entries, presumed valid until `finish`.
 
-    def add(self, entry: Entry, *, mine: bool = False, bodies: Sequence[Body] = ()) -> None:
+    def add(self, entry: Entry, *, mine: bool = False, bodies: Bodies = ()) -> None:
         """Store an admitted entry whose parent is held.
 
         `bodies` spares decoding the payloads that this process has just checked and encoded.
@@ -100,9 +107,7 @@ class Fold:
         self._unjudged.append(entry)
         self._db.rows("UPDATE state SET control = ?", self._store([entry], mine, bodies))
 
-    def add_run(
-        self, run: Sequence[Entry], *, mine: bool = False, bodies: Sequence[Body] = ()
-    ) -> None:
+    def add_run(self, run: Sequence[Entry], *, mine: bool = False, bodies: Bodies = ()) -> None:
         """As `add`, for entries outside the control space, each the parent of the next."""
         self.finish()
         self._store(run, mine, bodies)
@@ -151,12 +156,15 @@ class Fold:
 
     # Entries
 
-    def _store(self, run: Sequence[Entry], mine: bool, bodies: Sequence[Body]) -> int:
+    def _store(self, run: Sequence[Entry], mine: bool, bodies: Bodies) -> int:
         """Returns the first entry's number."""
         valid = [self._presume(entry.header) for entry in run]
         chain, first = entry_rows.insert(self._db, run, valid, self._now)
         self._advance_head(run[0].header.parent, run[-1], mine)
-        self._add_ops(chain, first, run, valid, bodies)
+        if len(run) > 1 or not self._add_alike(chain, first, run[0], valid[0], bodies):
+            self._add_ops(
+                chain, first, run, valid, () if isinstance(bodies, AlikeClaims) else bodies
+            )
         return first
 
     def _presume(self, header: Header) -> bool:
@@ -232,6 +240,30 @@ class Fold:
         return flipped
 
     # Ops
+
+    def _add_alike(
+        self, chain: int, entry_n: int, entry: Entry, valid: bool, given: Bodies
+    ) -> bool:
+        """The quick way to store a bulk write's ops. False if they must be taken one by one."""
+        db, header = self._db, entry.header
+        space, author = header.space, header.author
+        is_own = isinstance(given, AlikeClaims)
+        claims = given if isinstance(given, AlikeClaims) else None
+        if not given and self._indexing:  # `verify` does not index, and so checks this way.
+            claims = AlikeClaims.decode(entry.payloads, space)
+        if claims is None:
+            return False
+        ids = op_ids(author, space, entry.commitments)
+        # Nobody has seen the ids that this process has just made.
+        (_, last, _), *found = db.rows(_KNOWN, among(ids[:1] if is_own else ids))
+        if found or len(set(ids)) < len(ids):
+            return False
+        body, grant = claims.first_body(), self.authority.grants[header.grant]
+        verdict = self._judge(body, [_Carrier(header.time, valid, grant, header.format)])
+        scope = scope_of(self.authority.fleet, body)
+        first = Op(last + 1, ids[0], space, author, *verdict, scope, 0, 0, body)
+        claims.insert(db, self._rules, first, (entry_n, chain), ids, entry.payloads)
+        return True
 
     def _add_ops(
         self,
@@ -314,7 +346,7 @@ class Fold:
             size += len(payload or b"")
             if not LINK_FIELDS.isdisjoint(op.body):
                 links += [(target, link, op.n) for target, link in links_of(rules, op)]
-        db.sql.executemany(_PUT, rows)
+        db.sql.executemany(INSERT_OP, rows)
         if self._indexing:
             numbers = range(new[0][0].n, new[-1][0].n + 1)
             text_index.add(db.sql, numbers, size, lambda: rows_of(op for op, _, _ in new))

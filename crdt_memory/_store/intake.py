@@ -13,6 +13,7 @@ from crdt_memory_integrity.entry import Entry, decode_entry
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Reason, Refused
 
+from . import alike_claims
 from .columns import among
 from .database import Database
 from .fold import Fold, erases
@@ -20,7 +21,7 @@ from .records import ApplyReport, Refusal
 
 PENDING_BYTES_MAX = 32 * 1024 * 1024
 PENDING_ENTRIES_MAX = 10_000
-_RUN_OPS = 5000  # Roughly the most that are decoded at once.
+_RUN_ENTRIES_MAX = 500
 
 
 class Intake:
@@ -131,7 +132,10 @@ class Intake:
 
 
 def _runs(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
-    """Cut where an entry does not follow the one before, in one chain and under one grant."""
+    """Cut where an entry does not follow the one before, in one chain and under one grant.
+
+    An entry of many ops gains nothing by company, and stands alone.
+    """
     start = 0
     for at, (before, entry) in enumerate(pairwise(entries), 1):
         old, new = before.header, entry.header
@@ -139,7 +143,8 @@ def _runs(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
             (new.parent, new.position) != (before.hash, old.position + 1)
             or (new.space, new.author, new.grant) != (old.space, old.author, old.grant)
             or new.space == CONTROL
-            or (at - start) * len(entry.payloads) > _RUN_OPS
+            or max(len(before.payloads), len(entry.payloads)) >= alike_claims.COUNT_MIN
+            or at - start == _RUN_ENTRIES_MAX
         ):
             yield entries[start:at]
             start = at

@@ -24,7 +24,7 @@ class ReaderPool:
         self._changed = threading.Condition()
         self._idle: list[Connection] = []
         self._busy: dict[int, Connection] = {}  # By thread.
-        self._paused = self._closed = False
+        self._paused = self._closed = self._lingering = False
 
     def take(self) -> Connection:
         with self._changed:
@@ -41,6 +41,7 @@ class ReaderPool:
             connection = self._busy.pop(threading.get_ident(), None)
             if connection is not None and not self._closed:
                 self._idle.append(connection)
+                self._lingering |= connection.lingering
                 if len(self._idle) > _IDLE_MAX:
                     self._idle.pop(0).sql.close()
             if self._paused:
@@ -48,7 +49,10 @@ class ReaderPool:
 
     def end_lingering(self) -> None:
         """Close the snapshots that peeks left open."""
+        if not self._lingering:
+            return
         with self._changed:
+            self._lingering = False
             for connection in self._idle:
                 if connection.lingering:
                     connection.abandon()

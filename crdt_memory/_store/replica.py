@@ -21,6 +21,7 @@ from crdt_memory_integrity.authority import Authority, ControlState, Grant
 from crdt_memory_integrity.control_state import ControlSummary, Voice
 from crdt_memory_integrity.entry import (
     FORMAT,
+    SALT_BYTES,
     Entry,
     check_payload,
     commit,
@@ -34,11 +35,12 @@ from crdt_memory_integrity.ops import level_of
 from crdt_memory_integrity.refusal import Reason, Refused
 
 from . import control_summary, directory, opening, rights, text_index
+from .alike_claims import AlikeClaims
 from .database import Database
 from .draft import Draft, draft, fill_entries, set_voice
 from .erasure import finish_erasures, honour_user_erasures
 from .feed import Follower, LogCache
-from .fold import Fold
+from .fold import Bodies, Fold
 from .intake import Intake, scrub_pending
 from .log import Log
 from .migration import migrate
@@ -100,7 +102,9 @@ class Replica:
         self._authorities: Lru[tuple[int, int], Authority] = Lru(_AUTHORITIES_KEPT)
         self._summary: tuple[tuple[int, int] | None, ControlSummary] = (None, ControlSummary())
         self._rules = Rules(b"", ControlState())
-        self._folded = self._scrub_due = self._has_authority = False
+        self._own_rights: rights.OwnRights | None = None
+        self.has_folded = False  # In the open transaction, so that the listeners are owed a call.
+        self._scrub_due = self._has_authority = False
         db.after_write = self._after_write
         self._start(fleet, name, if_empty)
 
@@ -187,12 +191,19 @@ class Replica:
 
     def grant_for(self, space: str, needs: Iterable[tuple[str | None, str | None]] = ()) -> Grant:
         """The grant to write under, given each op's origin and user. Raises `Denied`."""
-        return rights.grant_for(self.authority(), self.key.public, space, needs)
+        return self.own_rights().grant_for(space, needs)
+
+    def own_rights(self) -> rights.OwnRights:
+        """As of this transaction."""
+        authority, held = self.authority(), self._own_rights
+        if held is None or held.authority is not authority or held.key != self.key.public:
+            held = self._own_rights = rights.OwnRights(authority, self.key.public)
+        return held
 
     def voice(self) -> Voice | None:
         """Whom this agent's key speaks for, if not for itself."""
         with self.db.read():
-            return rights.voice_of_key(self.authority(), self.key.public)
+            return self.own_rights().voice
 
     def signer(self) -> Voice:
         """As `Op.signer` reads on this agent's ops."""
@@ -236,27 +247,48 @@ class Replica:
 
         A `grant` is used unchecked. A `level` above the fleet's raises the fleet to it, for good.
         """
-        if not drafts:
-            return
+        if drafts:
+            _, bodies, payloads = zip(*drafts, strict=True)
+            self._append(space, payloads, bodies, now, grant, level)
+
+    def append_alike(self, space: str, claims: AlikeClaims) -> None:
+        """As `append`. The claims must have been checked, and none be over the limit for an op."""
+        salts = self.world.random(SALT_BYTES * len(claims.values))
+        each = [salts[at : at + SALT_BYTES] for at in range(0, len(salts), SALT_BYTES)]
+        self._append(space, claims.payloads(each), claims, None, None, 1)
+
+    def _append(
+        self,
+        space: str,
+        payloads: Sequence[bytes],
+        bodies: Bodies,
+        now: int | None,
+        grant: Grant | None,
+        level: int,
+    ) -> None:
         if self.awaits_source and space != PRIVATE:
             raise StorageError(
                 "This replica has lost some of its own entries, and a write could fork its chain.\n"
                 "hint: run `crdt-memory repair PEER`. If no peer is left, `export` what it holds "
                 "and `import` that into a new fleet."
             )
-        with self.db.write(), self.folding(now := self.world.now() if now is None else now) as fold:
-            needs = {(d.body.get("origin"), d.body.get("user")) for d in drafts}
-            grant = grant or self.grant_for(space, needs)
-            level = max(level, fold.authority.level)
-            if level < FORMAT:
-                self.require_level(max(level_of(d.body) for d in drafts), "This write")
-            parent, position = own_head(self.db, space, self.key.public)
+        unalike = [bodies.model] if isinstance(bodies, AlikeClaims) else bodies
+        with self.db.write():
+            now = self.world.now() if now is None else now
             now = min(max(now, limits.TIME_MIN), limits.TIME_MAX)
-            for some in fill_entries(drafts):
+            own = self.own_rights()
+            if grant is None:
+                grant = own.grant_for(space, {(b.get("origin"), b.get("user")) for b in unalike})
+            level = max(level, own.authority.level)
+            if level < FORMAT:
+                self.require_level(max(map(level_of, unalike)), "This write")
+            fold, done = self._start_fold(now), 0
+            parent, position = own_head(self.db, space, own.key)
+            for some in fill_entries(payloads):
                 position += 1
                 entry = sign_entry(
                     self.key,
-                    [d.payload for d in some],
+                    some,
                     fleet=self.fleet,
                     space=space,
                     grant=grant.id,
@@ -265,8 +297,9 @@ class Replica:
                     time=now,
                     format=level,
                 )
-                fold.add(entry, mine=True, bodies=[d.body for d in some])
-                parent = entry.hash
+                fold.add(entry, mine=True, bodies=bodies[done : done + len(some)])
+                parent, done = entry.hash, done + len(some)
+            self._finish_fold(fold, own.authority)
 
     def ingest(self, raws: Iterable[bytes]) -> ApplyReport:
         """Verify entries from anywhere, and store those that pass, in one transaction."""
@@ -312,17 +345,9 @@ class Replica:
     def folding(self, now: int | None = None) -> Iterator[Fold]:
         """A write transaction that may add entries, which arrive `now`."""
         with self.db.write():
-            self._folded = True
-            before = self.authority()
-            fold = Fold(self.db, before, now)
+            before, fold = self.authority(), self._start_fold(now)
             yield fold
-            fold.finish()
-            if fold.authority is not before:
-                self.db.current.memo[Authority] = fold.authority
-                self._keep(self.db.row("SELECT generation, control FROM state"), fold.authority)
-            for space in fold.erased:
-                scrub_pending(self.db, space)
-                self._scrub_due = True
+            self._finish_fold(fold, before)
 
     def scrub(self) -> bool:
         """Push erased bytes out of the write-ahead log. If that is blocked, later writes retry."""
@@ -337,6 +362,19 @@ class Replica:
                 return False  # The write that called this has committed, and must not seem to fail.
             self._scrub_due = False
             return True
+
+    def _start_fold(self, now: int | None) -> Fold:
+        self.has_folded = True
+        return Fold(self.db, self.authority(), now, rules=self.rules())
+
+    def _finish_fold(self, fold: Fold, before: Authority) -> None:
+        fold.finish()
+        if fold.authority is not before:
+            self.db.current.memo[Authority] = fold.authority
+            self._keep(self.db.row("SELECT generation, control FROM state"), fold.authority)
+        for space in fold.erased:
+            scrub_pending(self.db, space)
+            self._scrub_due = True
 
     def _held(self, authority: Authority, entries: list[Entry], intake: Intake) -> list[Entry]:
         """Those outside the control space that this agent may be sent. Others are refused."""
@@ -406,7 +444,7 @@ class Replica:
             share(True)
 
     def _after_write(self, committed: bool) -> None:
-        folded, self._folded = self._folded, False
+        folded, self.has_folded = self.has_folded, False
         if committed and self._scrub_due:
             self.scrub()
         if folded and committed:

@@ -27,32 +27,48 @@ def require_level(authority: Authority, level: int, feature: str) -> None:
         )
 
 
-def grant_for(
-    authority: Authority, key: bytes, space: str, needs: Iterable[tuple[str | None, str | None]]
-) -> Grant:
-    grants = authority.state().members.get(key, [])
-    if space == PRIVATE and not grants:
-        grants = list(authority.grants_of(key))
-    if not grants:
-        raise not_a_member(authority, key)
-    first = grants[0]
-    name = authority.state().names[key]
-    grants = [grant for grant in grants if grant.voice == first.voice and grant.writes(space)]
-    if not grants and space == CONTROL:
-        raise Denied(f"{name!r} is not an admin.\nhint: do this on an admin's replica.")
-    if not grants:
-        raise Denied(
-            f"{name!r} may not write to the space {space!r}.\n"
-            "hint: an admin can admit it again as a writer of that space."
-        )
-    for origin, user in needs:
-        grants = [grant for grant in grants if grant.relays(authority.fleet, origin, user)]
+class OwnRights:
+    """One key's rights under one authority, each worked out once."""
+
+    def __init__(self, authority: Authority, key: bytes) -> None:
+        self.authority = authority
+        self.key = key
+        self.voice = voice_of_key(authority, key)
+        self.is_admin = authority.state().is_admin(key)
+        self._by_space: dict[str, list[Grant]] = {}
+
+    def grant_for(self, space: str, needs: Iterable[tuple[str | None, str | None]]) -> Grant:
+        grants = self._by_space.get(space) or self._by_space.setdefault(space, self._writing(space))
+        for origin, user in needs:
+            if origin is None:
+                continue
+            grants = [grant for grant in grants if grant.relays(self.authority.fleet, origin, user)]
+            if not grants:
+                raise Denied(
+                    f"{self._name()!r} may not write under the origin {origin!r}.\n"
+                    "hint: leave the origin out, or have an admin grant it."
+                )
+        return grants[0]
+
+    def _writing(self, space: str) -> list[Grant]:
+        grants = self.authority.state().members.get(self.key, [])
+        if space == PRIVATE and not grants:
+            grants = list(self.authority.grants_of(self.key))
+        if not grants:
+            raise not_a_member(self.authority, self.key)
+        voice = grants[0].voice
+        grants = [grant for grant in grants if grant.voice == voice and grant.writes(space)]
+        if not grants and space == CONTROL:
+            raise Denied(f"{self._name()!r} is not an admin.\nhint: do this on an admin's replica.")
         if not grants:
             raise Denied(
-                f"{name!r} may not write under the origin {origin!r}.\n"
-                "hint: leave the origin out, or have an admin grant it."
+                f"{self._name()!r} may not write to the space {space!r}.\n"
+                "hint: an admin can admit it again as a writer of that space."
             )
-    return grants[0]
+        return grants
+
+    def _name(self) -> str:
+        return self.authority.state().names[self.key]
 
 
 def not_a_member(authority: Authority, key: bytes) -> Denied:

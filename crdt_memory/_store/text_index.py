@@ -110,11 +110,15 @@ def add(db: apsw.Connection, numbers: range, size: int, rows: Callable[[], TextR
     `size` is their bytes. `rows` spares reading them back, and is called only if they cannot wait.
     """
     mark = _mark(db)
-    few = numbers[-1] - mark < LAG_OPS_MAX and size <= _LAGGING_WRITE_BYTES_MAX
-    if numbers[0] <= mark or not few:
+    if numbers[0] <= mark or not can_wait(numbers[-1], size, mark):
         _index_stored(db, range(mark + 1, numbers[0]), db)
         _insert(db, rows())
         _move_mark(db, numbers[-1])
+
+
+def can_wait(n: int, size: int, mark: int) -> bool:
+    """Whether a write of so many bytes, whose last op is `n`, may be left to readers."""
+    return 0 < n - mark < LAG_OPS_MAX and size <= _LAGGING_WRITE_BYTES_MAX
 
 
 def catch_up(db: apsw.Connection) -> None:

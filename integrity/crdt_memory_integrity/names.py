@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from hashlib import sha256
 from itertools import groupby
 from typing import Literal
@@ -14,6 +15,7 @@ PRIVATE = "private"
 
 SHARED = "shared"
 
+_NAME_LABEL = b"crdt-memory/name\0"
 # Every character that decomposes to combining marks alone is in this class.
 _MANY_MARKS = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64,}")
 
@@ -44,4 +46,9 @@ def loose(text: str) -> str:
 
 def name_hash(fleet: bytes, name: str) -> bytes:
     """Stands for a user, origin, subject or board in ops that can never be erased."""
-    return sha256(b"crdt-memory/name\0" + fleet + exact(name).encode()).digest()
+    return sha256(_NAME_LABEL + fleet + exact(name).encode()).digest()
+
+
+def name_hashes(fleet: bytes, many: Iterable[str]) -> list[bytes]:
+    prefix = _NAME_LABEL + fleet
+    return [sha256(prefix + name.encode()).digest() for name in map(exact, many)]

@@ -1,5 +1,6 @@
 """What an op may say. One that fits no schema is kept and relayed, and ignored whole."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgpack
@@ -173,6 +174,12 @@ def encode_payload(body: Body, salt: bytes) -> bytes:
     flag = PERMANENT if SCHEMAS[body["kind"]].permanent else ERASABLE
     packed: bytes = msgpack.packb(body)
     return flag + salt + packed
+
+
+def encode_payloads(kind: str, bodies: Iterable[Body], salts: Iterable[bytes]) -> list[bytes]:
+    """As `encode_payload`, for many ops of one kind."""
+    flag, pack = PERMANENT if SCHEMAS[kind].permanent else ERASABLE, msgpack.Packer().pack
+    return [flag + salt + pack(body) for body, salt in zip(bodies, salts, strict=True)]
 
 
 def unpack_body(payload: bytes) -> Body:

@@ -1,6 +1,6 @@
 """The checks from which op schemas are built. Each takes any decoded value and never raises."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -26,6 +26,13 @@ def name(value: Any) -> bool:
         0 < len(value) <= limits.NAME_BYTES_MAX // 4
         or 0 < len(value.encode()) <= limits.NAME_BYTES_MAX
     )
+
+
+def names(values: Sequence[Any]) -> bool:
+    """Whether each is a `name`. There must be at least one."""
+    if set(map(type, values)) != {str} or "" in values:
+        return False
+    return max(map(len, values)) <= limits.NAME_BYTES_MAX // 4 or all(map(name, values))
 
 
 def text(value: Any) -> bool:

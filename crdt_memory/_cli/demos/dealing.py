@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from statistics import fmean
 
 from crdt_memory import Invalid, Memory
@@ -71,11 +71,14 @@ def write_share(memory: Memory, path: str, sources: set[str]) -> int:
     """Write these sources' claims, in small batches so that gossip runs meanwhile."""
     rows, written = (row for row in read_claims(path) if row.origin in sources), 0
     while chunk := list(islice(rows, _BATCH_CLAIMS)):
-        with memory.batch() as batch:
-            for row in chunk:
-                options = dict(_options(row))
-                verb = "believe" if row.kind == "add" else row.kind
-                getattr(batch, verb)(row.subject, row.predicate, row.value, **options)
+        for kind, same in groupby(chunk, lambda row: row.kind):
+            if kind in ("believe", "add"):
+                memory.believe_many(dict(_arguments(row)) for row in same)
+                continue
+            with memory.batch() as batch:
+                for row in same:
+                    options = dict(_options(row))
+                    getattr(batch, kind)(row.subject, row.predicate, row.value, **options)
         written += len(chunk)
     return written
 
@@ -104,9 +107,14 @@ def majority_vote(answers: dict[Question, Counter[str]], truth: Truth) -> float:
     return fmean(credit(said, truth[question]) for question, said in answers.items())
 
 
+def _arguments(row: ClaimRow) -> Iterator[tuple[str, object]]:
+    yield from (("subject", row.subject), ("predicate", row.predicate), ("value", row.value))
+    yield from _options(row)
+
+
 def _options(row: ClaimRow) -> Iterator[tuple[str, object]]:
     for name in ("origin", "confidence", "markers", "evidence", "valid_from", "valid_to"):
-        if (value := getattr(row, name)) is not None:
+        if (value := getattr(row, name)) not in (None, ()):
             yield name, value
 
 

@@ -78,3 +78,7 @@ def _page(db: Database, space: str, after: int, where: str, *arguments: Any) -> 
     # Without the +, SQLite takes the index on space and sorts all of it for every page.
     where = f"n > ? AND +space = ? AND status = ? AND {where} ORDER BY n LIMIT ?"
     return select_ops(db, where, after, space, Status.VALID, *arguments, _PAGE_OPS)
+
+
+def ids_after(db: Database, n: int) -> list[bytes]:
+    return [op_id for (op_id,) in db.rows("SELECT id FROM ops WHERE n > ?", n)]

@@ -51,6 +51,27 @@ def is_vacant(db: Database, key: SlotKey) -> bool:
     return not db.rows(f"SELECT 1 FROM ops WHERE {_IN_SLOT} LIMIT 1", *key)
 
 
+def topics_in_use(db: Database, space: str, scope: bytes, topics: Sequence[int]) -> set[int]:
+    query = (
+        "SELECT value FROM carray(?) AS wanted WHERE EXISTS"
+        " (SELECT 1 FROM ops WHERE space = ? AND scope = ? AND topic = wanted.value)"
+    )
+    return {topic for (topic,) in db.rows(query, among(topics), space, scope)} if topics else set()
+
+
+def order_written(db: Database, numbers: Sequence[int]) -> dict[int, int]:
+    """A rank from 1 for each op, alike on every replica: by author, then as its chain has them.
+
+    An op that was signed twice has no one place, and no rank.
+    """
+    query = (
+        "SELECT ops.n FROM ops CROSS JOIN entries ON entries.n = entry WHERE ops.n IN carray(?)"
+        " AND NOT EXISTS (SELECT 1 FROM repeats WHERE op = ops.n)"
+        " ORDER BY author, position, hash, ops.n"
+    )
+    return {n: rank for rank, (n,) in enumerate(db.rows(query, among(numbers)), 1)}
+
+
 class UnjudgedOps:
     """The model's `OpSource`, on one snapshot. It decodes each op once."""
 
