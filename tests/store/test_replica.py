@@ -81,8 +81,8 @@ def test_opening_reads_no_entry(founder, monkeypatch):
         connection.exec_trace = lambda _cursor, sql, _bindings: statements.append(sql) or True
 
     monkeypatch.setattr(apsw, "connection_hooks", [trace])
-    Memory.open(founder.path).close()
-    assert statements and not [sql for sql in statements if "entr" in sql or "ops" in sql]
+    with Memory.open(founder.path):
+        assert statements and not [sql for sql in statements if "entr" in sql or "ops" in sql]
 
 
 def test_importing_loads_nothing_heavy():
