@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.relay.servers import Cluster, Server, free_ports, program, until
+from tests.relay.servers import Cluster, Server, free_ports, program, start_cluster
 
 
 @pytest.fixture(autouse=True)
@@ -34,14 +34,4 @@ def single(make_server):
 
 @pytest.fixture
 def cluster(make_server):
-    ports = free_ports(6)
-    routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports[3:])
-    configs = [
-        f'cluster {{ name: c, listen: "127.0.0.1:{p}", routes: [{routes}] }}' for p in ports[3:]
-    ]
-    servers = [make_server(config, port) for config, port in zip(configs, ports, strict=False)]
-    for server in servers:
-        server.start()
-    # Only the winner is sure to log it.
-    until(lambda: any(server.logged("metadata leader") for server in servers), "an election")
-    return Cluster(servers)
+    return start_cluster(make_server)

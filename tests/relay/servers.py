@@ -71,6 +71,21 @@ class Server:
         return self._process.poll() is None
 
 
+def start_cluster(make_server):
+    """Three servers, from `make_server(config, port)`, once they have a leader."""
+    ports = free_ports(6)
+    routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports[3:])
+    configs = [
+        f'cluster {{ name: c, listen: "127.0.0.1:{p}", routes: [{routes}] }}' for p in ports[3:]
+    ]
+    servers = [make_server(config, port) for config, port in zip(configs, ports, strict=False)]
+    for server in servers:
+        server.start()
+    # Only the winner is sure to log it.
+    until(lambda: any(server.logged("metadata leader") for server in servers), "an election")
+    return Cluster(servers)
+
+
 class Cluster:
     """One server or several, with the commands that an operator would run on them."""
 

@@ -71,8 +71,11 @@ class Outbox:
         data = [head for head in new if head.space != CONTROL]
         data = [head for head in data if head.space in resent or self._is_due(head, now)]
         # Readers drop what comes before its sender's grant, or their own.
-        needed = CONTROL in old and now >= self._backfills.held_until(CONTROL)
-        unknown = (needed or bool(control) or CONTROL in resent) and self._grant_unavailable(fleet)
+        left_to_another = CONTROL in old - resent and now < self._backfills.held_until(CONTROL)
+        needed = CONTROL in old and not left_to_another
+        unknown = (
+            (needed or bool(control)) and not left_to_another and self._grant_unavailable(fleet)
+        )
         if not (data or resent or unknown):
             control = [head for head in control if self._is_due(head, now)]
         elif needed:

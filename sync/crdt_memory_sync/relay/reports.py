@@ -23,8 +23,10 @@ from .messages import Listed, Occasion, Report, ShortReport
 from .topics import Frame
 
 HEARTBEAT_SECONDS = 3600
-# Every reader reads every report, so this keeps them to about ten a second in a space of any size.
-_PAUSE_SECONDS_PER_READER = 0.1
+# The pause between an agent's reports keeps them to about ten a second in a fleet of any size, or
+# at level 2 to one a second for each space, if that is more.
+_PAUSE_SECONDS_PER_MEMBER = 0.1
+_PAUSE_SECONDS_PER_READER = 1
 _SMALL_FLEET = 6
 
 
@@ -141,10 +143,12 @@ class Reporter:
 
     def _allowed_at(self, due: list[str], now: float, *, survey: bool) -> float:
         readers = self._delivery.readers
+        pause = _PAUSE_SECONDS_PER_MEMBER * len(readers[CONTROL])
         if self._keyring.level < 2:
-            return self._last + _PAUSE_SECONDS_PER_READER * len(readers[CONTROL])
+            return self._last + pause
         public = [one for one in due if not self._is_for_authors(one, survey=survey)]
-        pause = _PAUSE_SECONDS_PER_READER * max((len(readers[one]) for one in public), default=1)
+        audience = max((len(readers[one]) for one in public), default=1)
+        pause = min(pause, _PAUSE_SECONDS_PER_READER * audience)
         # If all found at once that a space needs a secret, each would make one for all the others.
         if all(self._keyring.current(one, readers[one]) for one in public):
             self._spread_until = None
@@ -153,8 +157,10 @@ class Reporter:
         return max(self._last + pause, self.quiet_until, self._spread_until or -inf)
 
     def _is_for_authors(self, space: str, *, survey: bool) -> bool:
-        large = len(self._delivery.readers[CONTROL]) > _SMALL_FLEET
-        return large and space == CONTROL and space in self.reported and not survey
+        return self._is_crowded(space) and space in self.reported and not survey
+
+    def _is_crowded(self, space: str) -> bool:
+        return space == CONTROL and len(self._delivery.readers[CONTROL]) > _SMALL_FLEET
 
     def _report(
         self,
@@ -174,7 +180,13 @@ class Reporter:
         heads = self._lists.shorten(space, whole=whole)
         if not self._is_for_authors(space, survey=survey):
             occasion = Occasion.SURVEY if survey else Occasion.CHANGE
-            return keyring.seal(space, readers, ShortReport(*when, heads, gaps, releases, occasion))
+            frames = keyring.seal(
+                space, readers, ShortReport(*when, heads, gaps, releases, occasion)
+            )
+            # It would wake the whole fleet, which can as well read it at its next poll.
+            return (
+                [one._replace(wakes=False) for one in frames] if self._is_crowded(space) else frames
+            )
         receipt, frames = ShortReport(*when, heads, gaps, releases, Occasion.RECEIPT), []
         for author in self._new_authors(control):
             if keyring.current(space, readers):

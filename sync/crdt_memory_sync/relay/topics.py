@@ -26,7 +26,7 @@ _SPACES_MAX = 32  # Each costs a request in every pass. A reader of more asks fo
 class Frame(NamedTuple):
     topic: str
     data: bytes
-    wakes: bool = True  # False if it only serves a later frame, which wakes its readers.
+    wakes: bool = True  # False if its readers need not look at once.
 
 
 def of_space(fleet: bytes, space: str) -> str:
