@@ -151,7 +151,7 @@ class Fleet:
             time.sleep(pause)
 
     def measure(self, action, seconds):
-        """By agent, the bytes and requests. Then the CPU seconds of all but the admins, and the time."""
+        """Each agent's bytes and requests, the CPU seconds of all but the admins, and the time."""
         start, before = time.monotonic(), call(self.everyone, "counts")
         action()
         time.sleep(max(start + seconds - time.monotonic(), 0))
@@ -186,10 +186,8 @@ def report(fleet, stack):
     idle, idle_cpu, idle_seconds = fleet.measure(lambda: None, 2 * POLL_SECONDS)
     agents = [name for name in idle if name.startswith("agent")]
     idle_rate = mean(idle[name][0] for name in agents) / idle_seconds
-    print(
-        f"idle: each agent receives {idle_rate:.0f} bytes a second, and uses {idle_cpu / idle_seconds / len(agents):.2%} of a core",
-        flush=True,
-    )
+    share = idle_cpu / idle_seconds / len(agents)
+    print(f"idle: an agent receives {idle_rate:.0f} bytes a second, and uses {share:.2%} of a core")
     worst, claims = 0, 0
     for more in (CLAIMS, 9 * CLAIMS):
         call(fleet.hosts, "fill", more)
