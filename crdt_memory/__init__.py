@@ -38,6 +38,7 @@ from ._memory import AsyncMemory, Fleet, Memory
 from ._net.records import Drift, Invitation, SyncReport
 from ._net.verbs import Server
 from ._recall.records import Handoff, Hit, Profile, PruneReport, Recall
+from ._retention.records import CompactReport
 from ._store.records import ApplyReport, Refusal, RepairReport, VerifyReport
 from ._view import View
 
@@ -61,6 +62,7 @@ __all__ = [
     "CalibrationReport",
     "Change",
     "Claim",
+    "CompactReport",
     "CrdtMemoryError",
     "Denied",
     "Drift",

@@ -36,6 +36,8 @@ from ._recall.indexing import index_bulk_writes
 from ._recall.notes import Claims
 from ._recall.reranking import Reranker, check_reranker
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
+from ._retention.compaction import compact
+from ._retention.records import CompactReport
 from ._store import arguments, directory
 from ._store.backup import backup
 from ._store.delta import fleet_of_delta
@@ -287,6 +289,14 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         """
         return _PastMemory(as_of(self._replica, version_or_time, progress))
 
+    def compact(self, *, dry_run: bool = False, progress: Progress | None = None) -> CompactReport:
+        """Drop dead history, and give the disk back. Others can go on reading and writing.
+
+        On an admin it signs a checkpoint for each space that `fleet.retain` names, and every
+        replica then drops what that lists, for good. On any replica it shrinks the file.
+        """
+        return compact(self._replica, bool(dry_run), progress)
+
     def backup(self, path: PathLike) -> None:
         """Copy this replica and its key to a new directory, while others go on writing.
 
@@ -439,6 +449,7 @@ class AsyncMemory(AsyncView):
     spawn = twin(Memory.spawn)
     erase = twin(Memory.erase)
     as_of = twin(Memory.as_of)
+    compact = twin(Memory.compact)
     backup = twin(Memory.backup)
     leave = twin(Memory.leave)
     rotate_key = twin(Memory.rotate_key)

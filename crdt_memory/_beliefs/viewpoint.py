@@ -11,6 +11,7 @@ from crdt_memory._model.scopes import user_in
 from crdt_memory._model.source import SlotKey, place_of, tag
 from crdt_memory._store import arguments
 from crdt_memory._store.draft import draft, set_voice
+from crdt_memory._store.horizon import require_history
 from crdt_memory._store.queries.ops import is_vacant
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
@@ -74,6 +75,9 @@ class Viewpoint:
     @contextmanager
     def read(self, *, at: int | None = None, known_at: int | None = None) -> Iterator[Lens]:
         with self.replica.db.read():
+            for what, time in (("at", at), ("known_at", known_at)):
+                if time is not None:
+                    require_history(self.replica, self.space, time, what)
             yield Lens(self.replica, self.space, self.scope, at=at, known_at=known_at)
 
     def write(self) -> AbstractContextManager["Writer"]:

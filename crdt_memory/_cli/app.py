@@ -37,6 +37,7 @@ AREAS = {
     "guard": "guard",
     "deltas": "version delta apply digest",
     "audit": "verify rebuild backup repair",
+    "retention": "retain compact",
     "erase": "erase",
     "mcp": "mcp",
     "tokens": "token",

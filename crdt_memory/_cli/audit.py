@@ -13,6 +13,7 @@ from .options import COMMON, Common
 from .output import Printable, count, line
 
 GAPS_ADVICE = "Sync with a peer that holds the missing bodies. Reads go on without them."
+_NO_DAMAGE = ("unreadable", "void-checkpoint")  # These say what to do, which is no repair.
 
 
 def register(app: App) -> None:
@@ -27,7 +28,7 @@ def verify(*, common: Common = COMMON) -> None:
     """
     with common.memory() as memory, output.progress("Verifying") as progress:
         report = memory.verify(progress=progress)
-        damaged = any(problem.reason != "unreadable" for problem in report.problems)
+        damaged = any(problem.reason not in _NO_DAMAGE for problem in report.problems)
         members = [] if damaged else memory.fleet.members()
     advice = "Run `crdt-memory repair PEER`." if damaged else GAPS_ADVICE
     versions = [f"Versions: {compatibility.versions(members)}."] if members else []
@@ -98,5 +99,5 @@ def _audit(report: VerifyReport, did: str, advice: str) -> Iterator[Printable]:
     if report.unreadable:
         unread = f"{count(report.unreadable, 'op')}, with no effect here; `members` shows whose"
         yield line(("unreadable: ", "yellow"), unread)
-    if report.gaps or any(problem.reason != "unreadable" for problem in report.problems):
+    if report.gaps or any(problem.reason not in _NO_DAMAGE for problem in report.problems):
         yield advice

@@ -304,4 +304,7 @@ def _remark(member: Member, own_key: str) -> tuple[str, str]:
 def _revocation(report: RevokeReport) -> str:
     removes, voids = ("Would remove", "void") if report.dry_run else ("Removed", "voided")
     names = ", ".join(report.removed) or "nobody new"
-    return f"{removes} {names}, and {voids} {output.count(len(report.voided), 'write')}."
+    said = f"{removes} {names}, and {voids} {output.count(len(report.voided), 'write')}."
+    if spaces := ", ".join(report.behind_checkpoint):
+        said += f" This reaches behind a checkpoint in {spaces}: dropped values do not come back."
+    return said

@@ -18,6 +18,7 @@ def fuzz(
     agents: int = 4,
     steps: int = 20,
     jobs: int = 1,
+    retention: bool = False,
     common: Common = COMMON,
 ) -> None:
     """Test merging, in simulated fleets with faults and liars.
@@ -31,6 +32,7 @@ def fuzz(
         agents: The size of each fleet.
         steps: The length of each schedule.
         jobs: How many processes to use.
+        retention: Test compaction instead, against a twin that never compacts.
 
     Examples:
         crdt-memory fuzz
@@ -40,7 +42,15 @@ def fuzz(
     from crdt_memory.testing._campaign import run_seeds
 
     with output.progress("Fuzzing") as progress:
-        report = run_seeds(seed, runs, agents=agents, steps=steps, jobs=jobs, progress=progress)
+        report = run_seeds(
+            seed,
+            runs,
+            agents=agents,
+            steps=steps,
+            jobs=jobs,
+            retention=retention,
+            progress=progress,
+        )
     if report.failure:
         common.show(report, output.lines(str(report.failure)))
         return
@@ -49,5 +59,6 @@ def fuzz(
         f"{output.count(report.passed, 'schedule')} passed, from seed {seed}.",
         "Speed: {:.1f} a second, {:.1f} a CPU second.".format(*rates),
         f"Trace: {report.trace[:16]}",
+        *(f"{count:7,}  {event}" for event, count in report.reached.items()),
     ]
     common.show(report, summary)

@@ -110,7 +110,7 @@ def carry_out(
 def _chosen(replica: Replica, claim: Claims | None, subject: str | None, party: Party) -> list[Op]:
     if claim is not None:
         found = {op.id: op for op in (_one(replica, each) for each in claims_in(claim))}
-        return [op for op in found.values() if op.status != Status.ERASED]
+        return [op for op in found.values() if op.status not in (Status.ERASED, Status.DROPPED)]
     if subject is None:
         return queries.unjudged_erasable_of(replica.db, replica.fleet, party)
     names = replica.rules().aliases(subject)

@@ -11,7 +11,7 @@ from crdt_memory._model.values import TYPES, spelling
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
-from crdt_memory_integrity.names import loose
+from crdt_memory_integrity.names import CONTROL, PRIVATE, loose
 
 from .aliases import carry_aliases_over
 from .membership import find_voice
@@ -69,6 +69,21 @@ def define(
 def trust(replica: Replica, origin: str, level: str) -> None:
     name = name_hash(replica.fleet, arguments.origin_name(origin))
     set_policy(replica, rules.TRUST, {name: arguments.choice("level", level, rules.TRUST_LEVELS)})
+
+
+def retain(replica: Replica, space: str, history: arguments.Duration | None) -> None:
+    if (space := arguments.space_name(space)) == PRIVATE:
+        raise Invalid(
+            "No checkpoint can name the private space, which only its own replica holds.\n"
+            "hint: `erase` what it need not keep, or write such notes to a space of their own."
+        )
+    length = None
+    if history is not None:
+        length = round(arguments.seconds("history", history, may_be_zero=True) * 1e6)
+    with replica.db.write():
+        replica.grant_for(CONTROL)
+        replica.require_level(2, "Retention")
+        set_policy(replica, rules.RETAIN, {name_hash(replica.fleet, space): length})
 
 
 def settings(replica: Replica, changes: Mapping[str, Any]) -> dict[str, Any]:

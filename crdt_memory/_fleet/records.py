@@ -29,6 +29,8 @@ class RevokeReport(Report):
     removed: tuple[str, ...]  # The agent, and any whose grants are rolled back with it.
     voided: tuple[str, ...]  # Ids of the ops that no longer count.
     dry_run: bool
+    # The spaces in which it reaches behind a checkpoint: what was dropped there cannot come back.
+    behind_checkpoint: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:

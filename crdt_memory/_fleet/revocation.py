@@ -1,18 +1,21 @@
 """Ending a grant from above: by revocation, or when it expires."""
 
+import logging
 from contextlib import suppress
 from math import inf
 
 from crdt_memory._beliefs.lens import only, unjudged_matches
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
-from crdt_memory._model.op import Status
+from crdt_memory._model.op import Op, Status
 from crdt_memory._store.delta import decode_version
 from crdt_memory._store.feed import LogChanges
+from crdt_memory._store.horizon import horizon
 from crdt_memory._store.log import Head
 from crdt_memory._store.queries.fleet import chains_of, first_entry_of
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.authority import ControlState, Grant
+from crdt_memory_integrity.checkpoints import Checkpoints
 from crdt_memory_integrity.control_state import Cutoff
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body
@@ -21,6 +24,7 @@ from .membership import find_agent
 from .records import Member, RevokeReport
 
 _BRANCHES_KEPT = 256
+_LOG = logging.getLogger("crdt_memory")
 
 
 class _DryRun(Exception):
@@ -39,6 +43,7 @@ def revoke(
     try:
         with replica.db.write():
             before, start = replica.control(), replica.log.cursor()
+            checkpoints = replica.authority().checkpoints()
             key = find_agent(replica, agent)
             bodies = [
                 {"kind": "revoke", "grant": grant.id, "heads": heads, **dated}
@@ -47,20 +52,28 @@ def revoke(
                 for grant in grants
             ]
             replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
-            changed = replica.unjudged.numbered(
-                LogChanges(replica.db, start, replica.log.cursor()).changed
-            )
+            # Voiding a checkpoint starts a new generation, in which ops keep their numbers.
+            end = replica.log.cursor()._replace(generation=start.generation)
+            changed = replica.unjudged.numbered(LogChanges(replica.db, start, end).changed)
+            voided = [op for op in changed if op.status == Status.VOID]
             touched, left = replica.authority().keys_to_rejudge(before), replica.control().members
             removed = [key for key in touched if key in before.members and key not in left]
             report = RevokeReport(
                 removed=tuple(sorted(before.names[member] for member in removed)),
-                voided=tuple(op.id.hex() for op in changed if op.status == Status.VOID),
+                voided=tuple(op.id.hex() for op in voided),
                 dry_run=dry_run,
+                behind_checkpoint=_behind_checkpoint(replica, checkpoints, voided),
             )
             if dry_run:
                 raise _DryRun
     except _DryRun:
-        pass
+        return report
+    for space in report.behind_checkpoint:
+        _LOG.warning(
+            "The rollback reaches behind a checkpoint in %r: values that it dropped do not come "
+            "back by themselves. Write them again, or take them from a backup.",
+            space,
+        )
     return report
 
 
@@ -117,6 +130,17 @@ def current_heads(replica: Replica, key: bytes) -> dict[str, list[bytes]]:
     """The ends of a key's chains, as this replica holds them."""
     spaces = [space for space, _ in chains_of(replica.db, [key])]
     return {space: _longest(replica.log.heads(space, key)) for space in spaces}
+
+
+def _behind_checkpoint(replica: Replica, before: Checkpoints, voided: list[Op]) -> tuple[str, ...]:
+    """Where it voids a checkpoint, or an op so old that what it replaced may be gone."""
+    undone = before.counting - replica.authority().checkpoints().counting
+    spaces = {before.held[op_id]["space"] for op_id in undone}
+    horizons = {space: horizon(replica, space) for space in {op.space for op in voided}}
+    spaces.update(
+        op.space for op in voided if (since := horizons[op.space]) is not None and op.time <= since
+    )
+    return tuple(sorted(spaces))
 
 
 def _due(replica: Replica) -> list[Body]:
@@ -220,11 +244,11 @@ def _longest(heads: list[Head]) -> list[bytes]:
 
 def _written_by(replica: Replica, space: str, key: bytes, time: int) -> list[bytes]:
     """The ends of the runs, from the start of a chain, of entries dated no later than this."""
-    entries = replica.log.ancestry(space, key).entries
+    ancestry = replica.log.ancestry(space, key, replica.authority().checkpoints())
     kept: set[bytes] = set()
-    parents: set[bytes | None] = set()
-    for entry_hash, (_, header) in sorted(entries.items(), key=lambda item: item[1][0]):
-        if header.time <= time and (header.parent is None or header.parent in kept):
+    parents: set[bytes] = set()
+    for entry_hash, (_, header) in sorted(ancestry.entries.items(), key=lambda e: e[1][1].position):
+        if header.time <= time and kept.issuperset(earlier := ancestry.parents(entry_hash)):
             kept.add(entry_hash)
-            parents.add(header.parent)
+            parents.update(earlier)
     return sorted(kept - parents)[:_BRANCHES_KEPT]

@@ -123,6 +123,14 @@ class FleetVerbs(CalibrateVerbs):
         """Make an origin, or all of a kind (`web:*`), "trusted" or "unverified"."""
         policy.trust(self._replica, origin, level)
 
+    def retain(self, space: str = SHARED, *, history: arguments.Duration | None) -> None:
+        """Let `compact` drop what has been dead in a space for `history`, such as "30d".
+
+        Neither a rollback nor a read of the past can then reach further back.
+        None keeps all from here on, as a space does until this is called.
+        """
+        policy.retain(self._replica, space, history)
+
     def policy(self, **settings: Any) -> dict[str, Any]:
         """Change `names`, `lesson_quorum` or `lesson_agreement`, and return all the settings."""
         return policy.settings(self._replica, settings)

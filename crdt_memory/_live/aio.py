@@ -176,6 +176,7 @@ class AsyncFleet(Awaiting[FleetVerbs]):
     unalias = twin(FleetVerbs.unalias)
     alias_predicate = twin(FleetVerbs.alias_predicate)
     duplicates = twin(FleetVerbs.duplicates)
+    retain = twin(FleetVerbs.retain)
     trust = twin(FleetVerbs.trust)
     calibrate = twin(FleetVerbs.calibrate)
     policy = twin(FleetVerbs.policy)  # type: ignore[arg-type]  # A setting could be named "self".

@@ -27,6 +27,7 @@ class Status(IntEnum):
     IGNORED = 2  # Fits no schema.
     ERASED = 3
     GAP = 4  # The body is absent, and no valid erasure says why.
+    DROPPED = 5  # A checkpoint took the body, and the entry stays for its other ops.
 
 
 class Op:
@@ -51,7 +52,7 @@ class Op:
         "time",
     )
 
-    kind: str | None = None  # None when the op is ignored, erased or a gap.
+    kind: str | None = None  # None when the op is ignored, or has no body.
 
     # Provenance
     origin: str | None = None
@@ -141,7 +142,7 @@ class Op:
         self.by_admin = by_admin  # Under an admin's grant, though that may be revoked since.
         self.scope = scope
         self.cover = cover  # See `replacement.links.Cover`.
-        self.marked = marked  # Whether a retraction, archive or tombstone may name it.
+        self.marked = marked  # Nonzero if a retraction, archive or tombstone may name it.
         self.body = self.__dict__ = body
 
     @property

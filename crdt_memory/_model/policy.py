@@ -24,6 +24,7 @@ TRUST = "trust"  # The origin's hash; a level.
 CALIBRATION = "calibration"  # Any hash; one shard.
 SETTING = "setting"  # The setting's name's hash; its value.
 QUARANTINE = "quarantine"  # A random id; an `Order`'s fields.
+RETAIN = "retain"  # The hash of a space; the microseconds for which its dead ops are kept.
 FORGET = "forget"  # The hash of a user to erase; the hash of that user's origin.
 FORGET_TENANT = "forget tenant"  # A hash of the value; the tenant's hash, and perhaps a user's.
 
@@ -98,6 +99,11 @@ class Rules:
         default, check, _ = SETTINGS[name]
         value = self.topic(SETTING).get(name_hash(self.fleet, name))
         return value if check(value) else default
+
+    def history(self, space: str) -> int | None:
+        """For how long a space keeps its dead ops. None is for ever."""
+        value = self.topic(RETAIN).get(name_hash(self.fleet, space))
+        return value if self.control.level >= 2 and type(value) is int and value >= 0 else None
 
     def predicate(self, predicate: str) -> Predicate:
         return self._predicates.resolve(predicate)
@@ -202,9 +208,9 @@ class Rules:
 
     @cached_property
     def fingerprint(self) -> bytes:
-        """Changes with any policy that reads depend on. Grants and orders to erase are not such."""
+        """Changes with any policy that reads depend on: no grant, retention or order to erase."""
         policy = self.control.policy
-        named = (policy[topic] for topic in policy.keys() - {FORGET, FORGET_TENANT})
+        named = (policy[topic] for topic in policy.keys() - {FORGET, FORGET_TENANT, RETAIN})
         winners = sorted(ops[0].id for each in named for ops in each.values())
         return sha256(b"".join(winners) + b"+" * (self.control.level - 1)).digest()
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from crdt_memory._errors import StorageError
 from crdt_memory._fleet import releases
+from crdt_memory._store import bridged
 from crdt_memory._store.queries import replication
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.names import CONTROL, PRIVATE
@@ -31,7 +32,7 @@ class ReplicaLog:
         self.release = releases.own_statement(replica)
         self._replica = replica
         self._db = replica.db
-        self._paths = Paths(replica.db)
+        self._paths = Paths(replica)
         self._confirmations = ConfirmationWriter(replica)
         self.polled_to = replication.LogEnd()
         self._ingested = False
@@ -64,6 +65,16 @@ class ReplicaLog:
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
         with self._db.read():
             return replication.held(self._db, hashes)
+
+    def dropped(self, heads: Sequence[Head]) -> set[bytes]:
+        with self._db.read():
+            checkpoints = self._replica.authority().checkpoints()
+        return {
+            head.hash
+            for head in heads
+            if (bridges := checkpoints.of(*head.chain))
+            and bridges.has_dropped(head.position, head.hash)
+        }
 
     def locator(self, chain: Chain) -> list[bytes]:
         half = LOCATOR_HASHES_MAX // 2
@@ -102,12 +113,19 @@ class ReplicaLog:
 
     def gaps(self, spaces: Spaces) -> list[bytes]:
         with self._db.read():
-            rows = replication.gaps(self._db)
+            rows = replication.gaps(self._db) + bridged.holes(self._db)
         return sorted(op_id for space, op_id in rows if spaces is None or space in spaces)
 
     def body(self, op_id: bytes) -> tuple[str, bytes] | None:
         with self._db.read():
-            return replication.unjudged_payload(self._db, op_id)
+            if found := replication.unjudged_payload(self._db, op_id):
+                return found
+            checkpoints = self._replica.authority().checkpoints()
+            if hole := bridged.entry_for_hole(self._db, checkpoints, op_id):
+                with suppress(StorageError):
+                    entry = self._replica.log.entry(hole[1], salvage=True)
+                    return hole[0], entry.encode_within_limit()
+            return None
 
     def fill(self, bodies: Sequence[tuple[bytes, bytes]]) -> int:
         by_space: dict[str, list[tuple[bytes, bytes]]] = {}
@@ -115,7 +133,9 @@ class ReplicaLog:
             for op_id, payload in bodies:
                 if space := replication.space_of_gap(self._db, op_id):
                     by_space.setdefault(space, []).append((op_id, payload))
-            return sum(self._replica.fill(space, pairs) for space, pairs in by_space.items())
+            filled = sum(self._replica.fill(space, pairs) for space, pairs in by_space.items())
+            entries = [raw for hole, raw in bodies if bridged.is_hole(self._db, hole)]
+            return filled + (self.ingest(entries)[0] if entries else 0)
 
     def proof(self) -> list[bytes]:
         log = self._replica.log

@@ -1,31 +1,29 @@
 """Which entries lie between what a peer has and what it asks for."""
 
 from collections.abc import Sequence
-from heapq import heappop, heappush
-from typing import NamedTuple
+from heapq import heapify, heappop, heappush
+from itertools import islice
 
 from crdt_memory._lru import Lru
-from crdt_memory._store.database import Database
+from crdt_memory._store.bridged import BridgedChain, bridged
 from crdt_memory._store.queries import replication
 from crdt_memory._store.queries.replication import StoredEntry
-from crdt_memory_integrity.entry import decode_header
-from crdt_memory_integrity.refusal import Refused
+from crdt_memory._store.replica import Replica
 
 _REMEMBERED_MAX = 4
 
-
-class _Path(NamedTuple):
-    start: int  # The position of the first entry.
-    numbers: list[int]
+_Path = dict[int, int]
+"""By each entry's number, parents first: how many lie before it."""
 
 
 class Paths:
     """Call inside a transaction. The cost is that of the difference, however long the chain."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._db = replica.db
         # The way along a forked chain is found by walking, so it is kept for the next page.
-        self._remembered: Lru[bytes, _Path] = Lru(_REMEMBERED_MAX)
+        self._remembered: Lru[tuple[int, bytes], _Path] = Lru(_REMEMBERED_MAX)
 
     def toward(self, target: bytes, have: Sequence[bytes], count: int) -> list[int]:
         """Numbers of the first `count` entries, parents first."""
@@ -38,49 +36,44 @@ class Paths:
         if not replication.is_forked(db, chain):
             reached = max((one.position for one in theirs), default=-1)
             return replication.numbers_between(db, chain, reached, entry.position, count)
-        path = self._remembered.get(target)
-        skip = _reached(path, theirs) if path and path.numbers[-1] == entry.number else 0
-        if path is None or not skip:
-            path = self._walk(target, entry.position, theirs)
-            if len(path.numbers) > 1:
-                self._remembered.put(target, path)
-        return path.numbers[skip : skip + count]
+        key = replication.log_end(db).generation, target
+        path = self._remembered.get(key) or {}
+        skip = max((path.get(one.number, -1) for one in theirs), default=-1) + 1
+        if not skip:
+            path = self._walk(entry, theirs)
+            if len(path) > 1:
+                self._remembered.put(key, path)
+        return list(islice(path, skip, skip + count))
 
-    def _walk(self, target: bytes, position: int, theirs: list[StoredEntry]) -> _Path:
-        """Step back from the target and from their entries alike, until the two meet."""
-        frontier = sorted((-one.position, one.hash) for one in theirs)
-        shared = {entry_hash for _, entry_hash in frontier}
-        numbers: list[int] = []
-        here: bytes | None = target
-        while here is not None:
-            while frontier and -frontier[0][0] > position:
-                above, entry_hash = heappop(frontier)
-                parent = self._step(entry_hash)[1]
-                if parent is not None and parent not in shared:
-                    shared.add(parent)
-                    heappush(frontier, (above + 1, parent))
-            if here in shared:
-                break
-            n, here = self._step(here)
-            if n is None:
-                break
-            numbers.append(n)
-            position -= 1
-        return _Path(position + 1, numbers[::-1])
+    def _walk(self, target: StoredEntry, theirs: list[StoredEntry]) -> _Path:
+        """Step back from the target and from their entries alike, until they meet."""
+        checkpoints = self._replica.authority().checkpoints()
+        chain = bridged(self._db, checkpoints, target.space, target.author)
+        is_shared = {target: False, **dict.fromkeys(theirs, True)}
+        frontier = [(-one.position, one) for one in is_shared]
+        heapify(frontier)
+        unshared, numbers = int(not is_shared[target]), []
+        while unshared:
+            here = heappop(frontier)[1]
+            if not (shared := is_shared[here]):
+                numbers.append(here.number)
+                unshared -= 1
+            for parent in self._parents(here, chain):
+                if parent not in is_shared:
+                    is_shared[parent] = shared
+                    unshared += not shared
+                    heappush(frontier, (-parent.position, parent))
+                elif shared and not is_shared[parent]:
+                    is_shared[parent] = True
+                    unshared -= 1
+        return {number: before for before, number in enumerate(reversed(numbers))}
 
-    def _step(self, entry_hash: bytes) -> tuple[int | None, bytes | None]:
-        """An entry's number and its parent, or neither if it is damaged."""
-        row = replication.number_and_header(self._db, entry_hash)
-        if row is None:
-            return None, None
-        try:
-            return row[0], decode_header(row[1]).parent
-        except (Refused, TypeError):
-            return None, None
-
-
-def _reached(path: _Path, theirs: list[StoredEntry]) -> int:
-    """How many entries at the start of the path the peer has."""
-    places = [(one.position - path.start, one.number) for one in theirs]
-    on_path = [at for at, n in places if 0 <= at < len(path.numbers) and path.numbers[at] == n]
-    return max(on_path, default=-1) + 1
+    def _parents(self, entry: StoredEntry, chain: BridgedChain | None) -> list[StoredEntry]:
+        """None if it is damaged. Several only across false bridges."""
+        parent = replication.parent_of(self._db, entry.number)
+        if type(parent) is not bytes:
+            return []
+        found = replication.entries(self._db, [parent])
+        if chain and not found:
+            found = replication.entries(self._db, chain.below(entry.position, parent).held)
+        return [one for one in found if one.position < entry.position]

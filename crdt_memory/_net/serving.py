@@ -9,6 +9,7 @@ from random import Random
 
 from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._fleet.revocation import GrantExpiry
+from crdt_memory._retention.schedule import Compactor
 from crdt_memory._store import arguments
 from crdt_memory._store.queries import replication
 from crdt_memory._store.replica import Replica
@@ -65,7 +66,7 @@ def start(
 class ServingNode:
     """A node and any relay, woken by this process's writes at once, and by others' in 50 ms.
 
-    On an admin's replica it also ends the grants that are due.
+    On an admin's replica it also ends the grants that are due, and compacts.
     """
 
     def __init__(
@@ -97,6 +98,7 @@ class ServingNode:
             undo.pop_all()
         self._watcher = threading.Thread(target=self._watch, name="crdt-memory watch", daemon=True)
         self._watcher.start()
+        self._compactor = Compactor(replica)
         replica.listeners.append(self.wake)
         self._nodes.running.append(self)
         self._nodes.probers.append(self.probe)
@@ -124,6 +126,7 @@ class ServingNode:
                 self._relay.stop()
             self._thread.stop()
             self._watcher.join()
+            self._compactor.stop()
             with suppress(CrdtMemoryError):  # A full disk must not keep a server from stopping.
                 served_addresses.stopped_serving(
                     self._replica, self.address, for_good=self._ephemeral

@@ -16,6 +16,7 @@ import msgpack
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied, Invalid, Timeout
 from crdt_memory._fleet.membership import find_agent
+from crdt_memory._store.horizon import is_accounted_for
 from crdt_memory._store.queries.recall import gaps_up_to
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text import estimate_tokens
@@ -171,7 +172,7 @@ def _wait(replica: Replica, ticket: _Ticket, timeout: float) -> None:
 def _caught_up(replica: Replica, ticket: _Ticket) -> bool:
     with replica.db.read():
         numbers = [replica.log.number(head) for head in ticket.heads]
-        if None in numbers:
+        if not all(is_accounted_for(replica, head) for head in ticket.heads):
             return False
         # An entry arrives after its parents, so later arrivals' gaps are none of the sender's.
         gaps = gaps_up_to(replica.db, ticket.space, max(filter(None, numbers), default=0))

@@ -1,12 +1,13 @@
 """Checking a replica against its signed log, and rebuilding it from that."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
 from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.names import CONTROL
 
-from . import arrivals, text_index
+from . import arrivals, bridged, text_index
 from .columns import AUTHOR
 from .database import Database
 from .log import Log
@@ -23,6 +24,7 @@ _DERIVED = {
     "ops": f"SELECT id, space, {AUTHOR}, time, status, admin, kind, scope, topic, predicate,"
     " voice, value, starts, cover, marked, payload FROM ops ORDER BY id",
     "links": "SELECT target, type, id FROM links LEFT JOIN ops ON n = source ORDER BY 1, 2, 3",
+    "derived_holes": "SELECT * FROM derived_holes ORDER BY id",
     "derived_level": "SELECT ifnull(max(level), 1) FROM derived_level",
     "derived_agents": "SELECT * FROM derived_agents ORDER BY key",
     "derived_policy": "SELECT * FROM derived_policy ORDER BY topic, name, id",
@@ -47,6 +49,7 @@ def verify(replica: Replica, progress: Progress | None = None) -> VerifyReport:
             problems += refolder.problems
             if not problems:
                 problems += _differences(db, scratch)
+            problems += _holes(scratch)
             problems += _unreadable_control_ops(scratch, refolder.authority)
             return _report(scratch, refolder.authority, problems)
     finally:
@@ -76,6 +79,15 @@ def _differences(stored: Database, derived: Database) -> Iterator[Refusal]:
         if differs:
             detail = f"the table `{table}` is not what the log gives"
             yield Refusal(DAMAGED, detail)
+
+
+def _holes(db: Database) -> Iterator[Refusal]:
+    for space, count in Counter(space for space, _ in bridged.holes(db)).items():
+        yield Refusal(
+            "void-checkpoint",
+            f"{count:,} entries of {space!r} were dropped by an admin since rolled back; sync with "
+            "a replica that has them, or `compact` once `history` has passed, which gives them up",
+        )
 
 
 def _unreadable_control_ops(db: Database, authority: Authority) -> Iterator[Refusal]:

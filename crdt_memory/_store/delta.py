@@ -14,7 +14,9 @@ from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.refusal import Reason, Refused
 from crdt_memory_integrity.shapes import HASH_BYTES
 
+from . import bridged
 from .columns import among
+from .queries.replication import hashes_at
 from .records import ApplyReport, Progress, Refusal
 from .replica import Replica
 
@@ -29,25 +31,25 @@ class Version(NamedTuple):
     """What a replica holds."""
 
     held: dict[str, dict[bytes, list[bytes]]]  # By space and author: heads, and some ancestors.
-    incomplete: list[bytes]  # Entries of which it lacks a body.
+    incomplete: list[bytes]  # Entries of which it lacks a body, and the ids of holes.
 
 
 def encode_version(replica: Replica) -> bytes:
     db, log = replica.db, replica.log
     held: dict[str, dict[bytes, list[bytes]]] = {}
-    query = "SELECT hash FROM entries WHERE space = ? AND author = ? AND position IN carray(?)"
     with db.read():
         for space in sorted(set(log.spaces()) - {PRIVATE}):
             for author, position, _ in log.heads(space):
                 # A sender that lacks the head can still find a recent entry that both hold.
                 steps = [position - (1 << n) + 1 for n in range((position + 1).bit_length())]
-                found = db.rows(query, space, author, among(steps))
-                held.setdefault(space, {}).setdefault(author, []).extend(h for (h,) in found)
+                found = hashes_at(db, (space, author), steps)[::-1]
+                held.setdefault(space, {}).setdefault(author, []).extend(found)
         incomplete = db.rows(
             "SELECT hash FROM entries WHERE n IN (SELECT entry FROM ops INDEXED BY ops_missing"
             " WHERE status = 4 AND space != ?) LIMIT ?",
             *(PRIVATE, _GAPS_MAX),
         )
+        incomplete += [hole[1:] for hole in bridged.holes(db)[:_GAPS_MAX]]
     return _VERSION + bytes(msgpack.packb([replica.fleet, held, [h for (h,) in incomplete]]))
 
 
@@ -75,15 +77,17 @@ def missing_entries(replica: Replica, since: Version, spaces: Sequence[str]) -> 
     """Numbers of the entries that `since` may lack: control first, and parents first."""
     db, log = replica.db, replica.log
     ordered: list[int] = []
+    checkpoints = replica.authority().checkpoints()
+    holes = [bridged.entry_for_hole(db, checkpoints, each) for each in since.incomplete]
     for space in (CONTROL, *spaces):
-        numbers: set[int] = set()
+        numbers = {hole[1] for hole in holes if hole and hole[0] == space}
         heads: dict[bytes, int] = {}
         for head in log.heads(space):
             heads[head.author] = heads.get(head.author, 0) + 1
         for author, count in heads.items():
             theirs = since.held.get(space, {}).get(author, [])
             if count > 1:
-                ancestry = log.ancestry(space, author)
+                ancestry = log.ancestry(space, author, checkpoints)
                 shared = ancestry.reachable(theirs)
                 numbers.update(n for h, (n, _) in ancestry.entries.items() if h not in shared)
                 continue

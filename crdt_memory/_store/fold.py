@@ -7,6 +7,7 @@ worked out afresh from all of them whenever one arrives or changes:
     an entry is valid     its grant, and the revocations of that grant        `_judge_chain`
     an op's status        the entries that carry it, the erasures naming it   `_refresh`
     its cover and mark    the links that point at it                          `_relink`
+    what is dropped       the checkpoints that count                          `dropping.py`
 
 Links are filed under the id of their target, which need not be held. So when an op comes after the
 one that replaces or erases it, it finds the link waiting, and ends up as if it had come first::
@@ -23,15 +24,21 @@ from typing import NamedTuple
 
 from crdt_memory._model.op import NO_USER, Op, Status, scope_of
 from crdt_memory._model.policy import Rules
-from crdt_memory._model.replacement.links import Cover, cover_when_replaced, may_replace
+from crdt_memory._model.replacement.links import (
+    TOMBSTONE_MARKS,
+    Cover,
+    cover_when_replaced,
+    may_replace,
+)
 from crdt_memory_integrity.authority import Authority, Grant
 from crdt_memory_integrity.control_state import Cutoff
 from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, split_commitments
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body, decode_body
 
-from . import arrivals, control_summary, entry_rows, text_index
+from . import arrivals, control_summary, dropping, entry_rows, text_index
 from .alike_claims import AlikeClaims
+from .bridged import bridged
 from .columns import AUTHOR, INSERT_OP, LINK_FIELDS, among, index_columns, links_of
 from .database import Database
 from .log import Log
@@ -83,6 +90,7 @@ class Fold:
         """
         self.authority = self._shared = authority  # Readers use it, so add only to a copy.
         self.erased: set[str] = set()  # The spaces in which a valid erasure was seen.
+        self.checkpoints = authority.checkpoints()  # Those that have been obeyed.
         self._db = db
         self._now = now
         self._log = Log(db)
@@ -151,8 +159,26 @@ class Fold:
         }
         if keys := self.authority.keys_to_rejudge(self._before):
             chains.update(chains_of(self._db, keys))
+        if self.authority.checkpoints() is not self.checkpoints:
+            self._obey_checkpoints()
         for space, author in sorted(chains):
             self._judge_chain(space, author)
+
+    def retrace(self, space: str, author: bytes) -> None:
+        """Work out the shape and the validity of a chain that has bridges, from all its entries."""
+        if chain := bridged(self._db, self.checkpoints, space, author):
+            chain.retrace()
+            self._judge_chain(space, author)
+
+    def _obey_checkpoints(self) -> None:
+        earlier, self.checkpoints = self.checkpoints, self.authority.checkpoints()
+        owed = dropping.obey(self._db, self._rules, earlier, self.checkpoints)
+        for op_id in sorted(owed.ops):
+            self._refresh(op_id)
+            self._relink(op_id)
+        for space, author in sorted(owed.chains):
+            self.erased.add(space)
+            self.retrace(space, author)
 
     # Entries
 
@@ -219,7 +245,7 @@ class Fold:
     def _judge_entries(self, space: str, author: bytes) -> list[tuple[bytes]]:
         """Store each entry's validity, and return the commitments of those that changed."""
         control = self.authority.state()
-        ancestry = self._log.ancestry(space, author)
+        ancestry = self._log.ancestry(space, author, self.checkpoints)
         accepted = {
             grant: [
                 (cutoff, ancestry.reachable(cutoff.heads.get(space, ())))
@@ -352,6 +378,8 @@ class Fold:
             text_index.add(db.sql, numbers, size, lambda: rows_of(op for op, _, _ in new))
         if links:
             db.sql.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
+        if tombstones := self.checkpoints.tombstones:
+            incoming = incoming.union(op.id for op, _, _ in new if (op.space, op.id) in tombstones)
         for target in sorted(incoming.union(t for t, link, _ in links if link <= Link.MARKS)):
             self._relink(target)
         for target, link, _ in links:
@@ -365,11 +393,13 @@ class Fold:
             return
         sources = unjudged_linked(self._db, op_id, Link.COVERS, op.space)
         covered = any(may_replace(new, op) for new in sources)
+        kept_as = self.checkpoints.tombstones.get((op.space, op_id), ())
         self._db.rows(
-            "UPDATE ops SET cover = ?, marked = EXISTS"
+            "UPDATE ops SET cover = ?, marked = ? + EXISTS"
             " (SELECT 1 FROM links CROSS JOIN ops AS mark ON mark.n = source"
             " WHERE target = ops.id AND type = ? AND mark.space = ops.space) WHERE n = ?",
-            *(cover_when_replaced(op) if covered else Cover.TIP, Link.MARKS, op.n),
+            cover_when_replaced(op) if covered else Cover.TIP,
+            *(sum(TOMBSTONE_MARKS[status] for status in kept_as), Link.MARKS, op.n),
         )
 
     def _refresh(self, op_id: bytes) -> None:
@@ -378,8 +408,9 @@ class Fold:
         if op is None:
             return
         time, status, admin = self._judge(op.body or None, self._carriers(op.n))
-        if self._is_erased(op):
-            time, status, admin = self._judge(None, self._carriers(op.n))[0], Status.ERASED, False
+        if (dropped := dropping.is_dropped(db, self.checkpoints, op)) or self._is_erased(op):
+            time, admin = self._judge(None, self._carriers(op.n))[0], False
+            status = Status.DROPPED if dropped else Status.ERASED
             if op.status < Status.ERASED:
                 self._drop_body(op)
         elif op.status >= Status.ERASED:

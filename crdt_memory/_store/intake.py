@@ -1,6 +1,7 @@
 """Admission: which verified entries join the log now, which wait, and which never will.
 
 An entry joins once its parent and its grant are held, so the log is always closed under both.
+A bridge stands for a parent that was dropped, once the entry before the bridge is held.
 Those that wait are bounded, and dropping one changes no result: sync offers it again.
 """
 
@@ -9,11 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from crdt_memory_integrity.checkpoint_ops import fingerprint
 from crdt_memory_integrity.entry import Entry, decode_entry
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.refusal import Reason, Refused
 
 from . import alike_claims
+from .bridged import BridgedChain, bridged
 from .columns import among
 from .database import Database
 from .fold import Fold, erases
@@ -35,6 +38,8 @@ class Intake:
         self._waiting: set[bytes] = set()
         self._taken = self._replayed = 0
         self._refused: list[Refusal] = []
+        self._checkpoints = fold.checkpoints
+        self._to_retrace: dict[tuple[str, bytes], bool] = {}
 
     def offer(self, entry: Entry) -> None:
         """Take a verified entry, and whatever was waiting for it."""
@@ -48,7 +53,7 @@ class Intake:
                 continue
             if added and self._any_waiting:
                 grants = entry.op_ids() if entry.header.space == CONTROL else []
-                queue += self._wake([entry.hash, *grants])
+                queue += self._wake([entry.hash, fingerprint(entry.hash), *grants])
 
     def offer_all(self, entries: Sequence[Entry]) -> None:
         """As offering each in turn, but what simply continues a chain is stored together."""
@@ -65,6 +70,11 @@ class Intake:
         self._refused.append(Refusal(refused.reason.value, refused.detail))
 
     def finish(self) -> ApplyReport:
+        self._fold.finish()
+        if self._any_waiting and self._fold.checkpoints is not self._checkpoints:
+            self._wake_bridged()
+        for chain in sorted(filter(self._to_retrace.get, self._to_retrace)):
+            self._fold.retrace(*chain)
         if self._waiting:
             self._db.rows(
                 "DELETE FROM pending WHERE rowid IN (SELECT rowid FROM (SELECT rowid,"
@@ -82,7 +92,7 @@ class Intake:
 
     def _is_plain(self, run: Sequence[Entry]) -> bool:
         """Whether the first is held, the others are new, and nothing waits that they could wake."""
-        if len(run) < 2 or self._any_waiting:
+        if len(run) < 2 or self._any_waiting or self._bridged(run[0]):
             return False
         query = "SELECT hash FROM carray(?) CROSS JOIN entry_rows ON hash = carray.value"
         return self._db.rows(query, among(entry.hash for entry in run)) == [(run[0].hash,)]
@@ -99,6 +109,12 @@ class Intake:
             return False
         if not self._fold.authority.admits(entry):
             return self._park(entry, header.grant)
+        if chain := self._bridged(entry):
+            return self._admit_near_bridges(entry, chain)
+        return self._admit_after_parent(entry)
+
+    def _admit_after_parent(self, entry: Entry) -> bool:
+        db, header = self._db, entry.header
         if header.parent is not None:
             query = "SELECT space, author, position + 1 FROM entries WHERE hash = ?"
             parent = db.row(query, header.parent)
@@ -109,6 +125,62 @@ class Intake:
         self._fold.add(entry)
         self._taken += 1
         return True
+
+    def _bridged(self, entry: Entry) -> BridgedChain | None:
+        """The entry's chain, if a checkpoint may speak of it or of its parent."""
+        header, fold = entry.header, self._fold
+        if header.space == CONTROL:
+            return None
+        fold.finish()
+        chain = bridged(self._db, fold.checkpoints, header.space, header.author)
+        return chain if chain and header.position <= chain.bridges.last + 1 else None
+
+    def _admit_near_bridges(self, entry: Entry, chain: BridgedChain) -> bool:
+        header, bridges = entry.header, chain.bridges
+        position, parent = header.position, header.parent
+        if bridges.drops(position, entry.hash, parent):
+            self._replayed += 1
+            return False
+        if dropped := bridges.dropped_ids(position, entry.hash, b"".join(entry.commitments)):
+            pairs = zip(entry.op_ids(), entry.payloads, strict=True)
+            entry = replace(entry, payloads=[None if i in dropped else body for i, body in pairs])
+        # Unless it only continues the chain, heads, holes and validity are worked out afresh.
+        is_irregular = bridges.names(position, entry.hash) or bridges.is_ambiguous_at(position)
+        query = "SELECT 1 FROM entries WHERE hash = ?"
+        if parent and bridges.names(position - 1, parent) and not self._db.row(query, parent):
+            crossing = chain.below(position, parent)
+            if not (crossing.held or crossing.reaches_start):
+                return self._park(entry, min(crossing.awaited))
+            self._fold.add(entry)
+            self._taken += 1
+            chain.pass_on_head(crossing.held, entry.hash)
+            is_irregular = is_irregular or bool(crossing.holes)
+        elif not self._admit_after_parent(entry):
+            return False
+        if is_irregular or (header.space, header.author) not in self._to_retrace:
+            is_irregular = is_irregular or self._accepts_dropped_head(entry, chain)
+            self._to_retrace[header.space, header.author] = is_irregular
+        return True
+
+    def _accepts_dropped_head(self, entry: Entry, chain: BridgedChain) -> bool:
+        """Such a head never arrives, to show that the entries before it survive a revocation."""
+        authority, header = self._fold.authority, entry.header
+        return any(
+            chain.bridges.find(head)
+            for grant in authority.grants_of(header.author)
+            for cutoff in authority.state().revocations.get(grant.id, ())
+            for head in cutoff.heads.get(header.space, ())
+        )
+
+    def _wake_bridged(self) -> None:
+        """What waits may have been dropped, or may follow a new bridge."""
+        spaces = {space for space, _ in self._fold.checkpoints.chains}
+        for entry_hash, space in self._db.rows("SELECT hash, space FROM pending ORDER BY rowid"):
+            take = "DELETE FROM pending WHERE hash = ? RETURNING raw, kept"
+            for raw, kept in self._db.rows(take, entry_hash) if space in spaces else ():
+                if entry := _reread(raw):
+                    self.offer(entry)
+                self._db.rows("UPDATE pending SET kept = ? WHERE hash = ?", kept, entry_hash)
 
     def _park(self, entry: Entry, awaits: bytes) -> bool:
         kept = self._keep_pending

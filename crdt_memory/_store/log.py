@@ -5,6 +5,8 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from crdt_memory._errors import StorageError
+from crdt_memory._model.walk import walk
+from crdt_memory_integrity.checkpoints import Checkpoints
 from crdt_memory_integrity.entry import (
     Entry,
     commit,
@@ -15,6 +17,7 @@ from crdt_memory_integrity.entry import (
 )
 from crdt_memory_integrity.refusal import Refused
 
+from .bridged import BridgedChain, bridged
 from .columns import among
 from .connection import REPAIR_HINT
 from .database import Database
@@ -92,9 +95,13 @@ class Log:
             payloads=payloads,
         )
 
-    def ancestry(self, space: str, author: bytes) -> "Ancestry":
+    def ancestry(
+        self, space: str, author: bytes, checkpoints: Checkpoints | None = None
+    ) -> "Ancestry":
+        """Only the control space, which has no bridges, can do without the `checkpoints`."""
         query = "SELECT n, hash, header FROM entries WHERE space = ? AND author = ?"
-        return Ancestry(self._db.rows(query, space, author))
+        chain = bridged(self._db, checkpoints, space, author) if checkpoints else None
+        return Ancestry(self._db.rows(query, space, author), chain)
 
     def forks(self) -> list[Fork]:
         """The first fork of each chain that has one."""
@@ -134,14 +141,23 @@ class Log:
 class Ancestry:
     """The shape of one author's chain in one space."""
 
-    def __init__(self, rows: list[tuple[int, bytes, bytes]]) -> None:
+    def __init__(self, rows: list[tuple[int, bytes, bytes]], chain: BridgedChain | None) -> None:
         self.entries = {entry_hash: (n, decode_header(header)) for n, entry_hash, header in rows}
+        self._bridged = chain
+
+    def parents(self, entry_hash: bytes) -> list[bytes]:
+        """The held entry that one follows, perhaps across a bridge. False links can give more."""
+        header = self.entries[entry_hash][1]
+        if header.parent is None or header.parent in self.entries:
+            return [header.parent] if header.parent else []
+        return self._bridged.below(header.position, header.parent).held if self._bridged else []
 
     def reachable(self, heads: Iterable[bytes]) -> set[bytes]:
-        """Those of the heads that are held, and all their ancestors."""
-        found: set[bytes] = set()
+        """Those of the heads that are held, and the held ancestors of all, even of dropped ones."""
+        waiting: list[bytes] = []
         for head in heads:
-            while head in self.entries and head not in found:
-                found.add(head)
-                head = self.entries[head][1].parent or b""
-        return found
+            if head in self.entries:
+                waiting.append(head)
+            elif self._bridged:
+                waiting += self._bridged.below_dropped(head)
+        return set(walk(waiting, self.parents, bytes))

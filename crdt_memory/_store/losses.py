@@ -6,6 +6,7 @@ from itertools import groupby
 
 from crdt_memory._model.op import Status
 
+from .horizon import is_accounted_for
 from .records import Refusal
 from .replica import Replica
 from .salvage import FOUND, Salvage
@@ -30,8 +31,8 @@ def lost_erasures(replica: Replica) -> Iterator[Refusal]:
     """Ops that were erased, and that a peer has brought back or still can."""
     undone = replica.db.rows(
         f"SELECT id FROM {FOUND}ops AS old CROSS JOIN ops USING (id)"
-        " WHERE old.status = ?1 AND ops.status != ?1",
-        Status.ERASED,
+        " WHERE old.status = ?1 AND ops.status NOT IN (?1, ?2)",
+        *(Status.ERASED, Status.DROPPED),
     )
     if undone:
         which = _listed([op_id for (op_id,) in undone])
@@ -47,7 +48,7 @@ def lost_entries(replica: Replica, salvage: Salvage) -> Iterator[Refusal]:
         match row.values:
             case [str(space), bytes(author), bytes(end), int(position), _]:
                 held = max((h.position for h in replica.log.heads(space, author)), default=-1)
-                if replica.log.number(end) is None and not bodies_are_whole:
+                if not is_accounted_for(replica, end) and not bodies_are_whole:
                     who = names.get(author, author.hex()[:8])
                     short[f"by {who} in {space!r}"] += max(position - held, 1)
     for where, count in short.items():

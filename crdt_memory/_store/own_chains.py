@@ -12,12 +12,14 @@ from itertools import groupby
 
 from crdt_memory._errors import Denied
 from crdt_memory._model.op import Status
-from crdt_memory_integrity.entry import decode_entry
+from crdt_memory_integrity.entry import decode_entry, decode_header, op_ids, split_commitments
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import decode_body
 
 from .columns import AUTHOR
 from .draft import Draft
+from .horizon import horizon, is_accounted_for
+from .queries.levels import time_of_entry
 from .replica import Replica
 from .salvage import FOUND, Salvage
 
@@ -38,7 +40,7 @@ def may_be_short(replica: Replica, salvage: Salvage, only: str | None = None) ->
         for row in heads:
             match row.values:
                 case [space, author, end, *_] if author == me and only in (None, space):
-                    if space != PRIVATE and replica.log.number(end) is None:
+                    if space != PRIVATE and not is_accounted_for(replica, end):
                         return True
         return False
     (folded,) = db.row("SELECT count(*) FROM entries")
@@ -49,6 +51,7 @@ def may_be_short(replica: Replica, salvage: Salvage, only: str | None = None) ->
 def sign_again(replica: Replica, spaces: str, level: int) -> int:
     """Append the agent's salvaged ops that the log lacks, in the spaces that match a glob."""
     db, me, done = replica.db, replica.key.public, 0
+    placed, doubtful_until = _discard_dropped(replica), _dropped_until(replica)
     missing = db.rows(
         f"SELECT space, time, id, payload FROM {FOUND}ops WHERE author = ? AND status = ?"
         " AND space GLOB ? AND payload NOT NULL AND id NOT IN (SELECT id FROM ops)"
@@ -59,6 +62,7 @@ def sign_again(replica: Replica, spaces: str, level: int) -> int:
         drafts = [
             Draft(op_id, body, payload)
             for _, _, op_id, payload in rows
+            if op_id in placed or time > doubtful_until.get(space, time - 1)
             if (body := decode_body(payload, space))
         ]
         with suppress(Denied):  # Revoked since, so they are reported as lost.
@@ -66,6 +70,36 @@ def sign_again(replica: Replica, spaces: str, level: int) -> int:
             done += len(drafts)
     _drop_stranded(replica, spaces)
     return done
+
+
+def _discard_dropped(replica: Replica) -> set[bytes]:
+    """Forget the salvaged ops that a checkpoint dropped. Returns those known to be spared."""
+    db, checkpoints = replica.db, replica.authority().checkpoints()
+    query = f"SELECT hash, header, commitments FROM {FOUND}entries"
+    spared: set[bytes] = set()
+    for entry_hash, raw, joined in db.rows(query) if checkpoints.counting else ():
+        header = decode_header(raw)
+        if bridges := checkpoints.of(header.space, header.author):
+            ids = op_ids(header.author, header.space, split_commitments(joined))
+            dropped = set(bridges.dropped_ids(header.position, entry_hash, joined))
+            dropped.update(ids if bridges.drops(header.position, entry_hash, header.parent) else ())
+            spared.update(set(ids) - dropped)
+            for op_id in dropped:
+                db.rows(f"DELETE FROM {FOUND}ops WHERE id = ?", op_id)
+    return spared
+
+
+def _dropped_until(replica: Replica) -> dict[str, int]:
+    """By space: an op of the agent's no later than this, whose entry is lost, may be a dropped one.
+
+    It is then reported as lost, and not signed again: that could bring a dead value back.
+    """
+    me, until = replica.key.public, {}
+    for space, author in replica.authority().checkpoints().chains:
+        if author == me and (since := horizon(replica, space)) is not None:
+            ends = (time_of_entry(replica.db, head.hash) for head in replica.log.heads(space, me))
+            until[space] = min(since, max(ends, default=since))
+    return until
 
 
 def _drop_stranded(replica: Replica, spaces: str) -> None:

@@ -101,6 +101,9 @@ CREATE TABLE links (
     target BLOB, type INTEGER, source INTEGER, PRIMARY KEY (target, type, source)
 ) WITHOUT ROWID;
 
+-- Entries that a checkpoint dropped before it turned void. See `bridged.py`.
+CREATE TABLE derived_holes (id BLOB PRIMARY KEY, space TEXT NOT NULL) WITHOUT ROWID;
+
 -- The control summary: every key ever granted, and the policy ops that none replaces.
 CREATE TABLE derived_agents (
     key BLOB PRIMARY KEY, name TEXT NOT NULL, admin INTEGER NOT NULL, revoked INTEGER NOT NULL,

@@ -17,9 +17,10 @@ exactly its snapshot, so it sees every write and waits for none.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -132,11 +133,7 @@ def remove(db: apsw.Connection, op: Op) -> None:
     """Take an op out, and leave none of its words behind. Call it while its row has its body."""
     if op.n > _mark(db):
         return
-    if db.execute("SELECT recipe FROM words_mark").get != RECIPE:  # Its rows cannot be told.
-        for table in _INDEXES:
-            db.execute(f"INSERT INTO {table}({table}) VALUES ('delete-all')")
-        db.execute("UPDATE words_mark SET n = 0, recipe = ?", (RECIPE,))
-        catch_up(db)
+    _follow_recipe(db)
     for table, rows in zip(_INDEXES, rows_of([op]), strict=True):
         if not rows:
             continue
@@ -145,10 +142,40 @@ def remove(db: apsw.Connection, op: Op) -> None:
         text = " ".join(text for _, text in rows)
         labels = _page_labels(db, table, stems(db, text) if table == "words" else text.split(" "))
         if not all(_has_term(db, table, label) for label in labels):
-            # Merging writes every label anew. The extra row makes sure of two parts to merge.
-            db.execute(f"INSERT INTO {table}(rowid, text) VALUES (0, 'a')")
-            db.execute(f"INSERT INTO {table}({table}) VALUES ('optimize')")
-            db.execute(delete, (0, "a"))
+            _merge(db, table)
+
+
+def remove_all(db: apsw.Connection, ops: Iterable[Op]) -> None:
+    """As `remove` for each, at the cost of writing the index anew once."""
+    _follow_recipe(db)
+    mark, rest, touched = _mark(db), iter(ops), set()
+    while some := list(islice(rest, _OPS_AT_ONCE)):
+        for table, rows in zip(_INDEXES, rows_of(op for op in some if op.n <= mark), strict=True):
+            if rows and table not in touched:
+                db.execute(f"INSERT INTO {table}({table}, rank) VALUES ('secure-delete', 0)")
+                touched.add(table)
+            if rows:
+                delete = f"INSERT INTO {table}({table}, rowid, text) VALUES ('delete', ?, ?)"
+                db.executemany(delete, rows)
+    for table in sorted(touched):
+        db.execute(f"INSERT INTO {table}({table}, rank) VALUES ('secure-delete', 1)")
+        _merge(db, table)
+
+
+def _follow_recipe(db: apsw.Connection) -> None:
+    """An op's rows cannot be told if another recipe made them."""
+    if db.execute("SELECT recipe FROM words_mark").get != RECIPE:
+        for table in _INDEXES:
+            db.execute(f"INSERT INTO {table}({table}) VALUES ('delete-all')")
+        db.execute("UPDATE words_mark SET n = 0, recipe = ?", (RECIPE,))
+        catch_up(db)
+
+
+def _merge(db: apsw.Connection, table: str) -> None:
+    """It writes every label anew. The extra row makes sure of two parts to merge."""
+    db.execute(f"INSERT INTO {table}(rowid, text) VALUES (0, 'a')")
+    db.execute(f"INSERT INTO {table}({table}) VALUES ('optimize')")
+    db.execute(f"INSERT INTO {table}({table}, rowid, text) VALUES ('delete', 0, 'a')")
 
 
 def _mark(db: apsw.Connection) -> int:

@@ -27,6 +27,7 @@ class Agent:
         self.flushed = 0  # A rotation is flushed, so no power cut loses the entries up to it.
         self.fleet = fleet or key.public
         self.skew = 0.0
+        self.leapt = 0.0  # Seconds that passed with no gossip, for all agents alike.
         self.world = World(now=self._now, random=random.randbytes, decode_entry=decode_once)
         self.memory = Memory(blank(key, self.fleet, self.world))
         self.acknowledged: dict[bytes, None] = {}
@@ -65,7 +66,7 @@ class Agent:
         return any(control.reads(key, space) for control in known)
 
     def _now(self) -> int:
-        return START_MICROSECONDS + round((self._network.now + self.skew) * 1e6)
+        return START_MICROSECONDS + round((self._network.now + self.leapt + self.skew) * 1e6)
 
     def _watch(self) -> None:
         self._recent = [self.replica.control()]

@@ -1,7 +1,8 @@
-"""Running many seeds of the built-in scenario, in one process or several."""
+"""Running many seeds of a built-in scenario, in one process or several."""
 
 import signal
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from crdt_memory._store import arguments
 from crdt_memory._store.records import Progress, Report
 
 from ._builtin import AGENTS, STEPS, BuiltIn
+from ._retention.scenario import Compacting
 from ._schedule import Failure, explain, run, shrink
 
 
@@ -25,6 +27,7 @@ class FuzzReport(Report):
     cpu_seconds: float  # In the schedules that passed, over all processes.
     trace: str  # A hash of every message of those schedules.
     failure: Failure | None
+    reached: dict[str, int]  # With `retention`: how many schedules dropped ops beside each event.
 
     @property
     def ok(self) -> bool:
@@ -38,6 +41,7 @@ def run_seeds(
     agents: int = AGENTS,
     steps: int = STEPS,
     jobs: int = 1,
+    retention: bool = False,
     progress: Progress | None = None,
 ) -> FuzzReport:
     """Stop at the lowest seed that fails. `jobs` changes nothing but the speed."""
@@ -47,11 +51,13 @@ def run_seeds(
     if arguments.whole("number of agents", agents) < 2:
         raise Invalid("One agent has nothing to merge with.\nhint: use two or more.")
     started, trace, passed, cpu_seconds = time.monotonic(), sha256(), 0, 0.0
-    with _results(partial(_try, agents, steps), seeds, min(jobs, runs)) as results:
-        for one, cost in results:
+    reached = Counter[str]()
+    with _results(partial(_try, retention, agents, steps), seeds, min(jobs, runs)) as results:
+        for one, cost, events in results:
             if one is None:
                 break
             trace.update(one.encode())
+            reached.update(events)
             passed, cpu_seconds = passed + 1, cpu_seconds + cost
             if progress:
                 progress(passed, runs)
@@ -61,21 +67,25 @@ def run_seeds(
         seconds=time.monotonic() - started,
         cpu_seconds=cpu_seconds,
         trace=trace.hexdigest(),
-        failure=_failure(seeds[passed], agents, steps) if passed < runs else None,
+        failure=_failure(retention, agents, steps, seeds[passed]) if passed < runs else None,
+        reached=dict(sorted(reached.items())),
     )
 
 
-def _try(agents: int, steps: int, seed: int) -> tuple[str | None, float]:
-    """The seed's trace, or None if it fails, and the CPU time that it took."""
-    started, scenario = time.process_time(), BuiltIn(seed, agents, steps)
+_Result = tuple[str | None, float, list[str]]
+
+
+def _try(retention: bool, agents: int, steps: int, seed: int) -> _Result:
+    """The seed's trace, or None if it fails, the CPU time that it took, and what it reached."""
+    started = time.process_time()
+    scenario = (Compacting if retention else BuiltIn)(seed, agents, steps)
     outcome = run(scenario, scenario.steps)
-    return None if outcome.error else outcome.trace, time.process_time() - started
+    events = scenario.events if isinstance(scenario, Compacting) else []
+    return None if outcome.error else outcome.trace, time.process_time() - started, events
 
 
 @contextmanager
-def _results(
-    attempt: "partial[tuple[str | None, float]]", seeds: range, jobs: int
-) -> Iterator[Iterator[tuple[str | None, float]]]:
+def _results(attempt: "partial[_Result]", seeds: range, jobs: int) -> Iterator[Iterator[_Result]]:
     if jobs == 1:
         yield map(attempt, seeds)
         return
@@ -84,8 +94,8 @@ def _results(
         yield pool.imap(attempt, seeds)
 
 
-def _failure(seed: int, agents: int, steps: int) -> Failure:
-    scenario = BuiltIn(seed, agents, steps)
-    replay = f"crdt-memory fuzz --seed {seed} --runs 1"
+def _failure(retention: bool, agents: int, steps: int, seed: int) -> Failure:
+    scenario = (Compacting if retention else BuiltIn)(seed, agents, steps)
+    replay = f"crdt-memory fuzz --seed {seed} --runs 1" + " --retention" * retention
     replay += f" --agents {agents}" * (agents != AGENTS) + f" --steps {steps}" * (steps != STEPS)
     return explain(seed, scenario, shrink(scenario, run(scenario, scenario.steps)), replay)

@@ -59,6 +59,5 @@ def _spaces(sender: Agent, message: m.Message) -> Iterator[str]:
         yield from (head.space for reply in message.replies for head in reply.heads or ())
     elif isinstance(message, m.Bodies):
         for body in message.bodies:
-            op = query(sender.memory, unjudged_by_id, body.id)
-            assert op is not None
-            yield op.space
+            op = query(sender.memory, unjudged_by_id, body.id)  # None for a hole's entry.
+            yield op.space if op else decode_once(body.payload, sender.fleet).header.space

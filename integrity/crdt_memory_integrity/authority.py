@@ -11,6 +11,7 @@ from copy import copy
 from typing import NamedTuple
 
 from . import keys
+from .checkpoints import Checkpoints
 from .control_state import ROTATION_LABEL, ControlEntry, ControlState, Grant, PolicyOp, Setting
 from .entry import Entry
 from .names import CONTROL
@@ -44,6 +45,8 @@ class Authority:
         self._successors: dict[bytes, tuple[Grant, ...]] = {}
         self._uses: dict[bytes, tuple[Grant, ...]] = {}  # By each invite op held or cited.
         self._missing_parents: set[bytes] = set()
+        self._checkpoint_ops: dict[bytes, Body] = {}
+        self._checkpoints = Checkpoints({}, frozenset())
         self._settled = _Settled(settle(self._log), [])
 
     @property
@@ -59,6 +62,7 @@ class Authority:
         other._policy_ops = self._policy_ops.copy()
         other._successors = self._successors.copy()
         other._uses = self._uses.copy()
+        other._checkpoint_ops = self._checkpoint_ops.copy()
         other._missing_parents = self._missing_parents.copy()
         other._settled = other._settled._replace(added=other._settled.added.copy())
         return other
@@ -115,6 +119,16 @@ class Authority:
             state.policy = before.policy
         self._settled = _Settled(state, [])
         return state
+
+    def checkpoints(self) -> Checkpoints:
+        """What has been dropped. The same object until the checkpoints change."""
+        last, held = self._checkpoints, self._checkpoint_ops
+        if held:
+            valid = self.state().checkpoints
+            if len(held) != len(last.held) or (valid is not last.valid and valid != last.valid):
+                last = self._checkpoints = Checkpoints(held.copy(), valid)
+            last.valid = valid  # So that the next call finds them identical, and compares nothing.
+        return last
 
     def ops_since(self, before: ControlState) -> list[Body] | None:
         """The ops that extended `before` to the present state. None if it was settled anew."""
@@ -215,6 +229,8 @@ class Authority:
             if op_id in self._uses:
                 return False
             self._uses[op_id] = ()
+        elif body["kind"] == "checkpoint":
+            self._checkpoint_ops[op_id] = body
         elif body["kind"] == "policy":
             topic, name, replaces = body["topic"], body["name"], body.get("replaces", ())
             earlier = self.policy_ops(topic, name)

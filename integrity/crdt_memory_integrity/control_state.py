@@ -164,6 +164,8 @@ class ControlState:
     """By op id, whether or not they can still be used."""
     withdrawn: frozenset[bytes] = frozenset()
     """The hashes of the invites that a valid op withdraws."""
+    checkpoints: frozenset[bytes] = frozenset()
+    """The ids of the valid `checkpoint` ops."""
     members: dict[bytes, list[Grant]] = field(default_factory=dict)
     """By key: its unrevoked grants, shallowest first."""
     names: dict[bytes, str] = field(default_factory=dict)

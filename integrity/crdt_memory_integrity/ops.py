@@ -7,6 +7,7 @@ import msgpack
 
 from . import limits, shapes
 from .board_ops import BOARD_SCHEMAS
+from .checkpoint_ops import CHECKPOINT_SCHEMA
 from .entry import BODY_OFFSET, ERASABLE, PERMANENT
 from .names import CONTROL
 from .shapes import PROVENANCE, Check, Schema
@@ -143,6 +144,7 @@ SCHEMAS: dict[str, Schema] = {
         "proof",
     ),
     "upgrade": _control({}),
+    "checkpoint": CHECKPOINT_SCHEMA,
     "policy": _control(
         {"topic": shapes.name, "name": shapes.digest, "value": shapes.data, "replaces": _ids},
         "topic",
@@ -157,7 +159,7 @@ VOICED_KINDS = frozenset(
 )
 
 # What 0.1 does not understand: whole kinds, and (kind, field) pairs.
-_LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade", "invite", "withdraw", "lease"})
+_LEVEL_2_KINDS = frozenset({*DEPARTURES, "upgrade", "invite", "withdraw", "lease", "checkpoint"})
 _LEVEL_2_FIELDS = frozenset(
     {(kind, "voice") for kind in (*VOICED_KINDS, "grant")}
     | {(kind, "credit_tenant") for kind in ("claim", "note", "experience")}

@@ -14,8 +14,8 @@ issuer gains no rank by having the founder redeem, and rolling it back takes its
 Uses, expiry and withdrawal bind only the admin that is asked to redeem: they void no grant.
 
 `extend` is a shortcut for entries that cannot change which control entries are valid: those of an
-admin in good standing that grant, invite, withdraw, set policy, or revoke a grant without voiding a
-control entry, and another member's leaving. It gives what `settle` would, or declines.
+admin in good standing that grant, invite, withdraw, set policy, compact, or revoke a grant without
+voiding a control entry, and another member's leaving. It gives what `settle` would, or declines.
 """
 
 from collections import defaultdict
@@ -63,7 +63,7 @@ def settle(log: ControlLog) -> ControlState:
         by_grant[entry.header.grant].append(entry)
     state = ControlState(depths={log.fleet: 0}, level=log.level)
     policy: list[tuple[Setting, Body]] = []
-    founder_names = []
+    founder_names, checkpoints = [], set()
     granted: list[tuple[bytes, ControlEntry]] = []  # One may wait for a deeper admin's invite.
     level, depth = [log.fleet], 0
     while level:
@@ -87,6 +87,8 @@ def settle(log: ControlLog) -> ControlState:
                     _revoke(state, body, depth)
                 elif body["kind"] == "policy":
                     policy.append((_setting(op_id, body, entry, depth), body))
+                elif body["kind"] == "checkpoint":
+                    checkpoints.add(op_id)
                 elif body["kind"] == "found" and depth == 0:
                     founder_names.append(body["name"])
         depth += 1
@@ -102,7 +104,7 @@ def settle(log: ControlLog) -> ControlState:
     for grant, depth in state.depths.items():
         if founder_names and depth == 0:
             state.names[log.grants[grant].key] = min(founder_names)
-    state.policy = _settle_policy(policy)
+    state.policy, state.checkpoints = _settle_policy(policy), frozenset(checkpoints)
     return state
 
 
@@ -137,6 +139,8 @@ def extend(
                 keys.add(log.grants[body["grant"]].key)
             elif body["kind"] == "policy":
                 _set(state, _setting(op_id, body, entry, depth), body)
+            elif body["kind"] == "checkpoint":
+                state.checkpoints |= {op_id}
             else:
                 return None
     if any(

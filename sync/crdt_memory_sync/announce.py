@@ -74,6 +74,8 @@ def on_heads(state: State, link: PeerLink, heads: Sequence[Head]) -> None:
     heads = [head for head in heads if link.shares(head.space)]
     unsure = [head.hash for head in heads if head not in state.heads]
     lacking = set(unsure) - state.log.held(unsure) if unsure else set()
+    if lacking:
+        lacking -= state.log.dropped([head for head in heads if head.hash in lacking])
     for head in heads:
         if head.hash in lacking:
             _note_offer(state, link, head)

@@ -124,6 +124,9 @@ class Log(Protocol):
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
         """Those of the entries that are in the log."""
 
+    def dropped(self, heads: Sequence[Head]) -> set[bytes]:
+        """The hashes of those that a checkpoint has dropped. They are as good as held."""
+
     def locator(self, chain: Chain) -> list[bytes]:
         """A chain's heads and ever sparser ancestors, to find where two copies diverge."""
 
@@ -140,7 +143,10 @@ class Log(Protocol):
         """Verify and store entries. Returns how many were new, and why any were refused."""
 
     def gaps(self, spaces: Spaces) -> list[bytes]:
-        """Ids of the ops whose bodies should be here and are not, sorted."""
+        """Ids of the ops whose bodies should be here and are not, sorted.
+
+        An entry that a void checkpoint dropped has such an id too, and is its own payload.
+        """
 
     def body(self, op_id: bytes) -> tuple[str, bytes] | None:
         """An op's space and payload, if both are held."""

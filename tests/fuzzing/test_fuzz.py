@@ -34,6 +34,7 @@ class Observed(BuiltIn):
         self.seen.update(claim.status for claim in founder.history("acme", "plan"))
 
 
+KINDS = [kind for kind in SCHEMAS if kind != "checkpoint"]  # That has a scenario of its own.
 HARD_CASES = {
     *(("erase", Status.VOID), ("claim", Status.VOID), ("edit", Status.VOID)),
     *(("rotate", Status.VOID), (None, Status.ERASED), (None, Status.GAP), (None, Status.IGNORED)),
@@ -44,7 +45,7 @@ HARD_CASES = {
 @pytest.fixture(scope="module")
 def seen():
     """A new theme changes what every seed does, so this runs as many as it takes."""
-    found, wanted = set(), HARD_CASES | {(kind, Status.VALID) for kind in SCHEMAS}
+    found, wanted = set(), HARD_CASES | {(kind, Status.VALID) for kind in KINDS}
     for seed in range(200):
         scenario = Observed(seed, found)
         if error := run_schedule(scenario, scenario.steps).error:
@@ -54,7 +55,7 @@ def seen():
     return found
 
 
-@pytest.mark.parametrize("kind", SCHEMAS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_workload_writes_every_kind_of_op(seen, kind):
     assert (kind, Status.VALID) in seen
 

@@ -73,12 +73,13 @@ class Signed:
         fields = {"format": 2, "space": space, "author": public(key), "position": self.position}
         fields |= {"grant": under.op if under else FLEET, "parent": after and after.hash, **changes}
         self.raw = entry([op], key=key, **fields)
+        self.parent = after.hash if after else bytes(32)
         self.hash = hashed("entry", header([op], **fields))
         self.op = hashed("op", public(key) + space.encode() + commitment(op))
 
 
 def history(name, members, *steps):
-    """Each step is an entry, and its op's status at the end, or the reason for refusing it."""
+    """Each step is an entry, and its op's status at the end, "absent", or a reason to refuse it."""
     return {
         "name": name,
         "entries": [{"entry": s.raw.hex(), "op": s.op.hex(), "outcome": end} for s, end in steps],
@@ -164,6 +165,106 @@ def histories():
     ]
 
 
+def checkpoint_histories():
+    writer, admin = (Ed25519PrivateKey.from_private_bytes(bytes([n]) * 32) for n in (1, 2))
+    terms = {"kind": "grant", "name": "w", "spaces": ["shared"]}
+    grant = Signed({**terms, "key": public(writer), "role": "writer"})
+    second = Signed({**terms, "key": public(admin), "role": "admin"}, after=grant)
+    chain = []
+    for value in range(4):
+        chain.append(Signed({**CLAIM, "value": value}, writer, grant, chain[-1] if chain else None))
+    first, a, b, last = chain
+    fork = Signed({**CLAIM, "value": "fork"}, writer, grant, a)
+    start, members = [(grant, "valid"), (second, "valid"), (first, "valid")], [writer, admin]
+
+    def dropping(*run, parent=None, **fields):
+        named = [parent or run[0].parent, *(each.hash for each in run)]
+        runs = [[run[0].position, len(run)], b"".join(each[:8] for each in named)]
+        body = {"kind": "checkpoint", "space": "shared", "entries": {public(writer): runs}}
+        return {**body, **(fields or {"before": 0})}
+
+    def ends(outcome):
+        return [(a, outcome), (b, outcome), (last, "valid")]
+
+    whole, part = Signed(dropping(a, b), admin, second), Signed(dropping(a, parts=[]), after=second)
+    body = {"kind": "checkpoint", "space": "shared", "before": 0}
+    body["ops"] = {public(writer): [[a.position, a.hash[:8], [0]]]}
+    short = dropping(a, b) | {"entries": {public(writer): [[1, 2], bytes(16)]}}
+    rollback = {"kind": "revoke", "grant": grant.op, "heads": {"shared": [a.hash]}}
+    return [
+        history("a checkpoint", members, *start, *ends("absent"), (whole, "valid")),
+        history(
+            "a fork from under a bridge",
+            members,
+            *start,
+            *ends("absent"),
+            (whole, "valid"),
+            (fork, "valid"),
+        ),
+        history(
+            "rival checkpoints",
+            members,
+            *start,
+            *ends("absent"),
+            (Signed(dropping(a), after=second), "valid"),
+            (Signed(dropping(b), admin, second), "valid"),
+        ),
+        history(
+            "a dropped body",
+            members,
+            *start,
+            (a, "dropped"),
+            (Signed(body, after=second), "valid"),
+        ),
+        history("a part alone", members, *start, *ends("valid"), (part, "valid")),
+        history(
+            "a checkpoint in parts",
+            members,
+            *start,
+            *ends("absent"),
+            (part, "valid"),
+            (Signed(dropping(b, before=0, parts=[part.op]), after=part), "valid"),
+        ),
+        history(
+            "a checkpoint with a false parent",
+            members,
+            *start,
+            *ends("valid"),
+            (Signed(dropping(a, parent=last.hash), after=second), "valid"),
+        ),
+        history(
+            "a checkpoint with too few fingerprints",
+            members,
+            *start,
+            *ends("valid"),
+            (Signed(short, after=second), "ignored"),
+        ),
+        history(
+            "a writer's checkpoint",
+            members,
+            *start,
+            *ends("valid"),
+            (Signed(dropping(a, b), writer, grant), "not-granted"),
+        ),
+        history(
+            "a revoked admin's checkpoint",
+            [writer],
+            *start,
+            (Signed({"kind": "revoke", "grant": second.op, "heads": {}}, after=second), "valid"),
+            (whole, "void"),
+            *ends("valid"),
+        ),
+        history(
+            "a revocation whose head is dropped",
+            [admin],
+            *start,
+            *((a, "absent"), (b, "absent"), (last, "void")),
+            (whole, "valid"),
+            (Signed(rollback, after=second), "valid"),
+        ),
+    ]
+
+
 def vectors():
     op = payload(CLAIM)
     good, identity = entry([op]), (1).to_bytes(32, "little")
@@ -229,7 +330,7 @@ def vectors():
             accepted("the same claim with no body", [commitment(op)], "gap"),
             *(accepted(name, bad, "ignored") for name, bad in ignored.items()),
         ],
-        "histories": histories(),
+        "histories": histories() + checkpoint_histories(),
         "refused": [
             {"name": name, "entry": raw.hex(), "reason": reason}
             for name, (raw, reason) in refused.items()

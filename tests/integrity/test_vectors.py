@@ -52,7 +52,7 @@ def test_histories(replica, vector, order):
         ops = [op for op in unjudged_all(replica.db) if op.kind != "found"]
     held = {op.id.hex(): Status(op.status).name.lower() for op in ops}
     expected = {step["op"]: step["outcome"] for step in steps}
-    assert held == {op: end for op, end in expected.items() if end != "not-granted"}
+    assert held == {op: end for op, end in expected.items() if end not in ("not-granted", "absent")}
     if order == 1:  # An entry that had to wait is dropped with no report.
         assert refusals == [end for end in expected.values() if end == "not-granted"]
     assert sorted(key.hex() for key in replica.control().members) == vector["members"]

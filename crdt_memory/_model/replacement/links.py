@@ -19,6 +19,10 @@ class Cover(IntEnum):
     BURIED = 2
 
 
+TOMBSTONE_MARKS = {"replaced": 2, "ended": 4}
+"""The bits of `Op.marked` by which a checkpoint keeps an op dead, once what did it is dropped."""
+
+
 def replaces_other_origins(op: Op) -> bool:
     return op.revision or bool(op.key)
 

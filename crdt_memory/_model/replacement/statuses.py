@@ -3,7 +3,7 @@
 Only ids and stated dates decide. An author's clock is read for `at` and `known_at` alone.
 `ClaimStatuses` works in four passes, each of which only adds to the last:
 
-1. Marks: a retraction withdraws its target, and an erasure's tombstone keeps its target replaced.
+1. Marks: a retraction withdraws its target, and a tombstone keeps its target dead.
 2. Links: each op that counts corrects or ends what it names.
 3. Dates: a later `valid_from` ends an earlier one, and a change acts on earlier changes.
 4. Each op takes the first status that fits: hidden, retracted, replaced, ended, expired, proposed,
@@ -30,7 +30,7 @@ from crdt_memory._model.visibility import RANKS, Viewer
 from crdt_memory._model.walk import walk_ops
 
 from .changes import DENY, outdated
-from .links import covers, may_replace, replaces_other_origins
+from .links import TOMBSTONE_MARKS, covers, may_replace, replaces_other_origins
 from .quorum import Rounds
 
 LIVE, PROPOSED, FUTURE = "live", "proposed", "future"
@@ -107,9 +107,18 @@ class ClaimStatuses:
         accepted = self._definition.quorum == 1 or self._accepted_round(op)
         return op.id in self._counted and not withdrawn and accepted
 
+    def is_corrected(self, op_id: bytes) -> bool:
+        """Whether it was never true, as opposed to ended."""
+        return op_id in self._corrected
+
     def _read_marks(self) -> None:
         viewer, definition = self._viewer, self._definition
         known_at = inf if self._when.known_at is None else self._when.known_at
+        for op in self._ops.values():
+            if op.marked & TOMBSTONE_MARKS[REPLACED]:
+                self._corrected.add(op.id)
+            if op.marked & TOMBSTONE_MARKS[ENDED]:
+                self._ends[op.id] = -inf
         for op in self._counted.values():
             for mark in viewer.marks(op, "retract", "erase"):
                 owner = definition.owned_by(viewer.rules.fleet, mark)

@@ -37,7 +37,8 @@ def heads_and_gaps(db: Database, space: str) -> list[bytes]:
     """Equal for replicas that hold the same entries of a space, and lack the same bodies."""
     heads = "SELECT hash FROM heads WHERE space = ?1"
     gaps = f"SELECT id FROM ops INDEXED BY ops_missing WHERE space = ?1 AND status = {Status.GAP:d}"
-    return [found for (found,) in db.rows(f"{heads} UNION {gaps} ORDER BY 1", space)]
+    holes = "SELECT id FROM derived_holes WHERE space = ?1"
+    return [found for (found,) in db.rows(f"{heads} UNION {gaps} UNION {holes} ORDER BY 1", space)]
 
 
 def op_ids(db: Database, kinds: tuple[str, ...], space: str | None) -> list[bytes]:

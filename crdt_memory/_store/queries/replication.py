@@ -78,18 +78,18 @@ def hash_of(db: Database, number: int) -> bytes | None:
     return row[0] if row else None
 
 
-def number_and_header(db: Database, entry_hash: bytes) -> tuple[int, bytes] | None:
-    found: tuple[int, bytes] | None = db.row(
-        "SELECT n, header FROM entries WHERE hash = ?", entry_hash
-    )
-    return found
+def parent_of(db: Database, number: int) -> bytes | None:
+    parent: bytes | None = db.row("SELECT parent FROM entries WHERE n = ?", number)[0]
+    return parent
 
 
-def hashes_at(db: Database, chain: Chain, positions: Sequence[int], limit: int) -> list[bytes]:
-    """The highest positions first."""
+def hashes_at(db: Database, chain: Chain, positions: Sequence[int], limit: int = -1) -> list[bytes]:
+    """The highest positions first. For one that was dropped, the nearest held below it."""
+    in_chain = "FROM entries WHERE space = ?1 AND author = ?2"
+    nearest = f"SELECT position {in_chain} AND position <= value ORDER BY position DESC LIMIT 1"
     query = (
-        "SELECT hash FROM entries WHERE space = ? AND author = ? AND position IN carray(?)"
-        " ORDER BY position DESC LIMIT ?"
+        f"SELECT hash {in_chain} AND position IN (SELECT ({nearest}) FROM carray(?3))"
+        " ORDER BY position DESC LIMIT ?4"
     )
     rows = db.rows(query, *chain, among(positions), limit) if positions else []
     return [found for (found,) in rows]

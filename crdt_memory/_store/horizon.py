@@ -1,0 +1,44 @@
+"""How far back a space's history is whole. Call these inside a transaction."""
+
+from crdt_memory._errors import Invalid
+
+from . import bridged
+from .arguments import to_datetime
+from .replica import Replica
+
+
+def horizon(replica: Replica, space: str) -> int | None:
+    """Ops that were dead before this time may be gone. None if nothing has been dropped."""
+    checkpoints = replica.authority().checkpoints()
+    last = {i: body for i, body in checkpoints.held.items() if "before" in body}
+    times = {i: body["before"] for i, body in last.items() if body["space"] == space}
+    if not times.keys() <= checkpoints.counting and not _lacks_some(replica, space):
+        times = {i: time for i, time in times.items() if i in checkpoints.counting}
+    return max(times.values(), default=None)
+
+
+def require_history(replica: Replica, space: str, time: int, what: str) -> None:
+    """Raise `Invalid` if a read of that time could be wrong for want of dropped ops."""
+    if (since := horizon(replica, space)) is not None and time < since:
+        raise Invalid(
+            f"`{what}` reaches behind a checkpoint: the history of {space!r} before "
+            f"{to_datetime(since).isoformat()} has been dropped.\n"
+            "hint: ask about a later time, or read a backup from before the compaction."
+        )
+
+
+def was_dropped(replica: Replica, entry_hash: bytes) -> bool:
+    """Whether a checkpoint names an entry that is not held. It searches every bridge."""
+    checkpoints = replica.authority().checkpoints()
+    every = (checkpoints.of(*chain) for chain in checkpoints.chains)
+    return replica.log.number(entry_hash) is None and any(b and b.find(entry_hash) for b in every)
+
+
+def is_accounted_for(replica: Replica, entry_hash: bytes) -> bool:
+    """Whether an entry is held or was dropped, so that there is nothing to wait for."""
+    return replica.log.number(entry_hash) is not None or was_dropped(replica, entry_hash)
+
+
+def _lacks_some(replica: Replica, space: str) -> bool:
+    """What a void checkpoint dropped is gone too, until a peer has sent it back."""
+    return bool(replica.log.gaps(space, 1)) or any(s == space for s, _ in bridged.holes(replica.db))
