@@ -399,7 +399,7 @@ class _PastMemory(Memory):
     _replica: PastReplica
 
     spawn = sync = serve = flush = apply = backup = leave = rotate_key = refuse_change
-    verify = as_of = refuse_change
+    verify = as_of = compact = refuse_change
 
     def view(self, **options: Any) -> View:
         view = super().view(**options)

@@ -59,6 +59,6 @@ def fuzz(
         f"{output.count(report.passed, 'schedule')} passed, from seed {seed}.",
         "Speed: {:.1f} a second, {:.1f} a CPU second.".format(*rates),
         f"Trace: {report.trace[:16]}",
-        *(f"{count:7,}  {event}" for event, count in report.reached.items()),
+        *(f"{count:7,}  {event}" for event, count in report.reached),
     ]
     common.show(report, summary)

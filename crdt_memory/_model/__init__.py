@@ -18,6 +18,9 @@ came. Three rules keep it so.
 3. **No clock settles a conflict.** Writes that had not seen each other both stay, and are weighed.
    Only dates that a writer states on purpose (`valid_from`) put claims in order.
 
+An admin's checkpoint is the one thing that takes ops away, and only such as bear on no answer: see
+`retention`.
+
 The words
 =========
 

@@ -27,7 +27,7 @@ class FuzzReport(Report):
     cpu_seconds: float  # In the schedules that passed, over all processes.
     trace: str  # A hash of every message of those schedules.
     failure: Failure | None
-    reached: dict[str, int]  # With `retention`: how many schedules dropped ops beside each event.
+    reached: list[tuple[str, int]]  # With `retention`: how many schedules had each event.
 
     @property
     def ok(self) -> bool:
@@ -68,7 +68,7 @@ def run_seeds(
         cpu_seconds=cpu_seconds,
         trace=trace.hexdigest(),
         failure=_failure(retention, agents, steps, seeds[passed]) if passed < runs else None,
-        reached=dict(sorted(reached.items())),
+        reached=sorted(reached.items()),
     )
 
 

@@ -106,6 +106,8 @@ def use_every_command(call):
     call("erase", f"--claim {first}")
     call("verify")
     call("rebuild")
+    call("retain", "30d")
+    call("compact")
     call("rotate-key")
     Path("words").write_text("correct horse battery staple")
     call("move-root", "fleet.recovery --passphrase-file words")
