@@ -47,15 +47,15 @@ def language_of(words: Sequence[str], english_stop_words: int) -> str | None:
     needed = max(english_stop_words + 1, _EVIDENCE_MIN - bool(_ACCENTED.search(text)))
     if len(words) <= needed:
         return None
-    counts = {language: len(stop_words(words, language)) for language in _LATIN}
+    plain = _plain(words)
+    counts = {language: len(plain & _listed(language)) for language in _LATIN}
     best = max(counts, key=counts.__getitem__)
     return best if counts[best] >= needed else None
 
 
 def stop_words(words: Sequence[str], language: str) -> set[str]:
-    """Those of a query's words that the language lists, folded. A capital marks a name or noun."""
-    plain = (w for at, w in enumerate(words) if w == w.lower() or (at == 0 and w.istitle()))
-    return {fold(word).lower() for word in plain} & _listed(language)
+    """Those of a query's words that the language lists, folded."""
+    return _plain(words) & _listed(language)
 
 
 def other_forms(db: apsw.Connection, word: str, language: str | None) -> Iterator[str]:
@@ -71,6 +71,12 @@ def other_forms(db: apsw.Connection, word: str, language: str | None) -> Iterato
             for term in text_index.terms_starting(db, start[: max(len(start) - 1, 4)]):
                 if any(_root(term + ending, each) in roots for ending in _ENDINGS):
                     yield term
+
+
+def _plain(words: Sequence[str]) -> set[str]:
+    """Folded, without those whose capital marks a name or a noun."""
+    plain = (w for at, w in enumerate(words) if w == w.lower() or (at == 0 and w.istitle()))
+    return {fold(word).lower() for word in plain}
 
 
 @cache

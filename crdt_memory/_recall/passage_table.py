@@ -6,14 +6,15 @@ beside them, until the next save.
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, compress, count, filterfalse, repeat
 from typing import Any, NamedTuple
 
 from .passage import Age, Passage, age_of
 from .saved import Saved, compact
 
-_SEARCHED_SHARE = 6  # For more than a sixth of the rows, one pass is quicker than a search each.
+_SEARCHED_SHARE = 6  # For a sixth of the rows or more, a dict of all is quicker than searching.
 
 
 class _Columns(NamedTuple):
@@ -29,6 +30,9 @@ class PassageTable:
         self._columns = _Columns(*saved.get("columns", ()))
         self._names: list[str | None] = saved.get("speaker names", [])
         self._added: dict[int, Passage] = {}
+        # A column by row, for all rows, once so much has been asked of it that this pays off.
+        self._whole: dict[str, dict[int, Any]] = {} if saved else {"chars": {}}
+        self._asked: Counter[str] = Counter()
         self.dropped: set[int] = set()  # Of the saved rows. One may have been added again.
 
     def __len__(self) -> int:
@@ -38,35 +42,32 @@ class PassageTable:
         return chain(filterfalse(self.dropped.__contains__, self._columns.rows), self._added)
 
     def __contains__(self, row: int) -> bool:
-        return row in self._added or bool(self._columns.rows and self._places([row]))
+        if "chars" in self._whole:
+            return row in self._whole["chars"]
+        return row in self._added or bool(self._places([row]))
 
     def add(self, passage: Passage) -> None:
         self._added[passage.row] = passage
+        for column, values in self._whole.items():
+            values[passage.row] = getattr(passage, column)
 
     def remove(self, row: int) -> tuple[int, str | None]:
         """Returns its length and its speaker."""
+        for values in self._whole.values():
+            del values[row]
         if passage := self._added.pop(row, None):
             return passage.chars, passage.speaker
         at = self._places([row])[row]
         self.dropped.add(row)
         return self._columns.chars[at], self._names[self._columns.speakers[at]]
 
-    def lengths(self, rows: Collection[int]) -> dict[int, int]:
-        """Of those of these rows that it holds, as for `times` and `ages`."""
-        chars = self._columns.chars
-        found = {row: chars[at] for row, at in self._places(rows).items()}
-        return found | {passage.row: passage.chars for passage in self._added_among(rows)}
+    def lengths(self, rows: Collection[int]) -> Mapping[int, int]:
+        """Of those of these rows that it holds, and perhaps of others that it does."""
+        return self._values("chars", rows)
 
-    def times(self, rows: Collection[int] | None = None) -> dict[int, float]:
-        """When each happened. With no rows given, of all."""
-        when = self._columns.when
-        if rows is None:
-            found = dict(zip(self._columns.rows, when, strict=True))
-            for row in self.dropped:
-                del found[row]
-            return found | {row: passage.when for row, passage in self._added.items()}
-        found = {row: when[at] for row, at in self._places(rows).items()}
-        return found | {passage.row: passage.when for passage in self._added_among(rows)}
+    def times(self, rows: Collection[int] | None) -> Mapping[int, float]:
+        """When each happened, likewise. With no rows given, each of all."""
+        return self._values("when", rows)
 
     def ages(self, rows: Collection[int]) -> dict[int, Age]:
         when, ties = self._columns.when, self._columns.ties
@@ -95,6 +96,21 @@ class PassageTable:
         self._names, self._added = list(codes), {}
         self.dropped.clear()
         return {"columns": self._columns, "speaker names": self._names}
+
+    def _values(self, column: str, rows: Collection[int] | None) -> Mapping[int, Any]:
+        if column in self._whole:
+            return self._whole[column]
+        saved = getattr(self._columns, column)
+        self._asked[column] += len(self if rows is None else rows)
+        if rows is not None and _SEARCHED_SHARE * self._asked[column] <= len(self):
+            found = {row: saved[at] for row, at in self._places(rows).items()}
+            return found | {each.row: getattr(each, column) for each in self._added_among(rows)}
+        whole = dict(zip(self._columns.rows, saved, strict=True))
+        for row in self.dropped:
+            del whole[row]
+        whole.update((row, getattr(each, column)) for row, each in self._added.items())
+        self._whole[column] = whole
+        return whole
 
     def _places(self, rows: Collection[int]) -> dict[int, int]:
         """Where in the arrays these rows are, if they are there and still held."""

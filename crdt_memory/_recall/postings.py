@@ -79,9 +79,11 @@ def _post(index: PassageIndex, postings: Postings, row: int, impact: float) -> N
 
 def _impacts(index: PassageIndex, terms: Terms, counts: Mapping[int, int]) -> dict[int, float]:
     base, per_char = K1 * (1 - B), K1 * B / terms.mean_chars
+    length_of = index.table.lengths(counts).get
     return {
-        row: counts[row] / (counts[row] + base + per_char * chars)
-        for row, chars in index.table.lengths(counts).items()
+        row: count / (count + base + per_char * chars)
+        for row, count in counts.items()
+        if (chars := length_of(row)) is not None
     }
 
 

@@ -1,7 +1,7 @@
 """From passages to hits. The lens alone says what stands, what is trusted and what is believed."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from crdt_memory._beliefs.lens import Lens, unjudged_matches
@@ -10,10 +10,11 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import NotFound
 from crdt_memory._model.op import Op, layer_of
-from crdt_memory._model.replacement.slots import SlotName
-from crdt_memory._model.replacement.statuses import LIVE, PROPOSED
+from crdt_memory._model.replacement.slots import SlotName, is_plain
+from crdt_memory._model.replacement.statuses import LIVE, PROPOSED, conforms
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._store.arguments import to_datetime
+from crdt_memory._store.queries.recall import alone_in_place
 from crdt_memory._store.text import split
 from crdt_memory_integrity import origins
 
@@ -37,11 +38,18 @@ class Resolver:
         self._weighed: dict[SlotName, BeliefHits | None] = {}
         self._dissent: dict[SlotName, dict[bytes, Found]] = {}
         self._crowded = CrowdedSlots(lens)
+        self._alone: set[int] = set()
         self._split: dict[bytes, list[str]] = {}
 
     def is_unverified(self, hit: Hit) -> bool:
         """Whether a hit is unverified, and more than the reader's own words."""
         return "unverified" in hit.markers and hit.id not in self._own
+
+    def read_ahead(self, numbers: Sequence[int]) -> None:
+        """Load the ops that are likely to be resolved, in two queries for them all."""
+        lens = self.lens
+        claims = [op.n for op in lens.unjudged.numbered(numbers) if op.subject]
+        self._alone.update(alone_in_place(lens.replica.db, claims, lens.scopes))
 
     def resolve(self, op: Op, part: int = 0) -> Found | None:
         """The hit for a passage, or None if it is hidden, outdated, outranked or archived."""
@@ -49,14 +57,14 @@ class Resolver:
         if not lens.counts(op):
             return None
         name = lens.slots.name_of(op)
-        if found := self._crowded.hit_for(op, name):
+        if name and op.n in self._alone and self._is_whole_belief(op, name):
+            hit = self._statement(op, op.confidence)
+            found: Found | None = Found(hit, (name, hit.id), (hit.id,))
+        elif found := self._crowded.hit_for(op, name):
             self.sources[found.hit.id] = found.ids
             return found
-        # An op that its slot leaves out was replaced long ago.
-        status = lens.status(op) if name is None else lens.slot(name).status.get(op.id)
-        if status not in (LIVE, PROPOSED) or lens.archives(op):
-            return None
-        found = self._note(op, part) if name is None or op.kind == "note" else self._claim(op, name)
+        else:
+            found = self._judged(op, name, part)
         if found is not None and found.hit.id not in self.sources:
             self.sources[found.hit.id] = found.ids
             if self.own_origins and all(map(self._is_own, map(self._op, found.ids))):
@@ -116,6 +124,24 @@ class Resolver:
                     wanted = (f for f in self.parts(op) if named & {"", str(f.hit.part)})
                     found.update(each.identity for each in wanted)
         return found
+
+    def _is_whole_belief(self, op: Op, name: SlotName) -> bool:
+        """Whether a claim that is filed alone reads as it was stated, as most do."""
+        lens = self.lens
+        if len(name.topics) > 1 or len(name.columns) > 1 or lens.rules.calibration.factors:
+            return False
+        changes = op.denial or op.action or op.replaced or op.valid_from is not None
+        if changes or not is_plain(op) or lens.slots.needs_history(name):
+            return False
+        return conforms(lens, lens.slots.definition(name), op)
+
+    def _judged(self, op: Op, name: SlotName | None, part: int) -> Found | None:
+        lens = self.lens
+        # An op that its slot leaves out was replaced long ago.
+        status = lens.status(op) if name is None else lens.slot(name).status.get(op.id)
+        if status not in (LIVE, PROPOSED) or lens.archives(op):
+            return None
+        return self._note(op, part) if name is None or op.kind == "note" else self._claim(op, name)
 
     def _pieces(self, op: Op) -> list[str]:
         if op.id not in self._split:

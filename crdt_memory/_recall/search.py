@@ -212,9 +212,7 @@ class Search:
             times = index.table.times(sieve.rows)
             if sieve.when:
                 times = dict(compress(times.items(), map(sieve.when, times.values())))
-            found += index.passages(
-                leaders(index, times, size, sieve._replace(when=None, rows=None))
-            )
+            found += index.passages(leaders(index, times, size, sieve._replace(when=None)))
         return heapq.nlargest(size, found, key=NEWEST)
 
     def _scorer(self, pool: set[Passage]) -> Scorer:
@@ -227,7 +225,7 @@ class Search:
         is_unverified, repeats = self._resolver.is_unverified, self._repeats
         ranked = rank(scorer, pool, browsing=self._browsing)
         relevance = self._relevance(scorer, ranked)
-        self._lens.unjudged.numbered([each.passage.n for each in ranked[:k]])
+        self._resolver.read_ahead([each.passage.n for each in ranked[:k]])
         hits: dict[Hashable, Hit] = {}
         unrationed = 0
         repeats.clear()

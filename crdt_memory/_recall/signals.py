@@ -14,7 +14,7 @@ from crdt_memory._model.op import DEFAULT_CONFIDENCE
 from crdt_memory._store.text import holds_name
 
 from .dates import DAY_SECONDS, Period
-from .passage import Passage
+from .passage import Passage, Run
 
 ASSISTANT = "assistant"  # The speaker whom "you" means.
 
@@ -56,7 +56,7 @@ class Cues:
         if passage.speaker is not None and passage.speaker == asked:
             return True
         subjects = passage.subjects
-        return bool(subjects) and any(mentions(self.lowered, subject) for subject in subjects)
+        return bool(subjects) and any(map(mentions, repeat(self.lowered), subjects))
 
 
 def mentions(lowered: str, name: str) -> bool:
@@ -99,12 +99,13 @@ class Scorer:
         for passage, score in self._vectors.items():
             self.match[passage] = self.match.get(passage, 0.0) + score
         self._matching = {*keywords, *meanings}
-        self._matching_turns = {(id(p.run), p.turn) for p in self._matching}
-        self._turns: defaultdict[int, dict[int, float]] = defaultdict(dict)  # Matches, by run.
+        places = [(passage.run, passage.turn) for passage in self._matching if passage.run]
+        self._beside_matches = {(run, turn - at) for run, turn in places for at, _ in NEIGHBOURS}
+        self._turns: defaultdict[Run, dict[int, float]] = defaultdict(dict)  # Matches, by turn.
         for passage, score in self.match.items():
             if passage.run is not None:
-                turns = self._turns[id(passage.run)]
-                turns[passage.turn] = max(score, turns.get(passage.turn, 0.0))
+                turns, turn = self._turns[passage.run], passage.turn
+                turns[turn] = max(score, turns.get(turn, 0.0))
         self._best_of_run = {run: max(turns.values()) for run, turns in self._turns.items()}
 
     def why(self, passage: Passage) -> dict[str, float]:
@@ -119,24 +120,20 @@ class Scorer:
             why["keywords"] = alone * score
         if score := self._vectors.get(passage):
             why["vectors"] = alone * score
-        if id(passage.run) in self._turns:
-            why["context"] = self._context(passage)
+        if passage.run and passage.run in self._turns:
+            why["context"] = self._context(passage.run, passage.turn)
         if period and dated:
             why["date"] = DATE + EXACT_DATE * period.holds(passage.when)
         self._add_priors(passage, why)
         return why
 
     def _beside_match(self, passage: Passage) -> bool:
-        run, turn = id(passage.run), passage.turn
-        return passage.run is not None and any(
-            (run, turn + offset) in self._matching_turns for offset, _ in NEIGHBOURS
-        )
+        return passage.run is not None and (passage.run, passage.turn) in self._beside_matches
 
-    def _context(self, passage: Passage) -> float:
-        turns, turn = self._turns[id(passage.run)], passage.turn
+    def _context(self, run: Run, turn: int) -> float:
         window = range(turn - _NEARBY_TURNS, turn + _NEARBY_TURNS + 1)
-        near = list(map(turns.get, window, repeat(0.0)))
-        context = NEARBY * max(near) + THREAD * self._best_of_run[id(passage.run)]
+        near = list(map(self._turns[run].get, window, repeat(0.0)))
+        context = NEARBY * max(near) + THREAD * self._best_of_run[run]
         for offset, weight in NEIGHBOURS:
             context += weight * near[_NEARBY_TURNS + offset]
         return context

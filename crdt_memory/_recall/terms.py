@@ -12,6 +12,8 @@ from crdt_memory._store.text import fold
 from . import languages
 from .query import Keywords, keywords, past_forms
 
+_NO_KEYWORDS = Keywords("", ())
+
 
 class Role(Enum):
     """How a term bears on relevance."""
@@ -31,7 +33,7 @@ class QueryTerm(NamedTuple):
 
 def terms_of(db: apsw.Connection, query: str, also: str, names: str, most: int) -> list[QueryTerm]:
     """At most so many stems, and as many phrases. See `KeywordMatch` for `also` and `names`."""
-    wanted, extra = keywords(query), keywords(also)
+    wanted, extra = keywords(query), keywords(also) if also else _NO_KEYWORDS
     roles = dict.fromkeys(text_index.stems(db, wanted.words), Role.WORD)
     for role, words in ((Role.NAME, f"{wanted.names} {fold(names)}"), (Role.COMMON, wanted.common)):
         roles.update((stem, role) for stem in text_index.stems(db, words) if stem in roles)

@@ -15,7 +15,7 @@ from .passage_index import PassageIndex, Postings
 from .postings import ranked
 from .sieve import Sieve, leaders
 
-LONG_LIST = 500
+LONG_LIST = 1000
 _GROWTH = 3
 
 
@@ -32,10 +32,10 @@ class _List:
         impacts, most = self.postings.impacts, self.postings.most
         return self.rarity * (most if self.head is None else impacts[self.head])
 
-    def read(self, index: PassageIndex, count: int) -> Collection[int]:
-        """At least `count` more rows, or all that are left."""
+    def read(self, index: PassageIndex, count: int | None) -> Collection[int]:
+        """At least `count` more rows. With None, which it must then always be, all of them."""
         postings = self.postings
-        if len(postings.impacts) < LONG_LIST or not postings.was_read:
+        if count is None or len(postings.impacts) < LONG_LIST or not postings.was_read:
             self.left, postings.was_read = 0, True
             return postings.impacts
         rows, end = ranked(index, postings), self.left
@@ -57,10 +57,11 @@ def top_scores(
     best: dict[int, float] = {}
     seen: set[int] = set()
     cut, at, count = 0.0, 0, size
+    in_order = not (sieve.when or sieve.chars)  # Or few would pass, and most be read anyway.
     while lists and not (cut and _settled(index, lists, best, cut)):
         if at and _bound(lists[at:]) <= cut:  # Round again, for more of the lists before these.
             at, count = 0, count * _GROWTH
-        new = [row for row in lists[at].read(index, count) if row not in seen]
+        new = [row for row in lists[at].read(index, count if in_order else None) if row not in seen]
         seen.update(new)
         scores = sum_of([(each.rarity, each.postings.impacts) for each in lists], new)
         best.update(compress(zip(new, scores, strict=True), map(cut.__le__, scores)))

@@ -16,6 +16,7 @@ exactly its snapshot, so it sees every write and waits for none.
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -245,7 +246,9 @@ def ops_mentioning(db: apsw.Connection, name: str) -> list[int]:
 
 def stems(db: apsw.Connection, folded: str) -> list[str]:
     """The words of folded text, as the index holds them."""
-    return _tokens(db.fts5_tokenizer("porter", _TOKENIZER_ARGUMENTS), folded)
+    return (
+        _tokens(db.fts5_tokenizer("porter", _TOKENIZER_ARGUMENTS), folded) if folded.strip() else []
+    )
 
 
 def words(db: apsw.Connection, folded: str) -> list[str]:
@@ -305,4 +308,5 @@ def phrase_counts(db: apsw.Connection, folded: str) -> Counter[int]:
 def _rows(db: apsw.Connection, query: str, argument: str) -> list[int]:
     # One string crosses from SQLite several times faster than its numbers would, row by row.
     joined = (sql.execute(query, (argument,)).get for sql in sources(db))
-    return [number for text in joined if text for number in map(int, text.split(","))]
+    numbers: list[int] = json.loads(f"[{','.join(filter(None, joined))}]")
+    return numbers

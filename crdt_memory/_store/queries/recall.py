@@ -70,6 +70,17 @@ def numbers_in_slot(db: Database, key: SlotKey) -> list[int]:
     return [n for (n,) in db.rows(query, *key)]
 
 
+def alone_in_place(db: Database, numbers: Sequence[int], scopes: Sequence[bytes]) -> list[int]:
+    """Those of these ops that no other op of these scopes, dead or alive, is filed with."""
+    query = (
+        "SELECT n FROM carray(?1) AS asked CROSS JOIN ops AS own ON n = asked.value"
+        " WHERE NOT EXISTS (SELECT 1 FROM carray(?2) AS read CROSS JOIN ops"
+        " ON ops.space = own.space AND ops.scope = read.value AND ops.topic = own.topic"
+        " AND ops.predicate = own.predicate AND ops.n != own.n)"
+    )
+    return [n for (n,) in db.rows(query, among(numbers), among(scopes))] if numbers else []
+
+
 def busy_scopes(db: Database, after: int, least: int) -> list[tuple[str, bytes]]:
     """The spaces and scopes that have at least so many claims and notes numbered after this."""
     query = "SELECT space, scope FROM ops NOT INDEXED WHERE n > ? AND kind IN ('claim', 'note')"
