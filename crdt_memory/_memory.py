@@ -403,11 +403,8 @@ class _PastMemory(Memory):
 
     def view(self, **options: Any) -> View:
         view = super().view(**options)
-        if view.space == PRIVATE and not self._replica.private_known:
-            raise NotFound(
-                "A version does not cover the private space, which changed during this one.\n"
-                "hint: give `as_of` a time instead."
-            )
+        if error := self._replica.unknown_spaces.get(view.space):
+            raise NotFound(error)
         return view
 
     def __repr__(self) -> str:

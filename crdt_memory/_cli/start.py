@@ -66,18 +66,19 @@ def status(*, common: Common = COMMON) -> None:
     """
     with common.memory() as memory:
         facts, spaces = _status(memory), usage(memory)
-    table = output.table(["space", "author", "ops", "bodies"], _usage_rows(spaces))
+    table = output.table(["space", "author", "ops", "bodies", "dead"], _usage_rows(spaces))
     common.show({**facts, "usage": spaces}, [_status_fields(facts), "", table])
 
 
 def _usage_rows(spaces: list[SpaceUsage]) -> Iterator[list[str]]:
     for each in spaces:
-        yield [each.space, "", f"{each.ops:,}", output.size(each.bytes)]
+        dead = f"{'about ' * each.estimated}{each.dead_bytes / max(each.bytes, 1):.0%}"
+        yield [each.space, "", f"{each.ops:,}", output.size(each.bytes), dead]
         rows = [(a.name, a.ops, a.bytes) for a in each.authors[:_AUTHORS_LISTED]]
         if rest := each.authors[_AUTHORS_LISTED:]:
             others = output.count(len(rest), "other")
             rows.append((others, sum(a.ops for a in rest), sum(a.bytes for a in rest)))
-        yield from (["", name, f"{ops:,}", output.size(size)] for name, ops, size in rows)
+        yield from (["", name, f"{ops:,}", output.size(size), ""] for name, ops, size in rows)
 
 
 def _status(memory: Memory) -> dict[str, Any]:

@@ -12,13 +12,21 @@ clocks, so that replicas agree. The alert is not among the findings, and so take
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from hashlib import sha256
 
 from crdt_memory._model.op import signer_id, voice_of
 from crdt_memory._model.source import tag
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.feed import LogCache, LogChanges
-from crdt_memory._store.queries.volume import Amounts, AuthorHour, HourOfOps, by_hour
+from crdt_memory._store.horizon import horizon
+from crdt_memory._store.queries.volume import (
+    HOUR_MICROSECONDS,
+    Amounts,
+    AuthorHour,
+    HourOfOps,
+    by_hour,
+)
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.rights import voice_of_key
 from crdt_memory_integrity import origins
@@ -71,7 +79,11 @@ class _Hours:
 
     def alerts(self) -> Iterator[Alert]:
         """One for each flood: unusual hours less than a day apart are the same."""
+        whole_since = cache(partial(horizon, self._replica))
         for (space, signer), hours in self._hours.items():
+            # Compaction has thinned the earlier hours, and an ordinary one would stand out.
+            if (since := whole_since(space)) is not None:
+                hours = {h: held for h, held in hours.items() if h * HOUR_MICROSECONDS >= since}
             last = None
             for hour, usual in _with_usual(hours):
                 held = hours[hour]
@@ -147,6 +159,6 @@ def _cache(replica: Replica) -> LogCache[None, _Hours]:
 
 
 def volume_alerts(replica: Replica) -> list[Alert]:
-    cache = replica.service(_cache)
-    with cache.lock, replica.db.read(), cache.current(None) as hours:
+    held = replica.service(_cache)
+    with held.lock, replica.db.read(), held.current(None) as hours:
         return list(hours.alerts())

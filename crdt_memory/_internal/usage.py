@@ -1,12 +1,14 @@
-"""What fills a replica: the bytes of its ops' bodies, by space and by author."""
+"""What fills a replica: the bytes of its ops' bodies, by space and by author, and the dead ones."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from crdt_memory._memory import Memory
+from crdt_memory._retention.dead_share import SAMPLE_OPS, dead_share
 from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.queries.volume import by_author
 from crdt_memory._store.replica import Replica
+from crdt_memory_integrity.names import CONTROL
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +24,8 @@ class SpaceUsage:
     space: str
     ops: int
     bytes: int
+    dead_bytes: int
+    estimated: bool  # Whether `dead_bytes` is from a sample.
     authors: list[AuthorUsage]  # The largest first.
 
 
@@ -60,4 +64,11 @@ def _usage(replica: Replica, totals: _Totals, space: str) -> SpaceUsage:
         AuthorUsage(name=rules.name(key), key=key.hex(), ops=ops[key], bytes=size)
         for key, size in sizes.most_common()
     ]
-    return SpaceUsage(space=space, ops=ops.total(), bytes=sizes.total(), authors=authors)
+    return SpaceUsage(
+        space=space,
+        ops=ops.total(),
+        bytes=sizes.total(),
+        dead_bytes=0 if space == CONTROL else round(dead_share(replica, space) * sizes.total()),
+        estimated=space != CONTROL and ops.total() > SAMPLE_OPS,
+        authors=authors,
+    )

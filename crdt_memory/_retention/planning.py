@@ -1,7 +1,7 @@
 """From the ops that may go to a checkpoint: which entries go whole, and which lose some bodies."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -51,38 +51,42 @@ def plan(
     replica: Replica, space: str, history: int, on_op: Callable[[], None] = lambda: None
 ) -> Plan:
     """What has been dead for `history` microseconds. Call it inside a transaction."""
-    db, now = replica.db, replica.world.now()
-    cutoff = now - history
+    db, cutoff = replica.db, replica.world.now() - history
     # By this replica's clock too, or a backdated write could take away the time to roll it back.
     recent = {n for each in (space, CONTROL) for n in queries.arrived_after(db, each, cutoff)}
-
-    def is_old(op: Op) -> bool:
-        return op.time <= cutoff and op.n not in recent
 
     def every_op() -> Iterator[Op]:
         for op in queries.unjudged_in_space(db, space):
             on_op()
             yield op
 
-    revocations = Revocations(replica, space, is_old)
-    is_settled = cache(revocations.is_settled)
-    held = History(
-        space=space,
-        source=replica.unjudged,
-        rules=replica.rules(),
-        times=Times(now, cutoff, is_old),
-        is_long_void=lambda op: is_settled(op.author),
-        was_dropped=partial(dropping.was_dropped, db),
-    )
+    held = history_of(replica, space, cutoff, recent)
     going, tombstones = select(held, every_op())
     found = Plan(space, cutoff, tombstones)
     gone = queries.ids_of_status(db, space, Status.DROPPED)
     for author in sorted({head.author for head in replica.log.heads(space)}):
         _add_chain(replica, found, author, going, gone)
-    if revocations.void_checkpoints_are_settled():
+    if Revocations(replica, space, held.times.is_old).void_checkpoints_are_settled():
         _add_lost(replica, found)
     found.bytes += queries.payload_bytes(db, list(found.ops))
     return found
+
+
+def history_of(replica: Replica, space: str, cutoff: int, recent: Container[int]) -> History:
+    """`recent` has the numbers of the ops that arrived after the cutoff."""
+
+    def is_old(op: Op) -> bool:
+        return op.time <= cutoff and op.n not in recent
+
+    is_settled = cache(Revocations(replica, space, is_old).is_settled)
+    return History(
+        space=space,
+        source=replica.unjudged,
+        rules=replica.rules(),
+        times=Times(replica.world.now(), cutoff, is_old),
+        is_long_void=lambda op: is_settled(op.author),
+        was_dropped=partial(dropping.was_dropped, replica.db),
+    )
 
 
 def _add_chain(

@@ -33,6 +33,7 @@ class Unknown(NamedTuple):
     since: int | None  # None: from the start.
     until: int | None  # None: until the next entry arrived.
     cause: str
+    space: str | None = None  # If it is of one alone.
 
 
 def note_filled(db: Database, op_id: bytes, now: int) -> None:
@@ -53,16 +54,20 @@ def body_changes(db: Database) -> list[BodyChange]:
     ]
 
 
-def note_unknown_before(db: Database, until: int, cause: str) -> None:
-    """It takes the place of all that was noted of that time."""
-    db.rows("DELETE FROM local_body_changes WHERE time < ?", until)
-    db.rows("DELETE FROM local_unknown_spells WHERE until <= ?", until)
-    db.rows("INSERT INTO local_unknown_spells VALUES (NULL, ?, ?)", until, cause)
+def note_unknown_before(db: Database, until: int, cause: str, space: str | None = None) -> None:
+    """It takes the place of what was noted of that time."""
+    elsewhere = "SELECT 1 FROM ops WHERE ops.id = local_body_changes.id AND space != ?"
+    db.rows(
+        f"DELETE FROM local_body_changes WHERE time < ? AND NOT EXISTS ({elsewhere})", until, space
+    )
+    covered = "until <= ?1 AND (?2 IS NULL OR space = ?2)"
+    db.rows(f"DELETE FROM local_unknown_spells WHERE {covered}", until, space)
+    db.rows("INSERT INTO local_unknown_spells VALUES (NULL, ?, ?, ?)", until, cause, space)
 
 
 def note_backup(copy: apsw.Connection, now: int) -> None:
     """The replica goes on, and its copy will not know what it took in."""
-    copy.execute("INSERT INTO local_unknown_spells VALUES (?, NULL, ?)", (now, RESTORED))
+    copy.execute("INSERT INTO local_unknown_spells VALUES (?, NULL, ?, NULL)", (now, RESTORED))
 
 
 def unknown_spells(db: Database) -> list[Unknown]:

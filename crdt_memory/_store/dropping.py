@@ -14,7 +14,7 @@ from crdt_memory._model.replacement.links import TOMBSTONE_MARKS
 from crdt_memory_integrity.checkpoints import Chain, Checkpoints, chains_in
 from crdt_memory_integrity.entry import op_ids, split_commitments
 
-from . import text_index
+from . import past_horizon, text_index
 from .columns import among, links_of
 from .database import Database
 from .queries.ops import select_ops
@@ -39,7 +39,10 @@ class Owed:
     ops: set[bytes] = field(default_factory=set)
 
 
-def obey(db: Database, rules: Rules, earlier: Checkpoints, latest: Checkpoints) -> Owed:
+def obey(
+    db: Database, rules: Rules, earlier: Checkpoints, latest: Checkpoints, now: int | None
+) -> Owed:
+    """`now` is None in a refold."""
     changed = latest.changed_since(earlier)
     owed = Owed({chain for body in changed for chain in chains_in(body)})
     owed.ops.update(op_id for body in changed for f in TOMBSTONE_MARKS for op_id in body.get(f, ()))
@@ -61,7 +64,10 @@ def obey(db: Database, rules: Rules, earlier: Checkpoints, latest: Checkpoints) 
                 emptied += bridges.dropped_ids(position, entry_hash, joined)
     gone = _uncarried(db, entries, carried, owed)
     stubs = _numbers(db, emptied, f"status != {Status.DROPPED:d}")
-    _remove_bodies(db, rules, sorted({*gone, *stubs}), owed)
+    going = sorted({*gone, *stubs})
+    if now is not None:
+        past_horizon.note_dropping(db, earlier, latest, going, now)
+    _remove_bodies(db, rules, going, owed)
     _delete(db, entries, gone)
     owed.ops.update(stubs.values())
     if earlier.counting - latest.counting:

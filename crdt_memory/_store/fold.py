@@ -172,7 +172,7 @@ class Fold:
 
     def _obey_checkpoints(self) -> None:
         earlier, self.checkpoints = self.checkpoints, self.authority.checkpoints()
-        owed = dropping.obey(self._db, self._rules, earlier, self.checkpoints)
+        owed = dropping.obey(self._db, self._rules, earlier, self.checkpoints, self._now)
         for op_id in sorted(owed.ops):
             self._refresh(op_id)
             self._relink(op_id)

@@ -12,14 +12,15 @@ from crdt_memory._errors import Denied, StorageError
 from crdt_memory._model.op import Status
 from crdt_memory._model.policy import Rules
 from crdt_memory_integrity.authority import Authority
+from crdt_memory_integrity.checkpoints import Checkpoints
 from crdt_memory_integrity.entry import Entry
+from crdt_memory_integrity.names import PRIVATE
 
 from . import control_summary, text_index
 from .arguments import instant, to_datetime
 from .connection import REPAIR_HINT
 from .database import Database
 from .delta import decode_version
-from .draft import Draft
 from .fold import Fold
 from .intake import Intake
 from .past_erasures import mark_erased
@@ -27,6 +28,7 @@ from .past_point import Point, at_time, at_version
 from .queries.recall import copy_vectors
 from .records import Progress
 from .replica import Replica
+from .rights import OwnRights
 from .schema import create_tables
 
 _LOG = logging.getLogger("crdt_memory")
@@ -47,13 +49,35 @@ class _Database(Database):
         return refuse_change() if self.sealed else super().write()
 
 
+class _PastAuthority(Authority):
+    """The control space of then, with the checkpoints of today, whose bridges the log needs."""
+
+    def __init__(self, present: Authority) -> None:
+        super().__init__(present.fleet)
+        self._present = present.checkpoints()
+
+    def checkpoints(self) -> Checkpoints:
+        return self._present
+
+
+class _NoRights(OwnRights):
+    grant_for = refuse_change  # A batch asks this at its first write, long before it stores any.
+
+
 class PastReplica(Replica):
     """Its clock stands still, so that what had not expired then has not."""
 
-    private_known = True  # See `Point`.
+    def __init__(self, db: Database, source: Replica, point: Point, authority: Authority) -> None:
+        self._authority = authority
+        super().__init__(db, source.key, world=replace(source.world, now=lambda: point.time))
+        self.embedder, self.reranker = source.embedder, source.reranker
+        self.unknown_spaces = point.unknown
 
-    def draft(self, space: str, body: dict[str, Any]) -> Draft:
-        refuse_change()
+    def authority(self) -> Authority:
+        return self._authority
+
+    def own_rights(self) -> OwnRights:
+        return _NoRights(self._authority, self.key.public)
 
 
 def as_of(replica: Replica, version_or_time: object, progress: Progress | None) -> PastReplica:
@@ -65,16 +89,19 @@ def as_of(replica: Replica, version_or_time: object, progress: Progress | None) 
                 point = at_version(replica, decode_version(replica, version_or_time))
             else:
                 point = at_time(replica, instant("version_or_time", version_or_time))
-            rules = _fold(replica, db, point, progress)
-            erased = mark_erased(replica, db, point, rules)
+            authority = _fold(replica, db, point, progress)
+            erased = mark_erased(replica, db, point, Rules(replica.fleet, authority.state()))
             if replica.embedder is not None:
                 copy_vectors(replica.db, db)
-        past = PastReplica(db, replica.key, world=replace(replica.world, now=lambda: point.time))
+        past = PastReplica(db, replica, point, authority)
     except BaseException:
         db.close()
         raise
-    db.sealed, past.private_known = True, point.private_known
-    past.embedder, past.reranker = replica.embedder, replica.reranker
+    db.sealed = True
+    for space in sorted(point.unknown.keys() - {PRIVATE}):
+        _LOG.warning(
+            "That is behind a checkpoint of %r. `guard` lists only what is left of it.", space
+        )
     if erased:
         _LOG.warning(
             "Of the records held at %s, %s since been erased. Answers are without them.",
@@ -84,10 +111,10 @@ def as_of(replica: Replica, version_or_time: object, progress: Progress | None) 
     return past
 
 
-def _fold(source: Replica, db: Database, point: Point, progress: Progress | None) -> Rules:
+def _fold(source: Replica, db: Database, point: Point, progress: Progress | None) -> Authority:
     create_tables(db, source.fleet, source.key.public)
     text_index.create(db.sql)
-    fold = Fold(db, Authority(source.fleet))
+    fold = Fold(db, _PastAuthority(source.authority()))
     intake = Intake(db, fold)
     numbers = source.db.rows("SELECT n FROM entry_rows WHERE n <= ? ORDER BY n", point.last)
     for at in range(0, len(numbers), _ENTRIES_AT_ONCE):
@@ -105,7 +132,7 @@ def _fold(source: Replica, db: Database, point: Point, progress: Progress | None
         if payload is not None and op_id not in point.withheld:
             fold.fill(op_id, payload)
     control_summary.rewrite(db, fold.authority)
-    return Rules(source.fleet, fold.authority.state())
+    return fold.authority
 
 
 def _as_held(entry: Entry, point: Point) -> Entry:

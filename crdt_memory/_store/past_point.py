@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from crdt_memory._errors import Invalid, NotFound
-from crdt_memory_integrity.names import PRIVATE
+from crdt_memory_integrity.names import PRIVATE, SHARED
 
 from . import arrivals
 from .arguments import to_datetime
 from .arrivals import BodyChange, Unknown
 from .delta import Version
+from .horizon import was_dropped
 from .replica import Replica
 
 _CAUSES = {
@@ -22,7 +23,10 @@ _CAUSES = {
     arrivals.RESTORED: "it is from a backup, or had lost its last writes",
     arrivals.COMPACTED: "that is behind a checkpoint, which dropped what was dead",
 }
-_KNOWN_AT = "`get(known_at=...)` answers for any time, but by the authors' clocks."
+_PRIVATE_UNKNOWN = (
+    "A version does not cover the private space, which changed during this one.\n"
+    "hint: give `as_of` a time instead."
+)
 
 
 class Point(NamedTuple):
@@ -30,7 +34,7 @@ class Point(NamedTuple):
     time: int
     withheld: set[bytes]  # Ops whose bodies were absent then.
     erased: list[BodyChange]  # Of the ops whose bodies were there then, and went later.
-    private_known: bool = True  # A version says nothing of the private space.
+    unknown: dict[str, str]  # The spaces that cannot be read there, each with its error.
 
 
 class _Arrival(NamedTuple):
@@ -54,16 +58,12 @@ def at_time(replica: Replica, time: int) -> Point:
             "hint: a time with no offset is in UTC."
         )
     log = _arrivals(replica)
-    for spell in _unknown_spells(replica, log):
-        if (spell.since is None or spell.since < time) and (
-            spell.until is None or time < spell.until
-        ):
-            raise _unknown(f"at {_text(time)}", spell)
+    unknown = _refuse(_unknown_spells(replica, log), time, f"at {_text(time)}")
     held = [each for each in log if each.time is None or each.time <= time]
     if not held:
         raise NotFound(
             f"This replica held nothing at {_text(time)}: it is younger than that.\n"
-            f"hint: ask an agent that was there. {_KNOWN_AT}"
+            "hint: ask an agent that was there."
         )
     if held[-1] is not log[len(held) - 1]:
         raise NotFound(
@@ -71,23 +71,30 @@ def at_time(replica: Replica, time: int) -> Point:
             "hint: give a version instead."
         )
     changes = arrivals.body_changes(replica.db)
-    return Point(held[-1].n, time, *_bodies(changes, lambda change: _is_done(change, time)))
+    return Point(
+        held[-1].n, time, *_bodies(changes, lambda change: _is_done(change, time)), unknown
+    )
 
 
 def at_version(replica: Replica, version: Version) -> Point:
     """The first moment at which the replica had this version."""
     log = _arrivals(replica)
     spells = _unknown_spells(replica, log)
-    held, later = _split(log, version, spells)
+    held, later = _split(replica, log, version, spells)
     following = next((each for each in later if not each.private), None)
     time = held[-1].time
-    for spell in spells:
-        if spell.since is None and spell.until is not None and (time is None or time < spell.until):
-            if following and (following.time is None or following.time < spell.until):
-                raise _unknown("at that version", spell)
-            time = spell.until
+    # Before a spell that starts with the store, only the version that it ended with is sure.
+    early = [spell for spell in spells if spell.since is None]
+    for spell in early:
+        until = spell.until or 0
+        outlasted = following is None or (following.time or 0) >= until
+        if spell.cause != arrivals.COMPACTED and outlasted:
+            time = max(time or until, until)
+    unknown = _refuse(early, time or 0, "at that version")
     if time is None:
         raise _never_held(spells)
+    if later and later[0].private:
+        unknown[PRIVATE] = _PRIVATE_UNKNOWN
     changes, lacking = arrivals.body_changes(replica.db), _ops_of(replica, version.incomplete)
     arrived, ended = time, following.time if following else None
     for change in changes:  # The version says that these bodies had come.
@@ -98,23 +105,47 @@ def at_version(replica: Replica, version: Version) -> Point:
         waiting = change.held and change.id in lacking and change.time >= arrived
         return _is_done(change, time) and not waiting
 
-    return Point(held[-1].n, time, *_bodies(changes, is_done), not (later and later[0].private))
+    return Point(held[-1].n, time, *_bodies(changes, is_done), unknown)
+
+
+def _refuse(spells: list[Unknown], time: int, when: str) -> dict[str, str]:
+    """Raise if a spell covers the time. For a space that needs a view, return the error instead."""
+    unknown = {}
+    for spell in spells:
+        began = spell.since is None or spell.since < time
+        if began and (spell.until is None or time < spell.until):
+            if spell.space is None or spell.space == SHARED:
+                raise NotFound(_cannot_tell(when, spell))
+            unknown[spell.space] = _cannot_tell(f"of {spell.space!r} {when}", spell)
+    return unknown
 
 
 def _split(
-    log: list[_Arrival], version: Version, spells: list[Unknown]
+    replica: Replica, log: list[_Arrival], version: Version, spells: list[Unknown]
 ) -> tuple[list[_Arrival], list[_Arrival]]:
     """The entries up to a version and those after it, if the replica ever stopped just there."""
     named = {h for chains in version.held.values() for hashes in chains.values() for h in hashes}
     places = [at for at, each in enumerate(log) if each.hash in named]
-    if not places or len(places) < len(named):
+    absent = named.difference(log[at].hash for at in places)
+    if not places or not all(was_dropped(replica, each) for each in absent):
         raise _never_held(spells)
     held, later = log[: places[-1] + 1], log[places[-1] + 1 :]
-    heads = {each.hash for each in held if not each.private} - {each.parent for each in held}
+    unnamed = {each.hash for each in held if not each.private} - named
+    unnamed.difference_update(each.parent for each in held)
+    unnamed.difference_update(_before_bridges(replica, version))
     together = [each for each in (held[-1], *later[:1]) if not each.written_here and each.time]
-    if not heads <= named or (len(together) == 2 and together[0].time == together[1].time):
+    if unnamed or (len(together) == 2 and together[0].time == together[1].time):
         raise _never_held(spells)
     return held, later
+
+
+def _before_bridges(replica: Replica, version: Version) -> set[bytes]:
+    """The version's entries in chains that have bridges, where a parent may not be held."""
+    checkpoints, found = replica.authority().checkpoints(), set()
+    for space, author in checkpoints.chains:
+        ancestry = replica.log.ancestry(space, author, checkpoints)
+        found |= ancestry.reachable(version.held.get(space, {}).get(author, ()))
+    return found
 
 
 def _arrivals(replica: Replica) -> list[_Arrival]:
@@ -173,11 +204,11 @@ def _ops_of(replica: Replica, entries: list[bytes]) -> set[bytes]:
     return {op_id for n in numbers for op_id in replica.log.entry(n).op_ids()}
 
 
-def _unknown(when: str, spell: Unknown) -> NotFound:
+def _cannot_tell(when: str, spell: Unknown) -> str:
     way = f"from {_text(spell.until)} on" if spell.until else f"up to {_text(spell.since or 0)}"
-    return NotFound(
+    return (
         f"This replica cannot tell what it held {when}: {_CAUSES[spell.cause]}.\n"
-        f"hint: ask about a time {way}. {_KNOWN_AT}"
+        f"hint: ask about a time {way}, or ask a backup or another agent."
     )
 
 

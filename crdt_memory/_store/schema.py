@@ -156,7 +156,7 @@ ARRIVALS_SCHEMA = """
 CREATE TABLE local_body_changes (
     id BLOB NOT NULL, time INTEGER NOT NULL, held INTEGER NOT NULL, named BLOB
 );
-CREATE TABLE local_unknown_spells (since INTEGER, until INTEGER, cause TEXT NOT NULL);
+CREATE TABLE local_unknown_spells (since INTEGER, until INTEGER, cause TEXT NOT NULL, space TEXT);
 """
 
 

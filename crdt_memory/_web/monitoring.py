@@ -158,6 +158,7 @@ def _usage_families(used: SpaceUsage) -> Iterator[tuple[str, str, _Samples]]:
     by_author: _Samples = [({"author": a.name, "key": a.key[:8]}, a.bytes) for a in largest]
     yield "bytes", "The size of the ops' bodies.", [({}, used.bytes)]
     yield "author_bytes", "The same, for each of the largest authors.", by_author
+    yield "dead_bytes", "How many of them are dead history, from a sample.", [({}, used.dead_bytes)]
 
 
 def _escaped(label: str) -> str:

@@ -98,6 +98,18 @@ def test_keys_with_one_voice_have_one_usual_and_a_rollback_ends_the_alert(founde
     assert alerts(founder) == []
 
 
+def test_a_steady_writer_does_not_stand_out_from_its_compacted_past(founder):
+    founder.fleet.retain(history="10d")
+    start = datetime.now(UTC) + timedelta(days=1)
+    for day in (0, 1, 2, 20):
+        set_clock(founder, (start + timedelta(days=day)).replace(minute=30))
+        founder.believe(f"day {day}", "state", "stays")
+        for n in range(25):
+            founder.believe("job", "step", n)
+    assert founder.compact().ops > 70
+    assert alerts(founder) == []
+
+
 def test_it_takes_nobodys_vote(founder):
     settled(founder)
     set_clock(founder, START + timedelta(days=4))

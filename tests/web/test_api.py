@@ -90,7 +90,7 @@ def test_peers_and_metrics_show_a_peer_s_lag(client, founder, spawn):
     assert {line.split()[2].removeprefix("crdt_memory_") for line in lines if line[0] == "#"} == {
         *("entries", "open_alerts", "http_requests_total", "http_streams", "peer_connected"),
         *("peer_behind_entries", "peer_ahead_entries", "peer_last_heard_timestamp_seconds"),
-        *("bytes", "author_bytes"),
+        *("bytes", "author_bytes", "dead_bytes"),
     }
     size = sum(len(entry.payloads[0]) for entry in entries_of(founder))
     author = f'space="shared",author="founder",key="{founder.key[:8]}"'

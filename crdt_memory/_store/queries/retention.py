@@ -23,6 +23,14 @@ def unjudged_in_space(db: Database, space: str) -> Iterator[Op]:
     return scan_ops(db, "+space = ?", space)
 
 
+def unjudged_sample(db: Database, space: str, count: int) -> list[Op]:
+    """Ids are salted hashes, so the lowest are a fair sample. This alone reads only a part."""
+    lowest = "SELECT n FROM ops WHERE +space = ? ORDER BY id LIMIT ?"
+    if db.row("SELECT 1 FROM ops WHERE space = ? LIMIT 1 OFFSET ?", space, 20 * count) is None:
+        lowest = lowest.replace("+space", "space").replace("BY id", "BY +id")
+    return select_ops(db, f"n IN ({lowest})", space, count)
+
+
 def unjudged_endings(db: Database) -> list[Op]:
     """The valid ops that end a grant."""
     kinds = "kind IN ('revoke', 'leave', 'rotate')"

@@ -1,0 +1,98 @@
+"""How far back `as_of` can still reach, once this replica has obeyed a checkpoint.
+
+The checkpoint's admin had held for `history` whatever made the dropped ops dead. This replica may
+have learnt of that later, or only now. Until it did, it held them as live::
+
+    admin      a  <- b             cutoff            checkpoint drops a
+    here       a                           <- b      so no point before b's arrival can be read
+"""
+
+from collections.abc import Iterator, Sequence
+
+from crdt_memory._model.op import STATEMENT_KINDS, Op, Status
+from crdt_memory._model.replacement.links import TOMBSTONE_MARKS
+from crdt_memory_integrity.checkpoints import Checkpoints
+from crdt_memory_integrity.names import CONTROL
+
+from . import arrivals
+from .columns import among
+from .database import Database
+from .queries.ops import select_ops
+from .schema import Link
+
+_AT_ONCE = 2000
+_DROPPED = "dropped.n IN carray(?1) AND +dropped.space = ?2"
+_ARRIVAL = "(SELECT arrived FROM entries_by_arrival AS first WHERE first.n = {}.entry)"
+_NAMING = (
+    "links CROSS JOIN ops AS namer ON namer.n = source AND namer.time <= ?3"
+    f" WHERE target = dropped.id AND namer.status = {Status.VALID:d}"
+    f" AND type IN ({Link.COVERS:d}, {Link.MARKS:d}, {Link.ERASES:d}, {Link.SUPERSEDES:d})"
+)
+
+
+def note_dropping(
+    db: Database, earlier: Checkpoints, latest: Checkpoints, ops: Sequence[int], now: int
+) -> None:
+    """Call it while the ops that are to go, given by number, still have their bodies and links."""
+    cutoffs: dict[str, int] = {}
+    for op_id in latest.counting - earlier.counting:
+        if "before" in (body := latest.held[op_id]):
+            space, cutoff = str(body["space"]), int(body["before"])
+            cutoffs[space] = max(cutoff, cutoffs.get(space, cutoff))
+    cited = _spaces_still_citing(db, ops) if ops else set()
+    if kept := [op_id for _, op_id in latest.tombstones.keys() - earlier.tombstones.keys()]:
+        query = "SELECT n FROM ops WHERE id IN carray(?)"  # They stay, but are said to be dead.
+        ops = [*ops, *(n for (n,) in db.rows(query, among(kept)))]
+    for space, cutoff in cutoffs.items():
+        times = [cutoff, *_last_control_arrival(db, cutoff)]
+        for at in range(0, len(ops), _AT_ONCE):
+            times += _dead_here_since(db, ops[at : at + _AT_ONCE], space, cutoff, now)
+        until = now if space in cited else min(max(times), now)
+        arrivals.note_unknown_before(db, until, arrivals.COMPACTED, space)
+    # A checkpoint that has turned void no longer says which ops it had kept dead.
+    for space in {earlier.held[op_id]["space"] for op_id in earlier.counting - latest.counting}:
+        arrivals.note_unknown_before(db, now, arrivals.COMPACTED, space)
+
+
+def _spaces_still_citing(db: Database, ops: Sequence[int]) -> set[str]:
+    """An op that the admin had not seen rests on one that goes, and was trusted for it till now."""
+    query = (
+        "SELECT space FROM ops CROSS JOIN links ON target = id AND type = ?2"
+        " WHERE n IN carray(?1) AND source NOT IN carray(?1)"
+    )
+    return {space for (space,) in db.rows(query, among(ops), Link.RESTS_ON)}
+
+
+def _last_control_arrival(db: Database, cutoff: int) -> Iterator[int]:
+    """A revocation or a policy can make an op dead too."""
+    query = "SELECT max(arrived) FROM entries WHERE space = ? AND time <= ?"
+    return filter(None, db.row(query, CONTROL, cutoff))
+
+
+def _dead_here_since(
+    db: Database, numbers: Sequence[int], space: str, cutoff: int, now: int
+) -> Iterator[int]:
+    terms = among(numbers), space, cutoff
+    named_at = f"(SELECT max({_ARRIVAL.format('namer')}) FROM {_NAMING})"
+    query = f"SELECT max({_ARRIVAL.format('dropped')}), max({named_at}) FROM ops AS dropped"
+    yield from filter(None, db.row(f"{query} WHERE {_DROPPED}", *terms))
+    unnamed = (
+        f"n IN (SELECT n FROM ops AS dropped WHERE {_DROPPED} AND status = {Status.VALID:d}"
+        f" AND NOT marked & {sum(TOMBSTONE_MARKS.values())}"
+        f" AND NOT EXISTS (SELECT 1 FROM {_NAMING}))"
+    )
+    for op in select_ops(db, unnamed, *terms):
+        ends = [end for end in (op.expires, op.valid_to) if end is not None and end <= cutoff]
+        if op.kind in (*STATEMENT_KINDS, "open") and not ends:
+            yield _succeeded_at(db, op, cutoff) or now
+
+
+def _succeeded_at(db: Database, op: Op, cutoff: int) -> int | None:
+    """When a claim of the same origin arrived that is dated later, and by the cutoff."""
+    query = (
+        f"SELECT {_ARRIVAL.format('later')} FROM ops AS dropped CROSS JOIN ops AS later"
+        " USING (space, scope, topic, predicate, voice) WHERE dropped.n = ?"
+        " AND later.starts > dropped.starts AND later.starts <= ? ORDER BY later.starts LIMIT 1"
+    )
+    found = db.row(query, op.n, cutoff)
+    return found[0] if found else None
