@@ -32,7 +32,7 @@ from ._net.verbs import (
     send_last_writes,
     sync_once,
 )
-from ._recall.indexing import index_bulk_writes
+from ._recall.closing import index_bulk_writes
 from ._recall.notes import Claims
 from ._recall.reranking import Reranker, check_reranker
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile

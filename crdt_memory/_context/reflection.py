@@ -30,9 +30,6 @@ from crdt_memory._store.schema import Link
 
 from .parts import KEY_PREFIX, Part, PartResolver, groups, parts_of
 
-Summarizer = Callable[[Recall], Any]
-"""Plain or async. From the parts, as hits in the order that they happened, to text."""
-
 _GROUP_TOKENS = 3000
 _SUMMARY_CHARS_MAX = 60_000  # Fits an op, at four bytes a character.
 
@@ -47,7 +44,7 @@ class _Draft:
 
 
 def reflect(
-    viewpoint: Viewpoint, about: str | None, thread: str | None, summarizer: Summarizer
+    viewpoint: Viewpoint, about: str | None, thread: str | None, summarizer: Callable[[Recall], Any]
 ) -> Steps[Hit | None]:
     if (about is None) == (thread is None):
         raise Invalid(

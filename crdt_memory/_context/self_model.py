@@ -11,7 +11,7 @@ from itertools import chain, zip_longest
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import Op, users_credited
 from crdt_memory._model.walk import walk, walk_ops
-from crdt_memory._recall.passage import Passage
+from crdt_memory._recall.passage import UNNAMED_USER, Passage
 from crdt_memory._recall.passage_index import PassageIndex
 from crdt_memory._recall.records import Hit
 from crdt_memory._recall.resolver import Resolver
@@ -20,7 +20,7 @@ from crdt_memory._store.text import PASSAGES_MAX, split
 from crdt_memory_integrity import origins
 
 from . import wording
-from .statements import UNNAMED_USER, Statement, StatementCache
+from .statements import Statement, StatementCache
 from .wording import Kind, Sentence
 
 _WHOLE_CHARS_MAX = 240  # A turn this short is shown whole.
@@ -67,6 +67,7 @@ class SelfModel:
         cache, names = lens.replica.service(StatementCache), _hashes(lens, names_of(user))
         for scope, index in zip(lens.scopes, indexes, strict=True):
             held = cache.of(index, personal=scope == lens.scope)
+            held.read_candidates(lens, index, names_of(user), user)
             # Among shared records, "user" is somebody else.
             held.follow(lens, index, names | _hashes(lens, ["user"]), user)
             self._statements |= held.standing

@@ -1,6 +1,7 @@
 """The passages of an index that may belong to a self-model, so that no call reads the rest.
 
-It follows recall's index, which holds nothing hidden or dead, and reads each passage once.
+It follows recall's index, which holds nothing hidden or dead, and looks once at each passage that
+the index has read, having had it read all that may belong.
 """
 
 from collections import defaultdict
@@ -11,17 +12,15 @@ from weakref import WeakKeyDictionary
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import Op
-from crdt_memory._recall.passage import Passage
+from crdt_memory._recall.graph_index import node_of
+from crdt_memory._recall.passage import Passage, is_users_turn
 from crdt_memory._recall.passage_index import PassageIndex
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text import split, value_text
-from crdt_memory_integrity import origins
 
 from . import wording
 from .wording import Kind, Sentence
 
-UNNAMED_USER = origins.of_user("unnamed")  # The user's origin in a view that has no user.
-_USER_ROLES = ("user", "human")
 _OPS_PER_READ = 500
 _REACH_TURNS = 4  # How far back "scratch that" reaches.
 
@@ -47,11 +46,27 @@ class Statements:
     def __init__(self, *, personal: bool) -> None:
         self.standing: dict[Passage, Statement] = {}
         self._personal = personal
+        self._started = False
         self._reversals: dict[Passage, Statement] = {}
         self._about: defaultdict[bytes, set[Passage]] = defaultdict(set)
         self._turns_on: defaultdict[str, set[Statement]] = defaultdict(set)
         self._resets: set[Statement] = set()
-        self._read: list[Passage] = []  # In the order of `index.read_all()`.
+        self._read: list[Passage] = []  # In the order of `index.read_so_far()`.
+
+    def read_candidates(
+        self, lens: Lens, index: PassageIndex, names: list[str], user: str | None
+    ) -> None:
+        """Call this before `follow`, with the user's names as a subject."""
+        nodes = [node_of(lens.rules, name) for name in names]
+        # Any case of an alias counts, and an alias is known only by its hash.
+        aliased = any(len(lens.rules.aliases(name)) > 1 for name in names)
+        if aliased or (self._personal and user):
+            index.read_all()
+            return
+        if not self._started:
+            index.passages(index.rules_and_user_turns if self._personal else index.constraints)
+            self._started = True
+        index.passages({row for node in nodes for row in index.graph.rows(node)})
 
     def follow(self, lens: Lens, index: PassageIndex, names: set[bytes], user: str | None) -> None:
         """`names` are the hashes of the user's, as a subject."""
@@ -60,7 +75,7 @@ class Statements:
         while self._read and not index.has(self._read[-1]):
             self._drop(self._read.pop(), lens)
         last = self._read[-1] if self._read else None
-        new = list(takewhile(lambda passage: passage is not last, reversed(index.read_all())))
+        new = list(takewhile(lambda passage: passage is not last, reversed(index.read_so_far())))
         new.reverse()
         for at in range(0, len(new), _OPS_PER_READ):
             self._take(lens, index, new[at : at + _OPS_PER_READ], names, user)
@@ -126,7 +141,7 @@ class Statements:
                         self._about[name].add(passage)
                     if passage.row in index.constraints and not subjects:
                         self.standing[passage] = Statement(passage, Kind.FLEET_RULE)
-            elif about_user or is_rule or _is_users_turn(passage, user):
+            elif about_user or is_rule or is_users_turn(passage, user):
                 wanted[passage] = about_user
         ops = {op.n: op for op in lens.unjudged.numbered([passage.n for passage in wanted])}
         for passage, about_user in wanted.items():
@@ -176,16 +191,6 @@ def _subjects(lens: Lens, passage: Passage) -> set[bytes]:
     return set(map(lens.rules.subject_hash, spellings))
 
 
-def _is_users_turn(passage: Passage, user: str | None) -> bool:
-    if passage.predicate is not None:
-        return False
-    role = (passage.metadata or {}).get("role")
-    if role is None and passage.speaker is None:
-        return passage.origin == (origins.of_user(user) if user else UNNAMED_USER)
-    speaker = str(role or passage.speaker).casefold()
-    return speaker in _USER_ROLES or (role is None and speaker == (user or "").casefold())
-
-
 def _statement(op: Op, passage: Passage, about_user: bool, user: str | None) -> Statement | None:
     if op.kind == "note" and op.because and "inferred" in op.markers:
         return None  # A summary is a model's wording, and repeats its parts.
@@ -197,7 +202,7 @@ def _statement(op: Op, passage: Passage, about_user: bool, user: str | None) -> 
             return Statement(passage, Kind.CONSTRAINT, wording.topics(text))
         if passage.layer == "procedural":
             return Statement(passage, Kind.INSTRUCTION, wording.topics(text))
-    if _is_users_turn(passage, user):
+    if is_users_turn(passage, user):
         start = sum(map(len, pieces[: passage.part]))
         own = wording.unquoted(op.text)[start : start + len(text)]
         if sentences := tuple(wording.lasting(own)):

@@ -1,12 +1,15 @@
 """A view's verbs that prepare a prompt."""
 
+from collections.abc import Callable
+from typing import Any
+
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._conversation.steps import Steps, run
 from crdt_memory._recall import request
-from crdt_memory._recall.handoff import DEFAULT_BUDGET
 from crdt_memory._recall.records import Hit, Recall
 
-from .reflection import Summarizer, reflect
+Summarizer = Callable[[Recall], Any]
+"""Plain or async. From the parts, as hits in the order that they happened, to text."""
 
 
 class ContextVerbs:
@@ -21,7 +24,7 @@ class ContextVerbs:
         from .assembly import context  # Compiling its patterns would slow every import.
 
         budget = request.budget_of(budget, self._viewpoint.profile)
-        budget = DEFAULT_BUDGET if budget is None else budget
+        budget = request.DEFAULT_BUDGET if budget is None else budget
         return context(self._viewpoint, request.query_text(query), budget)
 
     def reflect(
@@ -38,4 +41,6 @@ class ContextVerbs:
     def _reflecting(
         self, about: str | None, thread: str | None, summarizer: Summarizer
     ) -> Steps[Hit | None]:
+        from .reflection import reflect
+
         return reflect(self._viewpoint, about, thread, summarizer)

@@ -4,7 +4,6 @@ import json
 import re
 import time
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from crdt_memory._errors import LimitExceeded, NotFound, Timeout
@@ -77,6 +76,8 @@ def _post_once(url: str, payload: dict[str, Any], api_key: str | None, timeout: 
 
 
 def _seconds(retry_after: str | None) -> float | None:
+    from email.utils import parsedate_to_datetime  # It is slow to import.
+
     if re.fullmatch(r"\d+(\.\d+)?", retry_after or ""):
         return float(retry_after or 0)
     try:

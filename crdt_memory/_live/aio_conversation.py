@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, Unpack
 
-from crdt_memory._context.reflection import Summarizer
-from crdt_memory._context.verbs import ContextVerbs
+from crdt_memory._context.verbs import ContextVerbs, Summarizer
 from crdt_memory._conversation.records import IngestReport, ObserveReport
 from crdt_memory._conversation.steps import Extractor, Finished, Steps, advance, awaited, is_async
 from crdt_memory._conversation.verbs import ConversationVerbs

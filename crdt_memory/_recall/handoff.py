@@ -34,7 +34,6 @@ from .resolver import Resolver
 from .search import Search
 from .signals import mentions
 
-DEFAULT_BUDGET = 2000
 _PREFIX = "handoff1."
 _ANY_VERSION = re.compile(r"handoff\d+\.")
 _LABEL = b"crdt-memory/handoff"

@@ -19,8 +19,6 @@ from .passage_index import PassageIndex
 
 INDEXES_MAX = 256
 SAVE_AFTER = 500  # Ops judged.
-BULK_MIN = 5000  # Ops of one scope.
-CLOSING_OPS_MAX = 250_000  # In a larger store, indexing could keep `close` waiting for too long.
 
 
 @contextmanager
@@ -33,21 +31,6 @@ def read_indexed(
         keys = (IndexKey(lens.space, scope, at is not None) for scope in lens.scopes)
         yield lens, [cache.current(key) for key in keys]
     cache.save_if_free()
-
-
-def index_bulk_writes(replica: Replica) -> None:
-    """Before closing, save the index of each scope that this process has written much to."""
-    with suppress(CrdtMemoryError):
-        db = replica.db
-        with db.read():
-            last, written = replica.log.cursor().op, db.rows_written
-            wanted = written >= BULK_MIN and last <= CLOSING_OPS_MAX
-            scopes = queries.busy_scopes(db, last - written, BULK_MIN) if wanted else []
-        for space, scope in scopes:
-            cache = replica.service(PassageIndexCache)
-            with cache.lock, db.read():
-                cache.current(IndexKey(space, scope, history=False))
-            cache.save_if_free()
 
 
 class PassageIndexCache:

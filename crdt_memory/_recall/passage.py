@@ -11,7 +11,11 @@ from typing import Any
 
 from crdt_memory._model.op import Op, layer_of
 from crdt_memory._store.text import PASSAGES_MAX, passages
+from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import exact, loose
+
+UNNAMED_USER = origins.of_user("unnamed")  # The user's origin in a view that has no user.
+_USER_ROLES = ("user", "human")
 
 NEWEST = attrgetter("when", "id", "part")
 """Breaks ties alike on every replica, which the order of storing would not."""
@@ -74,6 +78,16 @@ class Passage:
 
 def age_of(passage: Passage) -> Age:
     return passage.when, int.from_bytes(passage.id[:4]), passage.row
+
+
+def is_users_turn(passage: Passage, user: str | None) -> bool:
+    if passage.predicate is not None:
+        return False
+    role = (passage.metadata or {}).get("role")
+    if role is None and passage.speaker is None:
+        return passage.origin == (origins.of_user(user) if user else UNNAMED_USER)
+    speaker = str(role or passage.speaker).casefold()
+    return speaker in _USER_ROLES or (role is None and speaker == (user or "").casefold())
 
 
 def passages_of(op: Op) -> list[Passage]:

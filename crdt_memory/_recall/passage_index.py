@@ -10,7 +10,7 @@ than `table` has, and then keeps it. So one that starts from its saved form has 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Reversible, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING
 
@@ -19,14 +19,12 @@ from crdt_memory._model.policy import Rules
 from crdt_memory._store.text import PASSAGES_MAX
 
 from .graph_index import GraphIndex
-from .passage import Passage, Run, passages_of
+from .passage import Passage, Run, is_users_turn, passages_of
 from .passage_table import PassageTable
 from .saved import Saved, compact
 from .threads import Threads
 
 if TYPE_CHECKING:
-    from _collections_abc import dict_values
-
     from .matrix import Matrix
 
 _PENDING_MAX = 100
@@ -64,6 +62,7 @@ class PassageIndex:
         self.threads = Threads(saved, self.table.dropped, lambda row: self.passages([row])[0])
         self.graph = GraphIndex(rules, saved, self.table.dropped, self.passages)
         self.constraints: set[int] = set(saved.get("constraints", ()))
+        self.rules_and_user_turns: set[int] = set(saved.get("rules and user turns", ()))
         self.speakers: dict[str, int] = saved.get("speakers", {})
         self.chars: int = saved.get("chars", 0)
         self.turns = Spread(*map(int, saved.get("turns", ())))  # The log lengths of what was said.
@@ -95,10 +94,13 @@ class PassageIndex:
         """The passages of those of these rows that it holds."""
         return self.passages([row for row in rows if row in self._read or row in self.table])
 
-    def read_all(self) -> dict_values[int, Passage]:
-        """Every passage. From now on, each that is added comes last."""
+    def read_all(self) -> Collection[Passage]:
         if len(self._read) < len(self):
             self.passages(list(self.table))
+        return self._read.values()
+
+    def read_so_far(self) -> Reversible[Passage]:
+        """The passages that have been read or added, in that order."""
         return self._read.values()
 
     @property
@@ -118,8 +120,10 @@ class PassageIndex:
             self.graph.add(passage)
             if passage.thread is not None:
                 self.threads.add(passage, passage.thread)
-            if "constraint" in op.markers:
+            if binds := "constraint" in op.markers:
                 self.constraints.add(passage.row)
+            if binds or passage.layer == "procedural" or is_users_turn(passage, None):
+                self.rules_and_user_turns.add(passage.row)
             if self._unembedded is not None:
                 self._unembedded[passage.row] = None
 
@@ -132,6 +136,7 @@ class PassageIndex:
                 self.graph.remove(passage)
             self.threads.remove(row)
             self.constraints.discard(row)
+            self.rules_and_user_turns.discard(row)
             if self._unembedded:
                 self._unembedded.pop(row, None)
             if self.matrix:
@@ -151,6 +156,7 @@ class PassageIndex:
             **self.graph.save(),
             **self.table.save(),  # After those, which ask it what was dropped.
             "constraints": compact(self.constraints),
+            "rules and user turns": compact(self.rules_and_user_turns),
             "speakers": self.speakers,
             "chars": self.chars,
             "turns": list(map(str, astuple(self.turns))),  # Too large for msgpack's numbers.

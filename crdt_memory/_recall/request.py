@@ -18,6 +18,7 @@ from .where import matcher
 Allowed = Callable[[Passage], bool]
 
 QUERY_CHARS_MAX = 8192
+DEFAULT_BUDGET = 2000  # Of a context or a handoff.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -14,7 +14,7 @@ from zlib import crc32
 import msgpack
 
 # Raise the number with any change to what is saved, or to the rules of what an index holds.
-_LAYOUT = f"1 {sys.byteorder}".encode()
+_LAYOUT = f"2 {sys.byteorder}".encode()
 _CHECKSUM_BYTES = 4
 
 Saved = dict[str, Any]

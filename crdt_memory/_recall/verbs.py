@@ -1,4 +1,7 @@
-"""A view's verbs for notes, recall, forgetting and handoff."""
+"""A view's verbs for notes, recall, forgetting and handoff.
+
+Each imports the search only when it is called: a process that never searches starts sooner.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
@@ -13,10 +16,9 @@ from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Duration, Time
 from crdt_memory._store.records import Progress
 
-from . import briefing, handoff, notes, reading, request
+from . import notes, request
 from .local_embedder import DEFAULT_MODEL, LocalEmbedder
 from .notes import Claims, NoteOptions
-from .prune import prune
 from .records import Handoff, Hit, Profile, PruneReport, Recall
 
 Embedder = str | Callable[[list[str]], Any]
@@ -91,6 +93,8 @@ class RecallVerbs:
         what held, and had happened, by then. To page, `exclude` the hits already seen.
         `min_relevance`, from 0 to 1, drops the hits whose `relevance` is lower.
         """
+        from .reading import recall
+
         profile = self._viewpoint.profile
         checked = request.Request(
             query=request.query_text(query),
@@ -105,13 +109,15 @@ class RecallVerbs:
             exclude=request.references_of(exclude),
             min_relevance=request.relevance_of(min_relevance),
         )
-        return reading.recall(self._viewpoint, checked)
+        return recall(self._viewpoint, checked)
 
     def embed(self, *, progress: Progress | None = None) -> int:
         """Make the vectors that this view lacks now, and not at its next recall. Says how many."""
         if self._viewpoint.replica.embedder is None:
             raise Invalid('This memory has no embedder.\nhint: open it with embedder="local".')
-        reading.require_numpy()
+        from .reading import require_numpy
+
+        require_numpy()
         from .embedding import Embeddings
 
         embeddings = self._viewpoint.replica.service(Embeddings)
@@ -119,7 +125,9 @@ class RecallVerbs:
 
     def brief(self, subject: str, *, budget: int | None = None) -> Recall:
         """All about a subject: constraints, disputes, open questions, beliefs, then notes."""
-        return briefing.brief(self._viewpoint, arguments.name("subject", subject), budget)
+        from .briefing import brief
+
+        return brief(self._viewpoint, arguments.name("subject", subject), budget)
 
     def handoff(
         self, to: Member | str, *, about: str | Iterable[str], note: str | None = None
@@ -129,26 +137,32 @@ class RecallVerbs:
         `about` lists subjects, or questions to recall. The `note` is remembered like any other,
         under this view's origin: in a user's view that is the user's, unless the view pins one.
         """
-        return handoff.hand_off(self._viewpoint, to, request.subjects_of(about), note)
+        from .handoff import hand_off
+
+        return hand_off(self._viewpoint, to, request.subjects_of(about), note)
 
     def resume(self, token: str, *, timeout: Duration = 10, budget: int | None = None) -> Handoff:
         """Take over, once this replica holds all that the sender had. Else raises `Timeout`.
 
         It waits for `serve` or `sync` to bring the entries. `budget` is 2,000 tokens by default.
         """
+        from .handoff import resume
+
         seconds = arguments.seconds("timeout", timeout, may_be_zero=True)
         budget = request.budget_of(budget, self._viewpoint.profile)
-        budget = handoff.DEFAULT_BUDGET if budget is None else budget
-        return handoff.resume(self._viewpoint, token, seconds, budget)
+        budget = request.DEFAULT_BUDGET if budget is None else budget
+        return resume(self._viewpoint, token, seconds, budget)
 
     def changed(self, belief: Belief) -> bool:
         """Whether this replica now holds other values, other doubts, or a lower confidence.
 
         Ask just before acting on a belief. It is a check, not a lock.
         """
+        from .briefing import changed
+
         if not isinstance(belief, Belief):
             raise Invalid(f"{belief!r:.60} is not a belief.\nhint: pass what `get` returned.")
-        return briefing.changed(self._viewpoint, belief)
+        return changed(self._viewpoint, belief)
 
     def archive(self, claim: Claims) -> None:
         """Take a claim or note, or several, out of recall. `get` and `history` still have it."""
@@ -165,4 +179,6 @@ class RecallVerbs:
 
         `keep` is a count, or as a float a share. Constraints and procedures are always kept.
         """
+        from .prune import prune
+
         return prune(self._viewpoint, keep, dry_run)

@@ -18,6 +18,7 @@ from . import past_horizon, text_index
 from .columns import among, links_of
 from .database import Database
 from .queries.ops import select_ops
+from .queries.recall import drop_saved_indexes
 from .schema import Link
 
 T = TypeVar("T")
@@ -75,6 +76,7 @@ def obey(
     owed.ops = set(_numbers(db, list(owed.ops)).values())
     if entries or owed.ops or earlier.counting - latest.counting:
         db.rows("UPDATE state SET generation = generation + 1, scrub = scrub + 1")
+        drop_saved_indexes(db)
     return owed
 
 

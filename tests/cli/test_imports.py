@@ -18,9 +18,18 @@ assert main() == 0
 print(json.dumps(sorted(sys.modules)))
 """
 UNUSED = {
-    *("asyncio", "chardet", "docstring_parser", "fastapi", "markdown_it", "mcp", "networkx"),
-    *("numpy", "platformdirs", "pycrdt", "rich.console", "subprocess", "trio", "yaml"),
-    *("crdt_memory._mcp", "crdt_memory._web"),
+    *(
+        "asyncio",
+        "chardet",
+        "docstring_parser",
+        "email",
+        "fastapi",
+        "markdown_it",
+        "mcp",
+        "networkx",
+    ),
+    *("numpy", "platformdirs", "pycrdt", "rich.console", "subprocess", "trio"),
+    *("yaml", "crdt_memory._mcp", "crdt_memory._web"),
 }
 
 
@@ -43,3 +52,4 @@ def test_a_command_imports_no_other_area_and_no_library_that_it_does_not_use(tmp
     imported = set(json.loads(subprocess.check_output(command).splitlines()[-1]))
     assert {name for name in AREAS if f"crdt_memory._cli.{name}" in imported} == {area}
     assert not imported & UNUSED
+    assert ("crdt_memory._recall.search" in imported) == (area == "recall")

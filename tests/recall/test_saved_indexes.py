@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 
 from crdt_memory import CrdtMemoryError, Memory
-from crdt_memory._recall import indexing, postings, top_scores
+from crdt_memory._recall import closing, indexing, postings, top_scores
 from crdt_memory._recall.indexing import read_indexed
 from crdt_memory._store.queries import recall as queries
 from tests.forge import set_clock
 
 WORDS = ["refund", "late", "invoice", "paid", "instead", "plan", "seat", "owns", "never", "broken"]
-NAMES = ["acme", "Acme Corp", "ines", "billing-api"]
+NAMES = ["acme", "Acme Corp", "ines", "billing-api", "User", "Dana"]
 ASKED = [
     ("late refund", {"k": 3}),
     ("what did Ada say of the invoice in March 2028?", {"k": 3}),
@@ -39,7 +39,8 @@ def passages_read(view):
 
 def answers(memory):
     views = memory.view(), memory.view(user="dana")
-    return [view.recall(query, **options) for view in views for query, options in ASKED]
+    contexts = [view.context("broken seat") for view in views]
+    return contexts + [view.recall(query, **options) for view in views for query, options in ASKED]
 
 
 @contextmanager
@@ -72,7 +73,7 @@ def act(chance, memory, ids):
             about=chance.choice([(), name]),
             key=chance.choice([None, None, None, name]),
             thread=chance.choice([None, "one", "two"]),
-            speaker=chance.choice([None, "Ada", "Bram"]),
+            speaker=chance.choice([None, "Ada", "user"]),
             occurred_at=chance.choice([None, f"2028-0{chance.randint(2, 4)}-01"]),
             **options,
         )
@@ -122,7 +123,7 @@ def test_a_first_recall_and_a_warm_one_agree_whatever_happens(
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(indexing, "BULK_MIN", 600)
+    monkeypatch.setattr(closing, "BULK_MIN", 600)
     monkeypatch.setattr(postings, "SCANNED_MAX", 100)
     with Memory.open(tmp_path) as memory, memory.batch() as batch:
         for number in range(600):
@@ -136,8 +137,9 @@ def test_after_a_bulk_write_the_first_recall_reads_only_its_candidates(folder, e
     with Memory.open(folder) as memory:
         memory.remember("t7 was closed")
         assert {"t7 was closed", "acme owns = t7"} < {hit.text for hit in memory.recall("t7")}
+        assert memory.context("t7")
         assert len(memory.recall("open ticket")) == len(memory.recall("")) == 10
-        assert passages_read(memory) < 400
+        assert passages_read(memory) < 500
     for most in (603, 100):  # The first makes the vectors.
         with Memory.open(folder, embedder=embedder()) as memory:
             assert memory.recall("secret")[0].speaker == "Quillon"

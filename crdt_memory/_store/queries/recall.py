@@ -103,9 +103,13 @@ def save_index(db: Database, key: tuple[str, bytes, bool], saved: bytes, as_of: 
     return True
 
 
-def drop_saved_indexes(db: Database, op: Op) -> None:
-    """Delete those that may hold an op's speaker, length or time: of its scope, or one below."""
-    if op.kind in ("claim", "note") and db.tables("derived_passage_indexes"):
+def drop_saved_indexes(db: Database, op: Op | None = None) -> None:
+    """Delete all, or those that may hold an op's speaker and time: of its scope, or one below."""
+    if (op and op.kind not in ("claim", "note")) or not db.tables("derived_passage_indexes"):
+        return
+    if op is None:
+        db.rows("DELETE FROM derived_passage_indexes")
+    else:
         within = "space = ?1 AND scope BETWEEN ?2 AND ?3"
         last = op.scope + b"\xff" * 128
         db.rows(f"DELETE FROM derived_passage_indexes WHERE {within}", op.space, op.scope, last)
