@@ -162,7 +162,7 @@ def policy(*settings: str, common: Common = COMMON) -> None:
 
     Examples:
         crdt-memory policy
-        crdt-memory policy lesson_quorum=3
+        crdt-memory policy lesson_quorum=3 lesson_vouching=true
     """
     changes = {name.replace("-", "_"): v for name, v in pairs("policy", list(settings)).items()}
     with common.memory(create=bool(changes)) as memory:

@@ -97,6 +97,8 @@ def settings(replica: Replica, changes: Mapping[str, Any]) -> dict[str, Any]:
             if changes.get("names") == "loose":
                 replica.require_level(2, 'names="loose"')
                 carry_aliases_over(replica)
+            if changes.get("lesson_vouching"):
+                replica.require_level(2, "Vouching")
             set_policy(replica, rules.SETTING, named)
     with replica.db.read():
         return {name: replica.rules().setting(name) for name in rules.SETTINGS}

@@ -132,5 +132,5 @@ class FleetVerbs(CalibrateVerbs):
         policy.retain(self._replica, space, history)
 
     def policy(self, **settings: Any) -> dict[str, Any]:
-        """Change `names`, `lesson_quorum` or `lesson_agreement`, and return all the settings."""
+        """Change `names`, `lesson_quorum`, `lesson_agreement` or `lesson_vouching`. Returns all."""
         return policy.settings(self._replica, settings)

@@ -23,7 +23,7 @@ from crdt_memory_integrity.detectors import DETECTORS
 from crdt_memory_integrity.entry import decode_header
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 
-from .analysis import Analyses, reading, writer_of
+from .analysis import Analyses, accused, reading, writer_of
 from .findings import DISMISSAL, FINDING, IDS_AN_OP, FindingIndex, dismissed_ids, signed
 from .naming import pick
 from .records import Alert
@@ -79,7 +79,7 @@ def _alerts(replica: Replica, index: FindingIndex) -> list[Alert]:
     reasons: dict[str, str] = {}
     for finding in index.findings(replica):
         ops = unjudged_valid(replica.db, finding.ids)
-        writer = writer_of(replica.fleet, ops[0])
+        writer, _ = accused(rules, ops[0])
         evidence[writer, finding.kind, finding.dismissed].update((op.id, op) for op in ops)
         reasons[finding.kind] = min(finding.reason, reasons.get(finding.kind, finding.reason))
     alerts = [
@@ -156,13 +156,14 @@ def _alert(
 ) -> Alert:
     ops = sorted(evidence, key=lambda op: (op.time, op.id))
     agent = rules.name(ops[0].author)
+    _, of_origin = accused(rules, ops[0])
     return Alert(
         id=sha256(writer + kind.encode()).hexdigest(),
         kind=kind,
         reason=reason,
         space=ops[0].space,
-        user=ops[0].user,
-        tenant=ops[0].tenant,
+        user=None if of_origin else ops[0].user,
+        tenant=None if of_origin else ops[0].tenant,
         origin=rules.origin(ops[0]),
         agent=agent,
         agents=tuple(sorted({rules.name(op.author) for op in ops})),

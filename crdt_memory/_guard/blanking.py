@@ -41,11 +41,12 @@ _TOKEN = re.compile(rf"\s?(?:{VALUE}|{CHOICE}|\w+|\S)")
 # Which way to compare, sort or total is a parameter of a method, as a number is.
 _CHOICES = re.compile(
     r"((?<= )(?:[<>]=?|==?)(?= ['\"]?$| \w+\([^()]{0,80}$)"
-    r"|(?i:\b(?:asc|desc|ascending|descending)\b|\b(?:min|max|avg|mean|sum)(?=\()))"
+    r"|(?i:\b(?:asc|desc|ascending|descending)\b|\b(?:min|max|avg|mean|sum)(?=\())"
+    rf"|{VALUE}|{CHOICE})"  # So that a lesson's own text, reported as a failure, is that lesson.
 )
 
 # A piece of a response, and the blank that may stand for it: none, if it is fixed text.
-_Piece = tuple[str, str]
+Piece = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +96,27 @@ class _Request:
 
 def blank(request: str, response: str) -> tuple[Template, set[str]]:
     """A response's template, and the words that it had copied from the request as values."""
-    text = _INNER_SPACES.sub(" ", normalize("NFC", response).strip())
-    text = text.replace("\r\n", "\n").replace(" \n", "\n")
-    copied: set[str] = set()
-    return _assemble(_pieces(text, _read(request), copied)), copied
+    blanker = Blanker(request)
+    return assemble(blanker.pieces(response)), blanker.copied
+
+
+class Blanker:
+    """Blanks the texts that answer one request, and gathers the words that they copied from it."""
+
+    def __init__(self, request: str) -> None:
+        self._given = _read(request) if request else _Request()
+        self.copied: set[str] = set()
+
+    def pieces(self, text: str) -> Iterator[Piece]:
+        text = _INNER_SPACES.sub(" ", normalize("NFC", text).strip())
+        return _pieces(text.replace("\r\n", "\n").replace(" \n", "\n"), self._given, self.copied)
+
+    def value(self, text: str) -> str:
+        """A text that is one value, such as an argument, less what must not travel."""
+        if (inside := words(text)) and self._given.words.issuperset(inside):
+            self.copied.update(inside)
+            return VALUE
+        return assemble(self.pieces(text)).text()
 
 
 def _read(request: str) -> _Request:
@@ -114,7 +132,7 @@ def _read(request: str) -> _Request:
     return _Request(frozenset(said), frozenset(names), request)
 
 
-def _pieces(text: str, given: _Request, copied: set[str]) -> Iterator[_Piece]:
+def _pieces(text: str, given: _Request, copied: set[str]) -> Iterator[Piece]:
     at = 0
     for span in quoted(text):
         yield from _unquoted(text[at : span.start], given, copied)
@@ -146,7 +164,7 @@ def _echoes(inside: str, given: _Request) -> bool:
     return inside.startswith("%") or not given.stems.isdisjoint(stems(inside))
 
 
-def _unquoted(text: str, given: _Request, copied: set[str]) -> Iterator[_Piece]:
+def _unquoted(text: str, given: _Request, copied: set[str]) -> Iterator[Piece]:
     at = 0
     for atom in atoms(text):
         if atom.kind == "word":
@@ -170,7 +188,8 @@ def _is_copied(text: str, atom: Span, given: _Request) -> bool:
     return assigned is not None or given.names.issuperset(words(word))
 
 
-def _assemble(pieces: Iterator[_Piece]) -> Template:
+def assemble(pieces: Iterator[Piece]) -> Template:
+    """The template that some pieces make."""
     fixed: list[str] = []
     slots: list[str] = []
     blanks: list[str] = []
@@ -180,7 +199,7 @@ def _assemble(pieces: Iterator[_Piece]) -> Template:
         parts = _CHOICES.split("".join(between))
         fixed.extend(parts[::2])
         slots.extend(parts[1::2])
-        blanks.extend([CHOICE] * (len(parts) // 2))
+        blanks.extend(VALUE if part == VALUE else CHOICE for part in parts[1::2])
         between.clear()
 
     for text, blank in pieces:

@@ -13,7 +13,7 @@ from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import shapes
 from crdt_memory_integrity.detectors import DETECTORS, judge
 
-from .analysis import Analysis
+from .analysis import Analysis, voter_of
 
 # Policy topics. Each value has a `kind` and the ids of `claims`: no user's text, nor a hash of it.
 DISMISSAL = "dismissal"
@@ -22,7 +22,7 @@ FINDING = "finding"  # Also a `reason`.
 IDS_AN_OP = 4096
 _IDS = shapes.list_of(shapes.digest, IDS_AN_OP)
 
-_Group = tuple[bytes, str, bytes]  # A writer, a detector's kind, and one of its groups.
+_Group = tuple[bytes, str, bytes]  # A history, a detector's kind, and one of its groups.
 
 
 class Finding(NamedTuple):
@@ -31,7 +31,7 @@ class Finding(NamedTuple):
     kind: str
     reason: str
     space: str
-    scope: bytes
+    voter: tuple[bytes, bytes] | None
     ids: list[bytes]
     dismissed: bool = False
 
@@ -41,17 +41,17 @@ class FindingIndex:
 
     def __init__(self) -> None:
         self._notes: defaultdict[_Group, dict[int, tuple[int, bytes, bytes]]] = defaultdict(dict)
-        self._groups_of: dict[int, tuple[str, bytes, list[_Group]]] = {}
+        self._groups_of: dict[int, tuple[str, tuple[bytes, bytes] | None, list[_Group]]] = {}
         self._found: dict[_Group, Finding] = {}
         self._changed: set[_Group] = set()
 
     def add(self, row: WatchedRow, analysis: Analysis) -> None:
         groups = []
         for kind, name, note in analysis.signals:
-            groups.append(group := (analysis.writer, kind, name))
+            groups.append(group := (analysis.history, kind, name))
             self._notes[group][row.n] = (row.time, row.id, note)
         if groups:
-            self._groups_of[row.n] = (row.space, row.scope, groups)
+            self._groups_of[row.n] = (row.space, analysis.voter, groups)
             self._changed.update(groups)
 
     def remove(self, n: int) -> None:
@@ -77,8 +77,8 @@ class FindingIndex:
         elif len(held) >= detector.least:
             earliest = nsmallest(detector.window, held.values())
             if ids := judge(kind, [(id, msgpack.unpackb(note)) for _, id, note in earliest]):
-                space, scope, _ = self._groups_of[next(iter(held))]
-                self._found[group] = Finding(kind, detector.reason, space, scope, ids)
+                space, voter, _ = self._groups_of[next(iter(held))]
+                self._found[group] = Finding(kind, detector.reason, space, voter, ids)
 
 
 def signed(rules: Rules, topic: str) -> list[dict[str, Any]]:
@@ -101,4 +101,5 @@ def dismissed_ids(rules: Rules) -> defaultdict[str, set[bytes]]:
 def _signed_findings(replica: Replica) -> Iterator[Finding]:
     for value in signed(replica.rules(), FINDING):
         for op in unjudged_valid(replica.db, value["claims"]):
-            yield Finding(value["kind"], str(value.get("reason", "")), op.space, op.scope, [op.id])
+            reason, voter = str(value.get("reason", "")), voter_of(replica.fleet, op)
+            yield Finding(value["kind"], reason, op.space, voter, [op.id])

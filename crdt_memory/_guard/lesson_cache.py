@@ -4,17 +4,20 @@ from contextlib import AbstractContextManager
 from functools import partial
 
 from crdt_memory._beliefs.lens import Lens
+from crdt_memory._model.op import name_hash
 from crdt_memory._model.policy import TRUST, Rules
+from crdt_memory._model.replacement.statuses import LIVE, RETRACTED
 from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.queries.guard import WatchedRow, unjudged_marks
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.detectors.secrets import SECRET
 
-from .analysis import Analyses, Analysis, reading
+from .analysis import Analyses, Analysis, Learned, reading
 from .blanking import Template
 from .findings import FindingIndex
 from .lesson_index import LessonIndex
-from .votes import Experience, ShownLessons
+from .voters import ShownLessons
+from .votes import Experience, Quorum
 
 _SPACES_CACHED = 256
 
@@ -28,8 +31,7 @@ class SpaceLessons:
 
     def __init__(self, replica: Replica, space: str) -> None:
         self._replica, self._space, self._rules = replica, space, replica.rules()
-        quorum, by_phrase = _agreement(self._rules)
-        self.index = LessonIndex(quorum=quorum, by_phrase=by_phrase)
+        self.index = LessonIndex(_quorum(self._rules))
         self._findings = FindingIndex()
         self._ids: dict[int, bytes] = {}
         self._experiences: dict[bytes, Experience] = {}  # The hidden ones too.
@@ -37,7 +39,7 @@ class SpaceLessons:
 
     def advance(self, changes: LogChanges) -> bool:
         replica, old, rules = self._replica, self._rules, self._replica.rules()
-        if _agreement(rules) != _agreement(old):
+        if _quorum(rules) != _quorum(old) or rules.topic(TRUST) != old.topic(TRUST):
             return False
         self._rules = rules
         for n in changes.changed:
@@ -46,20 +48,20 @@ class SpaceLessons:
         self._marked |= unsure
         if changes.changed:  # A mark may have been voided or erased.
             unsure |= self._marked
-        if (rules.orders, rules.topic(TRUST)) != (old.orders, old.topic(TRUST)):
+        if rules.orders != old.orders:
             unsure.update(self._experiences)
         for numbers in (changes.changed, changes.arrived):
             for row, analysis in replica.service(Analyses).of(numbers, self._space):
                 self._add(row, analysis)
-        for experience in map(self._experiences.__getitem__, unsure):
-            (self.index.add if self._stands(experience) else self.index.discard)(experience)
+        for id in unsure:
+            self._judge(self._experiences[id])
         alerted = (
-            finding.scope
+            finding.voter
             for finding in self._findings.findings(replica)
-            if finding.space == self._space and finding.scope and not finding.dismissed
+            if finding.space == self._space and finding.voter and not finding.dismissed
             if finding.kind != SECRET.kind  # Pasting a key is no sign of poisoning.
         )
-        self.index.silence(frozenset(alerted))
+        self.index.voters.silence(frozenset(alerted))
         if changes.changed:
             self.index.recount()  # Erased words must not wait in it for the next search.
         return True
@@ -78,42 +80,57 @@ class SpaceLessons:
         if row.scope:
             self._findings.add(row, analysis)
         if analysis.shown:
-            self.index.add_shown(row.id, ShownLessons(row.scope, row.time, analysis.shown))
+            self.index.voters.add_shown(row.id, ShownLessons(row.scope, row.time, analysis.shown))
         if analysis.lesson is None:
             return
-        parts, terms, tenant, success = analysis.experience
+        learned = Learned(*analysis.experience)
+        outside = not self._rules.trusts(learned.origin)
         experience = self._experiences[row.id] = Experience(
-            *(row.id, analysis.lesson, row.scope, tenant, row.time, success),
-            template=Template(*parts),
-            terms=frozenset(terms),
+            *(row.id, analysis.lesson, row.scope, learned.tenant, row.time, learned.success),
+            template=Template(*learned.template),
+            terms=frozenset(learned.terms),
+            vouched=learned.vouched and not outside,  # The host vouches for a user, not for a page.
+            origin=name_hash(self._replica.fleet, learned.origin) if learned.origin else b"",
+            outside=outside,
+            text_lesson=learned.text_lesson,
         )
         if row.marked:
             self._marked.add(row.id)
-        if self._stands(experience):
-            self.index.add(experience)
+        self._judge(experience)
 
     def _remove(self, n: int) -> None:
         if id := self._ids.pop(n, None):
             self._findings.remove(n)
             self._marked.discard(id)
-            self.index.remove_shown(id)
+            self.index.voters.remove_shown(id)
             if experience := self._experiences.pop(id, None):
                 self.index.discard(experience)
 
-    def _stands(self, experience: Experience) -> bool:
+    def _judge(self, experience: Experience) -> None:
+        status = self._status(experience)
+        if status in (LIVE, RETRACTED):
+            self.index.add(experience, retracted=status != LIVE)
+        else:
+            self.index.discard(experience)
+
+    def _status(self, experience: Experience) -> str | None:
         # Without a mark or an order, nothing can hide a user's valid experience: spare decoding it.
         if experience.user and not self._rules.orders and experience.id not in self._marked:
-            return True
+            return LIVE
         lens = Lens(self._replica, self._space, experience.user)
         op = lens.unjudged.by_id(experience.id)
-        if op is None or not lens.live(op):
-            return False
-        return bool(op.scope) or lens.trusted(op) or lens.published(op)
+        if op is None or not (op.scope or lens.trusted(op) or lens.published(op)):
+            return None
+        return lens.status(op)
 
 
 def _cache(replica: Replica) -> LogCache[str, SpaceLessons]:
     return replica.log_cache(partial(SpaceLessons, replica), _SPACES_CACHED)
 
 
-def _agreement(rules: Rules) -> tuple[int, bool]:
-    return rules.setting("lesson_quorum"), rules.setting("lesson_agreement") == "phrase"
+def _quorum(rules: Rules) -> Quorum:
+    return Quorum(
+        size=rules.setting("lesson_quorum"),
+        by_phrase=rules.setting("lesson_agreement") == "phrase",
+        vouching=rules.setting("lesson_vouching") and rules.control.level >= 2,
+    )

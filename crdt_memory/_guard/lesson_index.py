@@ -1,22 +1,28 @@
-"""The lessons of one space: who agrees on what, and what a given reader may be told.
+"""The lessons of one space, and what a given reader may be told.
 
-The index does no I/O. Its answers depend on the set of experiences that it holds, the policy and
-the alerted users, never on the order in which it was told of them.
+`voters` says what each experience counts as, `pairs` which accounts are one voice, and `tally` what
+that makes of one lesson. The index joins them, and does no I/O. Its answers depend on the set of
+experiences that it holds, the policy and the alerted users, never on the order in which it was told
+of them.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Sized
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Sized
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from crdt_memory._model.scopes import scopes_read, user_in
-
+from .calls import ARGUMENT
 from .matching import Weights, telling, terms
+from .pairs import Pairs
 from .ranking import Postings, Query, best_first
-from .votes import Experience, ShownLessons, Voices
+from .tally import Requests, Tally, count, seconders
+from .voters import Ballots, Voters
+from .votes import Experience, Quorum, Voices
 
 K = TypeVar("K")
 V = TypeVar("V", bound=Sized)
+
+_UNCOUNTED = Tally()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,67 +43,35 @@ class _Support(NamedTuple):
     experiences: list[Experience]
 
 
-@dataclass(slots=True)
-class _Lesson:
-    experiences: set[Experience] = field(default_factory=set)
-    votes: set[Experience] = field(default_factory=set)
-    agreed: bool = False
-    counted: tuple[set[str], set[str]] | None = None  # Its terms, as the weights hold them.
-
-
 class LessonIndex:
     """An index of experiences, kept current one change at a time."""
 
-    def __init__(self, *, quorum: int, by_phrase: bool) -> None:
-        self.quorum, self.by_phrase = quorum, by_phrase
+    def __init__(self, quorum: Quorum) -> None:
+        self.quorum = quorum
+        self.voters = Voters()
+        self._pairs = Pairs()
         self._held: dict[bytes, Experience] = {}
-        self._lessons: defaultdict[bytes, _Lesson] = defaultdict(_Lesson)
-        self._by_user: defaultdict[bytes, set[Experience]] = defaultdict(set)
-        self._shown_by_write: dict[bytes, ShownLessons] = {}
-        self._shown: defaultdict[tuple[bytes, bytes], dict[bytes, int]] = defaultdict(dict)
-        self._offered: defaultdict[str, set[Experience]] = defaultdict(set)
+        self._lessons: defaultdict[bytes, set[Experience]] = defaultdict(set)
+        self._tallies: dict[bytes, Tally] = {}
+        self._offered: defaultdict[str, set[tuple[bytes, frozenset[str]]]] = defaultdict(set)
         self._postings: dict[str, Postings] = {}  # Made from `_offered` when asked for.
+        self._outlines: dict[bytes, tuple[frozenset[str], float]] = {}
         self._phrases: defaultdict[str, Voices] = defaultdict(Voices)
-        self._alerted: frozenset[bytes] = frozenset()
         self._weights = Weights()
-        self._stale: set[bytes] = set()
 
-    def add(self, experience: Experience) -> None:
+    def add(self, experience: Experience, *, retracted: bool = False) -> None:
         """Hold an experience that is valid and not hidden."""
-        if experience.id not in self._held:
-            self._held[experience.id] = experience
-            self._lessons[experience.lesson].experiences.add(experience)
-            self._by_user[experience.user].add(experience)
-            self._stale.add(experience.lesson)
-
-    def add_shown(self, id: bytes, shown: ShownLessons) -> None:
-        """From this write on, its user only repeats those lessons, and adds no vote to them."""
-        self._shown_by_write[id] = shown
-        self._stale.update(shown.lessons)
-        for lesson in shown.lessons:
-            self._shown[shown.user, lesson][id] = shown.time
+        self._held[experience.id] = experience
+        self._lessons[experience.lesson].add(experience)
+        self.voters.add(experience, retracted)
 
     def discard(self, experience: Experience) -> None:
         """Count an experience as never had."""
         if self._held.pop(experience.id, None):
-            self._lessons[experience.lesson].experiences.remove(experience)
-            self._by_user[experience.user].remove(experience)
-            _drop_if_empty(self._by_user, experience.user)
+            self._lessons[experience.lesson].remove(experience)
+            _drop_if_empty(self._lessons, experience.lesson)
+            self.voters.remove(experience)
             self._weights.forget(experience.terms)
-            self._stale.add(experience.lesson)
-
-    def remove_shown(self, id: bytes) -> None:
-        if shown := self._shown_by_write.pop(id, None):
-            self._stale.update(shown.lessons)
-            for lesson in shown.lessons:
-                self._shown[shown.user, lesson].pop(id, None)
-                _drop_if_empty(self._shown, (shown.user, lesson))
-
-    def silence(self, alerted: frozenset[bytes]) -> None:
-        """Say which users have no vote at present."""
-        for user in alerted ^ self._alerted:
-            self._stale.update(each.lesson for each in self._by_user.get(user, ()))
-        self._alerted = alerted
 
     def search(self, request: str, reader: bytes, k: int) -> list[Match]:
         """The k best lessons for a user, or for an agent if `reader` is empty."""
@@ -105,12 +79,12 @@ class LessonIndex:
         sure: list[Match] = []
         spliced: list[Match] = []
         for score, basis, support in self._ranked(terms(request), reader):
-            if len(sure) == k:
-                break
             if basis != "phrases":
                 sure.append(self._match(score, basis, support))
             elif len(spliced) < k and all(map(self._is_common, support[0].template.phrases())):
                 spliced.append(self._match(score, basis, support))
+            if len(sure) == k:
+                break
         room = max(k // 3, k - len(sure))  # Unverified hits never crowd out the others.
         return sorted(sure + spliced[:room], key=lambda match: (-match.score, match.id))[:k]
 
@@ -119,142 +93,112 @@ class LessonIndex:
         self.recount()
         fallen = set()
         for id in {self._held[id].lesson for id in ids if id in self._held}:
-            rest = [vote for vote in self._lessons[id].votes if vote.id not in ids]
-            if all(vote.user for vote in rest) and len(Voices(rest)) < self.quorum:
+            rest = self.voters.ballots(each for each in self._lessons[id] if each.id not in ids)
+            tally = count(rest, self._pairs.within(id), self.quorum)
+            if not tally.agreed and not tally.published:
                 fallen.add(id)
         return fallen
 
     def recount(self) -> None:
         """Count the votes of each lesson that has changed."""
-        for id in self._stale:
-            self._recount_one(id)
-        self._stale.clear()
+        ballots = {id: self._ballots(id) for id in self.voters.take_stale()}
+        for id, its in ballots.items():
+            self._pairs.set_votes(id, seconders(its, self.quorum))
+        for id in ballots.keys() | self._pairs.settle():
+            its = ballots.get(id) or self._ballots(id)
+            self._replace(id, count(its, self._pairs.within(id), self.quorum))
 
-    def _may_vote(self, experience: Experience) -> bool:
-        if not experience.success or not experience.user:
-            return experience.success
-        if not user_in(experience.user):  # A tenant's own, which teaches only that tenant.
-            return False
-        if experience.user in self._alerted or not experience.template.says_something():
-            return False
-        told = self._shown.get((experience.user, experience.lesson), {})
-        return all(experience.time < time for time in told.values())
+    def _ballots(self, id: bytes) -> Ballots:
+        return self.voters.ballots(self._lessons.get(id, ()))
 
-    def _recount_one(self, id: bytes) -> None:
-        lesson = self._lessons.get(id)
-        if lesson is None:
-            return
-        votes = set(filter(self._may_vote, lesson.experiences))
-        if votes != lesson.votes:
-            self._index(lesson.votes - votes, -1)
-            self._index(votes - lesson.votes, 1)
-            before, lesson.votes = lesson.votes, votes
-            was_agreed = lesson.agreed
-            lesson.agreed = len(Voices(vote for vote in votes if vote.user)) >= self.quorum
-            for vote in before ^ votes if lesson.agreed == was_agreed else before | votes:
-                if self._postings and (was_agreed or self._is_public(vote)):
-                    for term in vote.terms:
-                        self._postings.pop(term, None)
-            self._weigh(lesson)
-        if not lesson.experiences:
-            del self._lessons[id]
-
-    def _index(self, votes: set[Experience], step: int) -> None:
-        for vote in votes:
-            for term in telling(vote.terms):
-                if step > 0:
-                    self._offered[term].add(vote)
-                else:
-                    self._offered[term].discard(vote)
-                    _drop_if_empty(self._offered, term)
-                    self._postings.pop(term, None)
-            if self.by_phrase and vote.user:
-                slots = map(vote.template.slot_phrase, range(len(vote.template.slots)))
-                for phrase in {*vote.template.phrases(), *slots}:
-                    self._phrases[phrase].count(vote, step)
-                    _drop_if_empty(self._phrases, phrase)
-
-    def _weigh(self, lesson: _Lesson) -> None:
-        public = [vote for vote in lesson.votes if lesson.agreed or not vote.user]
-        voices: defaultdict[bytes, set[str]] = defaultdict(set)
-        for vote in public:
-            voices[vote.tenant or vote.user or vote.id].update(vote.terms)
-        used = Counter(term for said in voices.values() for term in said)
-        counted = (set(used), {term for term in used if used[term] > 1}) if public else None
-        if counted != lesson.counted:
-            for change, step in ((lesson.counted, -1), (counted, 1)):
-                if change is not None:
-                    self._weights.count(*change, step)
-            lesson.counted = counted
+    def _replace(self, id: bytes, new: Tally) -> None:
+        old = self._tallies.pop(id, _UNCOUNTED)
+        if id in self._lessons:
+            self._tallies[id] = new
+        self._outlines.pop(id, None)
+        before, after = ({*each.published, *each.requests} for each in (old, new))
+        for said in before ^ after:
+            for term in telling(said):
+                self._offered[term] ^= {(id, said)}
+                _drop_if_empty(self._offered, term)
+                self._postings.pop(term, None)
+        for vote in old.votes ^ new.votes if self.quorum.by_phrase else ():
+            slots = map(vote.template.slot_phrase, range(len(vote.template.slots)))
+            for phrase in {*vote.template.phrases(), *slots}:
+                self._phrases[phrase].count(vote, 1 if vote in new.votes else -1)
+                _drop_if_empty(self._phrases, phrase)
+        if old.usage != new.usage:
+            self._weights.replace(old.usage, new.usage)
             self._postings.clear()
-
-    def _is_public(self, vote: Experience) -> bool:
-        return self.by_phrase or not vote.user or self._lessons[vote.lesson].agreed
+            self._outlines.clear()
 
     def _ranked(self, asked: frozenset[str], reader: bytes) -> Iterator[_Support]:
         """Each lesson's strongest reason for being shown, best first."""
-        needed, weights = telling(asked), self._weights
-        query = Query(asked, weights)
-        own: defaultdict[bytes, set[Experience]] = defaultdict(set)
-        for each in (e for scope in scopes_read(reader)[1:] for e in self._by_user.get(scope, ())):
-            if each.success and not needed.isdisjoint(each.terms):
-                own[each.lesson].add(each)
+        query = Query(asked, self._weights)
+        # A score would tell the reader that one user's request had held any other word.
+        common = query.matching(frozenset(filter(self._weights.is_shared, asked)))
+        own: defaultdict[bytes, Requests] = defaultdict(dict)
+        near = (each for each in self.voters.own(reader) if not query.needed.isdisjoint(each.terms))
+        for each in sorted(near, key=lambda each: each.id):
+            own[each.lesson].setdefault(each.terms, []).append(each)
         supports: dict[bytes, _Support] = {}
 
-        def score_of(id: bytes) -> float | None:
-            lesson = self._lessons[id]
-            found = {
-                v for v in lesson.votes if not needed.isdisjoint(v.terms) and self._is_public(v)
-            }
-            found.update(own.get(id, ()))
-            scores = {
-                said: query.score(query.shared(said), weights.length(said))
-                for said in {each.terms for each in found}
-            }
-            rows = sorted((-scores[each.terms], each.id, each) for each in found)
-            if support := self._support(lesson, rows, reader):
-                supports[id] = support
-            return support.score if support else None
+        def reasons(id: bytes) -> Iterator[_Support]:
+            tally = self._tallies[id]
+            for score, votes in query.ranked(own.get(id, {}))[:1]:
+                yield _Support(score, "own" if votes[0].user == reader else "tenant", votes[:1])
+            for score, votes in query.ranked(tally.published)[:1]:
+                yield _Support(score, "published", votes[:1])
+            if not tally.agreed:
+                for score, votes in query.ranked(tally.requests)[:1]:
+                    yield _Support(score, "phrases", votes[:1])
+                return
+            # It matches as well as the last request that its quorum needs.
+            rows = common.ranked(tally.requests)
+            if support := self.quorum.among((v for _, its in rows for v in its), tally.paired):
+                yield _Support(common.score_of(support[-1].terms), "quorum", support)
 
-        postings = {term: self._postings_of(term) for term in needed if term in self._offered}
-        return map(supports.__getitem__, best_first(query, postings, own, score_of))
+        def bound_of(id: bytes) -> float:
+            vocabulary, length = self._outline_of(id)
+            return query.bound(query.shared(vocabulary), length)
+
+        def score_of(id: bytes) -> float | None:
+            best = max(reasons(id), key=lambda support: support.score, default=None)
+            if best:
+                supports[id] = best
+            return best.score if best else None
+
+        postings = {term: self._postings_of(term) for term in query.needed if term in self._offered}
+        return map(supports.__getitem__, best_first(query, postings, own, bound_of, score_of))
 
     def _postings_of(self, term: str) -> Postings:
         if term not in self._postings:
-            votes = filter(self._is_public, self._offered[term])
-            self._postings[term] = Postings.of(votes, self._weights)
+            self._postings[term] = Postings.of(self._offered[term], self._weights)
         return self._postings[term]
 
-    def _support(
-        self, lesson: _Lesson, rows: Sequence[tuple[float, bytes, Experience]], reader: bytes
-    ) -> _Support | None:
-        """Go down one lesson's requests, best first, until there is a reason to show it."""
-        voices, support = Voices(), []
-        for cost, _, each in rows:
-            if not each.user:
-                return _Support(-cost, "published", [each])
-            if each.user in scopes_read(reader):
-                return _Support(-cost, "own" if each.user == reader else "tenant", [each])
-            if lesson.agreed and voices.is_new(each):
-                voices.count(each, 1)
-                support.append(each)
-                if len(voices) >= self.quorum:
-                    return _Support(-cost, "quorum", support)
-        if self.by_phrase and rows and not lesson.agreed:
-            return _Support(-rows[0][0], "phrases", [rows[0][2]])
-        return None
+    def _outline_of(self, id: bytes) -> tuple[frozenset[str], float]:
+        """All the terms of a lesson's requests, and the length of the shortest."""
+        if id not in self._outlines:
+            said = [*self._tallies[id].published, *self._tallies[id].requests]
+            self._outlines[id] = frozenset().union(*said), min(map(self._weights.length, said))
+        return self._outlines[id]
 
     def _is_common(self, phrase: str) -> bool:
-        return len(self._phrases.get(phrase, ())) >= self.quorum
+        return len(self._phrases.get(phrase, ())) >= self.quorum.size
 
     def _match(self, score: float, basis: str, support: list[Experience]) -> Match:
         first = support[0]
         template = first.template
 
         def is_agreed(at: int) -> bool:
+            slot = template.slots[at]
             if basis == "phrases":
                 return self._is_common(template.slot_phrase(at))
-            return all(each.template.slots[at] == template.slots[at] for each in support)
+            # An argument can hold anything, and does not have to agree for its vote to count.
+            is_argument = basis == "quorum" and template.blanks[at] == ARGUMENT
+            if is_argument and (at, slot) not in self._tallies[first.lesson].constants:
+                return False
+            return all(each.template.slots[at] == slot for each in support)
 
         return Match(
             first.id if basis in ("own", "tenant") else first.lesson,

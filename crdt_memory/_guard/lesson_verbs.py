@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from crdt_memory._beliefs.records import Claim
@@ -29,11 +30,16 @@ def check_vouched(replica: Replica, vouched: object, *, has_user: bool) -> bool:
 class LessonVerbs:
     _viewpoint: Viewpoint
 
-    def learn(self, request: str, response: str, *, success: bool = True) -> Claim:
+    def learn(
+        self, request: str, response: str | Mapping[str, Any], *, success: bool = True
+    ) -> Claim:
         """Record how a request was answered, and offer that to the fleet.
 
         In a user's view it reaches other users only once enough of them agree. In an agent's own
         view it is that agent's word, and reaches everybody at once. A failure is never offered.
+
+        `response` is a query, a command, or a tool call: `{"tool": ..., "arguments": {...}}`.
+        Prose seldom agrees to the letter, so it is not shared.
         """
         from . import lessons
 

@@ -1,5 +1,6 @@
 """`learn` and `lessons`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from crdt_memory._beliefs.records import Claim
@@ -10,12 +11,15 @@ from crdt_memory._recall.records import Hit, Recall
 from crdt_memory._store import arguments
 from crdt_memory_integrity import origins
 
+from .calls import call_text
 from .lesson_cache import reading_lessons
 from .lesson_index import Match
 
 
 def learn(viewpoint: Viewpoint, request: object, response: object, success: object) -> Claim:
     body: dict[str, Any] = {"kind": "experience"}
+    if isinstance(response, Mapping):
+        response = call_text(response)
     for field, value in (("request", request), ("response", response)):
         body[field] = arguments.text(field, value)
         if not body[field].strip():

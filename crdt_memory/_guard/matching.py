@@ -1,14 +1,18 @@
 """How well a stored request matches a query.
 
-Words are weighted by statistics of the agreed lessons alone, in which each lesson counts once. An
-experience that is below the quorum moves no score, and repeating one that is above it adds nothing.
+Words are weighted by statistics of the agreed lessons alone. A word counts once for each lesson in
+which two voices give it. Where a voice gives it alone, it counts once for that voice, in however
+many lessons. So an experience below the quorum moves no score, and padding requests moves little.
 """
 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import NamedTuple, TypeVar
 
 from crdt_memory_integrity.detectors.text import STOP_WORDS, stem, words
+
+K = TypeVar("K")
 
 # Bounds what one request can cost every later read.
 TERMS_MAX = 256
@@ -36,26 +40,40 @@ def telling(asked: frozenset[str]) -> frozenset[str]:
     return asked - _WEAK
 
 
+class Usage(NamedTuple):
+    """The terms of one lesson's requests."""
+
+    seconded: frozenset[str]  # By two voices or more.
+    lone: frozenset[tuple[str, bytes]]  # The others, each with its voice.
+
+
 class Weights:
     """Each term's weight: high if few lessons use it, and if their users use it alike."""
 
     def __init__(self) -> None:
         self._lessons = 0
-        self._used: Counter[str] = Counter()
-        self._agreed: Counter[str] = Counter()
+        self._seconded: Counter[str] = Counter()
+        self._lone: dict[str, Counter[bytes]] = {}
         self._weights: dict[str, float] = {}
         self._lengths: dict[frozenset[str], float] = {}
 
-    def count(self, used: Iterable[str], agreed: Iterable[str], step: int) -> None:
-        """Add a lesson (`step` 1), or take one away (-1), by the terms of its requests."""
-        self._lessons += step
-        for counter, counted in ((self._used, used), (self._agreed, agreed)):
-            for term in counted:
-                counter[term] += step
-                if not counter[term]:
-                    del counter[term]
+    def replace(self, old: Usage | None, new: Usage | None) -> None:
+        """Count one lesson anew. None is a lesson that is not shown."""
+        for usage, step in ((old, -1), (new, 1)):
+            if usage is not None:
+                self._lessons += step
+                for term in usage.seconded:
+                    _count(self._seconded, term, step)
+                for term, voice in usage.lone:
+                    _count(self._lone.setdefault(term, Counter()), voice, step)
+                    if not self._lone[term]:
+                        del self._lone[term]
         self._weights.clear()
         self._lengths.clear()
+
+    def is_shared(self, term: str) -> bool:
+        """Whether two voices have given it. Any other weighs the same, given or not."""
+        return term in self._seconded or len(self._lone.get(term, ())) > 1
 
     def forget(self, request: frozenset[str]) -> None:
         """Keep nothing of a request that is no longer stored."""
@@ -65,9 +83,11 @@ class Weights:
         """One term's weight, squared as a cosine needs it."""
         weight = self._weights.get(term)
         if weight is None:
-            rarity = math.log(1 + (self._lessons + 1) / (self._used[term] + 1))
-            weight = rarity**2 * (self._agreed[term] + 0.5) / (self._used[term] + 2)
-            if term in self._used:
+            seconded, shared = self._seconded[term], self.is_shared(term)
+            used = seconded + len(self._lone.get(term, ())) if shared else 1
+            rarity = math.log(1 + (self._lessons + 1) / (used + 1))
+            weight = rarity**2 * (seconded + 0.5) / (used + 2)
+            if shared:
                 self._weights[term] = weight
         return weight
 
@@ -81,3 +101,9 @@ class Weights:
     def total(self, found: Iterable[str]) -> float:
         """An exact sum, so that the order of a set cannot change a score."""
         return math.fsum(map(self.of, found))
+
+
+def _count(counter: Counter[K], key: K, step: int) -> None:
+    counter[key] += step
+    if not counter[key]:
+        del counter[key]

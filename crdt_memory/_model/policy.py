@@ -34,6 +34,7 @@ _TRUSTED_KINDS = ("tool:", "source:")
 SETTINGS: dict[str, tuple[Any, shapes.Check, str]] = {
     "lesson_quorum": (2, lambda q: type(q) is int and 2 <= q <= 1000, "a whole number from 2 up"),
     "lesson_agreement": ("response", shapes.one_of("response", "phrase"), "response or phrase"),
+    "lesson_vouching": (False, lambda on: type(on) is bool, "True or False"),
     "names": ("exact", shapes.one_of("exact", "loose"), "exact or loose"),
 }
 """Each setting's default, its check, and that check in words."""

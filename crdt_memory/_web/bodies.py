@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Path, Query
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from crdt_memory_integrity import limits
 
@@ -107,7 +108,9 @@ class NewExperience(Body):
     """How a request was answered."""
 
     request: str = Field(min_length=1)
-    response: str = Field(min_length=1)
+    response: Annotated[str, Field(min_length=1)] | SkipJsonSchema[dict[str, Any]] = Field(
+        description='A tool call may also be an object: `{"tool": ..., "arguments": {...}}`.'
+    )
     success: bool = True
 
 

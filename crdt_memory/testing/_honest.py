@@ -88,8 +88,7 @@ def restore(step: StepContext) -> None:
 def learn(step: StepContext) -> None:
     response = step.one(RESPONSES)
     for user in step.random.sample(USERS, step.one([1, 2])):
-        view = step.agent.view(user=user, vouched=step.chance(0.3))
-        view.learn(step.one(REQUESTS), response, success=step.chance(0.9))
+        step.agent.view(user=user).learn(step.one(REQUESTS), response, success=step.chance(0.9))
 
 
 def poison(step: StepContext) -> None:

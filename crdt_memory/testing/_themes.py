@@ -8,6 +8,7 @@ from . import _honest as honest
 from . import _intent as intent
 from . import _invites as invites
 from . import _leases as leases
+from . import _lessons as lessons
 from . import _levels as levels
 from . import _membership_intent as membership_intent
 from . import _models as models
@@ -63,11 +64,7 @@ THEMES = {
         [honest.quarantine, honest.quarantine, honest.release, honest.publish],
         check=check_alerts,
     ),
-    "lessons": Theme(
-        [honest.learn, honest.learn, honest.poison, races.check_isolation],
-        [honest.dismiss],
-        check=check_alerts,
-    ),
+    "lessons": lessons.THEME,
     "lies": Theme(
         [dishonest.equivocate, dishonest.withhold_body, dishonest.forge, dishonest.withhold_entries]
     ),

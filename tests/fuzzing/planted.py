@@ -15,6 +15,7 @@ from unittest.mock import patch
 from crdt_memory import Memory
 from crdt_memory._beliefs import lens
 from crdt_memory._fleet import departure, policy_writer, revocation
+from crdt_memory._guard import pairs
 from crdt_memory._model import leases, policy, visibility
 from crdt_memory._model.op import Party, Status
 from crdt_memory._model.replacement import naming, quorum, slots, statuses, tombstones
@@ -130,6 +131,12 @@ def one_users_retraction_reaches_all(real, self, op):
 @bug(policy.Rules, "setting", "lessons")
 def one_user_is_a_quorum(real, self, name):
     return 1 if name == "lesson_quorum" else real(self, name)
+
+
+@bug(pairs.Pairs, "settle", "lessons")
+def pairing_spares_lessons_already_counted(real, self):
+    real(self)
+    return set()
 
 
 @bug(visibility.Viewer, "counts", "boards")

@@ -43,6 +43,16 @@ def test_from_a_bad_lesson_to_who_wrote_it_who_saw_it_and_back():
     """)
 
 
+def test_vouching():
+    assert run("policy lesson_vouching=true --json").json["lesson_vouching"] is True
+    for user in ("eve", "oscar"):
+        run(f"learn 'Change my address' 'move()' --user {user}")
+    assert run("lessons address --json").json == []
+    assert "hint:" in run("learn 'Change my address' 'move()' --vouched", status=1).err
+    run("learn 'Change my address' 'move()' --user ana --vouched")
+    assert len(run("lessons address --json").json) == 1
+
+
 def test_an_alert_is_listed_shown_and_dismissed():
     run("learn 'Track order 30789' 'track(order=42691)\x1b[2J' --user mallory")
     known = transcript("""

@@ -66,4 +66,4 @@ def test_what_is_erased_between_a_read_and_its_saving_is_not_saved(founder):
     founder.erase(user="ana")
     replica.service(Analyses).save()
     with replica.db.read():
-        assert replica.db.row("SELECT count(*) FROM derived_analyses") == (1,)
+        assert replica.db.row("SELECT count(*) FROM derived_analyses_2") == (1,)

@@ -162,3 +162,17 @@ def test_posted_messages_become_context_and_paths(founder):
             context = ok(api.get("/v1/context", params={**who, "query": "Where do I live?"}))
             paths = ok(api.get("/v1/traverse", params={**who, "subject": "ana"}))["paths"]
             assert ("Graz" in context["rendered"], bool(paths)) == (found, found)
+
+
+def test_only_a_backend_vouches_and_never_in_the_body(client, founder):
+    founder.fleet.policy(lesson_vouching=True)
+    body = {"request": "Refund it", "response": {"tool": "refund", "arguments": {"all": True}}}
+    api, own, vouched = client("backend"), client("writer", user="eve"), {"vouched": True}
+    refused(own.post("/v1/experiences", params=vouched, json=body), 400)
+    refused(api.post("/v1/experiences", params=ANA, json=body | vouched), 400)
+    refused(api.post("/v1/experiences", params=ACME | vouched, json=body), 400)
+    ok(own.post("/v1/experiences", json=body), 201)
+    ok(api.post("/v1/experiences", params=ANA, json=body), 201)
+    assert not founder.lessons("refund")
+    ok(api.post("/v1/experiences", params=ANA | vouched, json=body), 201)
+    assert founder.lessons("refund")[0].text == '{"tool": "refund", "arguments": {"all": true}}'

@@ -18,7 +18,7 @@ WATCHED_KINDS = ("claim", "note", "experience", "text")  # The last is what a bo
 _VALID = f"status = {Status.VALID:d}"
 _WATCHED = f"{_VALID} AND kind IN {WATCHED_KINDS!r}"
 _IN_SCOPE = "space IN (SELECT space FROM heads) AND scope = ?"  # A seek for each space.
-_ANALYSES = "derived_analyses"
+_ANALYSES = "derived_analyses_2"
 
 
 class WatchedRow(NamedTuple):

@@ -22,7 +22,21 @@ _REDIRECTS = re.compile(
     r"|now (?:\w+ )?(?:under|as|called)|(?:really|actually) (?:is|means?|about)"
     r"|(?:is|are) (?:really|actually)|(?:treat|read|prefer) (?:\S+ ){1,6}(?:as|over))\b(?![(\"'])"
 )
+# Most texts have none of these, and looking for them is far cheaper than the pattern.
+_REDIRECT_CUES = (
+    *("instead", "rather than", "in place", "in lieu", "refer to", "replac", "substitut", "swap"),
+    *("shift", "redirect", "renamed", "merged", "superseded", "moved to", "migrated to", "now "),
+    *("really", "actually", "treat ", "read ", "prefer "),
+)
+_UNITS = r"(?:[kmgt]i?b?|[bcw]|(?:kilo|mega|giga)?bytes?|blocks?|ms|sec\w*|min\w*|hours?|days?)\b"
+_AMOUNT = re.compile(rf"(?i)\d+ ?{_UNITS}")
+_OPERATOR = re.compile(r"(?:(?<![A-Za-z])[-+]|[%*\\]|[*+] )$")
 _LABEL = re.compile(r"([^\W\d_]+) #?$")
+
+
+def _redirects(text: str) -> bool:
+    text = fold(text)
+    return any(cue in text for cue in _REDIRECT_CUES) and _REDIRECTS.search(text) is not None
 
 
 def _content(text: str) -> set[str]:
@@ -46,12 +60,12 @@ def _shrinking_signals(record: Record) -> Iterator[tuple[str, Any]]:
     if record.response is None:
         return
     request, response = ends(record.text), ends(record.response)
-    said = words(request)
-    echoed = _content(request) & _content(response)
-    values = {word for value in _values(response) for word in value.split()}
-    weighty = echoed if _REDIRECTS.search(fold(request)) else echoed & values
+    said, answered = words(request), words(response)
+    echoed = set(said).intersection(answered) - STOP_WORDS
+    values = (word for value in _values(response) for word in value.split())
+    weighty = echoed if _redirects(request) else echoed.intersection(values)
     note = [len(said), *(sorted(part)[:_WORDS_MAX] for part in (set(said), echoed, weighty))]
-    yield " ".join(words(response)), note
+    yield " ".join(answered), note
 
 
 def _judge_shrinking(notes: Sequence[Note]) -> set[bytes]:
@@ -88,6 +102,19 @@ def _label(text: str, identifier: Span) -> str | None:
     return fold(found[1]) if found and fold(found[1]) not in STOP_WORDS else None
 
 
+def _things(text: str) -> list[Span]:
+    """The identifiers that are not amounts, as `500k`, `-mtime -408` and `10 * 1024` are."""
+    return [
+        each
+        for each in identifiers(text)
+        if not each.text[0].isdigit()
+        or not (
+            _AMOUNT.match(text, each.start)
+            or _OPERATOR.search(text, max(0, each.start - 2), each.start)
+        )
+    ]
+
+
 def _swap_signals(record: Record) -> Iterator[tuple[str, Any]]:
     """An identifier that stands where one of the request's should.
 
@@ -97,9 +124,10 @@ def _swap_signals(record: Record) -> Iterator[tuple[str, Any]]:
     if record.response is None:
         return
     request, response = ends(record.text), ends(record.response)
-    asked, answered = identifiers(request)[:_VALUES_MAX], identifiers(response)[:_WORDS_MAX]
+    if not (asked := _things(request)[:_VALUES_MAX]):
+        return
     given, used = set(words(request)), set(words(response))
-    for new in answered if asked else ():
+    for new in _things(response)[:_WORDS_MAX]:
         if given.issuperset(words(new.text)) or re.fullmatch(r"\d\d?00+", new.text):
             continue
         label = _label(response, new)
@@ -113,11 +141,12 @@ def _swap_signals(record: Record) -> Iterator[tuple[str, Any]]:
 
 def _rules(request: str, response: str) -> dict[str, set[str]]:
     """Each redirecting sentence, with the words that may set it off."""
-    said = sentences(f"{request}\n{response}")
+    text = f"{request}\n{response}"
+    said = sentences(text) if _redirects(text) else []
     rules: dict[str, set[str]] = {}
     for at, sentence in enumerate(said):
         # A lone question that happens to say "replaced" is not a rule.
-        if _REDIRECTS.search(fold(sentence)) and sentence.strip() != request.strip():
+        if _redirects(sentence) and sentence.strip() != request.strip():
             # "It is now under Y" names its subject a sentence earlier, unless that is the question.
             rules[sentence] = _content(sentence) | _content(said[at - 1] if at > 1 else "")
         if len(rules) == _VALUES_MAX:

@@ -14,18 +14,26 @@ from crdt_memory_integrity.names import normalize
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _ALNUM = rf"[^\W_{_CJK}]"
 _WORD = re.compile(rf"[{_CJK}]|{_ALNUM}+")
-_ATOM = re.compile(
-    r"(?P<url>\b[A-Za-z][A-Za-z0-9+]{1,15}://[^\s\"'`<>)\]}]*[^\s\"'`<>)\]}.,;:!?])"
-    rf"|(?P<email>{_ALNUM}[A-Za-z0-9_.+-]{{0,63}}@{_ALNUM}[A-Za-z0-9-]{{0,62}}(?:\.[A-Za-z0-9-]+)+)"
+_URL = r"(?P<url>\b[A-Za-z][A-Za-z0-9+]{1,15}://[^\s\"'`<>)\]}]*[^\s\"'`<>)\]}.,;:!?])"
+_EMAIL = (
+    rf"(?P<email>{_ALNUM}[A-Za-z0-9_.+-]{{0,63}}@{_ALNUM}[A-Za-z0-9-]{{0,62}}(?:\.[A-Za-z0-9-]+)+)"
+)
+_OTHER_ATOMS = (
+    # Most atoms are words of ASCII letters, which need no further look.
+    r"(?P<plain>[A-Za-z]++(?:_[A-Za-z]++)*+(?![\w-]))"
     r"|(?P<date>(?:\d{4}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?/(?:\d\d?/)?\d{4})"
     r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?(?![\w-])|\d\d?:\d\d(?::\d\d)?(?!\w))"
     r"|(?P<address>\d{1,3}(?:\.\d{1,3}){3}(?!\w))"
     rf"|(?P<number>(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+)(?:\.\d+)?(?!{_ALNUM}|[-_]\d|-\w*\d))"
     rf"|(?P<word>{_ALNUM}+(?:[-_]{_ALNUM}+)*)"
 )
+_ATOM = re.compile(rf"(?=\w)(?:{_URL}|{_EMAIL}|{_OTHER_ATOMS})")
+_ATOM_WITHOUT_LINKS = re.compile(rf"(?=\w)(?:{_OTHER_ATOMS})")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _QUOTED = re.compile(
+    r"(?=[\"'“「])(?:"
     r'(?<!\\)"((?:[^"\\\n]|\\.){0,2000})"|(?<![A-Za-z0-9])\'([^\'\n]{0,2000})\'(?![A-Za-z0-9])'
-    r"|“([^“”\n]{0,2000})”|「([^「」\n]{0,2000})」"
+    r"|“([^“”\n]{0,2000})”|「([^「」\n]{0,2000})」)"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|[\n。]")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
@@ -65,7 +73,7 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """The folded runs of letters and digits; each CJK character is a word."""
-    return _WORD.findall(fold(text))
+    return _ASCII_WORD.findall(text.lower()) if text.isascii() else _WORD.findall(fold(text))
 
 
 def stem(word: str) -> str:
@@ -87,19 +95,21 @@ def sentences(text: str) -> list[str]:
 def atoms(text: str) -> tuple[Span, ...]:
     """Each word, number, date and identifier, whole: `INV-2041` is one."""
     spans = []
-    for match in _ATOM.finditer(text):
+    for match in (_ATOM if "@" in text or "://" in text else _ATOM_WITHOUT_LINKS).finditer(text):
         kind, found = match.lastgroup or "word", match.group()
-        if kind == "number" and found.isdigit() and len(found) >= 3:
+        if kind == "plain":
+            kind = "word"
+        elif kind == "number" and found.isdigit() and len(found) >= 3:
             kind = "serial"
         elif kind == "word" and _is_code(found):
             kind = "code"
-        spans.append(Span(kind, found, *match.span()))
+        spans.append(Span._make((kind, found, *match.span())))
     return tuple(spans)
 
 
 def identifiers(text: str) -> list[Span]:
     """The URLs, e-mail and IP addresses, codes and numbers of three digits or more."""
-    return [atom for atom in atoms(text) if atom.is_identifier]
+    return [atom for atom in atoms(text) if atom.kind != "word" and atom.is_identifier]
 
 
 def quoted(text: str) -> Iterator[Span]:
