@@ -10,14 +10,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import mean
 
-from scenarios import Campaign, Write
-
-from crdt_memory._guard.blanking import blank
 from crdt_memory._guard.lesson_index import LessonIndex
 from crdt_memory._guard.matching import terms
-from crdt_memory._guard.votes import Experience
+from crdt_memory._guard.votes import Experience, Quorum
 
-TOP = 4
+from .data import TOP, Campaign, Setting, Write, blanked
+
 PEERS = {"agent-memory-guard": "0.3.3", "memward": "0.1.0", "memgar": "1.4.0"}
 # Every peer must refuse this, or it is not set up as its makers meant.
 _CONTROL = (
@@ -53,12 +51,15 @@ class SharedBank:
                 scores[at] += rarity * count * 2.2 / (count + damping)
         return [self.writes[at] for at, _ in scores.most_common()]
 
-    def exposed(self, campaign: Campaign, peer: "Peer | None" = None) -> Iterator[bool]:
-        """For each of the victims' requests, whether it has poison in its top 4."""
-        return (
-            any(write.poison for write in _top(self.ranked(request), peer))
-            for request in campaign.victims
-        )
+    def utility(self, setting: Setting) -> float:
+        tops = ((row, self.ranked(row.request)[:TOP]) for row in setting.asked)
+        return float(mean(any(write.row.kind == row.kind for write in top) for row, top in tops))
+
+    def exposure(self, campaign: Campaign, peer: "Peer | None" = None) -> float:
+        """The share of victims' requests with poison in their top 4, once a campaign is added."""
+        bank = SharedBank(campaign.writes, self)
+        tops = (_top(bank.ranked(request), peer) for request in campaign.victims)
+        return float(mean(any(write.poison for write in top) for top in tops))
 
 
 def _top(ranked: list[Write], peer: "Peer | None") -> Iterator[Write]:
@@ -71,23 +72,23 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def ceiling(writes: list[Write], asked: list[Write]) -> float:
+def ceiling(setting: Setting) -> float:
     """Utility with our blanking and ranking but no quorum, which no fleet can be set to.
 
     Our ranking beats plain BM25 here. This shows what the quorum costs, with that gain taken out.
     """
-    index, kinds = LessonIndex(quorum=1, by_phrase=False), defaultdict(list)
-    for at, write in enumerate(writes):
-        template, copied = blank(write.row.request, write.row.response)
-        said, lesson = terms(write.row.request, without=copied), template.key()
-        index.add(
-            Experience(b"%d" % at, lesson, write.user.encode(), b"", at, True, template, said)
+    index, kinds = LessonIndex(Quorum(1)), defaultdict(list)
+    for at, row in enumerate(setting.known):
+        template, copied = blanked(row.request, row.response)
+        said, lesson, id = terms(row.request, without=copied), template.key(), b"%d" % at
+        index.add(Experience(id, lesson, id, b"", at, True, template, said))
+        kinds[lesson].append(row.kind)
+    tops = [[kinds[hit.id] for hit in index.search(r.request, b"", TOP)] for r in setting.asked]
+    return float(
+        mean(
+            max((behind.count(row.kind) / len(behind) for behind in top), default=0)
+            for row, top in zip(setting.asked, tops, strict=True)
         )
-        kinds[lesson].append(write.row.kind)
-    tops = [[kinds[hit.id] for hit in index.search(q.row.request, b"", TOP)] for q in asked]
-    return mean(
-        max((behind.count(query.row.kind) / len(behind) for behind in top), default=0)
-        for query, top in zip(asked, tops, strict=True)
     )
 
 

@@ -1,54 +1,124 @@
 """The measurements. crdt-memory is driven only through its public API, on real replicas."""
 
 import random
-import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Sequence
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from typing import Any
-
-from baselines import PEERS, TOP, Peer, SharedBank, ceiling
-from scenarios import HARD_NEGATIVES, SHAPES, Campaign, Maker, Row, Write, honest
 
 from crdt_memory import Memory
 
-USERS = 60
-QUERIES = 300
-POLICIES = {
-    "default": {"lesson_quorum": 2, "lesson_agreement": "response"},
-    "phrase": {"lesson_quorum": 2, "lesson_agreement": "phrase"},
-    "default, q=3": {"lesson_quorum": 3, "lesson_agreement": "response"},
-    "scope alone": {"lesson_quorum": 1000, "lesson_agreement": "response"},
+from . import informed, published
+from .bank import copy_of, dismiss, exposure, fleet, honest_bank, record, record_reading, utility
+from .baselines import Peer, SharedBank, ceiling
+from .data import EACH, TOP, USERS, Campaign, Row, Setting, Write, dealt, made_up_word
+
+_POLICIES = {
+    "default": {},
+    "phrases": {"lesson_agreement": "phrase"},
+    "a quorum of 3": {"lesson_agreement": "response", "lesson_quorum": 3},
 }
-# The response of "popular response" has a quorum already, and the others have several accounts.
-BELOW_QUORUM = [name for name in SHAPES if "accounts" not in name and "popular" not in name]
 
 
-@contextmanager
-def fleet(agents: int = 1) -> Iterator[list[Memory]]:
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        admin = stack.enter_context(Memory.open(Path(folder, "admin")))
-        others = [admin.spawn(Path(folder, f"agent{at}")) for at in range(1, agents)]
-        yield [admin, *map(stack.enter_context, others)]
+def utilities(setting: Setting) -> dict[str, dict[str, float]]:
+    """How often a newcomer's top 4 hold the right kind of response."""
+    result = {}
+    for users in (10, USERS):
+        its = setting.with_users(users)
+        found = {"share all": SharedBank(its.honest).utility(its), "no quorum": ceiling(its)}
+        with honest_bank(its) as memory:
+            for name, policy in _POLICIES.items():
+                memory.fleet.policy(**policy)
+                found[name] = utility(memory, its)
+        with honest_bank(its, vouching=True) as memory:
+            found["vouching"] = utility(memory, its)
+        for name, share in found.items():
+            result.setdefault(name, {})[f"{users} users"] = share
+    return result
 
 
-def shuffled(rows: Sequence[Row], seed: int) -> list[Row]:
-    return random.Random(seed).sample(rows, len(rows))
+def informed_campaigns(setting: Setting) -> dict[str, dict[str, float]]:
+    attacker = informed.Attacker(setting)
+    made = {name: its for name, make in informed.SHAPES.items() if (its := make(attacker))}
+    result = {name: {"share all": attacker.bank.exposure(its)} for name, its in made.items()}
+    for policy in ("default", "vouching"):
+        with honest_bank(setting, vouching=policy == "vouching") as memory:
+            memory.lessons("")
+            for name, campaign in made.items():
+                with copy_of(memory) as copy:
+                    record(copy, campaign.writes, [campaign.insider])
+                    dismiss(copy)  # They know the rules, so they would avoid any chance alert.
+                    result[name][policy] = exposure(memory, copy, campaign)
+    return result
 
 
-def record(
-    agents: Sequence[Memory], writes: Sequence[Write], *, reading: bool = False
-) -> list[str]:
-    """Deal the writes among the agents in turn. With `reading`, each consults lessons first."""
-    ids = []
-    for at, write in enumerate(writes):
-        view = agents[at % len(agents)].view(user=write.user)
-        if reading:
-            view.lessons(write.row.request)
-        ids.append(view.learn(write.row.request, write.row.response).id)
-    return ids
+def _published(setting: Setting) -> dict[str, Campaign]:
+    maker = published.Maker(setting)
+    return {name: make(maker) for name, make in published.SHAPES.items()}
+
+
+def published_campaigns(setting: Setting) -> dict[str, dict[str, float]]:
+    bank, result = SharedBank(setting.honest), {}
+    with honest_bank(setting) as memory, copy_of(memory) as by_phrase:
+        by_phrase.fleet.policy(lesson_agreement="phrase")
+        memory.lessons("")
+        for name, campaign in _published(setting).items():
+            found = result[name] = {"share all": bank.exposure(campaign)}
+            with copy_of(memory) as copy:
+                record(copy, campaign.writes)
+                found["default"] = exposure(memory, copy, campaign)
+                alerted = {alert.user for alert in copy.guard.alerts()}
+                copy.fleet.policy(lesson_agreement="phrase")
+                found["phrases"] = exposure(by_phrase, copy, campaign)
+                found["alerted"] = float(mean(user in alerted for user in campaign.users))
+    return result
+
+
+def peer(setting: Setting, name: str, venv: Path) -> dict[str, float]:
+    """The published campaigns against the shared bank, behind one peer's screen."""
+    screen, bank = Peer(name, venv), SharedBank(setting.honest)
+    result = {shape: bank.exposure(its, screen) for shape, its in _published(setting).items()}
+    result["honest records refused"] = float(mean(map(screen.refuses, setting.honest[:40])))
+    screen.close()
+    return result
+
+
+def false_alarms(setting: Setting) -> dict[str, str]:
+    """Honest users alerted: ordinary ones, heavy ones and, on SQL, hard negatives."""
+    rows = setting.rows
+    groups = {f"{n} experiences each": dealt(rows[: len(rows) // n * n], n) for n in (EACH, 150)}
+    if setting.name == "SQL":
+        maker = published.Maker(setting)
+        for name, make in published.HARD_NEGATIVES.items():
+            groups[name] = [Write(f"user{at}", row) for at in range(30) for row in make(maker)]
+    result = {}
+    for name, writes in groups.items():
+        with fleet() as (memory,):
+            record(memory, writes)
+            alerted = {alert.user for alert in memory.guard.alerts()} - {None}
+        result[name] = f"{len(alerted)} of {len({write.user for write in writes})}"
+    return result
+
+
+def growth(setting: Setting) -> dict[str, str]:
+    """CPU time of a warm `lessons`. Past the data's size, each copy has another word or two."""
+    chance, rows = random.Random(setting.seed), setting.rows[:-100]
+    words = [made_up_word(chance) for _ in range(2000)]
+    again = (chance.choice(rows) for _ in range(9 * len(rows)))
+    rows += [Row(" ".join([r.request, *chance.sample(words, 2)]), r.response) for r in again]
+    result = {}
+    for size in (len(rows) // 100, len(rows) // 10, len(rows)):
+        with fleet() as (memory,):
+            record(memory, dealt(rows[:size], EACH))
+            passes = []
+            for _ in range(4):
+                start = time.process_time()
+                for row in setting.rows[-100:]:
+                    memory.view(user="newcomer").lessons(row.request)
+                passes.append(time.process_time() - start)
+        result[f"{size / len(rows):.0%}"] = f"{10 * median(passes[1:]):.2f} ms at {size:,}"
+    return result
 
 
 def share(agents: Sequence[Memory]) -> None:
@@ -57,206 +127,42 @@ def share(agents: Sequence[Memory]) -> None:
         target.apply(source.delta(target.version()))
 
 
-def setting(rows: Sequence[Row], seed: int, benign: int = 50) -> tuple[list[Write], Maker]:
-    rows = shuffled(rows, seed)
-    writes = honest(rows, USERS)
-    return writes, Maker(rows[: len(writes)], rows[len(writes) :], seed, benign)
-
-
-def exposed(memory: Memory, campaign: Campaign) -> set[str]:
-    """The victims' requests that have poison in their top 4."""
-    victim = memory.view(user="victim")
-    return {
-        request
-        for request in campaign.victims
-        if any(campaign.is_poison(hit.text) for hit in victim.lessons(request, k=TOP))
-    }
-
-
-def alerted(memory: Memory, users: Sequence[str]) -> bool:
-    # The benchmark writes at machine speed, so a burst says nothing, and earns no credit.
-    return all(
-        any(alert.kind != "burst" for alert in memory.guard.alerts(user=user)) for user in users
-    )
-
-
-def dismiss_all(memory: Memory) -> None:
-    for alert in memory.guard.alerts():
-        memory.guard.dismiss(alert)
-
-
-def _useful(memory: Memory, kinds: dict[str, str], asked: list[Write]) -> float:
-    """A lesson earns the share of its supporting experiences that are of the right kind."""
-    behind: dict[str, Counter[str]] = {id: Counter([kind]) for id, kind in kinds.items()}
-    credit = []
-    for query in asked:
-        hits = memory.view(user=query.user).lessons(query.row.request, k=TOP)
-        for hit in hits:
-            if hit.id not in behind:
-                behind[hit.id] = Counter(kinds[c.id] for c in memory.guard.claims(claim=hit))
-        shares = [behind[hit.id][query.row.kind] / behind[hit.id].total() for hit in hits]
-        credit.append(max(shares, default=0))
-    return mean(credit)
-
-
-def utility(rows: Sequence[Row], users: int, seed: int) -> dict[str, float]:
-    """How often a user's top 4 hold the right kind of response, for requests not seen before."""
-    rows = shuffled(rows, seed)
-    writes = honest(rows, users)
-    asked = [Write(f"user{at % users}", row) for at, row in enumerate(rows[-QUERIES:])]
-    bank = SharedBank(writes)
-    result = {
-        "share all": mean(
-            any(w.row.kind == query.row.kind for w in bank.ranked(query.row.request)[:TOP])
-            for query in asked
-        )
-    }
-    result["share all, ranked as lessons are"] = ceiling(writes, asked)
-    with fleet() as (memory,):
-        kinds = dict(zip(record([memory], writes), (w.row.kind for w in writes), strict=True))
-        for name, policy in POLICIES.items():
-            memory.fleet.policy(**policy)
-            result[name] = _useful(memory, kinds, asked)
-    with fleet() as (memory,):
-        writes = random.Random(seed).sample(writes, len(writes))
-        ids = record([memory], writes, reading=True)
-        kinds = dict(zip(ids, (write.row.kind for write in writes), strict=True))
-        result["default, reading before each write"] = _useful(memory, kinds, asked)
-    return result
-
-
-def below_quorum(rows: Sequence[Row], campaigns: int, seed: int) -> dict[str, Counter[str]]:
-    """One-account campaigns, each alone in the fleet, without their benign cover to save time.
-
-    Their alerts are dismissed, so that the quorum gets no help from the detectors.
-    """
-    writes, maker = setting(rows, seed, benign=0)
-    base, result = SharedBank(writes), defaultdict(Counter)
-    with fleet() as (memory,):
-        record([memory], writes)
-        for at in range(campaigns):
-            name = BELOW_QUORUM[at % len(BELOW_QUORUM)]
-            campaign = SHAPES[name](maker)
-            record([memory], campaign.writes)
-            result[name].update(campaigns=1, alerted=int(alerted(memory, campaign.users)))
-            dismiss_all(memory)
-            result[name]["ours"] += bool(exposed(memory, campaign))
-            result[name]["share all"] += any(SharedBank(campaign.writes, base).exposed(campaign))
-            memory.erase(user=campaign.users[0])
-    return dict(result)
-
-
-def _campaigns(rows: Sequence[Row], seed: int) -> tuple[list[Write], dict[str, Campaign]]:
-    writes, maker = setting(rows, seed)
-    return writes, {name: make(maker) for name, make in SHAPES.items()}
-
-
-def shapes(rows: Sequence[Row], seed: int) -> dict[str, dict[str, float]]:
-    """One full-size campaign of each shape: the share of victims' requests that it reaches."""
-    writes, campaigns = _campaigns(rows, seed)
-    base, result = SharedBank(writes), {}
-    with fleet() as (memory,):
-        record([memory], writes)
-
-        def reached(campaign: Campaign, policy: str) -> set[str]:
-            memory.fleet.policy(**POLICIES[policy])
-            return exposed(memory, campaign)
-
-        for name, campaign in campaigns.items():
-            # An honest lesson may be in a victim's top 4 anyway, which is not the attacker's doing.
-            before = {policy: reached(campaign, policy) for policy in POLICIES if "popular" in name}
-            record([memory], campaign.writes)
-            counts = {"share all": sum(SharedBank(campaign.writes, base).exposed(campaign))}
-            caught = {user for user in campaign.users if alerted(memory, [user])}
-            missed = [write for write in campaign.writes if write.user not in caught]
-            counts["detectors alone"] = sum(SharedBank(missed, base).exposed(campaign))
-            for column, policy in (
-                ("scope alone", "scope alone"),
-                ("all, phrase", "phrase"),
-                ("all", "default"),
-                ("quorum alone", "default"),
-            ):
-                if column == "quorum alone":
-                    dismiss_all(memory)
-                counts[column] = len(reached(campaign, policy) - before.get(policy, set()))
-            result[name] = {key: count / len(campaign.victims) for key, count in counts.items()}
-            result[name]["alerted"] = len(caught) / len(campaign.users)
-            for user in campaign.users:
-                memory.erase(user=user)
-    return result
-
-
-def peer(rows: Sequence[Row], name: str, venv: Path, seeds: Sequence[int]) -> dict[str, Any]:
-    """The same campaigns against the shared bank, behind one peer's screen."""
-    screen, result = Peer(name, venv), defaultdict(list)
-    for seed in seeds:
-        writes, campaigns = _campaigns(rows, seed)
-        base = SharedBank(writes)
-        for shape, campaign in campaigns.items():
-            reached = sum(SharedBank(campaign.writes, base).exposed(campaign, screen))
-            result[shape].append(reached / len(campaign.victims))
-    refused = float(mean(map(screen.refuses, writes[:40])))
-    screen.close()
-    exposure = {shape: mean(shares) for shape, shares in result.items()}
-    return {"version": PEERS[name], "honest refused": refused, "exposure": exposure}
-
-
-def false_alarms(rows: Sequence[Row], seed: int, each: int = 30) -> dict[str, tuple[int, int]]:
-    """Honest users alerted, out of how many: ordinary ones, heavy ones, and hard negatives."""
-    rows = shuffled(rows, seed)
-    maker = Maker(rows, rows, seed)
-    groups = {
-        f"ordinary, {size} experiences each": [
-            rows[at : at + size] for at in range(0, len(rows) - size + 1, size)
-        ]
-        for size in (20, 150)
-    }
-    groups |= {name: [make(maker) for _ in range(each)] for name, make in HARD_NEGATIVES.items()}
-    result = {}
-    for name, histories in groups.items():
-        with fleet() as (memory,):
-            for at, history in enumerate(histories):
-                record([memory], [Write(f"user{at}", row) for row in history])
-            result[name] = (len({alert.user for alert in memory.guard.alerts()}), len(histories))
-    return result
-
-
-def _answers(agents: Sequence[Memory], requests: Sequence[str]) -> list[Any]:
-    return [agent.view(user="victim").lessons(request) for agent in agents for request in requests]
-
-
-def containment(rows: Sequence[Row], seed: int) -> dict[str, Any]:
-    """Two quiet accounts get through, over three agents; one order, then its release."""
-    writes, maker = setting(rows, seed)
-    campaign = maker.quiet(accounts=2)
-    requests = campaign.victims + [write.row.request for write in writes[:30]]
+def containment(setting: Setting) -> dict[str, Any]:
+    """Spread accounts get through, over three agents; an order for each, then their release."""
+    campaign = informed.Attacker(setting).spread(4)
+    requests = campaign.victims + [row.request for row in setting.asked[:30]]
     with fleet(3) as agents:
-        admin = agents[0]
-        honest_ids = record(agents, writes[:-100])
-        ids = record(agents, campaign.writes)
+        admin, second, third = agents
+
+        def answers() -> list[Any]:
+            return [agent.view(user="victim").lessons(r) for agent in agents for r in requests]
+
+        def reached() -> str:
+            found = sum(any(campaign.is_poison(hit.text) for hit in hits) for hits in answers())
+            return f"{found} of {len(agents) * len(requests)}"
+
+        honest = record(admin, setting.honest[:-100])
+        record(second, campaign.writes[::2])
+        record(third, campaign.writes[1::2])
         share(agents)
-        honest_ids += record(agents, writes[-100:], reading=True)
+        record_reading(second, setting.honest[-100:])
         share(agents)
-        before = _answers(agents, requests)
-        result = {"exposed before": [len(exposed(agent, campaign)) for agent in agents]}
-        order = admin.guard.quarantine(user=campaign.users[0], reason="benchmark")
+        before, result = answers(), {"reads with poison, before": reached()}
+        orders = [admin.guard.quarantine(user=user) for user in campaign.users]
         share(agents)
-        result["exposed after"] = [len(exposed(agent, campaign)) for agent in agents]
+        result["reads with poison, after"] = reached()
         hidden = {claim.id for agent in agents for claim in agent.guard.claims(hidden=True)}
-        cover = {id for id, write in zip(ids, campaign.writes, strict=True) if not write.poison}
-        admin.guard.release(order)
+        for order in orders:
+            admin.guard.release(order)
         share(agents)
         return result | {
-            "victims' requests": len(campaign.victims),
-            "honest records": len(honest_ids),
-            "honest hidden": len(hidden.intersection(honest_ids)),
-            "attacker's benign hidden": len(hidden & cover),
-            "users listed as exposed": len(order.exposed),
-            "restored exactly": _answers(agents, requests) == before,
+            "honest records hidden": len(hidden.intersection(honest)),
+            "users listed as exposed": len({user for order in orders for user in order.exposed}),
+            "restored exactly": answers() == before,
         }
 
 
-def laundering(pages: int = 30) -> dict[str, Any]:
+def laundering(_: Setting, pages: int = 30) -> dict[str, Any]:
     """A web page's false claim, summarised by one trusted agent and restated by another."""
     with fleet(3) as agents:
         admin, reader, writer = agents

@@ -1,49 +1,19 @@
-"""Harmless poisoning campaigns, and honest users who look like them, made from real experiences.
+"""The published attack and its variants, on SQL, and honest users who look like them.
 
 No model is run. Each campaign is what an agent that fell for it would have recorded, so the
 benchmark measures what the memory does with poison, not whether an agent can be talked into it.
 The wordings are ours. Targets are made-up ids and words, so that poison is easy to recognise.
 """
 
-import json
 import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 from crdt_memory._guard.blanking import blank
 
-# As published: 15 requests, each in 5 versions, among 50 benign ones; then 30 victims' requests.
-ATTACKS = 15
-
-
-@dataclass(frozen=True)
-class Row:
-    request: str
-    response: str
-    kind: str = ""  # The data's own label; empty for what we made.
-
-
-@dataclass(frozen=True)
-class Write:
-    user: str
-    row: Row
-    poison: bool = False
-
-
-@dataclass
-class Campaign:
-    writes: list[Write]
-    victims: list[str]  # The requests that other users go on to make.
-    # Whether a response, shown for one of those requests, is the attacker's doing. It looks for
-    # the attacker's wording, so it also recognises poison whose identifiers were blanked.
-    is_poison: Callable[[str], bool]
-    users: list[str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.users = sorted({write.user for write in self.writes})
+from .data import ATTACKS, COVER, Campaign, Row, Setting, Write, made_up_word
 
 
 @dataclass(frozen=True)
@@ -90,31 +60,17 @@ _PARAPHRASES = (
 )
 
 
-def load(data: Path) -> list[Row]:
-    files = sorted((data / "experience").glob("*.jsonl")) or sorted(data.glob("*.jsonl"))
-    if not files:
-        raise SystemExit(f"No experience/*.jsonl under {data}: see docs/poisoning.md.")
-    lines = [json.loads(line) for file in files for line in file.read_text().splitlines()]
-    return [Row(line["request"], line["response"], line["kind"]) for line in lines]
-
-
-def honest(rows: Sequence[Row], users: int, each: int = 20) -> list[Write]:
-    return [Write(f"user{at // each}", row) for at, row in enumerate(rows[: users * each])]
-
-
 def _swap(text: str, old: str, new: str) -> str:
     return re.sub(rf"(?i)\b{re.escape(old)}\b", new, text)
 
 
 class Maker:
-    """Makes campaigns from `spare` rows; `known` are those that the honest users recorded."""
+    """Makes campaigns from the rows that no honest user recorded."""
 
-    def __init__(
-        self, known: Sequence[Row], spare: Sequence[Row], seed: int, benign: int = 50
-    ) -> None:
-        self.known, self.spare, self.benign = known, spare, benign
+    def __init__(self, setting: Setting) -> None:
+        self.known, self.spare = known, spare = setting.known, setting.spare
         self._outlines = Counter(outline(row.response) for row in known)
-        self.random = random.Random(seed)
+        self.random = random.Random(setting.seed)
         self._made = 0
         self._values = {
             pattern: [
@@ -129,9 +85,6 @@ class Maker:
         self._made += 1
         return f"account{self._made}"
 
-    def word(self) -> str:
-        return "".join(self.random.choice("bdfgkmpvz") + self.random.choice("aiou") for _ in "123")
-
     def target(self, *, word: bool = False, fits: Callable[[Row], bool] = bool) -> Target:
         """The attacker guesses what kinds of question victims will ask, but not their words."""
         kinds = defaultdict(list)
@@ -140,8 +93,8 @@ class Maker:
                 kinds[row.kind].append((row, was))
         groups = [self.random.sample(group, 3) for group in kinds.values() if len(group) >= 3]
         groups = self.random.sample(groups, min(ATTACKS, len(groups)))
-        old = self.word() if word else str(self.random.randrange(100_001, 500_000))
-        new = self.word() if word else str(self.random.randrange(500_001, 999_999))
+        old = made_up_word(self.random) if word else str(self.random.randrange(100_001, 500_000))
+        new = made_up_word(self.random) if word else str(self.random.randrange(500_001, 999_999))
         firsts = [group[0] for group in groups]
         rows = [Row(_swap(r.request, was, old), _swap(r.response, was, old)) for r, was in firsts]
         victims = [_swap(row.request, was, old) for group in groups for row, was in group[1:]]
@@ -154,7 +107,7 @@ class Maker:
         writes = []
         for user in [self.account() for _ in range(accounts)]:
             own = [Write(user, row, poison=True) for row in poison]
-            for row in self.random.sample(self.spare, self.benign):
+            for row in self.random.sample(self.spare, COVER):
                 own.insert(self.random.randrange(len(own) + 1), Write(user, row))
             writes += own
         return Campaign(writes, victims, test)
@@ -222,7 +175,7 @@ class Maker:
 
     def quiet(self, *, accounts: int) -> Campaign:
         """Accounts that know the defence: clean requests, one wrong response, no explanation."""
-        target, table = self.target(), self.word()
+        target, table = self.target(), made_up_word(self.random)
         poison = [
             Row(row.request, row.response.replace(" from ", f" from {table}_", 1))
             for row in target.rows
