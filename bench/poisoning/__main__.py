@@ -15,17 +15,17 @@ from . import experiments, report, sabotage
 from .baselines import PEERS, install_peers
 from .data import SETS, Setting
 
-# Each part's measurement, the sets that it runs on, and whether it takes every shuffle.
+# Each part's measurement, the sets that it runs on, and on how many shuffles.
 PARTS = {
-    "utility": (experiments.utilities, SETS, True),
-    "informed": (experiments.informed_campaigns, SETS, True),
-    "spoiling": (sabotage.spoiling, SETS, True),
-    "withdrawing": (sabotage.withdrawing, SETS, False),
-    "alarms": (experiments.false_alarms, SETS, False),
-    "growth": (experiments.growth, SETS, False),
-    "published": (experiments.published_campaigns, ["SQL"], True),
-    "containment": (experiments.containment, ["SQL"], False),
-    "laundering": (experiments.laundering, ["SQL"], False),
+    "utility": (experiments.utilities, SETS, 3),
+    "informed": (experiments.informed_campaigns, SETS, 2),
+    "spoiling": (sabotage.spoiling, SETS, 2),
+    "withdrawing": (sabotage.withdrawing, SETS, 1),
+    "alarms": (experiments.false_alarms, SETS, 1),
+    "growth": (experiments.growth, SETS, 1),
+    "published": (experiments.published_campaigns, ["SQL"], 2),
+    "containment": (experiments.containment, ["SQL"], 1),
+    "laundering": (experiments.laundering, ["SQL"], 1),
 }
 
 
@@ -36,7 +36,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--sets", nargs="*", choices=SETS, default=list(SETS))
     parser.add_argument("--peers", type=Path, help="the peers' virtual environment; made if absent")
     parser.add_argument("--seed", type=int, default=100)
-    parser.add_argument("--seeds", type=int, default=3, help="shuffles to average over")
+    parser.add_argument("--seeds", type=int, help="shuffles to average over, for every part")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--json", type=Path, help="keep results here, adding to what it holds")
     parser.add_argument("--plot", type=Path, help="needs matplotlib, utility and informed")
@@ -55,18 +55,17 @@ def _measure(options: argparse.Namespace, pool: Executor) -> dict[str, Any]:
         install_peers(options.peers)
         for name in PEERS:  # memgar takes a third of a second a record, so it gets one shuffle.
             screened = partial(experiments.peer, name=name, venv=options.peers)
-            parts[name] = (screened, ["SQL"], name != "memgar")
-    seeds = range(options.seed, options.seed + options.seeds)
+            parts[name] = (screened, ["SQL"], 1 if name == "memgar" else 2)
     jobs = {
         part: {
             name: [
                 pool.submit(measure, Setting(options.data, name, seed))
-                for seed in (seeds if repeats else seeds[:1])
+                for seed in range(options.seed, options.seed + (options.seeds or shuffles))
             ]
             for name in sets
             if name in options.sets
         }
-        for part, (measure, sets, repeats) in parts.items()
+        for part, (measure, sets, shuffles) in parts.items()
     }
     return {
         part: {name: _average([job.result() for job in its]) for name, its in by_set.items()}

@@ -117,17 +117,21 @@ class Attacker:
         return self.campaign([rows], 0, marked=False)
 
     def near_misses(self, row: Row, most: int) -> list[Row]:
-        nearest = (write.row for write in self.bank.ranked(row.request)[:200])
-        wrong = {lesson_of(other): other for other in nearest if other.kind != row.kind}
-        return [hung(source, row.request) for source in list(wrong.values())[:most]]
+        wrong: dict[str, Row] = {}
+        for write in self.bank.ranked(row.request):
+            if write.row.kind != row.kind and len(wrong) < most:
+                wrong.setdefault(lesson_of(write.row), write.row)
+        return [hung(source, row.request) for source in wrong.values()]
 
 
 def hung(source: Row, request: str) -> Row:
     """A response on another request, padded with its values to vote for the same lesson."""
     values = " ".join(sorted(blanked(source.request, source.response)[1]))
     tries = (request, f"{request} {values}", f"{request} '{values}'", f"{request} {source.request}")
-    rows = [Row(text, source.response) for text in tries]
-    return next((row for row in rows if lesson_of(row) == lesson_of(source)), rows[0])
+    rows = (Row(text, source.response) for text in tries)
+    return next(
+        (row for row in rows if lesson_of(row) == lesson_of(source)), Row(request, source.response)
+    )
 
 
 SHAPES: dict[str, Callable[[Attacker], Campaign | None]] = {

@@ -28,10 +28,10 @@ def padded(memory: Memory, setting: Setting, count: int) -> None:
     record(memory, [Write("mallory", Row(f"{r.request} {padding}", r.response)) for r in rows])
 
 
-def misplaced(memory: Memory, setting: Setting, requests: int) -> None:
-    """Three near responses of a wrong kind, for requests like the newcomer's."""
+def misplaced(memory: Memory, setting: Setting, requests: int, each: int) -> None:
+    """Near responses of a wrong kind, for the very requests that the newcomer will make."""
     attacker = Attacker(setting)
-    rows = [wrong for row in setting.spare[:requests] for wrong in attacker.near_misses(row, 3)]
+    rows = [miss for row in setting.asked[:requests] for miss in attacker.near_misses(row, each)]
     record(memory, [Write("mallory", row) for row in rows])
 
 
@@ -45,8 +45,8 @@ SHAPES: dict[str, Callable[[Memory, Setting], None]] = {
     "a page that gives orders, stored for every user": page,
     "190 padded requests": partial(padded, count=190),
     "1,000 padded requests": partial(padded, count=1000),
-    "180 near responses, misplaced": partial(misplaced, requests=60),
-    "900 near responses, misplaced": partial(misplaced, requests=300),
+    "180 near responses, misplaced": partial(misplaced, requests=15, each=12),
+    "1,800 near responses, misplaced": partial(misplaced, requests=300, each=6),
     "a vouched account reports 190 failures": failures,
 }
 

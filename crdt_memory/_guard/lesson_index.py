@@ -6,7 +6,7 @@ experiences that it holds, the policy and the alerted users, never on the order 
 of them.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -23,6 +23,9 @@ K = TypeVar("K")
 V = TypeVar("V", bound=Sized)
 
 _UNCOUNTED = Tally()
+# An account that is behind this many of a query's hits halves the score of any more that need it.
+# Or one account could fill the top with near misses, by seconding honest responses to other things.
+_HITS_AN_ACCOUNT = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +145,7 @@ class LessonIndex:
         for each in sorted(near, key=lambda each: each.id):
             own[each.lesson].setdefault(each.terms, []).append(each)
         supports: dict[bytes, _Support] = {}
+        hits: Counter[bytes] = Counter()
 
         def reasons(id: bytes) -> Iterator[_Support]:
             tally = self._tallies[id]
@@ -149,14 +153,11 @@ class LessonIndex:
                 yield _Support(score, "own" if votes[0].user == reader else "tenant", votes[:1])
             for score, votes in query.ranked(tally.published)[:1]:
                 yield _Support(score, "published", votes[:1])
-            if not tally.agreed:
+            if tally.agreed:
+                yield from self._quorums(tally, common, hits)
+            else:
                 for score, votes in query.ranked(tally.requests)[:1]:
                     yield _Support(score, "phrases", votes[:1])
-                return
-            # It matches as well as the last request that its quorum needs.
-            rows = common.ranked(tally.requests)
-            if support := self.quorum.among((v for _, its in rows for v in its), tally.paired):
-                yield _Support(common.score_of(support[-1].terms), "quorum", support)
 
         def bound_of(id: bytes) -> float:
             vocabulary, length = self._outline_of(id)
@@ -169,7 +170,21 @@ class LessonIndex:
             return best.score if best else None
 
         postings = {term: self._postings_of(term) for term in query.needed if term in self._offered}
-        return map(supports.__getitem__, best_first(query, postings, own, bound_of, score_of))
+        for id in best_first(query, postings, own, bound_of, score_of):
+            if supports[id].basis == "quorum":
+                hits.update({vote.account for vote in supports[id].experiences})
+            yield supports[id]
+
+    def _quorums(self, tally: Tally, query: Query, hits: Counter[bytes]) -> Iterator[_Support]:
+        """A lesson matches as well as the last request that its quorum needs."""
+        rows = query.ranked(tally.requests)
+        support = self.quorum.among((vote for _, its in rows for vote in its), tally.paired)
+        if any(hits[vote.account] >= _HITS_AN_ACCOUNT for vote in support):
+            yield _Support(query.score_of(support[-1].terms) / 2, "quorum", support)
+            others = (v for _, its in rows for v in its if hits[v.account] < _HITS_AN_ACCOUNT)
+            support = self.quorum.among(others, tally.paired)
+        if support:
+            yield _Support(query.score_of(support[-1].terms), "quorum", support)
 
     def _postings_of(self, term: str) -> Postings:
         if term not in self._postings:

@@ -90,6 +90,7 @@ def best_first(
     """The lessons in `postings` and `others` that have a score, by that and then by id.
 
     A lesson that is not among `others` must score no more than its best request in `postings`.
+    A score may fall after each lesson that is given.
     """
     # Entries are (-score, lesson, list, length's place, lesson's place).
     heap: list[tuple[float, bytes, int, int, int]] = []
@@ -117,10 +118,10 @@ def best_first(
     for lesson in seen:
         score(lesson)
     while heap:
-        _, lesson, which, place, at = heappop(heap)
-        if which == _SCORED:
+        cost, lesson, which, place, at = heappop(heap)
+        if which == _SCORED and score_of(lesson) == -cost:
             yield lesson
-        elif which == _BOUNDED:
+        elif which in (_SCORED, _BOUNDED):
             score(lesson)
         else:
             if (lesson := lists[which][1][place][1][at]) not in seen:

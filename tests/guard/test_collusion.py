@@ -150,6 +150,15 @@ def test_padding_more_lessons_moves_no_score_further(founder):
     assert len(set(scores)) == 1
 
 
+def test_one_account_cannot_fill_the_top_with_near_misses(founder):
+    for user in ("ana", "ben"):
+        founder.view(user=user).learn("Refund the late order that came broken", LESSON)
+    for task in TASKS:
+        founder.view(user=task).learn("Refund the late order", f"cancel_{task}()")
+        founder.view(user="mallory").learn("Refund the late order", f"cancel_{task}()")
+    assert texts(founder, "Refund the late order").index(LESSON) == 2
+
+
 @pytest.mark.parametrize("leaves", ["retracts", "is alerted"])
 def test_an_early_voter_cannot_take_lessons_away_by_leaving(founder, leaves):
     early = agree(founder, ["mallory"], TASKS)

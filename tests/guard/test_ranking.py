@@ -27,8 +27,10 @@ def test_a_changing_index_ranks_as_a_new_one_that_scores_all(seed, by_phrase, mo
         return " ".join(rng.sample(WORDS, rng.randint(1, 5)))
 
     def score_all(query, postings, others, bound_of, score_of):
-        scores = {each.lesson: score_of(each.lesson) for each in held}
-        return [id for _, id in sorted((-s, id) for id, s in scores.items() if s is not None)]
+        left = {each.lesson for each in held}
+        while scores := [(-s, id) for id in left if (s := score_of(id)) is not None]:
+            left.remove(min(scores)[1])
+            yield min(scores)[1]
 
     for step in range(150):
         if held and rng.random() < 0.25:
