@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from cyclopts import App, Parameter
-from rich.text import Text
 
 from crdt_memory import Invalid, Member, Memory, RevokeReport
 
@@ -22,6 +21,7 @@ from .options import (
     read_version,
     text_or_input,
 )
+from .output import Line
 
 
 def register(app: App) -> None:
@@ -276,7 +276,7 @@ def _standing(member: Member) -> str:
     return f"a {member.role} in {', '.join(member.spaces) or 'no space'}"
 
 
-def _members_table(found: list[Member], own_key: str) -> Iterator[Text]:
+def _members_table(found: list[Member], own_key: str) -> Iterator[Line]:
     voiced = any(member.voice for member in found)
     return output.table(
         ["name", "key", "role", "spaces", "version", *["voice"] * voiced, ""],

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import App
-from rich.text import Text
 
 from crdt_memory import NotFound, View
 from crdt_memory._internal import arguments
@@ -16,7 +15,7 @@ from crdt_memory._internal.text import value_text
 from . import wording
 from .commands import READ, add
 from .options import READING, Reading
-from .output import Part, line
+from .output import Line, Part, line
 
 if TYPE_CHECKING:
     from networkx import MultiDiGraph
@@ -172,7 +171,7 @@ def _surest_link(found: MultiDiGraph[str], a: str, b: str) -> Link:
     return max(between, key=lambda link: link["confidence"])
 
 
-def _subject_tree(found: MultiDiGraph[str], subject: str) -> Iterator[Text]:
+def _subject_tree(found: MultiDiGraph[str], subject: str) -> Iterator[Line]:
     branches = [
         line(f"{predicate} = {', '.join(map(value_text, held['values'])) or '?'}", _standing(held))
         for predicate, held in found.nodes[subject]["beliefs"].items()
@@ -183,12 +182,12 @@ def _subject_tree(found: MultiDiGraph[str], subject: str) -> Iterator[Text]:
         yield line(("└─ " if number == len(branches) else "├─ ", "dim"), branch)
 
 
-def _link_line(link: Link, *, forwards: bool) -> Text:
+def _link_line(link: Link, *, forwards: bool) -> Line:
     if forwards:
         return line(f"{link['predicate']} → ", (link["other"], "cyan"), _standing(link))
     return line(f"{link['predicate']} ← ", (link["subject"], "cyan"), _standing(link))
 
 
-def _standing(facts: dict[str, Any]) -> Text:
+def _standing(facts: dict[str, Any]) -> Line:
     marked: list[Part] = [" ", wording.markers(facts["markers"])] if facts["markers"] else []
     return line(" (", wording.confidence(facts["confidence"]), ")", *marked)

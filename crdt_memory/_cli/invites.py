@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from cyclopts import App
-from rich.text import Text
 
 from crdt_memory import Invitation
 
 from . import output, wording
 from .commands import FLEET, add
 from .options import COMMON, Common, OrDash, text_or_input
+from .output import Line
 
 
 def register(app: App) -> None:
@@ -61,7 +61,7 @@ def leave(*, timeout: str = "30s", common: Common = COMMON) -> None:
     common.show({"delivered": delivered}, f"This agent has left its fleet. {held}")
 
 
-def _table(found: list[Invitation]) -> Iterator[Text]:
+def _table(found: list[Invitation]) -> Iterator[Line]:
     return output.table(
         ["id", "state", "issuer", "role", "voice", "joined", "uses left", "expires"],
         (

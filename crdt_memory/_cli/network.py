@@ -9,7 +9,6 @@ from threading import Event
 from typing import Annotated
 
 from cyclopts import App, Parameter
-from rich.text import Text
 
 from crdt_memory import Drift, Invalid, Memory, OpenAIExtractor
 from crdt_memory._web import require_extra, serve_http
@@ -18,7 +17,7 @@ from . import compatibility, output
 from .commands import SYNC, add
 from .notes import extractor_at
 from .options import COMMON, Common
-from .output import count, line
+from .output import Line, count, line
 from .stopping import until_stopped
 from .wording import refusals
 
@@ -165,7 +164,7 @@ def directory_or_address(peer: str) -> Path | str:
     return peer
 
 
-def _report(common: Common, event: dict[str, object], words: Text) -> None:
+def _report(common: Common, event: dict[str, object], words: Line) -> None:
     if common.json:
         output.print_json(event, one_line=True)
     else:
@@ -210,7 +209,7 @@ def _standing(peer: Drift) -> tuple[str, str]:
     return state, "green" if peer.connected else "dim"
 
 
-def _drift_table(peers: list[Drift]) -> Iterator[Text]:
+def _drift_table(peers: list[Drift]) -> Iterator[Line]:
     def number(value: int | None) -> str:
         return "?" if value is None else f"{value:,}"
 

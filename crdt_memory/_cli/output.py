@@ -10,19 +10,43 @@ from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from rich.cells import cell_len
-from rich.text import Text
-
 from crdt_memory._internal.reports import Progress
 from crdt_memory._internal.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.text import Text
 
-Part = str | tuple[str, str] | Text
+
+class Line:
+    """Printable text, in pieces that each have a style. Make one with `line`.
+
+    Rich takes longer to import than most commands to run, so only a terminal gets its `Text`.
+    """
+
+    def __init__(self, pieces: list[tuple[str, str]]) -> None:
+        self.pieces = pieces
+
+    @property
+    def plain(self) -> str:
+        return "".join(words for words, _ in self.pieces)
+
+    def rstrip(self) -> "Line":
+        pieces = list(self.pieces)
+        while pieces and not pieces[-1][0].strip():
+            pieces.pop()
+        return Line(pieces[:-1] + [(words.rstrip(), style) for words, style in pieces[-1:]])
+
+    def __rich__(self) -> "Text":
+        from rich.text import Text
+
+        return Text.assemble(*self.pieces)
+
+
+Part = str | tuple[str, str] | Line
 """Text, or text and its style."""
 
-Printable = str | Text | Iterable["Printable"]
+Printable = str | Line | Iterable["Printable"]
 """One line, or several."""
 
 LISTED_MAX = 20
@@ -45,16 +69,16 @@ def console(*, stderr: bool = False) -> "Console":
     return Plain(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def line(*parts: Part) -> Text:
+def line(*parts: Part) -> Line:
     """One line. Control characters in it, line breaks too, are spelled out."""
-    text = Text()
+    pieces = []
     for part in parts:
-        if isinstance(part, Text):
-            text.append_text(part)
+        if isinstance(part, Line):
+            pieces += part.pieces
         else:
             words, style = (part, "") if isinstance(part, str) else part
-            text.append(printable(words), style)
-    return text
+            pieces.append((printable(words), style))
+    return Line(pieces)
 
 
 def lines(text: str) -> list[str]:
@@ -62,8 +86,10 @@ def lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").expandtabs(4).removesuffix("\n").split("\n")
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[Part]]) -> Iterator[Text]:
+def table(headers: Sequence[str], rows: Iterable[Sequence[Part]]) -> Iterator[Line]:
     """Aligned columns, a row to a line. Nothing is cut off, so grep finds all of it."""
+    from rich.cells import cell_len
+
     cells = [[line((header, "dim")) for header in headers]] if any(headers) else []
     cells += [[line(cell) for cell in row] for row in rows]
     widths = [
@@ -71,14 +97,13 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Part]]) -> Iterator[Te
         for column in zip(*cells, strict=True)
     ]
     for row in cells:
-        text = Text()
+        pieces = []
         for cell, width in zip(row, widths, strict=True):
-            text.append_text(cell).append(" " * (max(width - cell_len(cell.plain), 0) + 2))
-        text.rstrip()
-        yield text
+            pieces += [*cell.pieces, (" " * (max(width - cell_len(cell.plain), 0) + 2), "")]
+        yield Line(pieces).rstrip()
 
 
-def fields(rows: Iterable[tuple[str, Part]]) -> Iterator[Text]:
+def fields(rows: Iterable[tuple[str, Part]]) -> Iterator[Line]:
     """Names in one column, and their values in another."""
     return table(["", ""], ([(name, "dim"), value] for name, value in rows))
 
@@ -167,8 +192,8 @@ def moment(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S}Z"
 
 
-def _flatten(what: Printable) -> Iterator[Text]:
-    if isinstance(what, str | Text):
+def _flatten(what: Printable) -> Iterator[Line]:
+    if isinstance(what, str | Line):
         yield line(what)
     else:
         for item in what:

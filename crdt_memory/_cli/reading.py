@@ -5,7 +5,6 @@ from dataclasses import asdict
 from datetime import datetime
 
 from cyclopts import App
-from rich.text import Text
 
 from crdt_memory import Belief, Claim, NotFound
 from crdt_memory._internal.text import value_text
@@ -13,7 +12,7 @@ from crdt_memory._internal.text import value_text
 from . import wording
 from .commands import READ, add
 from .options import READING, Reading
-from .output import fields, lines, moment, table
+from .output import Line, fields, lines, moment, table
 
 
 def register(app: App) -> None:
@@ -126,7 +125,7 @@ def history(subject: str, predicate: str, /, *, scope: Reading = READING) -> Non
     scope.show(claims, wording.claims_table(claims) if claims else "Nothing was claimed.")
 
 
-def _beliefs_table(found: list[Belief]) -> Iterator[Text]:
+def _beliefs_table(found: list[Belief]) -> Iterator[Line]:
     return table(
         ["subject", "predicate", "value", "confidence", "markers"],
         (
@@ -142,7 +141,7 @@ def _beliefs_table(found: list[Belief]) -> Iterator[Text]:
     )
 
 
-def _claim_fields(found: Claim) -> Iterator[Text]:
+def _claim_fields(found: Claim) -> Iterator[Line]:
     def words(value: object) -> str:
         if isinstance(value, datetime):
             return moment(value)

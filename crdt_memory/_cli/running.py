@@ -1,11 +1,9 @@
 """Running a command line, and turning whatever stops it into a message and an exit status."""
 
-import gc
 import inspect
 import io
 import os
 import sys
-from collections.abc import Sequence
 from itertools import takewhile
 
 from cyclopts import App, CycloptsError, UnusedCliTokensError
@@ -18,17 +16,17 @@ from .app import app_for
 OK, FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit status."""
-    tokens = list(sys.argv[1:] if argv is None else argv)
+def app_of(tokens: list[str]) -> App:
+    start = _command_start(tokens)
+    return app_for(tokens[start] if start < len(tokens) else "")
+
+
+def run(app: App, tokens: list[str]) -> int:
+    """Returns the exit status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        start = _command_start(tokens)
-        app = app_for(tokens[start] if start < len(tokens) else "")
-        if argv is None:  # What is imported lasts as long as the process, so need not be traced.
-            gc.freeze()
         status = _run(app, tokens)
         sys.stdout.flush()
     except BrokenPipeError:

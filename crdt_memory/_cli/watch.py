@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import chain
 
 from cyclopts import App
-from rich.text import Text
 
 from crdt_memory import Change, Watch
 
 from . import output, wording
 from .commands import READ, add
 from .options import SCOPE, Scope
+from .output import Line
 from .stopping import until_stopped
 
 
@@ -56,11 +56,10 @@ def _so_far(changes: Watch) -> Iterator[Change]:
     return chain.from_iterable(iter(changes.poll, []))
 
 
-def _change_line(change: Change) -> Text:
+def _change_line(change: Change) -> Line:
     kind = (f"{change.kind:<10}", "green" if change.kind in ("written", "edited") else "yellow")
     if change.claim:
         return output.line(kind, wording.claim_line(change.claim))
     names = filter(None, [change.board, change.subject, change.predicate])
     text = output.line(kind, wording.short(change.id or ""), *(f" {name}" for name in names))
-    text.rstrip()
-    return text
+    return text.rstrip()

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from rich.text import Text
-
 from crdt_memory import Belief, Claim, Refusal
 from crdt_memory._internal.text import value_text
 
-from .output import Printable, line, moment, some, table
+from .output import Line, Part, Printable, line, moment, some, table
 
 ID_DIGITS = 12
 
@@ -25,27 +23,29 @@ def short(id: str) -> tuple[str, str]:
     return id[:ID_DIGITS], "dim"
 
 
-def markers(names: Iterable[str]) -> Text:
-    return Text(", ").join(line((name, _MARKER_STYLES.get(name, "cyan"))) for name in names)
+def markers(names: Iterable[str]) -> Line:
+    styled = [(name, _MARKER_STYLES.get(name, "cyan")) for name in names]
+    return line(*styled[:1], *(line(", ", each) for each in styled[1:]))
 
 
 def confidence(value: float) -> tuple[str, str]:
     return f"{value:.2f}", "green" if value >= 0.75 else "yellow" if value >= 0.5 else "red"
 
 
-def belief_line(belief: Belief) -> Text:
-    """`str(belief)`, with the statement in bold and the markers in colour."""
-    text = line(str(belief))
+def belief_line(belief: Belief, *, brief: bool = False) -> Line:
+    """`str(belief)`, with the statement in bold and the markers in colour. If `brief`, without
+    who said what."""
+    text = line(str(belief).partition(": ")[0] if brief else str(belief)).plain
     values = ", ".join(f"{value_text(s.value)} ({s.confidence:.2f})" for s in belief.support)
-    end = len(line(f"{belief.subject} {belief.predicate} = {values or '?'}"))
-    text.stylize("bold", 0, end)
+    end = len(line(f"{belief.subject} {belief.predicate} = {values or '?'}").plain)
+    parts: list[Part] = [(text[:end], "bold")]
     for marker in belief.markers:
         start, end = end + 2, end + 2 + len(marker)
-        text.stylize(_MARKER_STYLES.get(marker, "cyan"), start, end)
-    return text
+        parts += [text[start - 2 : start], (text[start:end], _MARKER_STYLES.get(marker, "cyan"))]
+    return line(*parts, text[end:])
 
 
-def claim_line(claim: Claim) -> Text:
+def claim_line(claim: Claim) -> Line:
     """For example: 3f9c01d27ab4 acme plan = pro (0.80, tool:crm)."""
     facts = [f"{claim.confidence:.2f}", claim.origin, *claim.markers]
     if claim.status not in ("live", *claim.markers):
@@ -53,7 +53,7 @@ def claim_line(claim: Claim) -> Text:
     return line(short(claim.id), " ", (claim.text, "bold"), f" ({', '.join(facts)})")
 
 
-def claims_table(claims: Iterable[Claim]) -> Iterator[Text]:
+def claims_table(claims: Iterable[Claim]) -> Iterator[Line]:
     return table(
         ["id", "written", "status", "confidence", "origin", "statement"],
         (

@@ -18,18 +18,9 @@ assert main() == 0
 print(json.dumps(sorted(sys.modules)))
 """
 UNUSED = {
-    *(
-        "asyncio",
-        "chardet",
-        "docstring_parser",
-        "email",
-        "fastapi",
-        "markdown_it",
-        "mcp",
-        "networkx",
-    ),
-    *("numpy", "platformdirs", "pycrdt", "rich.console", "subprocess", "trio"),
-    *("yaml", "crdt_memory._mcp", "crdt_memory._web"),
+    *("asyncio", "chardet", "docstring_parser", "email", "fastapi", "markdown_it", "mcp"),
+    *("networkx", "numpy", "platformdirs", "pycrdt", "rich.text", "subprocess", "trio", "yaml"),
+    *("crdt_memory._mcp", "crdt_memory._web"),
 }
 
 

@@ -198,6 +198,6 @@ class _Desk:
     def _read_everywhere(self, predicate: str) -> list[Belief]:
         beliefs = [self._belief(agent, predicate) for agent in self.agents]
         for agent, belief in zip(self.agents, beliefs, strict=True):
-            statement, _, _ = str(belief).partition(": ")  # Who said what is shown once, after.
-            self.stage.say(agent, "reads  ", wording.belief_line(belief)[: len(statement)])
+            # Who said what is shown once, after.
+            self.stage.say(agent, "reads  ", wording.belief_line(belief, brief=True))
         return beliefs

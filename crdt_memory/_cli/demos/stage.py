@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from itertools import cycle
 
 from rich.console import Console
-from rich.text import Text
 
-from crdt_memory._cli.output import Part, line, lines
+from crdt_memory._cli.output import Line, Part, line, lines
 
 from .agents import Agent
 
@@ -44,9 +43,8 @@ class Stage:
         self._console.print(line((f"{self._scenes}. ", "dim"), (title, "bold")))
 
     def say(self, who: Agent | None, *parts: Part) -> None:
-        name = line((who.name, self._colours[who.name])) if who else Text()
-        name.pad_right(self._width + 2 - len(name))
-        self._row(name, line(*parts))
+        name = line((who.name, self._colours[who.name])) if who else line()
+        self._row(line(name, " " * (self._width + 2 - len(name.plain))), line(*parts))
 
     def quote(self, text: str) -> None:
         """Several lines that somebody else wrote, behind a rule."""
@@ -59,7 +57,7 @@ class Stage:
         mark, style = ("✓", "green") if passed else ("✗", "bold red")
         self._row(line((mark, style), " "), line((claim if passed else f"FAILED: {claim}", style)))
 
-    def table(self, rows: Iterator[Text]) -> None:
+    def table(self, rows: Iterator[Line]) -> None:
         for row in rows:
             self._console.print(line("   ", row), soft_wrap=True)
 
@@ -76,14 +74,15 @@ class Stage:
         with self._console.status(line((what, "dim")), refresh_per_second=8):
             yield
 
-    def _row(self, label: Text, text: Text, hanging: Text | None = None) -> None:
+    def _row(self, label: Line, text: Line, hanging: Line | None = None) -> None:
         """A long line wraps beside its label."""
         self._pause(_LINE_PAUSE_SECONDS)
-        hanging = hanging or Text(" " * len(label))
-        room = self._console.width - len(hanging) - 3 if self._console.is_terminal else 10_000
-        for piece in text.wrap(self._console, max(room, 20)):
+        hanging = hanging or line(" " * len(label.plain))
+        console = self._console
+        room = console.width - len(hanging.plain) - 3 if console.is_terminal else 10_000
+        for piece in text.__rich__().wrap(console, max(room, 20)):
             piece.rstrip()
-            self._console.print(line("   ", label, piece), soft_wrap=True)
+            console.print(line("   ", label).__rich__() + piece, soft_wrap=True)
             label = hanging
 
     def _pause(self, seconds: float) -> None:
