@@ -48,10 +48,10 @@ class ReplicaLog:
 
     def poll(self) -> Changes | None:
         db, last = self._db, self.polled_to.entry
+        if not self._ingested and replication.log_end(db) == self.polled_to:
+            return None
         with db.read():
             end = replication.log_end(db)
-            if end == self.polled_to:
-                return None
             complete = end.generation != self.polled_to.generation
             chains = replication.chains(db) if complete else replication.chains_grown(db, last)
             heads = {chain: self._heads(chain) for chain in chains if chain[0] != PRIVATE}
@@ -63,8 +63,7 @@ class ReplicaLog:
             return Changes(control, heads, own, complete, self._replica.authority().level)
 
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
-        with self._db.read():
-            return replication.held(self._db, hashes)
+        return replication.held(self._db, hashes)
 
     def dropped(self, heads: Sequence[Head]) -> set[bytes]:
         with self._db.read():

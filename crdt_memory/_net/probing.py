@@ -43,9 +43,8 @@ def catch_up(replica: Replica, space: str) -> Reach | None:
 def take_requests(replica: Replica, probe: Prober) -> None:
     """Start the probes that other processes have asked for. A server calls this often."""
     db, untaken = replica.db, "SELECT 1 FROM local_probes WHERE NOT taken"
-    with db.read():
-        if not (db.tables("local_probes") and db.row(untaken)):
-            return
+    if not (db.ask("SELECT 1 FROM sqlite_schema WHERE name = 'local_probes'") and db.ask(untaken)):
+        return
     with db.write():
         taken = db.rows("UPDATE local_probes SET taken = 1 WHERE NOT taken RETURNING n, space")
     for n, space in taken:

@@ -84,6 +84,7 @@ class ServingNode:
         self._log = log
         self._replica = replica
         self._ephemeral = ephemeral
+        self._has_written = False  # This process has, since the watcher last looked.
         self._stopping = threading.Lock()
         self._stopped = threading.Event()
         self._nodes = replica.service(Nodes)
@@ -104,6 +105,7 @@ class ServingNode:
         self._nodes.probers.append(self.probe)
 
     def wake(self) -> None:
+        self._has_written = True
         self._node.wake()
         if self._relay:
             self._relay.wake()
@@ -140,15 +142,16 @@ class ServingNode:
         while not self._stopped.wait(wait):
             wait = next_wait(wait, _WATCH_SECONDS_MIN, _WATCH_SECONDS_MAX, factor=1.02)
             with suppress(CrdtMemoryError):  # The node meets the same error, and reports it.
-                with db.read():
-                    end = replication.log_end(db)
-                    relay_behind = self._relay and self._relay.is_behind(end)
-                if self._relay and relay_behind:
-                    self._relay.wake()
+                end = replication.log_end(db)
+                if self._relay:
+                    with db.read():
+                        if self._relay.is_behind(end):
+                            self._relay.wake()
                 # Once for each change, so that a node that fails keeps to its own pace.
                 if end not in (seen, self._log.polled_to):
-                    seen, wait = end, _WATCH_SECONDS_MIN
+                    seen, wait = end, wait if self._has_written else _WATCH_SECONDS_MIN
                     self._node.wake()
+                self._has_written = False
                 with db.patience(_WATCH_SECONDS_MAX):
                     probing.take_requests(self._replica, self.probe)
                 if time.monotonic() >= expire_at:

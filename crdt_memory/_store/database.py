@@ -126,6 +126,22 @@ class Database:
         rows = (self._thread.connection or self._writer).sql.execute(query, arguments).fetchall()
         return rows[0] if rows else None
 
+    def ask(self, query: str, *arguments: Any) -> list[Any]:
+        """The rows of one query, which outside a transaction is quicker than starting one."""
+        if self._readers is None or self._thread.connection:
+            with self._read:
+                return self.rows(query, *arguments)
+        try:
+            connection = self._readers.take()
+            try:
+                if connection.lingering:
+                    connection.abandon()
+                return connection.sql.execute(query, arguments).fetchall()
+            finally:
+                self._readers.give_back()
+        except apsw.Error as error:
+            raise translate(error, self.location) or error from error
+
     def tables(self, prefix: str) -> list[str]:
         query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?"
         return [name for (name,) in self.rows(query, prefix + "*")]

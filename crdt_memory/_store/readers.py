@@ -21,13 +21,14 @@ class ReaderPool:
         self._location = location
         self._patience = patience
         self._file = os.stat(location)
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._idle: list[Connection] = []
         self._busy: dict[int, Connection] = {}  # By thread.
         self._paused = self._closed = self._lingering = False
 
     def take(self) -> Connection:
-        with self._changed:
+        with self._lock:
             if self._paused:  # Not for ever: this thread may hold a cache that a busy one needs.
                 self._changed.wait_for(lambda: not self._paused, _PAUSE_SECONDS)
             if self._closed:
@@ -37,7 +38,7 @@ class ReaderPool:
             return connection
 
     def give_back(self) -> None:
-        with self._changed:
+        with self._lock:
             connection = self._busy.pop(threading.get_ident(), None)
             if connection is not None and not self._closed:
                 self._idle.append(connection)
@@ -51,7 +52,7 @@ class ReaderPool:
         """Close the snapshots that peeks left open."""
         if not self._lingering:
             return
-        with self._changed:
+        with self._lock:
             self._lingering = False
             for connection in self._idle:
                 if connection.lingering:

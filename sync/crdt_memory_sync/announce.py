@@ -28,7 +28,9 @@ def on_changes(state: State, changes: Changes) -> None:
         unannounced += fresh
         followed = [head for head in before if head not in state.heads]
         offered = [entry_hash for link in links for entry_hash in link.offers.get(chain, ())]
-        held = state.log.held(offered) if offered else set()
+        held = {head.hash for head in heads}
+        if unsure := [entry_hash for entry_hash in offered if entry_hash not in held]:
+            held |= state.log.held(unsure)
         for link in links:
             if link.shares(chain[0]):
                 _advance(link, followed, fresh)

@@ -10,8 +10,7 @@ from crdt_memory_integrity.refusal import Refused
 
 from . import frames
 from .messages import FRAME_BYTES_MAX, Bye, Have, Message
-
-TlsStream = trio.SSLStream[trio.SocketStream]
+from .tls_stream import TlsStream
 
 BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError, OSError, EOFError)
 LINGER_SECONDS = 2
@@ -37,7 +36,9 @@ class Connection:
         self._outbox: deque[bytes] = deque()
         self._outbox_bytes = 0
         self._ended = False
-        self._changed = trio.Event()
+        self._idle_stream: TlsStream | None = None  # Set while the writer has nothing to do.
+        self._readers = trio.lowlevel.ParkingLot()
+        self._writer = trio.lowlevel.ParkingLot()
 
     def send(self, message: Message) -> None:
         if isinstance(message, Have) and self._outbox_bytes > _ANNOUNCE_BYTES_MAX:
@@ -46,9 +47,15 @@ class Connection:
             self._outbox_bytes -= sum(map(len, self._outbox))
             self._outbox.clear()
         frame = frames.encode(message)
-        self._outbox.append(len(frame).to_bytes(_LENGTH_BYTES) + frame)
-        self._outbox_bytes += _LENGTH_BYTES + len(frame)
-        self._notify()
+        data = len(frame).to_bytes(_LENGTH_BYTES) + frame
+        if self._idle_stream and len(data) <= _CHUNK_BYTES:
+            with suppress(*BROKEN):  # The writer will meet the same error.
+                if self._idle_stream.send_some(data):
+                    return
+            data = b""  # The stream holds the rest, for the writer to send.
+        self._outbox.append(data)
+        self._outbox_bytes += len(data)
+        self._wake_writer()
 
     def close(self, linger: float = LINGER_SECONDS) -> None:
         """Send what is queued, then wait briefly for the peer to hang up.
@@ -57,12 +64,13 @@ class Connection:
         """
         self.closing = True
         self._linger(linger)
-        self._notify()
+        self._wake_writer()
+        self._readers.unpark_all()
 
     async def read_opening(self, stream: TlsStream, size: int) -> bytes:
         """The bytes that come before the first frame."""
         while len(self._inbox) < size:
-            if not (chunk := await stream.receive_some(_CHUNK_BYTES)):
+            if not (chunk := await stream.receive_some()):
                 raise EOFError
             self._inbox += chunk
         return self._take(size)
@@ -70,13 +78,13 @@ class Connection:
     async def read_ahead(self, stream: TlsStream) -> None:
         """Keep the inbox filled until the peer hangs up. Once closing, discard what comes."""
         with suppress(*BROKEN):
-            while chunk := await stream.receive_some(_CHUNK_BYTES):
+            while chunk := await stream.receive_some():
                 self._inbox += b"" if self.closing else chunk
-                self._notify()
+                self._readers.unpark_all()
                 while len(self._inbox) >= _INBOX_BYTES_MAX and not self.closing:
-                    await self._changed.wait()
+                    await self._readers.park()
         self._ended = True
-        self._notify()
+        self._readers.unpark_all()
 
     async def next_frames(self, arriving: Callable[[], Awaitable[None]]) -> list[bytes]:
         """One frame, or a run of small announcements. Empty once the peer has hung up.
@@ -86,6 +94,8 @@ class Connection:
         Raises `Refused` at an oversized length.
         """
         told_at, told_bytes = trio.current_time(), len(self._inbox)
+        if self._inbox:
+            await trio.lowlevel.checkpoint()  # Other connections get their turn.
         while True:
             if self._outbox_bytes <= _OUTBOX_BYTES_MAX and (size := self._next_size()) is not None:
                 break
@@ -95,7 +105,7 @@ class Connection:
                 told_at, told_bytes = trio.current_time(), len(self._inbox)
                 await arriving()
             else:
-                await self._changed.wait()
+                await self._readers.park()
         run, room = [self._take(size)[_LENGTH_BYTES:]], _CHUNK_BYTES - size
         with suppress(Refused):  # It is raised again when that frame's turn comes.
             while frames.is_have(run[-1]) and (size := self._next_size()) and size <= room:
@@ -109,20 +119,23 @@ class Connection:
                 if self._outbox:
                     await self._write_some(stream)
                 else:
-                    await self._changed.wait()
-            await stream.transport_stream.send_eof()
+                    self._idle_stream = stream
+                    await self._writer.park()
+            await stream.transport.send_eof()
         except (*BROKEN, trio.TooSlowError):
             self._linger(LINGER_SECONDS)  # The peer may have said why it left.
+        finally:
+            self._idle_stream = None
 
     async def _write_some(self, stream: TlsStream) -> None:
         data = bytearray()
         while self._outbox and len(data) < _CHUNK_BYTES:
             data += self._outbox.popleft()
-        for at in range(0, len(data), _CHUNK_BYTES):
+        for at in range(0, len(data) or 1, _CHUNK_BYTES):
             with trio.fail_after(_STALL_SECONDS):
                 await stream.send_all(data[at : at + _CHUNK_BYTES])
         self._outbox_bytes -= len(data)
-        self._notify()
+        self._readers.unpark_all()
 
     def _next_size(self) -> int | None:
         """How much of the inbox the next frame takes up, if all of it has arrived."""
@@ -135,12 +148,12 @@ class Connection:
     def _take(self, size: int) -> bytes:
         data = bytes(self._inbox[:size])
         del self._inbox[:size]
-        self._notify()
+        self._readers.unpark_all()
         return data
 
     def _linger(self, seconds: float) -> None:
         self.scope.deadline = min(self.scope.deadline, trio.current_time() + seconds)
 
-    def _notify(self) -> None:
-        self._changed.set()
-        self._changed = trio.Event()
+    def _wake_writer(self) -> None:
+        self._idle_stream = None
+        self._writer.unpark_all()

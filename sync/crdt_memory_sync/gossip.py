@@ -46,6 +46,11 @@ class Gossip:
         self._recorder = StatusRecorder(self.state)
         self._unstored: tuple[PeerLink, m.Entries] | None = None
 
+    @property
+    def has_page_to_store(self) -> bool:
+        """Whether the next step, whatever its event, will be a long one."""
+        return self._unstored is not None
+
     def tick(self, now: float) -> list[Action]:
         """Notice new entries in the log, and do whatever has come due."""
         return self._step(now, lambda: None)

@@ -1,8 +1,9 @@
 """Drives the protocol over TLS sockets, under trio.
 
-Steps of the protocol touch the store and may block, so they run on a worker thread, one at a
-time. Each connection has at most one step waiting, and they take turns: a peer that floods gets
-no more turns than one that does not, and is throttled if its entries were of no use.
+Steps of the protocol run one at a time. They touch the store, so those that may take long run on a
+worker thread. A small message is handled on the loop itself, since the trip to a thread would cost
+more than the step. Each connection has at most one step waiting, and they take turns: a peer that
+floods gets no more turns than one that does not, and is throttled if its entries were of no use.
 """
 
 import socket
@@ -19,17 +20,19 @@ from crdt_memory_integrity.refusal import Refused
 
 from . import tls
 from .addresses import split_address
-from .connection import BROKEN, Connection, TlsStream
+from .connection import BROKEN, Connection
 from .gossip import Gossip
 from .log import HUNG_UP, Problem
 from .messages import Bye
 from .one_shot import OneShotSync
 from .state import Action, Close, Dial, Send, logger
+from .tls_stream import TlsStream
 
 Step = Callable[[float], list[Action]]
 
 _UNIDENTIFIED_MAX = 64
 _RETRY_SECONDS = 1
+_SHORT_BYTES = 4096
 _SHUTDOWN_SECONDS = 0.5
 
 
@@ -101,10 +104,13 @@ class Node:
 
     # The protocol
 
-    async def _step(self, step: Step) -> None:
-        async with self._step_lock:
-            with trio.CancelScope(shield=True):
-                self._perform(await trio.to_thread.run_sync(self._work, step))
+    async def _step(self, step: Step, *, short: bool = False) -> None:
+        if short and not self._step_lock.locked() and not self._gossip.has_page_to_store:
+            self._perform(self._work(step))
+        else:
+            async with self._step_lock:
+                with trio.CancelScope(shield=True):
+                    self._perform(await trio.to_thread.run_sync(self._work, step))
         self._sleep.deadline = trio.current_time() + self._wake_at - time.monotonic()
         if self._one_shot and (self._one_shot.link.closed or self.error):
             self._stopping.set()
@@ -143,7 +149,7 @@ class Node:
     async def _run_timers(self) -> None:
         while True:
             record_now, self._woken, self._record_now = self._record_now, False, False
-            await self._step(self._gossip.record if record_now else self._gossip.tick)
+            await self._step(self._gossip.record if record_now else self._gossip.tick, short=True)
             if not self._woken:
                 wait = min(max(self._wake_at - time.monotonic(), 0), 3600)
                 with trio.move_on_after(wait) as self._sleep:
@@ -157,9 +163,8 @@ class Node:
         try:
             with connection.scope:
                 transport = await trio.open_tcp_stream(*split_address(address))
-                stream = trio.SSLStream(transport, self._caller_context, https_compatible=True)
-                await stream.do_handshake()
-                key, host = tls.server_key(stream.getpeercert(True)), _host(transport)
+                stream = TlsStream(transport, self._caller_context, server_side=False)
+                key, host = tls.server_key(await stream.handshake()), _host(transport)
                 await self._step(lambda now: self._gossip.connected(link_id, key, now, host))
                 if not connection.closing:  # Nothing at all is said to the wrong key.
                     challenge = await connection.read_opening(stream, tls.CHALLENGE_BYTES)
@@ -191,9 +196,7 @@ class Node:
 
     async def _answer(self, transport: trio.SocketStream, connection: Connection) -> None:
         assert self._server_context is not None
-        stream = trio.SSLStream(
-            transport, self._server_context, server_side=True, https_compatible=True
-        )
+        stream = TlsStream(transport, self._server_context, server_side=True)
         accepted: list[int] = []
 
         def accept(key: bytes, host: str, now: float) -> list[Action]:
@@ -214,6 +217,7 @@ class Node:
     async def _identify(self, stream: TlsStream, connection: Connection) -> bytes | None:
         try:
             with trio.move_on_after(self._gossip.state.settings.handshake_seconds):
+                await stream.handshake()
                 challenge = tls.challenge()
                 await stream.send_all(challenge)
                 response = await connection.read_opening(stream, tls.RESPONSE_BYTES)
@@ -250,7 +254,8 @@ class Node:
             while (delay := self._gossip.throttled_until(link_id) - time.monotonic()) > 0:
                 await trio.sleep(delay)
             if link_id in self._connections:
-                await self._step(partial(self._gossip.receive_all, link_id, run))
+                short = sum(map(len, run)) <= _SHORT_BYTES
+                await self._step(partial(self._gossip.receive_all, link_id, run), short=short)
 
     async def _hang_up(self, link_id: int, connection: Connection, problem: Problem) -> None:
         connection.close()

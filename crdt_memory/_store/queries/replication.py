@@ -40,7 +40,7 @@ def log_end(db: Database) -> LogEnd:
         "SELECT generation, (SELECT ifnull(max(n), 0) FROM entry_rows),"
         " (SELECT ifnull(max(n), 0) FROM changes), control FROM state"
     )
-    return LogEnd(*db.row(query))
+    return LogEnd(*db.ask(query)[0])
 
 
 def chains(db: Database) -> list[Chain]:
@@ -59,7 +59,7 @@ def is_forked(db: Database, chain: Chain) -> bool:
 def held(db: Database, hashes: Sequence[bytes]) -> set[bytes]:
     """Those of the entries that are here, and not private."""
     query = "SELECT hash FROM entries WHERE hash IN carray(?) AND +space != ?"
-    return {found for (found,) in db.rows(query, among(hashes), PRIVATE)} if hashes else set()
+    return {found for (found,) in db.ask(query, among(hashes), PRIVATE)} if hashes else set()
 
 
 def entries(db: Database, hashes: Sequence[bytes]) -> list[StoredEntry]:
