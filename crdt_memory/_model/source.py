@@ -10,7 +10,7 @@ from zlib import crc32
 
 from .op import Op, name_hash
 from .policy import Rules
-from .values import spelling, value_key
+from .values import lenient_key, spelling
 
 Place = tuple[int, str]
 """The tag of an op's subject, key or board, and its predicate's spelling or ""."""
@@ -65,8 +65,8 @@ def topics_of(subject_hashes: Iterable[bytes]) -> list[int]:
 
 def value_tag(value: object) -> int:
     """Equal for values that could be equal. Only text is told apart: the fold reads no float."""
-    key = value_key(value, exact=False, lenient=True) if type(value) is str else b""
-    return crc32(key) if key.startswith(b'"') else 0
+    key = lenient_key(value) if type(value) is str else b""
+    return crc32(key) if key[:1] == b'"' else 0
 
 
 def timeline_start(op: Op) -> int | None:

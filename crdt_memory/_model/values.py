@@ -39,8 +39,12 @@ def value_key(value: Any, *, exact: bool, lenient: bool = False) -> bytes:
         return json.dumps(_plain(value), sort_keys=True).encode()
     if exact or not lenient:
         return b'"' + (names.exact(value) if exact else names.loose(value)).encode()
-    text = names.loose(value)
-    text = " ".join((text if text.isascii() else text.translate(_INVISIBLE)).split())
+    return lenient_key(value)
+
+
+def lenient_key(text: str) -> bytes:
+    text = text.lower() if text.isascii() else names.loose(text).translate(_INVISIBLE)
+    text = " ".join(text.split())
     if scalar := _SCALAR.fullmatch(text):
         return text.removesuffix(scalar[1] or "").encode()
     return b'"' + text.encode()

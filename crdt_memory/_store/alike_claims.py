@@ -30,10 +30,10 @@ COUNT_MIN = 32
 VALUE_TYPES = frozenset((str, int, float, bool, type(None)))
 
 _UNALIKE = frozenset(("relation", "replaces", "supersedes"))  # Their links need more work.
-_VARYING = ("n", "id", "payload", "topic", "predicate", "value")
+# SQLite numbers the rows. Given the numbers, or without OR FAIL, it would journal each statement.
 _INSERT = (
-    "INSERT OR FAIL INTO ops (entry, space, chain, time, status, admin, kind, scope, voice, starts,"
-    f" {', '.join(_VARYING)}) SELECT ?,?,?,?,?,?,?,?,?,?, * FROM (VALUES {{}})"
+    "INSERT OR FAIL INTO ops (entry, chain, space, time, status, admin, kind, scope, voice, starts,"
+    " id, payload, topic, predicate, value) SELECT ?,?,?,?,?,?,?,?,?,?, * FROM (VALUES {})"
 )
 _ROWS_PER_STATEMENT = 100
 
@@ -98,19 +98,19 @@ class AlikeClaims:
         """Store them as new ops that nothing links to. `place` is their entry and their chain."""
         numbers = range(first.n, first.n + len(ids))
         kind, scope, _, _, voice, _, starts = index_columns(rules, first)
-        shared = [place[0], first.space, place[1], first.time, first.status, first.by_admin]
-        shared += [kind, scope, voice, starts]
+        shared: tuple[Any, ...] = (*place, first.space, first.time, first.status)
+        shared += (first.by_admin, kind, scope, voice, starts)
         topics = self.topics or topics_of(rules.subject_hashes(self.subjects))
         columns = (topics, map(spelling, self.predicates), map(value_tag, self.values))
-        flat = list(chain.from_iterable(zip(numbers, ids, payloads, *columns, strict=True)))
-        step = _ROWS_PER_STATEMENT * len(_VARYING)
-        for at in range(0, len(flat), step):
-            some = flat[at : at + step]
-            marks = ",".join(["(?,?,?,?,?,?)"] * (len(some) // len(_VARYING)))
-            db.sql.execute(_INSERT.format(marks), shared + some)
+        rows = list(zip(ids, payloads, *columns, strict=True))
+        for at in range(0, len(rows), _ROWS_PER_STATEMENT):
+            some = rows[at : at + _ROWS_PER_STATEMENT]
+            query = _INSERT.format(",".join(["(?,?,?,?,?)"] * len(some)))
+            db.sql.execute(query, (*shared, *chain.from_iterable(some)))
+        assert db.sql.last_insert_rowid() == numbers[-1]
         if links := list(links_of(rules, first)):
-            rows = ((target, link, n) for target, link in links for n in numbers)
-            db.sql.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", rows)
+            each = ((target, link, n) for target, link in links for n in numbers)
+            db.sql.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", each)
         text_index.add(
             db.sql,
             numbers,

@@ -25,7 +25,7 @@ OP_COLUMNS = f"n, id, space, {AUTHOR} AS author, time, status, admin, scope, cov
 """What to select from `ops` for `read_op`."""
 
 INSERT_OP = (
-    "INSERT OR REPLACE INTO ops (n, id, entry, space, chain, time, status, admin, payload,"
+    "INSERT INTO ops (n, id, entry, space, chain, time, status, admin, payload,"
     " kind, scope, topic, predicate, voice, value, starts) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
 )
 """The second line is `index_columns`."""

@@ -135,6 +135,7 @@ class Fold:
         verdict = self._judge(body, self._carriers(n))
         scope = scope_of(self.authority.fleet, body or {})
         op = Op(n, op_id, space, author, *verdict, scope, 0, 0, body or {})
+        self._db.rows("DELETE FROM ops WHERE n = ?", n)
         self._put(chain, [(op, entry, payload)], incoming={op_id})
         self._db.rows("INSERT INTO changes VALUES (NULL, ?, ?, ?)", n, Status.GAP, NO_USER)
         if self._now is not None:
@@ -206,7 +207,7 @@ class Fold:
         header = entry.header
         chain = (header.space, header.author)
         self._db.rows(
-            "UPDATE heads SET hash = ?, position = ?, mine = mine OR ?"
+            "UPDATE OR FAIL heads SET hash = ?, position = ?, mine = mine OR ?"
             " WHERE space = ? AND author = ? AND hash = ?",
             *(entry.hash, header.position, mine, *chain, parent),
         )

@@ -91,7 +91,8 @@ CREATE INDEX ops_by_slot ON ops (space, scope, topic, predicate, cover, starts, 
 CREATE INDEX ops_by_date ON ops (space, scope, topic, predicate, voice, starts)
     WHERE starts NOT NULL;
 CREATE INDEX ops_by_time ON ops (space, scope, time)
-    WHERE kind IN ('claim', 'note', 'experience') AND cover != 2;
+    -- With IN, SQLite would build a temporary table for each op that is written.
+    WHERE (kind = 'claim' OR kind = 'note' OR kind = 'experience') AND cover != 2;
 CREATE INDEX ops_missing ON ops (space) WHERE status = 4;
 CREATE INDEX ops_unreadable ON ops (chain) WHERE status = 2;
 

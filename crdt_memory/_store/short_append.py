@@ -29,7 +29,9 @@ WHERE space = ?1 AND author = ?5 AND mine
     AND NOT EXISTS
         (SELECT 1 FROM ops WHERE ops.space = ?1 AND scope = ?2 AND topic = ?3 AND predicate = ?4)
 """
-_ADVANCE = "UPDATE heads SET hash = ?, position = ? WHERE space = ? AND author = ? AND hash = ?"
+_ADVANCE = (
+    "UPDATE OR FAIL heads SET hash = ?, position = ? WHERE space = ? AND author = ? AND hash = ?"
+)
 
 
 class ShortAppend:

@@ -187,8 +187,9 @@ def _mark(db: apsw.Connection) -> int:
 
 
 def _move_mark(db: apsw.Connection, n: int) -> None:
-    query = "UPDATE words_mark SET n = max(n, ?), recipe = iif(recipe = ?, recipe, 'several')"
-    db.execute(query, (n, RECIPE))
+    # Without OR FAIL, SQLite would set a savepoint, at which FTS5 writes out all that it holds.
+    db.execute("UPDATE OR FAIL words_mark SET n = ?1 WHERE n < ?1", (n,))
+    db.execute("UPDATE OR FAIL words_mark SET recipe = 'several' WHERE recipe != ?", (RECIPE,))
 
 
 def _index_stored(db: apsw.Connection, numbers: range, into: apsw.Connection) -> None:

@@ -11,7 +11,7 @@ from crdt_memory._store.database import Database
 # import gives many ops one time.
 _LISTED = (
     f"SELECT {OP_COLUMNS} FROM ops INDEXED BY ops_by_time WHERE space = ?1 AND scope = ?2"
-    " AND kind IN ('claim', 'note', 'experience') AND cover != 2"
+    " AND (kind = 'claim' OR kind = 'note' OR kind = 'experience') AND cover != 2"
 )
 _BEFORE = (
     f"{_LISTED} AND time = ?3 AND n < ?4 UNION ALL {_LISTED} AND time < ?3"
