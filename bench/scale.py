@@ -1,6 +1,7 @@
 """What a write, a read and a sync cost as one store grows: python -m bench.scale
 
 A copy is kept at the small size, and the two are then measured turn about, in fresh processes.
+Times are CPU, of every thread.
 """
 
 import argparse
@@ -11,42 +12,57 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from itertools import islice
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import process_time
 
 from bench.speed import work
-from bench.speed.worker import timed
 
 SAMPLES = 300
 ROUNDS = 5
+BLOCK = 10_000
+SAMPLE_EVERY = 500
 
 
 def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def timed(call, *arguments):
+    start = process_time()
+    call(*arguments)
+    return process_time() - start
+
+
 def grow(folder, start, stop):
+    """Each block of facts has its own seed, and gives some to a sample that spans the store."""
     from crdt_memory import Memory
 
+    listed = folder / "sample.json"
+    sample = json.loads(listed.read_text()) if start else []
+    writing = 0
     with Memory.open(folder / "a") as a, a.spawn(folder / "b") as b, a.serve("127.0.0.1:0") as node:
-        facts = islice(work.facts(stop), start, None)
-        while some := list(islice(facts, 5000)):
-            with a.batch() as batch:
-                for fact in some:
-                    batch.believe(*fact)
-        b.sync(node.address, timeout=1800)
-    return {"peak MB while growing and syncing": peak_mb()}
+        for first in range(start, stop, BLOCK):
+            facts = list(work.facts(min(BLOCK, stop - first), seed=f"block {first}"))
+            writing += timed(a.believe_many, facts)
+            sample += facts[::SAMPLE_EVERY]
+        syncing = timed(lambda: b.sync(node.address, timeout=3600))
+    listed.write_text(json.dumps(sample))
+    return {
+        "bulk write on the way there, µs a claim": writing / (stop - start) * 1e6,
+        "catch-up on the way there, µs a claim at both ends": syncing / (stop - start) * 1e6,
+        "peak MB while growing and syncing": peak_mb(),
+        "MB on disk": (folder / "a" / "replica.db").stat().st_size / 2**20,
+    }
 
 
 def probe(folder, seed):
-    start = perf_counter()
+    start = process_time()
     from crdt_memory import Memory
 
     a = Memory.open(folder / "a")
-    figures = {"import and open, ms": (perf_counter() - start) * 1e3}
-    known = json.loads((folder / "sample.json").read_text())[seed::ROUNDS]
+    figures = {"import and open, ms": (process_time() - start) * 1e3}
+    known = random.Random(seed).choices(json.loads((folder / "sample.json").read_text()), k=SAMPLES)
     new = list(work.facts(2 * SAMPLES, seed=1000 + seed))
     with a, Memory.open(folder / "b") as b:
         figures["get, ms"] = sum(timed(a.get, s, p) for s, p, _ in known) / len(known) * 1e3
@@ -69,25 +85,20 @@ def run(call):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs=2, default=(100_000, 1_000_000))
+    parser.add_argument("--sizes", type=int, nargs=2, default=(1_000_000, 5_000_000))
     sizes = parser.parse_args().sizes
     with tempfile.TemporaryDirectory() as scratch:
         small, large = folders = [Path(scratch) / str(size) for size in sizes]
         results = [run(f"grow({small!r}, 0, {sizes[0]})")]
         shutil.copytree(small, large)
         results.append(run(f"grow({large!r}, {sizes[0]}, {sizes[1]})"))
-        for folder, size, figures in zip(folders, sizes, results, strict=True):
-            wanted = set(random.Random(0).sample(range(size), SAMPLES * ROUNDS))
-            sample = [fact for n, fact in enumerate(work.facts(size)) if n in wanted]
-            (folder / "sample.json").write_text(json.dumps(sample))
-            figures["MB on disk"] = (folder / "a" / "replica.db").stat().st_size / 2**20
         rounds = [[run(f"probe({f!r}, {seed})") for f in folders] for seed in range(ROUNDS)]
     for index, figures in enumerate(results):
         figures.update({row: median(r[index][row] for r in rounds) for row in rounds[0][0]})
     print(f"| | {sizes[0]:,} claims | {sizes[1]:,} claims | Ratio |\n|---|--:|--:|--:|")
     for row in results[0]:
         first, second = (figures[row] for figures in results)
-        print(f"| {row} | {first:.3g} | {second:.3g} | {second / first:.2f} |")
+        print(f"| {row} | {first:,.4g} | {second:,.4g} | {second / first:.2f} |")
 
 
 if __name__ == "__main__":

@@ -1,49 +1,50 @@
 """The figures as tables and a plot."""
 
 import re
+from functools import partial
 
 from .stores import STORES
 
 OURS = "crdt-memory"
 ROWS = {
     "write": ("One write", "ms"),
+    "write_indexed": ("One write, with the indexing that it puts off", "ms"),
+    "rewrite": ("One write that replaces another, with its indexing", "ms"),
     "write_vector": ("One write, with its vector", "ms"),
-    "bulk": ("Bulk write", "/s"),
+    "bulk": ("Bulk write, with its indexing", "/s"),
     "bulk_vector": ("Bulk write, with vectors", "/s"),
+    "close": ("Closing after all those writes", "ms"),
     "catch_up": ("Catch-up, 500 claims an entry", "/s"),
     "catch_up_single": ("Catch-up, 1 claim an entry", "/s"),
+    "arrival": ("A node's CPU for an entry that arrives alone", "ms"),
     "search": ("Search", "ms"),
     "open": ("Import and open", "ms"),
+    "disk_short": ("Disk for a single claim of three words", "bytes"),
+    "disk": ("Disk for a single claim of ten words", "bytes"),
 }
-# How many times as fast as a peer we aim to be.
-TARGETS = [
-    ("write", "LangGraph", 1),
-    ("write", "LangGraph, WAL", 1),
-    ("write_vector", "LangGraph", 1),
-    ("write_vector", "mem0", 5),
-    ("bulk", "floor", 0.5),
-    ("bulk_vector", "mem0", 25),
-    ("catch_up", "floor", 0.5),
-    ("catch_up_single", "floor", 0.5),
-    ("search", "LangGraph", 5),
-    ("search", "mem0", 30),
-    ("open", "LangGraph", 2),
-]
+COMPARED = ("floor", "0.1.0", "LangGraph", "LangGraph, WAL", "mem0")
+PLOTTED = ("write_indexed", "write_vector", "bulk", "bulk_vector")
+PLOTTED += ("catch_up", "catch_up_single", "search", "open")
 
 
 def tables(results):
-    lines = ["| | " + " | ".join(STORES) + " |", "|---" + "|--:" * len(STORES) + "|"]
-    for row, (label, unit) in ROWS.items():
-        cells = [_figure(results[row].get(name), unit) for name in STORES]
-        lines.append(f"| {label} | {' | '.join(cells)} |")
-    lines += ["", "| | Against | Our speed | Target | |", "|---|---|--:|--:|---|"]
-    for row, peer, target in TARGETS:
-        label, unit = ROWS[row]
-        ratio = results[row][OURS] / results[row][peer]
-        ratio = 1 / ratio if unit == "ms" else ratio
-        verdict = "met" if ratio >= target else "**missed**"
-        lines.append(f"| {label} | {peer} | {ratio:.2f}× | {target}× | {verdict} |")
+    figures = _table("", STORES, lambda row, name: _figure(results[row].get(name), ROWS[row][1]))
+    ratios = _table("How many times as fast, or as small, as", COMPARED, partial(_ratio, results))
+    return f"{figures}\n\n{ratios}"
+
+
+def _table(title, names, cell):
+    lines = [f"| {title} | {' | '.join(names)} |", "|---" + "|--:" * len(names) + "|"]
+    for row, (label, _) in ROWS.items():
+        lines.append(f"| {label} | {' | '.join(cell(row, name) for name in names)} |")
     return "\n".join(lines)
+
+
+def _ratio(results, row, name):
+    if name not in results[row]:
+        return ""
+    ratio = results[row][OURS] / results[row][name]
+    return f"{ratio if ROWS[row][1] == '/s' else 1 / ratio:.2f}×"
 
 
 def write_docs(page, text):
@@ -55,7 +56,8 @@ def plot(results, path):
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 7), layout="constrained")
-    for axes, (row, (label, unit)) in zip(figure.subplots(4, 2).flat, ROWS.items(), strict=True):
+    for axes, row in zip(figure.subplots(4, 2).flat, PLOTTED, strict=True):
+        label, unit = ROWS[row]
         names = sorted(results[row], key=results[row].get, reverse=unit == "ms")
         values = [results[row][name] for name in names]
         colours = ["#2563eb" if name == OURS else "#b6bcc6" for name in names]
@@ -78,4 +80,4 @@ def _figure(value, unit):
         if value < 1
         else f"{value:.1f}"
     )
-    return f"{number} ms" if unit == "ms" else f"{number}/s"
+    return f"{number}/s" if unit == "/s" else f"{number} {unit}"

@@ -17,15 +17,31 @@ class Ours:
     def write(self, facts):
         if len(facts) == 1:
             self.memory.believe(*facts[0])
-        else:
+        elif hasattr(self.memory, "believe_many"):
+            self.memory.believe_many(facts)
+        else:  # 0.1.0
             with self.memory.batch() as batch:
                 for fact in facts:
                     batch.believe(*fact)
         if self.vectors:
             self.memory.embed()
 
+    def finish(self):
+        """Do now the indexing that small writes have put off, and that a later one would do."""
+        from crdt_memory._store import text_index
+
+        db = self.memory._replica.db
+        with db.write():
+            text_index.catch_up(db.sql)
+
     def search(self, query):
         return self.memory.recall(query, k=10)
+
+
+class Released(Ours):
+    """0.1.0, in a process that has it on its path."""
+
+    finish = None
 
 
 class Bare:
@@ -128,6 +144,7 @@ class Loro:
 STORES = {
     "crdt-memory": Ours,
     "ours, durable": partial(Ours, durable=True),
+    "0.1.0": Released,
     "floor": Bare,
     "LangGraph": LangGraph,
     "LangGraph, WAL": partial(LangGraph, pragmas="PRAGMA journal_mode=WAL; PRAGMA synchronous=1"),
