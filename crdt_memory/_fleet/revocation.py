@@ -12,6 +12,7 @@ from crdt_memory._store.delta import decode_version
 from crdt_memory._store.feed import LogChanges
 from crdt_memory._store.horizon import horizon
 from crdt_memory._store.log import Head
+from crdt_memory._store.queries import replication
 from crdt_memory._store.queries.fleet import chains_of, first_entry_of
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.authority import ControlState, Grant
@@ -62,7 +63,7 @@ def revoke(
                 removed=tuple(sorted(before.names[member] for member in removed)),
                 voided=tuple(op.id.hex() for op in voided),
                 dry_run=dry_run,
-                behind_checkpoint=_behind_checkpoint(replica, checkpoints, voided),
+                behind_checkpoint=_behind_checkpoint(replica, checkpoints, bodies, voided),
             )
             if dry_run:
                 raise _DryRun
@@ -132,14 +133,23 @@ def current_heads(replica: Replica, key: bytes) -> dict[str, list[bytes]]:
     return {space: _longest(replica.log.heads(space, key)) for space in spaces}
 
 
-def _behind_checkpoint(replica: Replica, before: Checkpoints, voided: list[Op]) -> tuple[str, ...]:
-    """Where it voids a checkpoint, or an op so old that what it replaced may be gone."""
+def _behind_checkpoint(
+    replica: Replica, before: Checkpoints, revocations: list[Body], voided: list[Op]
+) -> tuple[str, ...]:
+    """Where it voids a checkpoint, a dropped op, or one so old that its targets may be gone."""
     undone = before.counting - replica.authority().checkpoints().counting
     spaces = {before.held[op_id]["space"] for op_id in undone}
     horizons = {space: horizon(replica, space) for space in {op.space for op in voided}}
     spaces.update(
         op.space for op in voided if (since := horizons[op.space]) is not None and op.time <= since
     )
+    for body in revocations:
+        key = replica.authority().grants[body["grant"]].key
+        for space, _ in chains_of(replica.db, [key]):
+            kept = replication.entries(replica.db, body["heads"].get(space, ()))
+            bridges = before.of(space, key)
+            if bridges and bridges.last > max((each.position for each in kept), default=-1):
+                spaces.add(space)
     return tuple(sorted(spaces))
 
 

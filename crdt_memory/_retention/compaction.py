@@ -7,6 +7,7 @@ what that names are one transaction, and shrinking another, so a kill or a full 
 from collections.abc import Callable
 from itertools import count
 
+from crdt_memory._model.policy import RETAIN
 from crdt_memory._store import shrinking
 from crdt_memory._store.queries import replication
 from crdt_memory._store.queries import retention as queries
@@ -53,7 +54,7 @@ def retained_spaces(replica: Replica) -> dict[str, int]:
     """The `history` of each space for which this agent may sign a checkpoint."""
     with replica.db.read():
         rules = replica.rules()
-        if not rules.is_admin(replica.key.public):
+        if not (rules.topic(RETAIN) and rules.is_admin(replica.key.public)):
             return {}
         spaces = sorted(set(replica.log.spaces()) - {CONTROL, PRIVATE})
     return {space: history for space in spaces if (history := rules.history(space)) is not None}

@@ -111,9 +111,9 @@ def _numbers(db: Database, ids: Sequence[bytes], where: str = "1") -> dict[int, 
 
 def _uncarried(db: Database, entries: list[int], ids: list[bytes], owed: Owed) -> list[int]:
     """The numbers of the ops that no other entry holds. The rest are handed to one that does."""
-    if not entries:
+    if not (ops := _numbers(db, ids)):
         return []
-    going, ops = among(entries), _numbers(db, ids)
+    going = among(entries)
     db.rows("DELETE FROM repeats WHERE entry IN carray(?)", going)
     for n, entry in db.rows("SELECT op, min(entry) FROM repeats GROUP BY op"):
         move = "UPDATE ops SET entry = ? WHERE n = ? AND entry IN carray(?) RETURNING 1"

@@ -19,7 +19,7 @@ one that replaces or erases it, it finds the link waiting, and ends up as if it 
 Scope, trust, quarantine and time are no part of this. `_model` applies them on each read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from crdt_memory._model.op import NO_USER, Op, Status, scope_of
@@ -283,7 +283,7 @@ class Fold:
         ids = op_ids(author, space, entry.commitments)
         # Nobody has seen the ids that this process has just made.
         (_, last, _), *found = db.rows(_KNOWN, among(ids[:1] if is_own else ids))
-        if found or len(set(ids)) < len(ids):
+        if found or len(set(ids)) < len(ids) or self._tombstoned(space, ids):
             return False
         body, grant = claims.first_body(), self.authority.grants[header.grant]
         verdict = self._judge(body, [_Carrier(header.time, valid, grant, header.format)])
@@ -379,14 +379,17 @@ class Fold:
             text_index.add(db.sql, numbers, size, lambda: rows_of(op for op, _, _ in new))
         if links:
             db.sql.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
-        if tombstones := self.checkpoints.tombstones:
-            incoming = incoming.union(op.id for op, _, _ in new if (op.space, op.id) in tombstones)
+        incoming = incoming | self._tombstoned(new[0][0].space, (op.id for op, _, _ in new))
         for target in sorted(incoming.union(t for t, link, _ in links if link <= Link.MARKS)):
             self._relink(target)
         for target, link, _ in links:
             if link == Link.ERASES:
                 self.erased.add(new[0][0].space)
                 self._refresh(target)
+
+    def _tombstoned(self, space: str, ids: Iterable[bytes]) -> set[bytes]:
+        named = self.checkpoints.tombstones
+        return {op_id for op_id in ids if (space, op_id) in named} if named else set()
 
     def _relink(self, op_id: bytes) -> None:
         op = unjudged_by_id(self._db, op_id)

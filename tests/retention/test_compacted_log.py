@@ -56,6 +56,16 @@ def test_members_drop_and_a_newcomer_gets_only_what_stays(admin, writer, agent, 
         assert member.digest() == admin.digest() and member.verify()
 
 
+def test_a_tombstone_meets_a_claim_of_a_bulk_write(admin, agent, clock):
+    admin.believe_many((f"key {n}", "is", "old") for n in range(40))
+    admin.believe("it", "is", "so", because=admin.get("key 7", "is"))
+    for value in ("newer", "newest"):
+        admin.believe("key 7", "is", value)
+    clock.pass_days(31)
+    assert admin.compact().ops == 1
+    assert answers(agent("newcomer"))["key 7"] == ["newest"]
+
+
 def test_a_checkpoint_in_many_parts(admin, writer, monkeypatch):
     monkeypatch.setattr(checkpoint_ops, "_PART_BYTES", 50)
     monkeypatch.setattr(checkpoint_ops, "_RUN_ENTRIES_MAX", 4)

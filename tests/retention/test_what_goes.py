@@ -216,6 +216,16 @@ def test_a_rollback_behind_a_checkpoint_says_so(admin, agent, clock, caplog):
     assert admin.claim(kept).status == "live" and admin.get("acme", "plan") is None
 
 
+def test_a_rollback_of_a_dropped_op_says_so(admin, agent, clock):
+    rewrite(admin, "honest")
+    thief, before = agent("thief"), admin.version()
+    thief.revise("acme", "plan", "poison", ttl=1)
+    admin.sync(thief)
+    clock.pass_days(31)
+    assert admin.compact().ops == 2
+    assert admin.fleet.revoke("thief", after=before).behind_checkpoint == ("shared",)
+
+
 def test_bad_arguments(admin, agent):
     for space, history in (("shared", "soon"), ("shared", -1), ("private", "1d"), ("@control", 1)):
         with pytest.raises(Invalid, match="hint"):

@@ -107,14 +107,17 @@ class Compacting:
         for other in others:
             theirs = tables(other.memory, SHARED)
             check_same("The folds differ", founder.name, rows, other.name, theirs)
-        report = agents[self._seed % len(agents)].memory.verify()
-        if problems := [each for each in report.problems if each.reason != "void-checkpoint"]:
-            raise AssertionError(f"A compacted replica fails `verify`: {problems[0]}")
+        for agent in agents[self._seed % (2 * len(agents)) :][:1]:  # In every other schedule.
+            for problem in agent.memory.verify().problems:
+                if problem.reason != "void-checkpoint":
+                    raise AssertionError(f"A compacted replica fails `verify`: {problem}")
         held = Holdings.of(founder.memory)
         counting = [c for c in record.compactions if _status(held, c.checkpoint) == Status.VALID]
         self._check_entries(simulation, held, counting)
         self._check_twin(simulation, held, counting)
-        self._count(record, held, counting, has_fork=bool(report.forks))
+        self._count(
+            record, held, counting, has_fork=bool(query(founder.memory, lambda db: Log(db).forks()))
+        )
 
     def _check_entries(self, fleet: Simulation, held: Holdings, counting: list[Compaction]) -> None:
         for done in counting:

@@ -97,6 +97,8 @@ def reaching_behind(
         lost = (i for i in done.ops & related if i not in held.ops or not held.ops[i].body)
         if held.ops[done.checkpoint].status == Status.VOID and any(lost):
             return "a checkpoint rolled back after all had obeyed it"
+        if done.cutoff > twin._replica.world.now() and any(_is_dated(signed[i]) for i in related):
+            return "an admin's clock ahead by more than history"
     causes = (cause for done in compactions for cause in _causes(done, related, final, signed))
     return next(causes, None)
 
@@ -146,6 +148,10 @@ def _causes(
             yield "a dated claim withdrawn"
         if op.id in related and op.action == "deny":
             yield "a dated claim withdrawn"
+
+
+def _is_dated(op: Op) -> bool:
+    return (op.expires, op.valid_from, op.valid_to) != (None, None, None)
 
 
 def _corrects(op: Op, dated: list[Op]) -> bool:
