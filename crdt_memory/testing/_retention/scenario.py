@@ -115,9 +115,8 @@ class Compacting:
         counting = [c for c in record.compactions if _status(held, c.checkpoint) == Status.VALID]
         self._check_entries(simulation, held, counting)
         self._check_twin(simulation, held, counting)
-        self._count(
-            record, held, counting, has_fork=bool(query(founder.memory, lambda db: Log(db).forks()))
-        )
+        with founder.replica.db.read():
+            self._count(record, held, counting, has_fork=bool(founder.replica.log.forks()))
 
     def _check_entries(self, fleet: Simulation, held: Holdings, counting: list[Compaction]) -> None:
         for done in counting:
