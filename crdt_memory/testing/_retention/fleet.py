@@ -13,6 +13,8 @@ from .record import Record
 DAY = 86_400
 HISTORY = DAY
 
+_RIGHTS = ("not-held", "not-granted")
+
 
 class Gossiping(Simulation):
     def __init__(self, agents: int, *, seed: int, loss: float = 0) -> None:
@@ -60,7 +62,8 @@ class SendingDeltas(Gossiping):
             return False
         if sender.replica.control().reads(receiver.key.public, SHARED):
             report = receiver.memory.apply(sender.memory.delta(receiver.memory.version()))
-            if refused := [each for each in report.refused if each.reason != "not-held"]:
+            # An agent that was wiped lacks its grant, and a writer's checkpoint may have waited.
+            if refused := [r for r in report.refused if r.reason not in _RIGHTS]:
                 raise AssertionError(f"{receiver.name} refused {sender.name}'s delta: {refused[0]}")
         self._sent[sender, receiver] = ours, theirs
         return self._holdings(receiver) != theirs

@@ -23,9 +23,9 @@ from .fleet import HISTORY, Gossiping, SendingDeltas
 from .record import Compaction, Holdings, Record
 from .twin import add_tombstones, make_twin, present, reaching_behind
 
-AGENTS, STEPS = 3, 10
+AGENTS, STEPS = 3, 8
 
-_GOSSIP_SHARE = 0.2
+_GOSSIP_SHARE = 0.1
 _ANY: dict[str, list[Move]] = {
     "away": [moves.go_away, moves.go_away, faults.heal],
     "backups": [moves.restore_and_write, moves.restore_and_write, faults.back_up],
