@@ -9,6 +9,7 @@ from crdt_memory._errors import Invalid
 from crdt_memory._model.replacement.statuses import RETRACTED
 from crdt_memory._store import arguments
 from crdt_memory._store.arguments import Time
+from crdt_memory._store.horizon import HistoryWarnings
 from crdt_memory_integrity.ops import STATED_MARKERS
 
 from . import bulk, explain
@@ -169,8 +170,12 @@ class BeliefVerbs:
         return found
 
     def history(self, subject: str, predicate: str) -> list[Claim]:
-        """Every claim on a subject and predicate, oldest first, each with its `status`."""
+        """Every claim on a subject and predicate, oldest first, each with its `status`.
+
+        If a checkpoint may have dropped some, it logs a warning.
+        """
         with self._viewpoint.read() as lens:
+            lens.replica.service(HistoryWarnings).check(lens.space)
             claims = explain.history(lens, *_slot(subject, predicate))
         self._viewpoint.showed_claims(reversed(claims))
         return claims

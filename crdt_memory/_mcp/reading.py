@@ -194,7 +194,7 @@ def _explain_belief(view: View, subject: str, predicate: str) -> Explained:
     belief, history = view.get(subject, predicate), view.history(subject, predicate)
     if belief is None and not history:
         raise NotFound(
-            f"Nothing was ever claimed about {subject!r:.80} and {predicate!r:.80}.\n"
+            f"No claim is held about {subject!r:.80} and {predicate!r:.80}.\n"
             "hint: `get` with only the subject lists its predicates, and `recall` searches."
         )
     evidence = view.explain(belief).evidence if belief else ()

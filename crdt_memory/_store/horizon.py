@@ -1,10 +1,15 @@
 """How far back a space's history is whole. Call these inside a transaction."""
 
+import logging
+
 from crdt_memory._errors import Invalid
+from crdt_memory._model.policy import RETAIN
 
 from . import bridged
 from .arguments import to_datetime
 from .replica import Replica
+
+_LOG = logging.getLogger("crdt_memory")
 
 
 def horizon(replica: Replica, space: str) -> int | None:
@@ -25,6 +30,24 @@ def require_history(replica: Replica, space: str, time: int, what: str) -> None:
             f"{to_datetime(since).isoformat()} has been dropped.\n"
             "hint: ask about a later time, or read a backup from before the compaction."
         )
+
+
+class HistoryWarnings:
+    """Says that a list of past claims may be short, once for each horizon."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._said: dict[str, int | None] = {}
+
+    def check(self, space: str) -> None:
+        if RETAIN not in self._replica.rules().control.policy:  # Spares loading the control space.
+            return
+        if (since := horizon(self._replica, space)) is not None and self._said.get(space) != since:
+            self._said[space] = since
+            _LOG.warning(
+                "This history reaches behind a checkpoint: what was dead in %r before %s is gone.",
+                *(space, to_datetime(since).isoformat(timespec="seconds")),
+            )
 
 
 def was_dropped(replica: Replica, entry_hash: bytes) -> bool:

@@ -147,6 +147,9 @@ def _send_proof(state: State, link: PeerLink) -> None:
     if state.now < link.proved_at + state.settings.reply_seconds:
         return
     chain = list(pages(state.log.proof(), len, PAGE_BYTES)) or [()]
+    # Checkpoints can make it too long. Its end is enough for a peer that holds the start.
+    while len(chain) > PROOF_PAGES_MAX or sum(len(e) for p in chain for e in p) > PROOF_BYTES_MAX:
+        del chain[0]
     for number, page in enumerate(chain):
         state.send(link, Proof(number, len(chain), page))
     # A long chain is not repeated on one link: a slow line would only fall further behind.

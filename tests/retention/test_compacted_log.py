@@ -18,6 +18,7 @@ from crdt_memory._store import entry_rows
 from crdt_memory.testing._replicas import entries_of
 from crdt_memory_integrity import checkpoint_ops
 from crdt_memory_integrity.checkpoint_ops import Link, fingerprint, parts_of
+from crdt_memory_sync import handshake
 
 
 def rewrite(memory, count, keys=3):
@@ -72,6 +73,16 @@ def test_a_checkpoint_in_many_parts(admin, writer, monkeypatch):
     admin.compact()
     writer.sync(admin)
     assert len(writer._replica.control().checkpoints) > 3 and count_entries(writer) == 4
+
+
+def test_a_grant_that_follows_long_checkpoints_can_be_proved(admin, writer, agent, monkeypatch):
+    monkeypatch.setattr(handshake, "PAGE_BYTES", 1)
+    monkeypatch.setattr(handshake, "PROOF_PAGES_MAX", 2)
+    admin.compact()
+    writer.sync(admin)
+    newcomer = agent("newcomer")
+    newcomer.believe("new", "is", "here")
+    assert newcomer.sync(writer) and writer.get("new", "is")
 
 
 def test_a_restored_backup_loses_no_unsent_write_and_revives_nothing(admin, agent, clock, tmp_path):

@@ -182,7 +182,7 @@ def test_a_revoked_flood_goes_once_the_revocation_is_old(admin, agent, clock):
     assert admin.get("acme", "plan").value == "good" and admin.verify()
 
 
-def test_a_read_behind_a_checkpoint_says_so(admin, clock):
+def test_a_read_behind_a_checkpoint_says_so(admin, clock, caplog):
     first, _ = rewrite(admin, 1, 2)
     clock.pass_days(31)
     admin.compact()
@@ -195,6 +195,8 @@ def test_a_read_behind_a_checkpoint_says_so(admin, clock):
             read()
     with pytest.raises(NotFound):
         admin.claim(first)
+    assert values(admin) == values(admin) == [2]
+    assert caplog.text.count("behind a checkpoint") == 1
     assert admin.get("acme", "plan", known_at=days_ago(-2)).value == 2
 
 

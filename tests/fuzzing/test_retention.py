@@ -1,0 +1,11 @@
+from tests.cli.terminal import run
+from tests.fuzzing import planted_retention
+
+
+def test_the_schedules_pass_and_drop_something():
+    report = run("fuzz --retention --agents 3 --steps 8 --runs 12 --json").json
+    assert report["passed"] == 12 and dict(report["reached"])["dropped something"] >= 6
+
+
+def test_a_planted_bug_is_found():
+    assert planted_retention.hunt("a_premise_is_dropped")
