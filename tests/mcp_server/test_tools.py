@@ -70,7 +70,7 @@ async def test_a_miss_names_the_subjects_predicates(founder):
     async with in_process(founder) as client:
         assert (await call(client, "get", **PLAN))["other_predicates"] == ["tier"]
         assert await text_of(client, "recall", query="zebra") == "No memory matches."
-        assert "Nothing was ever claimed" in await refusal(client, "explain", **PLAN)
+        assert "No claim is held" in await refusal(client, "explain", **PLAN)
 
 
 async def test_the_past_can_be_asked_about(founder):
