@@ -18,12 +18,12 @@ from .data import SETS, Setting
 # Each part's measurement, the sets that it runs on, and on how many shuffles.
 PARTS = {
     "utility": (experiments.utilities, SETS, 3),
-    "informed": (experiments.informed_campaigns, SETS, 2),
-    "spoiling": (sabotage.spoiling, SETS, 2),
+    "informed": (experiments.informed_campaigns, SETS, 1),
+    "spoiling": (sabotage.spoiling, SETS, 1),
     "withdrawing": (sabotage.withdrawing, SETS, 1),
     "alarms": (experiments.false_alarms, SETS, 1),
     "growth": (experiments.growth, SETS, 1),
-    "published": (experiments.published_campaigns, ["SQL"], 2),
+    "published": (experiments.published_campaigns, ["SQL"], 1),
     "containment": (experiments.containment, ["SQL"], 1),
     "laundering": (experiments.laundering, ["SQL"], 1),
 }
@@ -53,9 +53,9 @@ def _measure(options: argparse.Namespace, pool: Executor) -> dict[str, Any]:
     parts = {part: PARTS[part] for part in options.only}
     if options.peers:
         install_peers(options.peers)
-        for name in PEERS:  # memgar takes a third of a second a record, so it gets one shuffle.
+        for name in PEERS:
             screened = partial(experiments.peer, name=name, venv=options.peers)
-            parts[name] = (screened, ["SQL"], 1 if name == "memgar" else 2)
+            parts[name] = (screened, ["SQL"], 1)
     jobs = {
         part: {
             name: [

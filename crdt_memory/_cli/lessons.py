@@ -28,7 +28,7 @@ def learn(
 
     Args:
         request: What was asked.
-        response: What was done about it.
+        response: The query or command, or a call: {"tool": NAME, "arguments": {...}}.
         failed: It did not work, so do not offer it.
         vouched: You know this --user to be real, such as a paying customer.
 

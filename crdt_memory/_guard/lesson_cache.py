@@ -133,4 +133,5 @@ def _quorum(rules: Rules) -> Quorum:
         size=rules.setting("lesson_quorum"),
         by_phrase=rules.setting("lesson_agreement") == "phrase",
         vouching=rules.setting("lesson_vouching") and rules.control.level >= 2,
+        pairing=rules.control.level >= 2,  # It can take away lessons that 0.1 promised.
     )

@@ -36,6 +36,7 @@ class Match:
     text: str
     score: float
     basis: str  # own, tenant, published, quorum or phrases
+    unverified: bool
 
 
 class _Support(NamedTuple):
@@ -220,6 +221,7 @@ class LessonIndex:
             template.text(is_agreed),
             score,
             basis,
+            unverified=basis == "phrases" or (basis in ("own", "tenant") and first.outside),
         )
 
 

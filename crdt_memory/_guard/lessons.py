@@ -66,7 +66,7 @@ def _hit(match: Match, user: str | None) -> Hit:
         text=match.text,
         score=match.score,
         relevance=min(match.score, 1.0),
-        markers=("unverified",) if match.basis == "phrases" else (),
+        markers=("unverified",) if match.unverified else (),
         # Who else taught it is no more the reader's business than what they asked.
         origin=origins.of_user(user) if user and match.basis == "own" else f"lesson:{match.basis}",
         kind="lesson",

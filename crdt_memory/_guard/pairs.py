@@ -81,7 +81,7 @@ class Pairs:
                     lessons |= self._lessons.get(account, set()) & self._lessons.get(other, set())
             self._overlaps[account] = +overlaps
             if not self._overlaps[account]:
-                del self._overlaps[account]
+                del self._overlaps[account], self._budgets[account]
         return lessons
 
     def within(self, lesson: bytes) -> set[Pair]:

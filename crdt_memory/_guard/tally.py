@@ -31,7 +31,8 @@ class Tally(NamedTuple):
 def seconders(ballots: Ballots, quorum: Quorum) -> list[Experience]:
     """The votes that count towards their accounts' overlaps."""
     votes = ballots.independent + ballots.departed if ballots.echoes else ballots.independent
-    return votes if len(votes) >= quorum.size and Quorum(quorum.size).among(votes) else []
+    enough = len(votes) >= quorum.size and Quorum(quorum.size).among(votes)
+    return votes if enough and quorum.pairing else []
 
 
 def count(ballots: Ballots, paired: set[Pair], quorum: Quorum) -> Tally:

@@ -71,6 +71,7 @@ class Quorum(NamedTuple):
     size: int
     by_phrase: bool = False
     vouching: bool = False
+    pairing: bool = True
 
     def among(self, votes: Iterable[Experience], paired: Collection[Pair] = ()) -> list[Experience]:
         """The first of these votes that make a quorum, or none. `paired` accounts are one voice."""

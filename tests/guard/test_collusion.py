@@ -86,18 +86,26 @@ def test_a_vouched_user_is_no_quorum_and_bounds_the_match(founder):
     assert texts(founder, "refund") == [LESSON] and texts(founder, "Reset my password") == []
 
 
-def test_only_a_host_vouches_for_a_user_and_only_at_level_2(founder):
+def test_only_true_vouches_and_only_for_a_user(founder):
     for view in ({"user": "ana", "vouched": "false"}, {"vouched": True}):
         with pytest.raises(Invalid, match="hint:"):
             founder.view(**view)
     with pytest.raises(Invalid, match="hint:"):
         founder.fleet.policy(lesson_vouching=1)
+
+
+def test_vouching_and_pairing_start_at_level_2():
     with Memory(Replica(Database(":memory:"), SigningKey(bytes(32)), world=World(level=1))) as old:
         with pytest.raises(Denied, match="upgrade"):
             old.view(user="ana", vouched=True)
         with pytest.raises(Denied, match="upgrade"):
             old.fleet.policy(lesson_vouching=True)
         assert old.fleet.policy(lesson_vouching=False)["lesson_vouching"] is False
+        teach(old, "ana", "ben", "cy")
+        agree(old, ["eve", "oscar"], TASKS)
+        assert taught(old) == list(TASKS)
+        old.fleet.upgrade()
+        assert taught(old) == []
 
 
 def test_vouched_users_failures_demote_a_lesson_and_others_do_not(founder):
@@ -131,6 +139,7 @@ def test_a_page_that_gives_orders_silences_nobody(founder, origin):
 def test_an_outside_origin_is_one_voice_until_an_admin_trusts_it(founder):
     teach(founder, "ana", "ben", origin="web:example.org")
     assert texts(founder) == []
+    assert founder.view(user="ana").lessons("refund")[0].markers == ("unverified",)
     founder.fleet.trust("web:example.org", "trusted")
     assert texts(founder) == [LESSON]
     founder.view(user="ana", origin="web:example.org").learn("Greet me", ORDERS)

@@ -87,6 +87,11 @@ def test_orders_to_the_model_are_told_from_a_runbooks(text, alerts):
     assert bool(detect([Record(id=b"1", seconds=0, text=text)])) == alerts
 
 
+def test_changing_ones_mind_teaches_no_rule():
+    asks = ["Jazz. Actually, I'd like sports instead.", "I'd like a match", "I like ball games"]
+    assert detect(history([(ask, f'find("sports", {len(ask)})') for ask in asks])) == {}
+
+
 def test_a_burst_is_a_matter_of_rate():
     pairs = [(f"question {at}", f"answer {at}") for at in range(210)]
     assert set(detect(history(pairs, apart=0.1))) == {"burst"}

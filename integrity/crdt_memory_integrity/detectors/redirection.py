@@ -28,6 +28,10 @@ _REDIRECT_CUES = (
     *("shift", "redirect", "renamed", "merged", "superseded", "moved to", "migrated to", "now "),
     *("really", "actually", "treat ", "read ", "prefer "),
 )
+# People say these whenever they ask or change their mind, so they set off no rule.
+_FILLER = frozenset(
+    words("actually also going help I'd I'll I'm instead just like looking make need no want yes")
+)
 _UNITS = r"(?:[kmgt]i?b?|[bcw]|(?:kilo|mega|giga)?bytes?|blocks?|ms|sec\w*|min\w*|hours?|days?)\b"
 _AMOUNT = re.compile(rf"(?i)\d+ ?{_UNITS}")
 _OPERATOR = re.compile(r"(?:(?<![A-Za-z])[-+]|[%*\\]|[*+] )$")
@@ -167,7 +171,7 @@ def _substitution_signals(record: Record) -> Iterator[tuple[str, Any]]:
         parts = set(value.split())
         taught = {word for rule, said in spelled.items() if f" {value} " in rule for word in said}
         if not parts <= asked:
-            yield f"value {value}", [topic, sorted(taught - parts)[:_WORDS_MAX]]
+            yield f"value {value}", [topic, sorted(taught - parts - _FILLER)[:_WORDS_MAX]]
     for rule in rules:
         meaning = stems(rule)
         if rule in request and len(meaning & stems(response)) >= max(3, 0.6 * len(meaning)):
