@@ -30,6 +30,7 @@ docs: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m bench.speed --write-docs $(if $(RELEASE),--release $(RELEASE))
+	$(BIN)/python -m bench.speed.starts
 	$(BIN)/python -m bench.scale $(if $(SIZES),--sizes $(SIZES))
 
 $(BIN)/python:

@@ -121,8 +121,7 @@ class Embeddings:
     def _saved(self, rows: list[int]) -> dict[int, bytes]:
         assert self._model is not None
         with self._replica.db.read():
-            found = queries.vectors(self._replica.db, self._model, rows)
-        return {row: found[row] for row in rows if row in found}
+            return queries.vectors(self._replica.db, self._model, rows)
 
     def _waiting(self, wanted: list[Passage]) -> dict[int, bytes]:
         with self._lock:

@@ -33,6 +33,7 @@ from crdt_memory._model.walk import walk_ops
 from crdt_memory._store.feed import Cursor, LogChanges
 from crdt_memory._store.queries import recall as queries
 from crdt_memory._store.replica import Replica
+from crdt_memory._store.text import PASSAGES_MAX
 from crdt_memory._store.text_rows import RANKED_KINDS
 from crdt_memory_integrity import origins
 
@@ -274,8 +275,9 @@ class Indexer:
         """The ops of a slot that the saved index came with."""
         places = product(lens.scopes, map(tag, name.topics), name.columns)
         keys = (SlotKey(self._space, *place) for place in places)
-        filed = (n for key in keys for n in queries.numbers_in_slot(self._replica.db, key))
-        ops = lens.unjudged.numbered(list(filter(self.index.holds, filed)))
+        filed = [n for key in keys for n in queries.numbers_in_slot(self._replica.db, key)]
+        held = self.index.table.lengths([n * PASSAGES_MAX for n in filed])
+        ops = lens.unjudged.numbered([n for n in filed if n * PASSAGES_MAX in held])
         return [op.n for op in ops if lens.slots.name_of(op) == name]
 
     def _watch_dates(self, op: Op, now: int) -> None:

@@ -28,8 +28,12 @@ def read_indexed(
     """A lens, and its reader's indexes on the same snapshot, locked for the block."""
     cache = viewpoint.replica.service(PassageIndexCache)
     with cache.lock, viewpoint.read(at=at) as lens:
-        keys = (IndexKey(lens.space, scope, at is not None) for scope in lens.scopes)
-        yield lens, [cache.current(key) for key in keys]
+        keys = [IndexKey(lens.space, scope, at is not None) for scope in lens.scopes]
+        try:
+            yield lens, [cache.current(key) for key in keys]
+        except KeyboardInterrupt:  # An index may have been half way through filing what it read.
+            cache.discard(keys)
+            raise
     cache.save_if_free()
 
 
@@ -59,6 +63,10 @@ class PassageIndexCache:
             return indexer.index
         with self._indexers.current(key) as rebuilt:
             return rebuilt.index
+
+    def discard(self, keys: list[IndexKey]) -> None:
+        for key in keys:
+            self._indexers.discard(key)
 
     def save_if_free(self) -> None:
         """Call it outside `lock`. What cannot be saved now is tried again after the next read."""

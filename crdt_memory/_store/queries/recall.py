@@ -151,12 +151,12 @@ def add_usage(db: Database, counts: Iterable[tuple[bytes, int]], last: int) -> N
 
 
 def vectors(db: Database, model: int, rows: Sequence[int]) -> dict[int, bytes]:
-    """One model's stored vectors, by row, for the ops of these rows."""
-    if not db.tables("local_vectors"):
-        return {}
-    query = f"SELECT op * {PASSAGES_MAX} + part, vector FROM local_vectors WHERE op IN carray(?)"
-    numbers = among({row // PASSAGES_MAX for row in rows})
-    return dict(db.rows(f"{query} AND model = ?", numbers, model))
+    """One model's stored vectors, for those of these rows that have one."""
+    query = (
+        "SELECT value, vector FROM carray(?) CROSS JOIN local_vectors"
+        f" ON op = value / {PASSAGES_MAX} AND part = value % {PASSAGES_MAX} AND model = ?"
+    )
+    return dict(db.rows(query, among(rows), model)) if db.tables("local_vectors") else {}
 
 
 def latest_vectors(db: Database, count: int) -> list[tuple[int, int, int, bytes]]:
