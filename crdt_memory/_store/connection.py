@@ -60,6 +60,8 @@ class Connection:
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
         self.sql = apsw.Connection(location, flags, statementcachesize=256)
         self.sql.set_busy_handler(_BusyWait(patience))
+        # Or SQLite plans many a query again for each value bound. A partial index needs a literal.
+        self.sql.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         self.sql.create_scalar_function(encode_header.__name__, encode_header, deterministic=True)
         self._patience = patience
         self.depth = 0
