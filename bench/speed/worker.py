@@ -115,6 +115,7 @@ def arriving(name, path):
         before = sum(clock() for clock in clocks)
         for fact in work.facts(ARRIVALS):
             writer.believe(*fact)
+            writer.flush()  # Or on a busy machine some would arrive together.
             sleep(ARRIVAL_GAP_SECONDS)
         seconds = sum(clock() for clock in clocks) - before
     for folder in folders:

@@ -18,9 +18,9 @@ from crdt_memory._store.queries.ops import is_vacant, topics_in_use
 from .batch import Batch
 from .bulk_rows import BadClaim, Chunk, check_iterable, chunks
 from .records import BulkReport
-from .templates import options_key, plain_column, plain_topics
+from .templates import Templates, options_key, plain_column, plain_topics
 from .viewpoint import Viewpoint, Writer
-from .writing import add_claim, keep_template
+from .writing import add_claim
 
 _VALUE_CHARS_MAX = 32_000  # So that no claim of a run can be over the limit for an op.
 
@@ -97,14 +97,15 @@ class ChunkWriter:
 
     def add(self, key: Hashable | None, rows: range) -> None:
         """Write a run, or raise for the first row that is refused. Call `flush` either way."""
+        templates = self._replica.service(Templates)
         for at in rows:
-            template = self._viewpoint.templates.get(key)
+            template = templates.get((self._viewpoint.terms, key))
             if template and template.rules is self._rules:
                 self._write_alike(template.body, slice(at, rows.stop))
                 return
             self._writer.lens.advance()
             op = add_claim(self._writer, *self._chunk.row(at))
-            keep_template(self._writer, key, op)
+            templates.keep(self._writer, key, op)
             self.replaced += len(op.replaced)
 
     def flush(self) -> None:

@@ -6,30 +6,36 @@ value if nothing is left to decide about those: the predicate has no rules, neit
 alias, and the slot is empty. Any other claim takes the full path.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
+from crdt_memory._lru import Lru
 from crdt_memory._model.op import Op
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.statuses import LIVE
 from crdt_memory._model.source import SlotKey, tag, topics_of
 from crdt_memory._store import arguments
+from crdt_memory._store.replica import Replica
 from crdt_memory._store.short_append import ShortAppend
 
 from .exposure import Exposure
 from .lens import Lens
 from .present import to_claim
 from .records import Claim
+from .viewpoint import Writer
 
 _OPTIONS = frozenset(("origin", "confidence", "layer"))
+_TEMPLATES_MAX = 1024
 _OF_ONE_CLAIM = ("replaces", "supersedes", "shown")
 
 
 class Template:
     """Make it and use it in a write transaction."""
 
-    def __init__(self, lens: Lens, accepted: Op, reader: bytes | None) -> None:
+    def __init__(
+        self, lens: Lens, accepted: Op, reader: bytes | None, column_of: Callable[[str], str | None]
+    ) -> None:
         """Its claims carry what `reader` was shown."""
         self.rules = lens.rules
         self.body = {
@@ -39,7 +45,7 @@ class Template:
         self._space, self._scope, self._reader = lens.space, lens.scope, reader
         self._markers = lens.markers(accepted)
         self._exposure = lens.replica.service(Exposure)
-        self._column = lru_cache(maxsize=256)(partial(plain_column, self.rules))
+        self._column = column_of
         model = Op(0, b"", lens.space, accepted.author, 0, 0, False, lens.scope, 0, 0, self.body)
         self._short = ShortAppend(lens.replica, model, reader)
 
@@ -60,6 +66,31 @@ class Template:
             body["shown"] = shown
         op = self._short.append(body, SlotKey(self._space, self._scope, tag(topic), column))
         return to_claim(op, rules, LIVE, self._markers) if op else None
+
+
+class Templates(Lru[tuple[Hashable, Hashable], Template]):
+    """A service, by a viewpoint's terms and an options' key. Hosts often make a view for each call.
+
+    Use it only in a write transaction.
+    """
+
+    def __init__(self, replica: Replica) -> None:
+        super().__init__(_TEMPLATES_MAX)
+        self._rules: Rules | None = None
+
+    def keep(self, writer: Writer, key: Hashable | None, accepted: Op) -> None:
+        """Take a claim that has passed the full path as a template, if one is needed and can be."""
+        viewpoint, lens = writer.viewpoint, writer.lens
+        if key is None or viewpoint.inspects_content:
+            return
+        if self._rules is not lens.rules:
+            self._rules = lens.rules
+            self._column_of = lru_cache(maxsize=1024)(partial(plain_column, lens.rules))
+            self.clear()
+        held = self.get((viewpoint.terms, key))
+        if held is None or held.is_outdated:
+            reader = viewpoint.reader if viewpoint.exposed else None
+            self.put((viewpoint.terms, key), Template(lens, accepted, reader, self._column_of))
 
 
 def options_key(options: Mapping[str, Any]) -> Hashable | None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from crdt_memory._errors import Denied, Invalid
@@ -22,7 +23,6 @@ from .batch import Batch
 from .exposure import Exposure
 from .lens import Lens
 from .records import Claim
-from .templates import Template
 
 if TYPE_CHECKING:
     from .repetition import ShownText
@@ -45,12 +45,13 @@ class Viewpoint:
     secrets: str = "keep"  # Or "mask" or "refuse".
     scope: bytes = field(init=False)
     reader: bytes = field(init=False)  # Views with the same space and scope are one reader.
-    templates: dict[Hashable, Template] = field(init=False, default_factory=dict, compare=False)
+    terms: Hashable = field(init=False)  # Equal for views that would write a claim alike.
 
     def __post_init__(self) -> None:
         scope = scope_named(self.replica.fleet, self.tenant, self.user)
         object.__setattr__(self, "scope", scope)
         object.__setattr__(self, "reader", self.space.encode() + b"\0" + scope)
+        object.__setattr__(self, "terms", _terms_of(self))
 
     @property
     def inspects_content(self) -> bool:
@@ -121,6 +122,11 @@ class Viewpoint:
         """A write can carry only so many, and the unverified are the likeliest to matter."""
         ranked = sorted(claims, key=lambda claim: "unverified" not in claim.markers)
         self.showed(bytes.fromhex(claim.id) for claim in ranked)
+
+
+_terms_of = attrgetter(
+    *(f.name for f in fields(Viewpoint) if f.init and f.name not in ("replica", "profile", "batch"))
+)
 
 
 def unverified_origin(lens: Lens, op: Op) -> str:

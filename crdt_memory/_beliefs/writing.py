@@ -1,6 +1,6 @@
 """Writing claims: checking them, and filling in their fields."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import Any, TypedDict
 
@@ -23,11 +23,10 @@ from crdt_memory_integrity.ops import LAYERS, STATED_MARKERS, Body
 
 from .lens import Lens, id_digits
 from .records import Belief, Claim, Named
-from .templates import Template, options_key
+from .templates import Templates, options_key
 from .viewpoint import Viewpoint, Writer
 
 WORKING_TTL_SECONDS = 3600
-_TEMPLATES_MAX = 64
 _REPEATED_MAX = 32
 
 
@@ -109,32 +108,20 @@ def claim_body(
 
 def believe(viewpoint: Viewpoint, subject: str, predicate: str, value: Any, options: Any) -> Claim:
     """Write one claim now, from a template if one serves."""
-    key = options_key(options) if options else ()
+    key, templates = options_key(options) if options else (), viewpoint.replica.service(Templates)
     with viewpoint.replica.db.write():
-        template = viewpoint.templates.get(key)
+        template = templates.get((viewpoint.terms, key))
         if template and (claim := template.write(subject, predicate, value)):
             return claim
         with viewpoint.write() as writer:
             op = add_claim(writer, subject, predicate, value, options)
-            keep_template(writer, key, op)
+            templates.keep(writer, key, op)
             return _written(writer, op)
 
 
 def add_claim(writer: Writer, subject: str, predicate: str, value: Any, options: Any) -> Op:
     """Add what `believe` was given, by the full path."""
     return add_statement(writer, claim_body(writer, subject, predicate, value, None, options))
-
-
-def keep_template(writer: Writer, key: Hashable | None, accepted: Op) -> None:
-    viewpoint, lens = writer.viewpoint, writer.lens
-    if key is None or viewpoint.inspects_content:
-        return
-    held = viewpoint.templates.get(key)
-    if held is None or held.is_outdated or held.rules is not lens.rules:
-        if len(viewpoint.templates) == _TEMPLATES_MAX:
-            viewpoint.templates.clear()
-        reader = viewpoint.reader if viewpoint.exposed else None
-        viewpoint.templates[key] = Template(lens, accepted, reader)
 
 
 def write_statement(writer: Writer, body: Body) -> Claim:

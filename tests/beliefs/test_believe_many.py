@@ -3,6 +3,7 @@
 import asyncio
 import random
 from dataclasses import asdict
+from operator import attrgetter
 
 import pytest
 
@@ -245,3 +246,24 @@ def test_an_import_mixes_runs_of_new_claims_with_its_other_rows(founder, spawn, 
     path.write_text("\n".join(["subject,predicate,value", *(f"t{n},p,1" for n in range(9))]))
     report = agent.view(origin="source:a").import_file(path, reconcile=True)
     assert (report.added, report.retracted, len(agent.beliefs())) == (9, 16, 9) and agent.verify()
+
+
+def test_a_template_serves_only_views_that_write_alike(founder):
+    views = [{}, {"user": "ana"}, {"user": "ben"}, {"tenant": "t"}, {"origin": "tool:x"}]
+    views += [{"space": "private"}, {"user": "ana", "tenant": "t"}]
+    shown = attrgetter("space", "tenant", "user", "origin", "markers")
+    first, second = (
+        [shown(founder.view(**its).believe(f"s{turn}{n}", "p", 1)) for n, its in enumerate(views)]
+        for turn in range(2)
+    )
+    assert first == second and len(set(first)) == len(views) and founder.verify()
+
+
+def test_a_claim_from_a_template_carries_what_another_process_showed(founder):
+    seen = founder.believe("acme", "plan", "pro")
+    with Memory.open(founder.path) as other:
+        other.get("acme", "plan")
+        other.believe("unrelated", "p", 1)
+        other.get("acme", "plan")
+    assert founder.believe("acme", "seats", 1).shown == (seen.id,)
+    assert founder.believe("acme", "owner", 1).shown == (seen.id,)
