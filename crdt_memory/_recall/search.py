@@ -10,16 +10,15 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
-from itertools import compress
 from typing import TYPE_CHECKING
 
-from . import packing, reranking, signals
+from . import packing, reranking
 from .belief_hits import Found
 from .candidates import Candidate, rank, scored
 from .chain_hits import ChainHits
 from .cues import cues_of, look_up
-from .graph_index import node_of
-from .passage import NEWEST, Passage, passages_of
+from .gathering import Gatherer
+from .passage import Passage, passages_of
 from .passage_index import PassageIndex
 from .records import Hit
 from .relevance import Relevance
@@ -27,7 +26,6 @@ from .repeats import Repeats
 from .request import Allowed, Request, all_of
 from .resolver import Resolver
 from .reversals import reversal_of
-from .sieve import Sieve, leaders
 from .signals import Scorer
 from .summaries import summaries_of
 from .where import refuse_unknown_operators
@@ -37,7 +35,6 @@ if TYPE_CHECKING:
     from .vectors import VectorMatch
 
 POOL_MIN = 30
-WHOLE_THREAD_MAX = 500  # Scoring this many is quicker than sifting the store for them.
 REVERSIBLE_HITS = 3
 _JUST_AHEAD = 1.001
 LARGE_VIEW = 20_000  # Passages. Past that, a search for a reversal is slow, and one must do.
@@ -68,7 +65,9 @@ class Search:
         held = (passage.metadata for index in indexes for passage in index.read_all())
         refuse_unknown_operators(request.where, held)
         self._filters = request.filters(lens.rules)
-        self._rows = self._rows_asked_for()
+        self._gatherer = Gatherer(
+            lens.rules, indexes, request, self._cues.period, self._keywords, self._vectors
+        )
         self._excluded = resolver.identities(request.exclude)
         self._resolved: dict[Passage, Found | None] = {}
         self._rejected: set[Passage] = set()
@@ -168,52 +167,10 @@ class Search:
     def _gather(
         self, size: int, *also: Allowed, chars: Callable[[int], bool] | None = None
     ) -> tuple[set[Passage], bool]:
-        """The leaders by words, by meaning and by date, and whether those were all that match."""
         tests = [*self._filters, *also]
         if self._rejected:
             tests.append(lambda passage: passage not in self._rejected)
-        allowed, indexes = all_of(tests), self._indexes
-        sieve = Sieve(allowed, rows=self._rows, chars=chars)
-        if self._request.thread is not None and len(self._rows or ()) <= WHOLE_THREAD_MAX:
-            turns = (turn for index in indexes for turn in index.held(self._rows or ()))
-            return set(filter(allowed, turns)), True
-        sources = [self._keywords.best, *([self._vectors.best] if self._vectors else [])]
-        lists = [best(size, sieve) for best in sources]
-        if period := self._cues.period:
-            dated = sieve._replace(when=period.is_near)
-            lists += [best(size, dated) for best in sources]
-            if not any(lists[len(sources) :]):  # "What happened yesterday?" has only its date.
-                lists.append(self._latest(size, dated))
-            if period.exact != period.near and max(map(len, lists[len(sources) :])) >= size:
-                exact = sieve._replace(when=period.holds)
-                lists.append(self._keywords.best(size, exact) or self._latest(size, exact))
-        elif self._browsing:
-            lists.append(self._latest(size, sieve))
-        pool = {passage for found in lists for passage in found}
-        in_runs = [passage for passage in pool if passage.run]
-        for index in indexes if in_runs else ():
-            near = {row for turn in filter(index.has, in_runs) for row in signals.neighbours(turn)}
-            pool.update(filter(allowed, index.passages(near)))
-        return pool, all(len(found) < size for found in lists)
-
-    def _rows_asked_for(self) -> set[int] | None:
-        """Those of the request's thread or subjects, if it has any. No other passes its filters."""
-        request, indexes = self._request, self._indexes
-        if request.thread is not None:
-            return {row for index in indexes for row in index.threads.rows(request.thread)}
-        if not request.about:
-            return None
-        nodes = [node_of(self._lens.rules, name) for name in request.about]
-        return {row for index in indexes for node in nodes for row in index.graph.rows(node)}
-
-    def _latest(self, size: int, sieve: Sieve) -> list[Passage]:
-        found = []
-        for index in self._indexes:
-            times = index.table.times(sieve.rows)
-            if sieve.when:
-                times = dict(compress(times.items(), map(sieve.when, times.values())))
-            found += index.passages(leaders(index, times, size, sieve._replace(when=None)))
-        return heapq.nlargest(size, found, key=NEWEST)
+        return self._gatherer.gather(size, tests, chars)
 
     def _scorer(self, pool: set[Passage]) -> Scorer:
         vectors = self._vectors.scores(list(pool)) if self._vectors else {}
