@@ -17,6 +17,7 @@ from .delivery import DeliveryTracker
 from .head_lists import HeadLists
 from .keyring import Keyring, Opened
 from .messages import MESSAGE_BYTES, REPORTED_HEADS_MAX, Backfill, Entries
+from .runs import Run
 from .topics import Frame
 
 _NOTICE_SECONDS = 10  # A long backfill says this often that it is under way.
@@ -127,8 +128,9 @@ class Backfills:
             needed = joining or not self._delivery.heads.count(space)
         else:
             listed = self._lists.expand(space, notice.heads, public=False)
-            hashes = [entry_hash for _, _, entry_hash in listed or ()]
-            needed = listed is None or not self._log.held(hashes).issuperset(hashes)
+            needed = listed is None or bool(
+                self._delivery.lacking(Head(space, *one) for one in listed)
+            )
         return Fetch(topic, after, sequence) if needed else None
 
     def on_notice(self, opened: Opened, notice: Backfill, sequence: int, now: float) -> bool:
@@ -143,15 +145,16 @@ class Backfills:
         self.fetched.pop(topics.backfill(self._log.fleet, sender, space), None)
         if (listed := self._lists.expand(space, notice.heads)) is None:
             return False
-        heads = [head for one in listed if delivery.holds(head := Head(space, *one))]
+        heads = [Head(space, *one) for one in listed]
         if believed:
             delivery.doubts.relied_on(space, sender)
             if audience == delivery.audience(space):
                 delivery.gained_readers.discard(space)
                 self._held_until.pop(space, None)
-            for head in heads:
-                delivery.seen_on_stream(audience, None, head, sequence, opened.key_sequence)
-        return len(heads) == len(listed)
+            for head in filter(delivery.holds, heads):
+                whole_chain = Run(None, head.hash, head)
+                delivery.seen_on_stream(audience, whole_chain, sequence, opened.key_sequence)
+        return not delivery.lacking(heads)
 
     def _entries(
         self, under_way: _UnderWay, heads: list[Head], room: int

@@ -5,7 +5,7 @@ on the stream, sealed for them, after an available parent. Whatever is not avail
 a loss is repaired by forgetting that the entry was seen.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..heads import Heads
@@ -13,6 +13,7 @@ from ..log import Chain, Head, Log
 from ..messages import LOCATOR_HASHES_MAX
 from . import messages
 from .doubts import Doubts
+from .runs import Run
 
 _AUDIENCES_MAX = 4
 _MARKS_MAX = 16
@@ -86,11 +87,24 @@ class DeliveryTracker:
         own = [one.hash for one in self.heads.of(head.chain)]
         return bool(self._log.held([head.hash])) and self.reaches(own, head.hash)
 
+    def lacking(self, heads: Iterable[Head]) -> list[Head]:
+        """Those that are neither held nor dropped by a checkpoint."""
+        unsure = [head for head in heads if head not in self.heads]
+        held = self._log.held([head.hash for head in unsure]) if unsure else set()
+        unsure = [head for head in unsure if head.hash not in held]
+        dropped = self._log.dropped(unsure) if unsure else set()
+        return [head for head in unsure if head.hash not in dropped]
+
     def circulated(self, chain: Chain) -> tuple[bytes, ...]:
         return self.ever_sent.get(chain[0], {}).get(chain[1], ())
 
     def forget_circulated(self, chain: Chain) -> None:
         self.ever_sent.get(chain[0], {}).pop(chain[1], None)
+
+    def missed_frames(self) -> None:
+        """Others may have sent more of their chains than this agent saw."""
+        me = self._log.key
+        self.ever_sent = {space: {me: by[me]} for space, by in self.ever_sent.items() if me in by}
 
     def available(self, chain: Chain) -> list[bytes]:
         """Entries that are available, as are all of their ancestors."""
@@ -120,10 +134,9 @@ class DeliveryTracker:
             return True
         return bool(have) and not self._log.page(entry_hash, have, 1, 1).entries
 
-    def seen_on_stream(
-        self, audience: bytes, parent: bytes | None, last: Head, sequence: int, key_sequence: int
-    ) -> bool:
+    def seen_on_stream(self, audience: bytes, run: Run, sequence: int, key_sequence: int) -> bool:
         """Note a run of held entries on the stream. True if it covers more than before."""
+        parent, last = run.parent, run.last
         sent = self.circulated(last.chain)
         if parent in sent or not self.reaches(sent, last.hash):
             self.ever_sent.setdefault(last.space, {})[last.author] = self._tips(sent, parent, last)
@@ -132,7 +145,7 @@ class DeliveryTracker:
         continues = parent in old.tips
         if not continues:
             have = [*old.tips, *self._held_by_all(last.chain)]
-            if self.reaches(old.tips, last.hash) or not self.reaches(have, parent):
+            if self.reaches(old.tips, last.hash) or not self._leads_to(have, run):
                 return False
         self._note_change(last.space)
         by_author[last.author] = Published(
@@ -199,10 +212,17 @@ class DeliveryTracker:
     def forget_stream(self) -> None:
         """What readers hold stays true, though their places in the stream mean nothing now."""
         self.published.clear()
+        self.missed_frames()
         self._unchecked.update(self.readers)
         self.missed.clear()
         for holdings in self.holdings.values():
             holdings.update({key: one._replace(read_to=0) for key, one in holdings.items()})
+
+    def _leads_to(self, have: Sequence[bytes], run: Run) -> bool:
+        """Whether no held entry lies between these and the run, whose parent may be dropped."""
+        if run.parent is None or run.parent in have:
+            return True
+        return self._log.page(run.first, have, 1, 1).resume is None
 
     def _tips(self, old: tuple[bytes, ...], parent: bytes | None, last: Head) -> tuple[bytes, ...]:
         others = (tip for tip in old if tip != parent and not self.reaches([last.hash], tip))

@@ -1,5 +1,7 @@
 """Unknown senders: members whose grants have not arrived yet, and holders of invites."""
 
+from collections.abc import Iterable
+from itertools import accumulate
 from math import inf
 
 from crdt_memory_integrity.authority import ControlState
@@ -8,14 +10,15 @@ from crdt_memory_integrity.names import CONTROL
 from ..backoff import Backoff
 from ..frames import sendable
 from ..invite import Invite, credential
-from ..log import Log, Problem
+from ..log import Head, Log, Problem
 from ..messages import Proof
 from .delivery import DeliveryTracker
 from .keyring import Keyring
-from .messages import REPORTED_HEADS_MAX, JoinRefused, JoinRequest, Listed, Welcome
+from .messages import REPORTED_HEADS_MAX, JoinRefused, JoinRequest, Welcome
 from .topics import Frame
 
 _PROOF_BYTES_MAX = 32 * 1024 * 1024
+_NAMES_BYTES_MAX = 64 * 1024  # What a frame has room for, beside the most heads.
 _PROVERS_MAX = 16
 _REFUSALS_MAX = 64
 
@@ -63,7 +66,11 @@ class JoinHandler:
                 space for space, readers in delivery.readers.items() if key in readers
             )
             heads = delivery.heads.within(spaces).heads("")[:REPORTED_HEADS_MAX]
-            answers.append((key, Welcome(tuple(head[1:] for head in heads))))
+            sizes = accumulate(len(head.space.encode()) for head in heads)
+            fitting = (
+                head for head, size in zip(heads, sizes, strict=True) if size < _NAMES_BYTES_MAX
+            )
+            answers.append((key, Welcome(tuple(fitting))))
         self._refusals, self._admitted = [], []
         return [f for key, one in answers for f in self._keyring.seal_for(key, CONTROL, one)]
 
@@ -82,13 +89,12 @@ class JoinAttempt:
         self.total = 0  # How many entries that is, once it is known.
         self.problem: Problem | None = None
         self.level = 1 if invite.others is None else 2
-        self.welcome: Listed | None = None
+        self.goal: list[Head] | None = None  # Those of the issuer's heads that have not come yet.
         self._invite = invite
         self._retry = Backoff(10, 300)
         self._credential = credential(invite, key)
         self._name = name
         self._nonce = nonce
-        self._goal: set[bytes] | None = None
 
     @property
     def wake_at(self) -> float:
@@ -112,20 +118,24 @@ class JoinAttempt:
         elif answer.nonce == self._nonce:
             self._answered, self.problem = True, Problem(answer.reason, answer.detail)
 
-    def wait_for(self, heads: Listed) -> None:
-        if self.welcome is None:
-            self.welcome, self.total = heads, sum(position + 1 for _, position, _ in heads)
-            self._goal = {entry_hash for _, _, entry_hash in heads}
+    def wait_for(self, heads: Iterable[Head]) -> None:
+        if self.goal is None:
+            self.goal = list(heads)
+            self.total = sum(head.position + 1 for head in self.goal)
 
     def on_level_1_reports(self, delivery: DeliveryTracker) -> None:
         """There the issuer's reports serve as a welcome, and that on the control space is last."""
         issuer = self._invite.issuer
         if issuer in delivery.holdings.get(CONTROL, ()):
-            reports = [one[issuer] for one in delivery.holdings.values() if issuer in one]
-            chains = [chain for report in reports for chain in report.heads.items()]
-            self.wait_for(tuple((author, *head) for author, heads in chains for head in heads))
+            self.wait_for(
+                Head(space, author, *head)
+                for space, reports in delivery.holdings.items()
+                if issuer in reports
+                for author, heads in reports[issuer].heads.items()
+                for head in heads
+            )
 
-    def check(self, log: Log) -> None:
-        if self._goal:
-            self._goal -= log.held(sorted(self._goal))
-        self.done = self._goal == set()
+    def check(self, delivery: DeliveryTracker) -> None:
+        if self.goal is not None:
+            self.goal = delivery.lacking(self.goal)
+            self.done = not self.goal

@@ -27,7 +27,9 @@ class Membership:
         if (changes := self._log.poll()) is None:
             return
         self.polls += 1
-        for chain, heads in changes.heads.items():
+        # A checkpoint may have dropped all that was held of a chain.
+        before = self._delivery.heads.within(None).heads("") if changes.complete else []
+        for chain, heads in ({head.chain: () for head in before} | changes.heads).items():
             self._delivery.set_heads(chain, heads)
         self._keyring.raise_level(changes.level)
         spaces = {space for space, _ in changes.heads} - self._spaces

@@ -16,7 +16,7 @@ from crdt_memory_integrity.refusal import Reason, Refused
 
 from .. import fields as f
 from ..heads import fingerprint
-from ..log import Release
+from ..log import Head, Release
 from ..messages import BODIES_MAX, PROOF_PAGES_MAX, Proof
 
 # A message closes once it reaches this size. With a last entry of 512 KiB it is still under NATS's
@@ -106,7 +106,7 @@ class Backfill(NamedTuple):
 class Welcome(NamedTuple):
     """Grants a join request, at level 2, and names the heads that the joiner is to wait for."""
 
-    heads: Listed
+    heads: tuple[Head, ...]
 
 
 Content = (Entries | Report | Bodies | Proof | JoinRequest | JoinRefused) | (
@@ -144,7 +144,7 @@ _FIELDS: dict[type, tuple[f.Reader, ...]] = {
     JoinRefused: (f.SHORT, f.REASON, f.TEXT),
     ShortReport: (f.SHORT, f.NUMBER, f.TIME, _HEAD_LIST, _GAPS, f.RELEASES, f.NUMBER),
     Backfill: (f.NUMBER, f.optional(_HEAD_LIST)),
-    Welcome: (_HEADS,),
+    Welcome: (f.many(f.record(Head, f.NAME, f.HASH, f.NUMBER, f.HASH), REPORTED_HEADS_MAX),),
 }
 _KINDS = list(_FIELDS)
 _KINDS_BY_LEVEL = {1: _KINDS.index(ShortReport), 2: len(_KINDS)}

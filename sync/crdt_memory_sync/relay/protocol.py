@@ -109,6 +109,7 @@ class RelayProtocol:
             self._renew(now)
         if 0 < self._checked < stream.first - 1:
             state.reporter.suspect_loss(now)
+            state.delivery.missed_frames()
         state.cursor = self._checked = max(state.cursor, stream.first - 1)
         state.statuses.clocks.on_stream(stream.id, stream.last, state.clock())
         state.stream = stream

@@ -80,7 +80,7 @@ class Receiver:
         state.members.poll()
         self._adopt_secret(opened, now)
         if state.joining and state.is_joining:
-            state.joining.check(state.log)
+            state.joining.check(state.delivery)
             quiet = state.is_joining and opened.level > 1
             state.reporter.quiet_until = now + (_CATCH_UP_SECONDS if quiet else 0)
 
@@ -130,25 +130,25 @@ class Receiver:
                 self._skip(sequence, refused, now)
         if not seen:
             return
-        hashes = [one.head.hash for one in seen]
-        held = state.log.held(hashes)
-        if new := [one.raw for one in seen if one.head.hash not in held]:
+        heads = [one.head for one in seen]
+        if lacking := set(state.delivery.lacking(heads)):
+            new = [one.raw for one in seen if one.head in lacking]
             taken, problems = state.log.ingest(new)
             self.taken += taken
             for problem in problems[:1]:
                 logger.warning("Refused an entry from the relay: %s", problem)
             state.members.poll()
-            held = state.log.held(hashes)
-        if not held.issuperset(hashes):
-            self._suspect_loss(now, message.space)
+            if state.delivery.lacking(lacking):
+                self._suspect_loss(now, message.space)
         if opened.key_sequence < state.stream.first:
             return
-        for parent, last in runs.unbroken([one for one in seen if one.head.hash in held]):
+        held = state.log.held([head.hash for head in heads])
+        for run in runs.unbroken([one for one in seen if one.head.hash in held]):
             more = state.delivery.seen_on_stream(
-                message.audience, parent, last, sequence, opened.key_sequence
+                message.audience, run, sequence, opened.key_sequence
             )
             if more and message.sender != state.log.key:
-                state.outbox.suppress_repair(last.chain)
+                state.outbox.suppress_repair(run.last.chain)
 
     def _on_short_report(
         self, opened: Opened, short: ShortReport, sequence: int, now: float
@@ -177,8 +177,7 @@ class Receiver:
         self._on_missed(sender, min(report.read_to, sequence), opened.level, now)
         if report.gaps:
             state.outbox.asked.setdefault(space, set()).update(report.gaps)
-        unlike = {one[2] for one in report.heads if Head(space, *one) not in delivery.heads}
-        if unlike and state.log.held(sorted(unlike)) != unlike:
+        if delivery.lacking(Head(space, *one) for one in report.heads):
             self._suspect_loss(now, space)
 
     def _on_missed(self, reader: bytes, read_to: int, level: int, now: float) -> None:

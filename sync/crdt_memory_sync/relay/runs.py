@@ -17,6 +17,14 @@ class Seen(NamedTuple):
     raw: bytes
 
 
+class Run(NamedTuple):
+    """Consecutive entries of one chain."""
+
+    parent: bytes | None
+    first: bytes
+    last: Head
+
+
 def peek(raw: bytes) -> Seen:
     """An entry's place in its chain, or `Refused`. Nothing is verified."""
     try:
@@ -28,10 +36,9 @@ def peek(raw: bytes) -> Seen:
     return Seen(head, header.parent, raw)
 
 
-def unbroken(seen: list[Seen]) -> Iterator[tuple[bytes | None, Head]]:
-    """For each unbroken run: the parent of its first entry, and its last."""
+def unbroken(seen: list[Seen]) -> Iterator[Run]:
     start = 0
     for at, one in enumerate(seen):
         if at + 1 == len(seen) or seen[at + 1].parent != one.head.hash:
-            yield seen[start].parent, one.head
+            yield Run(seen[start].parent, seen[start].head.hash, one.head)
             start = at + 1

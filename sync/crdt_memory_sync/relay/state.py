@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from crdt_memory_integrity.keys import SigningKey
 
-from ..log import Log
+from ..log import Head, Log
 from . import saved_state
 from .backfill import Backfills
 from .delivery import DeliveryTracker
@@ -61,7 +61,7 @@ class RelayState:
             "ever_sent": self.delivery.ever_sent,
             "lists": self.lists.save(),
             "fetched": self.backfills.fetched,
-            "welcome": self.joining.welcome if self.joining and self.is_joining else None,
+            "goal": self.joining.goal if self.joining and self.is_joining else None,
         }
         if all_sent and keyring.level > 1:  # None of this holds under another key or release.
             more["release"] = self.log.release
@@ -78,8 +78,8 @@ class RelayState:
         self.cursor = cursor
         self.delivery.ever_sent, self.backfills.fetched = more["ever_sent"], more["fetched"]
         self.lists.load(more["lists"])
-        if self.joining and more["welcome"]:
-            self.joining.wait_for(more["welcome"])
+        if self.joining and more["goal"]:
+            self.joining.wait_for(Head(*one) for one in more["goal"])
         if more.get("release") == self.log.release:
             self.keyring.raise_level(2)
             for space, secret_id in more["secrets"].items():
