@@ -331,8 +331,9 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     def leave(self, *, timeout: arguments.Duration = 30) -> bool:
         """End this agent's membership, for good. All that it has written stays valid.
 
-        It sends its last writes to a peer, and then its departure, or raises `Timeout`; calling
-        again resumes. If it knows no peer's address, it warns and returns False: carry its `delta`.
+        It sends its last writes to a peer or its relay, and then its departure, or raises
+        `Timeout`; calling again resumes. If it knows neither, it warns and returns False: carry
+        its `delta`.
         """
         return leave_fleet(self._replica, timeout)
 

@@ -57,7 +57,7 @@ def leave(*, timeout: str = "30s", common: Common = COMMON) -> None:
     """
     with common.memory() as memory:
         delivered = memory.leave(timeout=timeout)
-    held = "A peer holds all that it wrote." if delivered else "No peer has been told."
+    held = "A peer or the relay holds all that it wrote." if delivered else "No peer has been told."
     common.show({"delivered": delivered}, f"This agent has left its fleet. {held}")
 
 
