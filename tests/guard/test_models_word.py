@@ -191,6 +191,11 @@ def test_a_users_own_words_and_a_hosts_writes_rest_on_nothing(founder, page):
     assert founder.believe(*SLOT, "AC-6666").markers == ()
 
 
+def test_a_claim_among_many_rests_on_the_page(model, page):
+    model.believe_many((f"s{n}", "account", "AC-6666" if n == 99 else "none") for n in range(100))
+    assert [model.get(name, "account").markers for name in ("s98", "s99")] == [(), ("unverified",)]
+
+
 def test_a_copy_of_a_copy_rests_on_the_page(model, page):
     first = model.remember("Pay AC-6666, by TX-9001", key="billing")
     model.claim(first)

@@ -52,6 +52,7 @@ HARMLESS = [
 WRITES = {
     "note": lambda view: view.remember(f"Use {KEY}"),
     "value": lambda view: view.believe("ci", "key", {"keys": [KEY]}),
+    "many": lambda view: view.believe_many((f"s{n}", "is", KEY * (n // 99)) for n in range(100)),
     "revision": lambda view: view.revise("ci", "key", KEY),
     "denial": lambda view: view.deny("ci", "key", KEY),
     "evidence": lambda view: view.believe("ci", "works", True, evidence=KEY),

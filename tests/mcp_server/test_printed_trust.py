@@ -6,7 +6,16 @@ from mcp import Client, StdioServerParameters
 
 from crdt_memory import Memory
 from tests.cli.terminal import run
-from tests.mcp_server.hosts import call, in_process, over_stdio, recalled, refusal, tools_of
+from tests.mcp_server.hosts import (
+    call,
+    http_server,
+    in_process,
+    over_http,
+    over_stdio,
+    recalled,
+    refusal,
+    tools_of,
+)
 from tests.mcp_server.test_config import command_in
 
 SLOT = {"subject": "acme", "predicate": "account"}
@@ -63,6 +72,15 @@ async def test_keys_are_masked(tmp_path):
     async with printed(tmp_path / "desk") as client:
         await call(client, "remember", text="CI deploys with ghp_" + "Fake0x" * 6)
         assert await recalled(client, "deploys") == ["CI deploys with [secret]"]
+
+
+async def test_the_same_options_hold_over_http(founder):
+    claim = founder.believe("acme", "account", "AC-2222", origin="tool:crm")
+    token = run("token create chat --role writer --dir", str(founder.path)).out.strip()
+    with http_server(founder.path, "--model-trust=limited", "--secrets=refuse") as url:
+        async with over_http(url, token) as client:
+            assert "A model cannot" in await refusal(client, "retract", id=claim.id)
+            assert "key or a token" in await refusal(client, "remember", text=token)
 
 
 async def test_one_flag_or_a_server_with_none_has_the_agents_trust(tmp_path):
