@@ -5,6 +5,9 @@
 Each agent reads one space, and has only the relay. Two admins read every space: one admits, and
 the other counts among the other agents. Bytes are those read from the connection to NATS, with its
 protocol and encoding. It exits with 1 if an admission costs another agent 10 KB or more.
+
+So that hundreds fit on a small machine, agents look for other processes' writes once a second, and
+not 20 times. There are none, and it changes no traffic.
 """
 
 import argparse
@@ -25,6 +28,7 @@ from statistics import mean, median
 from nats.aio.transport import TcpTransport
 
 from crdt_memory import Memory
+from crdt_memory._net import serving
 from crdt_memory_sync.relay.driver import POLL_SECONDS
 from crdt_memory_sync.relay.jetstream import JetStream
 from tests.relay.servers import Server, start_cluster
@@ -56,6 +60,7 @@ class Host:
             return request(*arguments)
 
         TcpTransport.read, JetStream._request = counted_read, counted_request
+        serving._WATCH_SECONDS_MIN = serving._WATCH_SECONDS_MAX = 1
 
     def serve(self, path, space):
         before, memory = set(threading.enumerate()), Memory.open(path)
@@ -125,10 +130,15 @@ class Fleet:
             ]
             for path, space in places:
                 founder.spawn(path, spaces=[space]).close()
+        print("starting", flush=True)
         for name in ("founder", "issuer"):
             call([self.admins], "serve", self.folder / name, None)
-        for number, place in enumerate(places):
-            call([self.hosts[number * len(self.hosts) // agents]], "serve", *place)
+        for at in range(0, agents, len(self.hosts)):
+            starting = list(zip(self.hosts, places[at:], strict=False))
+            for host, place in starting:
+                host.send(("serve", *place))
+            for host, _ in starting:
+                host.recv()
         self.members = agents + 2
 
     def converge(self):
