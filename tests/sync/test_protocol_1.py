@@ -1,4 +1,4 @@
-"""Protocol 1 and its invites, written out from docs/sync.md. Released peers speak exactly this."""
+"""Protocol 1 and its invites, written out from docs/wire.md. Released peers speak exactly this."""
 
 import base64
 from hashlib import sha256
