@@ -90,8 +90,8 @@ class Folder:
         if (format := _format(at)) is None:
             return []
         text = open_text(self.root / at, self._encoding)
-        if format in ("markdown", "text") and (warning := text.warning()):
-            self.warn(warning, file)
+        if format in ("markdown", "text") and text.warning:
+            self.warn(text.warning, file)
         if format == "markdown":
             return list(self._wiki.read(at, text))
         if format == "text" and not "".join(text.head()).strip():

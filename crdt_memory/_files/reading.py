@@ -53,7 +53,7 @@ class Reader:
         self._pages = jsons.Pages()
         self._first_stamp = self._stamp()
         self.format = _format_of(file, format)
-        self.warnings = [warning] if (warning := file.warning()) else []
+        self.warnings = [file.warning] if file.warning else []
         self._header = tables.require_header(file) if self.format == "csv" else None
         if self._header and "".join(file.head()[: self._header.line - 1]).strip():
             self.warn(f"What stands above the header, on line {self._header.line}, was not read.")

@@ -19,17 +19,16 @@ LINE_CHARS_MAX = 16 * 1024 * 1024
 _SAMPLE_CHARS_MAX = 64 * 1024
 # What Windows and its spreadsheets save in: Western; then Central European, Cyrillic, Japanese,
 # Chinese and Korean.
-_WESTERN = ["utf-8", "cp1252"]
-_ENCODINGS = [*_WESTERN, "cp1250", "cp1251", "cp932", "gb18030", "cp950", "cp949"]
-# Detectors take a list of names from several Western languages for Central European. So the
-# other encodings are candidates only if the text has something that Western text does not.
+_WESTERN = "cp1252"
+_ENCODINGS = [_WESTERN, "cp1250", "cp1251", "cp932", "gb18030", "cp950", "cp949"]
+# In a short file chardet takes £5 for Ł5, m³ for mł and °C for a Chinese character. So its answer
+# stands only if the text has something that Western text does not. Else the warning offers it.
 _NOT_WESTERN = re.compile(
     rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|(?:\x83.){3}"  # Another script.
     rb"|[\xa3\xb3][aeouy\xb9\xea\xf3]|[aeiouy]\xb3"  # Ł or ł beside a vowel.
     rb"|[a-z][\x9f\xb9\xbf\xec][a-z]|\xf8[\xe1\xed]"  # ź, ą, ż or ě within a word; řá, ří.
 )
 _WORD = re.compile(rb"[A-Za-z]{0,40}[\x80-\xff][\x40-\xff]*")
-_TWO_HIGH_BYTES = re.compile(rb"[\x80-\xff]{2}")
 _BINARY_KINDS = {
     b"PK\x03\x04": "a zip archive, or an Excel or Word file",
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
@@ -53,18 +52,8 @@ class TextFile:
 
     path: Path
     encoding: str
-    is_guessed: bool = False
-
-    def warning(self) -> str | None:
-        """For the user, when the bytes alone did not settle the encoding."""
-        if not self.is_guessed:
-            return None
-        words = (word[:40] for _, line in self.lines() for word in line.split())
-        shown = " ".join(islice((word for word in words if not word.isascii()), 5))
-        return (
-            f"The file is not UTF-8 and was read as {self.encoding}, which gives {shown!r}. "
-            "If that is wrong, give --encoding."
-        )
+    warning: str | None = None
+    """For the user, when the bytes alone did not settle the encoding."""
 
     @contextmanager
     def open(self, *, keep_ends: bool = False) -> Iterator[TextIO]:
@@ -101,7 +90,7 @@ class TextFile:
 
 def open_text(path: Path, encoding: str | None = None) -> TextFile:
     """Check that `path` is a text file, and settle its encoding."""
-    start, sample = _sample(path)
+    start, words = _sample(path)
     for magic, kind in _BINARY_KINDS.items():
         if start.startswith(magic):
             raise Invalid(
@@ -116,17 +105,29 @@ def open_text(path: Path, encoding: str | None = None) -> TextFile:
                 f"There is no text encoding {encoding!r}.\nhint: try utf-8, cp1252 or shift_jis."
             ) from None
         return TextFile(path, encoding)
-    if (encoding := json.detect_encoding(start)) != "utf-8" or not sample:
+    if (encoding := json.detect_encoding(start)) != "utf-8" or not words:
         return TextFile(path, encoding)
     import chardet
 
-    candidates = _ENCODINGS if _NOT_WESTERN.search(sample) else _WESTERN
-    found = chardet.detect(sample, include_encodings=candidates, compat_names=False)["encoding"]
-    return TextFile(path, found or encoding, is_guessed=found not in (None, encoding))
+    sample = b" %b " % b"  ".join(words)
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    encoding = found if found and _NOT_WESTERN.search(sample) else _WESTERN
+    return TextFile(path, encoding, _warning(words, encoding, found or encoding))
 
 
-def _sample(path: Path) -> tuple[bytes, bytes]:
-    """The file's start, and the words that tell its encoding: none if it is all ASCII."""
+def _warning(words: list[bytes], chosen: str, other: str) -> str:
+    """Shows the words that the two encodings read differently, if there are any."""
+    unsure = [w for w in words if w.decode(chosen, "replace") != w.decode(other, "replace")]
+    shown = b" ".join(list(dict.fromkeys(unsure or words))[:5])[:200]
+    rival = f" As {other} it gives {shown.decode(other, 'replace')!r}." if unsure else ""
+    return (
+        f"The file is not UTF-8 and was read as {chosen}, which gives "
+        f"{shown.decode(chosen, 'replace')!r}.{rival} If it was read wrongly, give --encoding."
+    )
+
+
+def _sample(path: Path) -> tuple[bytes, list[bytes]]:
+    """The file's start, and the words that tell its encoding: none if it is mostly UTF-8."""
     # Closing any handle on a live database would drop this process's SQLite locks.
     real = Path(os.path.realpath(path))
     if real.name.startswith((DATABASE_FILE, KEY_FILE)) and holds_replica(real.parent):
@@ -143,6 +144,8 @@ def _sample(path: Path) -> tuple[bytes, bytes]:
             lines = list(islice((line for line in stream if not line.isascii()), 1000))
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
-    # English around a Russian name would outweigh it, and one stray byte would rule out UTF-8.
-    telling = list(filter(_TWO_HIGH_BYTES.search, lines)) or lines
-    return start, b"".join(b" %b " % word for line in telling for word in _WORD.findall(line))
+    foreign = [line for line in lines if UNDECODED.search(line.decode(errors="surrogateescape"))]
+    if 2 * len(foreign) <= len(lines):  # Damage, which costs only its own lines.
+        return start, []
+    # Only these words, since the English around a Russian name would outweigh it.
+    return start, [word for line in foreign for word in _WORD.findall(line)]

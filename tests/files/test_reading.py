@@ -103,6 +103,7 @@ def test_utf8_is_never_mistaken_for_another_encoding(read):
         ("£5", "cp1252"),
         ("£2m for 30 m³", "cp1252"),
         ("Tromsø", "cp1252"),
+        ("25°C or 77°F", "cp1252"),
         ("25°C à la fête", "cp1252"),
         ("Peña / Søren / Hélène / Ångström / João / città", "cp1252"),
         ("Łódź", "cp1250"),
@@ -117,8 +118,16 @@ def test_a_guessed_encoding_is_reported(tmp_path, text, encoding, rows):
     path = tmp_path / "old.csv"
     english = "Harbor Foods,status,waiting for the contract\n" * rows
     path.write_bytes(f"subject,predicate,value\n{english}a,b,{text}\n".encode(encoding))
-    assert encoding in Reader(path).warnings[0]
+    assert f"read as {encoding}" in Reader(path).warnings[0]
     assert [row.value for row in Reader(path)][-1] == text
+
+
+def test_the_warning_shows_the_words_that_are_in_doubt(tmp_path):
+    path = tmp_path / "old.csv"
+    towns = ["Pécs", "Kecskemét", "Érd", "Vác", "Pápa", "Tatabánya", "Győr", "Hódmezővásárhely"]
+    rows = "".join(f"a,town,{town}\n" for town in towns)
+    path.write_bytes(f"subject,predicate,value\n{rows}".encode("cp1250"))
+    assert "As cp1250 it gives 'Győr Hódmezővásárhely'" in Reader(path).warnings[0]
 
 
 def test_the_caller_can_name_the_encoding(read):
@@ -126,8 +135,9 @@ def test_the_caller_can_name_the_encoding(read):
     assert rows[0].value == "Łódź"
 
 
-def test_damaged_bytes_cost_only_their_own_line(read):
-    rows, problems = read(CLEAN.encode() + b"a,b,K\xc3,crm,1\n")
+@pytest.mark.parametrize("damaged", [b"K\xc3", "Köln–Sü".encode()[:-1]])
+def test_damaged_bytes_cost_only_their_own_line(read, damaged):
+    rows, problems = read(CLEAN.encode() + b"a,b,%b,crm,1\n" % damaged)
     assert facts(rows) == FACTS
     assert "not text" in problems[4]
 
