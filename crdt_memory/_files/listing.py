@@ -1,16 +1,30 @@
 """The files of a folder: not hidden, not ignored by git, and not reached through a link."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
+from pathspec import GitIgnoreSpec, Pattern
 
 from crdt_memory._store.directory import holds_replica
 
 from .records import Problem
 
-_Ignores = list[tuple[str, GitIgnoreSpec]]  # Outermost first, each after the folder it is of.
+_EXCLUDE = ".git/info/exclude"
+
+
+class _IgnoreFile(NamedTuple):
+    """pathspec takes a path that ends in `/` for one inside that folder, so we give it none."""
+
+    folder: str
+    for_files: GitIgnoreSpec
+    for_folders: GitIgnoreSpec
+
+
+_Ignores = list[_IgnoreFile]  # Outermost first.
 
 
 @dataclass(slots=True)
@@ -34,12 +48,12 @@ def list_folder(root: Path) -> Listing:
                 continue
             # Without its .gitignore, we cannot tell which of a folder's files are private.
             above = _ignores_above(root) if ignores is None else ignores
-            ignores = [*above, *_ignores(folder, ".gitignore")]
+            ignores = [*above, *_ignores(folder, _EXCLUDE), *_ignores(folder, ".gitignore")]
             with os.scandir(folder) as found:
                 entries = [entry for entry in found if not entry.name.startswith(".")]
             for entry in entries:
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if _is_ignored(entry.path + "/" * is_folder, ignores):
+                if _is_ignored(entry.path, is_folder, ignores):
                     continue
                 if is_folder:
                     waiting.append((Path(entry.path), ignores))
@@ -58,10 +72,9 @@ def _ignores_above(root: Path) -> _Ignores:
     ignores: _Ignores = []
     for folder in (root, *root.parents):
         if folder != root:
-            ignores[:0] = _ignores(folder, ".gitignore")
+            ignores[:0] = [*_ignores(folder, _EXCLUDE), *_ignores(folder, ".gitignore")]
         if (folder / ".git").exists():
-            ignores[:0] = _ignores(folder, ".git/info/exclude")
-            return [each for each in ignores if not _is_ignored(f"{root}/", [each])]
+            return [each for each in ignores if not _is_ignored(str(root), True, [each])]
     return []
 
 
@@ -69,12 +82,22 @@ def _ignores(folder: Path, name: str) -> _Ignores:
     if not (folder / name).is_file():
         return []
     lines = (folder / name).read_text("utf-8-sig", "surrogateescape").splitlines()
-    return [(os.path.join(folder, ""), GitIgnoreSpec.from_lines(lines))]
+    for_files = [line for line in lines if not line.rstrip().endswith("/")]
+    for_folders = [re.sub(r"/\s*$", "", line) for line in lines]
+    return [_IgnoreFile(os.path.join(folder, ""), _spec(for_files), _spec(for_folders))]
 
 
-def _is_ignored(path: str, ignores: _Ignores) -> bool:
-    for folder, spec in reversed(ignores):
-        within = path.removeprefix(folder)
-        if within and (verdict := spec.check_file(within).include) is not None:
+def _spec(lines: list[str]) -> GitIgnoreSpec:
+    patterns: list[Pattern] = []
+    for line in lines:
+        with suppress(ValueError, re.error):  # In git, a malformed pattern matches nothing.
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
+
+
+def _is_ignored(path: str, is_folder: bool, ignores: _Ignores) -> bool:
+    for folder, for_files, for_folders in reversed(ignores):
+        spec = for_folders if is_folder else for_files
+        if (verdict := spec.check_file(path.removeprefix(folder)).include) is not None:
             return verdict
     return False

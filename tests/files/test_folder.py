@@ -184,6 +184,21 @@ def test_what_git_ignores_is_left_out(founder, follow, kb):
     assert files(founder) == ["kb/sub/keep.tmp"]
 
 
+@pytest.mark.parametrize(
+    ("ignores", "kept"),
+    [
+        ({".gitignore": "*\n!*/\n!*.md\n"}, ["a.md", "d/b.md"]),
+        ({".gitignore": "d/**\n!d/b.md\n"}, ["a.md", "d/b.md"]),
+        ({".gitignore": "bin\\\n!\n[z-a]\n*.txt\n"}, ["a.md", "d/b.md"]),
+        ({".gitignore": "a.md/\nd/ \n"}, ["a.md"]),
+        ({"d/.git/info/exclude": "*.md\n"}, ["a.md", "d/c.txt"]),
+    ],
+)
+def test_patterns_mean_what_they_do_in_git(founder, follow, ignores, kept):
+    follow(dict.fromkeys(["a.md", "d/b.md", "d/c.txt"], "Tea") | ignores)
+    assert files(founder) == [f"kb/{name}" for name in kept]
+
+
 def test_links_and_replicas_are_not_entered(founder, follow, save, kb):
     save({"a.md": "Tea", "../private/b.md": "Secret"})
     (kb / "b.md").symlink_to(kb.parent / "private/b.md")
