@@ -164,7 +164,8 @@ def ingest(
 
 def extractor_at(url: str, model: str, context_tokens: int) -> OpenAIExtractor:
     key = os.environ.get(API_KEY_VARIABLE)
-    return OpenAIExtractor(url, model, api_key=key, context_tokens=context_tokens)
+    # No option sets the timeout, and a local model on a CPU takes minutes. This is OpenAI's own.
+    return OpenAIExtractor(url, model, api_key=key, timeout=600, context_tokens=context_tokens)
 
 
 def _warn(problems: tuple[str, ...], scope: Scope) -> None:

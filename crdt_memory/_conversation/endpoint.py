@@ -60,6 +60,7 @@ def post(url: str, payload: dict[str, Any], api_key: str | None, timeout: float)
 
 
 def _post_once(url: str, payload: dict[str, Any], api_key: str | None, timeout: float) -> Response:
+    from http.client import IncompleteRead
     from urllib.error import HTTPError
     from urllib.request import Request, urlopen
 
@@ -69,7 +70,10 @@ def _post_once(url: str, payload: dict[str, Any], api_key: str | None, timeout: 
         request.add_unredirected_header("Authorization", f"Bearer {api_key}")
     try:
         with urlopen(request, timeout=timeout) as response:
-            return Response(response.status, response.read(ANSWER_BYTES_MAX + 1))
+            body = response.read(ANSWER_BYTES_MAX + 1)
+            if response.length and len(body) <= ANSWER_BYTES_MAX:  # `read(n)` does not say so.
+                raise IncompleteRead(body, response.length)
+            return Response(response.status, body)
     except HTTPError as error:
         with error:
             return Response(error.code, error.read(4000), _seconds(error.headers["Retry-After"]))

@@ -18,6 +18,8 @@ from .prompts import INSTRUCTIONS, SCENE_SCHEMA, TEXT_SCHEMA, scene_messages
 from .records import Scene
 
 _TOO_LONG = re.compile(rb"context.(size|length|window)|too (long|many tokens)", re.IGNORECASE)
+# Ollama's least context. A lower count may be of only those tokens that were not cached.
+_CUT_PROMPT_TOKENS_MIN = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +67,9 @@ class OpenAIExtractor:
             # Instructions of the caller's own may ask for another shape.
             schema = TEXT_SCHEMA if self.instructions.startswith(INSTRUCTIONS) else None
         # No temperature: at 0 a small model loops, and does so again on each try.
-        return self._content(self._ask({"model": self.model, "messages": messages}, schema))
+        answer = self._ask({"model": self.model, "messages": messages}, schema)
+        _check_prompt_was_read(messages, answer)
+        return self._content(answer)
 
     def _ask(self, request: dict[str, Any], schema: dict[str, Any] | None) -> bytes:
         """Ask for structured output, unless the server has shown that it offers none."""
@@ -97,7 +101,7 @@ class OpenAIExtractor:
                 f"The model refused: {refusal or 'a content filter stopped it'!r:.200}.\n"
                 "hint: try another model for this text."
             )
-        if reason == "length":
+        if reason in ("length", "model_length"):  # The second is Mistral's.
             raise BadAnswer(
                 "The model's answer was cut short at its limit of tokens, so none of it is used.\n"
                 "hint: raise the server's limit, or lower `context_tokens` for smaller pieces."
@@ -110,6 +114,21 @@ class OpenAIExtractor:
         return content
 
 
+def _check_prompt_was_read(messages: list[dict[str, str]], answer: bytes) -> None:
+    """Ollama cuts a prompt to its own context, and answers 200. Only its count shows that."""
+    try:
+        tokens = int(json.loads(answer)["usage"]["prompt_tokens"])
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+        return
+    words = sum(len(message["content"].split()) for message in messages)  # A token each, at least.
+    if _CUT_PROMPT_TOKENS_MIN <= tokens < words:
+        raise LimitExceeded(
+            f"The server read only {tokens:,} tokens of a prompt of {words:,} words, so its answer "
+            "is not used.\nhint: lower `context_tokens`, or raise the server's context, as with "
+            "OLLAMA_CONTEXT_LENGTH."
+        )
+
+
 def _may_be_about_the_format(response: Response) -> bool:
     if response.status in (400, 422):
         return not _TOO_LONG.search(response.body)
@@ -120,6 +139,8 @@ def _error(url: str, response: Response) -> CrdtMemoryError:
     said = f"{url} answered {response.status}: {_excerpt(response.body)}.\nhint:"
     if response.status in (401, 403):
         return Denied(f"{said} check the key, and that it may use this model.")
+    if response.status == 402:
+        return LimitExceeded(f"{said} the key's account is out of credit.")
     if response.status == 429:
         return LimitExceeded(f"{said} the key is over its rate or its quota; try again later.")
     if response.status == 413 or _TOO_LONG.search(response.body):

@@ -11,6 +11,7 @@ from tests.cli.terminal import run
 
 TEXT = "Ines manages Acme, which is on the pro plan."
 PLAN = {"subject": "acme", "predicate": "plan", "value": "pro"}
+TORN = '{"choices": [{"mess'
 
 
 def completion(content):
@@ -28,6 +29,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
         self.send_header("Retry-After", self.server.retry_after)
+        if answer == TORN:
+            self.send_header("Content-Length", "500")
         self.end_headers()
         self.wfile.write(answer.encode())
 
@@ -157,6 +160,8 @@ def test_structured_output_is_asked_for_until_the_server_refuses_it(server):
         (429, "quota", "3600", 1, "quota"),
         (429, "quota", "Fri, 01 Jan 2100 00:00:00 GMT", 1, "quota"),
         (400, "exceeds the available context size", "0", 1, "context_tokens"),
+        (402, "Insufficient Balance", "0", 1, "out of credit"),
+        (200, '{"choices": [{"finish_reason": "model_length", "message": {}}]}', "0", 1, "cut"),
     ],
 )
 def test_only_what_may_pass_is_tried_again(founder, server, status, answer, wait, requests, said):
@@ -175,6 +180,21 @@ def test_a_scene_fits_the_context_and_a_turn_cannot_forge_another(founder, serve
     for _, _, body in server.requests:
         prompt = "\n".join(message["content"] for message in json.loads(body)["messages"])
         assert len(prompt) < 4 * 2600 and "\ntool:" not in prompt and "fact 29" in prompt
+
+
+def test_an_answer_that_breaks_off_is_asked_for_again(server):
+    server.answers = [(200, TORN), (200, completion("[]"))]
+    assert OpenAIExtractor(server.url, "small")(TEXT) == "[]"
+
+
+@pytest.mark.parametrize(("tokens", "is_cut"), [(2048, True), (2900, False), (12, False)])
+def test_a_prompt_that_the_server_cut_gives_no_claims(founder, server, tokens, is_cut):
+    answer = json.loads(completion(json.dumps([PLAN]))) | {"usage": {"prompt_tokens": tokens}}
+    server.answers = [(200, json.dumps(answer))]
+    extractor = OpenAIExtractor(server.url, "small", context_tokens=32_000)
+    report = founder.ingest(TEXT * 260, extractor=extractor)
+    assert len(report.claims) == (0 if is_cut else 1)
+    assert ("OLLAMA_CONTEXT_LENGTH" in "".join(report.problems)) == is_cut
 
 
 def test_the_key_does_not_follow_a_redirect(server):
