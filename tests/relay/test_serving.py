@@ -224,3 +224,20 @@ def test_a_missing_extra_says_how_to_install_it(founder, monkeypatch):
     monkeypatch.setattr(relay, "find_spec", lambda name: None)
     with pytest.raises(Invalid, match=r"pip install .*\[nats\]"):
         founder.serve(relay="nats://127.0.0.1")
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        ({"err_code": 10008, "description": "temporarily unavailable"}, "relay-down"),
+        ({"description": "raft: not leader"}, "relay-refused"),
+    ],
+)
+def test_a_clusters_passing_faults_are_named(single, founder, monkeypatch, error, reason):
+    async def reply(*_):
+        return json.dumps({"error": {"code": 503, **error}}).encode()
+
+    monkeypatch.setattr(JetStream, "_reply", reply)
+    with founder.serve(relay=single.url):
+        shown = until(lambda: relay_row(founder).error)
+    assert shown.reason == reason and error["description"] in shown.detail

@@ -40,6 +40,7 @@ _CLUSTER_REPLICAS = 3
 _NO_MESSAGE = 10037
 _NO_STREAM = 10059
 _NOT_CLUSTERED = 10074
+_UNAVAILABLE = (10008, 10118)  # There is no leader; the stream's servers are offline.
 
 
 class RelayError(Exception):
@@ -247,9 +248,11 @@ class JetStream:
         except (ValueError, RecursionError):
             raise _malformed_reply() from None
         match reply:
-            case {"error": {"description": str(words), "err_code": int(code)}}:
+            case {"error": {"description": str(words)} as refusal}:
+                code = refusal.get("err_code", 0)  # A cluster that fails to store gives none.
+                reason = "relay-down" if code in _UNAVAILABLE else "relay-refused"
                 detail = f"JetStream says, of the stream {self._name}: {words}"
-                raise RelayError(self._problem("relay-refused", detail), code)
+                raise RelayError(self._problem(reason, detail), code)
             case dict() if "error" not in reply:
                 return reply
         raise _malformed_reply()
