@@ -17,17 +17,12 @@ from langgraph.store.base import IndexConfig, ensure_embeddings, get_text_at_pat
 
 from crdt_memory._errors import Invalid
 from crdt_memory._live.loops import in_thread
+from crdt_memory._recall.embedder_limits import calls, pieces
 from crdt_memory._store import arguments
-from crdt_memory._store.text import split
 
 from .items import WHOLE_VALUE, Namespace, Version
 
 _Vector = Sequence[float]
-
-# Within what OpenAI's embeddings take. It counts tokens, and no token is less than a byte.
-_TEXT_BYTES_MAX = 8000
-_CALL_TEXTS_MAX = 2048
-_CALL_BYTES_MAX = 290_000
 
 
 @dataclass(slots=True)
@@ -76,17 +71,17 @@ class Similarity:
     def score(self, question: Question) -> None:
         """Give each indexed item its best cosine with the query."""
         plan = self._plan(question)
-        for call in _calls(plan.lacking):
+        for call in calls(plan.lacking):
             self._keep(plan, call, self._embeddings.embed_documents(list(call.values())))
-        query = self._embeddings.embed_query(_pieces(question.query)[0])
+        query = self._embeddings.embed_query(pieces(question.query)[0])
         question.scores = _cosines(plan, query)
 
     async def ascore(self, question: Question) -> None:
         plan = await in_thread(partial(self._plan, question))
-        for call in _calls(plan.lacking):
+        for call in calls(plan.lacking):
             vectors = await self._embeddings.aembed_documents(list(call.values()))
             await in_thread(partial(self._keep, plan, call, vectors))
-        query = await self._embeddings.aembed_query(_pieces(question.query)[0])
+        query = await self._embeddings.aembed_query(pieces(question.query)[0])
         question.scores = await in_thread(partial(_cosines, plan, query))
 
     def _plan(self, question: Question) -> _Plan:
@@ -107,7 +102,7 @@ class Similarity:
     def _texts(self, item: Version) -> Iterator[str]:
         for path in self.fields if item.fields is None else item.fields:
             for text in get_text_at_path(item.value, path):
-                yield from filter(str.strip, _pieces(text))
+                yield from filter(str.strip, pieces(text))
 
     def _keep(self, plan: _Plan, call: dict[bytes, str], vectors: Sequence[_Vector]) -> None:
         """After each call, so that a search that meets a rate limit need not start again."""
@@ -120,26 +115,6 @@ class Similarity:
         with self._lock:
             for _, held in plan.embedded.values():
                 held.update({name: made[name] for name in held if name in made})
-
-
-def _pieces(text: str) -> list[str]:
-    if len(text.encode()) <= _TEXT_BYTES_MAX:
-        return [text]
-    return split(text, _TEXT_BYTES_MAX if text.isascii() else _TEXT_BYTES_MAX // 4)
-
-
-def _calls(texts: dict[bytes, str]) -> Iterator[dict[bytes, str]]:
-    call: dict[bytes, str] = {}
-    room = _CALL_BYTES_MAX
-    for name, text in texts.items():
-        size = len(text.encode())
-        if size > room or len(call) == _CALL_TEXTS_MAX:
-            yield call
-            call, room = {}, _CALL_BYTES_MAX
-        call[name] = text
-        room -= size
-    if call:
-        yield call
 
 
 def _cosines(plan: _Plan, query: _Vector) -> dict[Version, float]:

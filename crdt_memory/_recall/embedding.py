@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.text import passages
 
+from .embedder_limits import calls, pieces
 from .indexing import read_indexed
 from .matrix import Matrix, Vectors
 from .passage import Passage
@@ -34,7 +36,20 @@ _SAME_MODEL_COSINE = 0.995
 
 
 def embed(embedder: Callable[[list[str]], Any], texts: list[str]) -> Vectors:
-    """Unit vectors for the texts. Raises `Invalid` if the embedder does not give them."""
+    """Unit vectors for the texts. Raises `Invalid` if the embedder does not give them.
+
+    A claim's value or a query may be longer than an embedder takes: it gets the mean of its pieces.
+    """
+    cut = [pieces(text) for text in texts]
+    asked = dict(enumerate(chain.from_iterable(cut)))
+    vectors = np.concatenate([_ask(embedder, list(call.values())) for call in calls(asked)])
+    if len(asked) == len(texts):
+        return vectors
+    starts = list(accumulate(map(len, cut[:-1]), initial=0))
+    return _unit(np.add.reduceat(vectors, starts))
+
+
+def _ask(embedder: Callable[[list[str]], Any], texts: list[str]) -> Vectors:
     try:
         answer = embedder(texts)
         vectors = np.array(answer if isinstance(answer, np.ndarray) else list(answer), np.float32)
@@ -52,6 +67,10 @@ def embed(embedder: Callable[[list[str]], Any], texts: list[str]) -> Vectors:
             f"{', with NaN or infinity' if shaped else ''}.\n"
             "hint: it must return one vector of finite numbers for each text."
         )
+    return _unit(vectors)
+
+
+def _unit(vectors: Vectors) -> Vectors:
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
     return vectors
 

@@ -50,6 +50,23 @@ def test_two_embedders_at_once_do_not_mix(folder, embedder):
         assert len(one.recall("automobile")) == len(two.recall("automobile")) == 3
 
 
+def test_a_long_value_or_query_stays_within_a_hosted_embedders_limits(tmp_path, embedder):
+    model = embedder()
+
+    def hosted(texts):
+        sizes = [len(text.encode()) for text in texts]
+        assert max(sizes) <= 8192 and sum(sizes) <= 300_000
+        return model(texts)
+
+    with Memory.open(tmp_path / "agent", embedder=hosted) as memory:
+        memory.believe("ines", "job", "doctor")
+        for name in ("ana", "ben"):
+            memory.believe(name, "log", "car " * 40_000)
+        memory.believe("omar", "pet", "cat")
+        assert {hit.subject for hit in memory.recall("automobile")} == {"ana", "ben"}
+        assert memory.recall("physician " * 900)[0].subject == "ines"
+
+
 def test_writes_and_syncs_never_call_the_embedder(tmp_path, embedder, merge):
     model, steps = embedder(), []
     with Memory.open(tmp_path / "a", embedder=model) as a, a.spawn(tmp_path / "b") as b:
