@@ -8,7 +8,7 @@ from crdt_memory._internal.text import label, quote
 
 from .items import short
 from .output_limits import OutputLimits
-from .results import Result, Stored
+from .results import Result
 from .tool import JsonValue, Tool
 from .tool_context import ToolContext
 
@@ -79,6 +79,14 @@ class CheckAction(Tool):
         return Checked.fitted(checked)
 
 
+class Learned(Result):
+    id: str
+    markers: list[str] = Field(default=[])
+
+    def lines(self) -> Iterable[str]:
+        yield f"Stored as {self.id}" + (f" ({', '.join(self.markers)})." if self.markers else ".")
+
+
 class Learn(Tool):
     """Record how you answered a request, once you know whether it worked. For similar requests,
     context then offers it as a lesson, with its values blanked."""
@@ -93,6 +101,6 @@ class Learn(Tool):
     success: bool
     """False if it did not work. It is then never offered."""
 
-    def run(self, context: ToolContext) -> Stored:
+    def run(self, context: ToolContext) -> Learned:
         lesson = context.view.learn(self.request, self.response, success=self.success)
-        return Stored(id=short(lesson.id), markers=list(lesson.markers))
+        return Learned(id=short(lesson.id), markers=list(lesson.markers))

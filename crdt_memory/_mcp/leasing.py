@@ -14,7 +14,7 @@ from crdt_memory._internal.similar import similar_to
 from crdt_memory._internal.text import HEADING, label
 
 from .items import Held
-from .results import NearNames
+from .results import NearSubjects
 from .tool import Tool
 from .tool_context import ToolContext
 
@@ -27,7 +27,7 @@ _OUTCOMES = {
 }
 
 
-class Leased(NearNames):
+class Leased(NearSubjects):
     held: bool = Field(description="Do the work only while this is true.")
     outcome: Literal["taken", "busy", "renewed", "released", "lost"]
     holder: str | None = None

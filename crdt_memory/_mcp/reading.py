@@ -94,18 +94,11 @@ class Get(Tool):
         if self.predicate is not None:
             if belief := view.get(self.subject, self.predicate, at=self.at):
                 return Beliefs.fitted(partial(_beliefs, [belief], []))
-            return Beliefs.fitted(partial(_beliefs, [], self._predicates(view)))
+            others = [belief.predicate for belief in view.beliefs(subject=self.subject)]
+            return Beliefs.fitted(partial(_beliefs, [], others))
         if self.at is not None:
             raise Invalid("`at` needs a predicate.\nhint: name one, or use recall with `about`.")
-        predicates = self._predicates(view)
-        # `get`, unlike `beliefs`, records what the model was shown.
-        found = [view.get(self.subject, predicate) for predicate in predicates[: WHOLE.items]]
-        return Beliefs.fitted(
-            partial(_beliefs, list(filter(None, found)), predicates[WHOLE.items :])
-        )
-
-    def _predicates(self, view: View) -> list[str]:
-        return [belief.predicate for belief in view.beliefs(subject=self.subject)]
+        return Beliefs.fitted(partial(_beliefs, view.beliefs(subject=self.subject), []))
 
 
 class Explain(Tool):

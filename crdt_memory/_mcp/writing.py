@@ -12,7 +12,7 @@ from crdt_memory._internal.similar import Similar, similar_to
 from .items import Held, Item, short
 from .output_limits import BRIEF
 from .reading import Layer
-from .results import Retracted, Stored, Token
+from .results import Retracted, Stored, StoredStatement, Token
 from .tool import JsonValue, Tool
 from .tool_context import ToolContext
 
@@ -71,7 +71,7 @@ class Remember(_Statement):
     layer: Layer = "episodic"
     """The task at hand (expires in an hour), an event, a lasting fact, or a how-to."""
 
-    def run(self, context: ToolContext) -> Stored:
+    def run(self, context: ToolContext) -> StoredStatement:
         near = similar_to(context.view, self.about, text=self.text)
         note = context.view.remember(
             self.text, about=self.about, key=self.key, layer=self.layer, **self.options(context)
@@ -91,7 +91,7 @@ class _Claim(_Statement):
 
     def store(
         self, context: ToolContext, verb: Callable[..., Claim], value: Any, *others: str
-    ) -> Stored:
+    ) -> StoredStatement:
         period = {"valid_from": self.valid_from, "valid_to": self.valid_to}
         options = self.options(context, self.predicate)
         near = similar_to(context.view, [self.subject, *others], predicates=[self.predicate])
@@ -110,7 +110,7 @@ class Believe(_Claim):
 
     value: JsonValue
 
-    def run(self, context: ToolContext) -> Stored:
+    def run(self, context: ToolContext) -> StoredStatement:
         return self.store(context, context.view.believe, self.value)
 
 
@@ -124,7 +124,7 @@ class Revise(_Claim):
 
     value: JsonValue
 
-    def run(self, context: ToolContext) -> Stored:
+    def run(self, context: ToolContext) -> StoredStatement:
         return self.store(context, context.view.revise, self.value)
 
 
@@ -137,7 +137,7 @@ class Relate(_Claim):
     other: str
     """The subject that it links to."""
 
-    def run(self, context: ToolContext) -> Stored:
+    def run(self, context: ToolContext) -> StoredStatement:
         return self.store(context, context.view.relate, self.other, self.other)
 
 
@@ -203,14 +203,14 @@ class Handoff(Tool):
         return Token(token=context.view.handoff(self.to, about=self.about, note=self.note))
 
 
-def _stored(view: View, claim: Claim, near: Similar) -> Stored:
+def _stored(view: View, claim: Claim, near: Similar) -> StoredStatement:
     belief, similar = _belief_on(view, claim), []
     for hit in near.hits:
         with suppress(NotFound):  # It may have been erased just now.
             if (earlier := view.claim(hit.id)).id not in (claim.id, *claim.replaced):
                 similar.append(Item.of_claim(earlier, BRIEF))
-    return Stored.fitted(
-        lambda limits: Stored(
+    return StoredStatement.fitted(
+        lambda limits: StoredStatement(
             id=short(claim.id),
             markers=list(claim.markers),
             replaced=len(claim.replaced),
