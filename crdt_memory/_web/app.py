@@ -22,13 +22,16 @@ from . import (
 )
 from .errors import Failure, refusal
 
-_SEE_SCHEMA = "/openapi.json describes every route."
+_SEE_SCHEMA = "/openapi.json describes the routes."
 _STATIC = files(__package__) / "static"
 # Named here because Windows takes a file's type from a registry that is often wrong.
 _TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def create_app(memory: Memory, extractor: Callable[..., Any] | None = None) -> FastAPI:
+def create_app(
+    memory: Memory, extractor: Callable[..., Any] | None = None, *, describe_console: bool = False
+) -> FastAPI:
+    """The console's routes change with its pages, so the schema, a promise, leaves them out."""
     app = FastAPI(
         title="crdt-memory",
         summary="One replica of a fleet's shared memory.",
@@ -46,9 +49,10 @@ def create_app(memory: Memory, extractor: Callable[..., Any] | None = None) -> F
     app.state.traffic = monitoring.Traffic()
     app.add_middleware(monitoring.CountRequests, traffic=app.state.traffic)
     explain_errors(app)
-    areas = (memories, users, changes, guarding, token_routes, monitoring)
-    for area in (*areas, console, console_operator):
+    for area in (memories, users, changes, guarding, token_routes, monitoring):
         app.include_router(area.router)
+    for area in (console, console_operator):
+        app.include_router(area.router, include_in_schema=describe_console)
     add_pages(app, script="main.js")
     return app
 

@@ -23,7 +23,10 @@ _OFFLINE = [
 
 @pytest.fixture
 def server(founder):
-    with Server(create_app(founder), "0", hosts=["memory.example"]) as running:
+    """Its schema has the console's routes too, so the tests that try every route cover them."""
+    with Server(
+        create_app(founder, describe_console=True), "0", hosts=["memory.example"]
+    ) as running:
         yield running
 
 
