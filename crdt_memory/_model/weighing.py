@@ -14,8 +14,10 @@ from math import fsum, pow
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import loose
 
+from .definitions import Definition
 from .fusion import Voice, fuse
 from .op import Op, name_hash, voice_of
+from .policy import Rules
 from .replacement.changes import holds_several
 from .replacement.slots import Slot
 from .replacement.statuses import LIVE, start_of
@@ -24,6 +26,11 @@ from .walk import walk_ops
 
 _ALL_MODELS = origins.of_model("*")
 _FADED = 1 / 32  # Five half-lives older than the freshest claim, another disputes nothing.
+
+
+def reads_as_stated(rules: Rules, definition: Definition) -> bool:
+    """Whether a claim that is alone in its slot keeps its confidence, and so needs no `Tally`."""
+    return not (definition.half_life or rules.calibration.factors)
 
 
 @dataclass(slots=True)

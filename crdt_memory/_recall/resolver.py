@@ -13,6 +13,7 @@ from crdt_memory._model.op import Op, layer_of
 from crdt_memory._model.replacement.slots import SlotName, is_plain
 from crdt_memory._model.replacement.statuses import LIVE, PROPOSED, conforms
 from crdt_memory._model.walk import walk_ops
+from crdt_memory._model.weighing import reads_as_stated
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.queries.recall import alone_in_place
 from crdt_memory._store.text import split
@@ -127,13 +128,14 @@ class Resolver:
 
     def _is_whole_belief(self, op: Op, name: SlotName) -> bool:
         """Whether a claim that is filed alone reads as it was stated, as most do."""
-        lens = self.lens
-        if len(name.topics) > 1 or len(name.columns) > 1 or lens.rules.calibration.factors:
+        lens, definition = self.lens, self.lens.slots.definition(name)
+        has_aliases = len(name.topics) > 1 or len(name.columns) > 1
+        if has_aliases or not reads_as_stated(lens.rules, definition):
             return False
         changes = op.denial or op.action or op.replaced or op.valid_from is not None
         if changes or not is_plain(op) or lens.slots.needs_history(name):
             return False
-        return conforms(lens, lens.slots.definition(name), op)
+        return conforms(lens, definition, op)
 
     def _judged(self, op: Op, name: SlotName | None, part: int) -> Found | None:
         lens = self.lens
@@ -214,8 +216,8 @@ class Resolver:
         alone = len(slot.ops) == 1 and not slot.questions
         if alone and slot.status[op.id] == LIVE and not op.denial:
             # Most beliefs are one claim. Not building their records shortens a recall.
-            confidence = op.confidence  # Until calibrated, a lone claim reads as it was stated.
-            if self.lens.rules.calibration.factors:
+            confidence = op.confidence
+            if not reads_as_stated(self.lens.rules, slot.definition):
                 confidence = self.lens.tally(name).held[0].confidence
             hit = self._statement(op, confidence)
             return Found(hit, (name, hit.id), (hit.id,))

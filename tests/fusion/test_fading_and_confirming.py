@@ -26,6 +26,16 @@ def test_a_claim_halves_with_each_half_life_and_at_last_disputes_nothing(founder
     assert [(other.value, other.confidence) for other in belief.alternatives] == [("high", 0)]
 
 
+def test_a_lone_claim_fades_on_every_read(founder):
+    founder.fleet.define("load", half_life="1d")
+    set_clock(founder, "2030-01-01")
+    founder.believe("db", "load", "high")
+    set_clock(founder, "2030-01-03")
+    hits = [*founder.recall("db load"), *founder.brief("db"), *founder.context("db load")]
+    confidences = [each.confidence for each in (founder.get("db", "load"), *hits)]
+    assert confidences == pytest.approx([0.2] * 4)
+
+
 @pytest.mark.parametrize(("checker", "believed"), [("tool:check", "right"), ("web:x", "wrong")])
 def test_confirmed_answers_tell_two_rivals_apart(founder, checker, believed):
     with founder.batch() as batch:
