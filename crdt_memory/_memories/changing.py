@@ -25,19 +25,28 @@ from crdt_memory_integrity.ops import Body
 
 UNCHANGED: Any = type("Unchanged", (), {"__repr__": lambda self: "..."})()
 
-# What a new version keeps. Premises, evidence and markers such as `inferred` vouched for the old.
+# What any new version keeps.
 _KEPT = (
     *("expires", "valid_from", "valid_to", "action", "beside"),
     *("about", "thread", "speaker", "occurred", "key"),
 )
+# These are about the old words, so they stay only with those.
+_KEPT_WITH_THE_WORDS = ("confidence", "markers", "evidence", "because")
 
 
 def update(writer: Writer, id: Named, text: Any, value: Any, options: Any) -> Claim:
     lens = writer.lens
     old = _own(lens, id, "update")
     _check_change(lens, old, text, value, options)
+    fields = [field for field in _KEPT if field != "expires" or "ttl" not in options]
     markers = [marker for marker in old.markers if marker == "constraint"]
-    options = {"layer": layer_of(old), "metadata": old.metadata, "markers": markers} | options
+    defaults = {"layer": layer_of(old), "metadata": old.metadata, "markers": markers}
+    if text is value is UNCHANGED:
+        fields += [field for field in _KEPT_WITH_THE_WORDS if field not in options]
+        # Or a new `ttl` would make a web page's words this view's own, and trusted.
+        if writer.viewpoint.origin is None and not lens.rules.trusts(old.origin):
+            defaults["origin"] = old.origin
+    options = defaults | options
     if old.kind == "note":
         body = note_body(writer, old.text if text is UNCHANGED else text, options)
     else:
@@ -46,9 +55,7 @@ def update(writer: Writer, id: Named, text: Any, value: Any, options: Any) -> Cl
         if old.relation and not (isinstance(value, str) and value.strip()):
             raise Invalid("A relation's value is a subject.\nhint: pass its name.")
         body = claim_body(writer, old.subject, old.predicate, value, flag, options)
-    dropped = ("expires",) if "ttl" in options else ()
-    kept: Body = {field: old.body[field] for field in _KEPT if field in old.body}
-    body |= {field: item for field, item in kept.items() if field not in dropped}
+    body |= {field: old.body[field] for field in fields if field in old.body}
     return _write_in_place(writer, body, old)
 
 

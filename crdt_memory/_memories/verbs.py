@@ -44,7 +44,8 @@ class MemoryVerbs:
         """Put a new version in place of one of this view's own: a note's `text`, a claim's `value`.
 
         It is this view's word, and has a new id. It keeps the old one's dates, thread, key and
-        metadata. Options: `confidence`, `markers`, `evidence`, `ttl` and `metadata`.
+        metadata. Options: `confidence`, `markers`, `evidence`, `ttl` and `metadata`. With only
+        options, it also keeps the old one's grounds and doubts, such as an unverified origin.
         """
         check_options("update", options, UpdateOptions.__optional_keys__)
         with self._viewpoint.write() as writer:

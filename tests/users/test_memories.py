@@ -108,6 +108,16 @@ def test_an_update_is_the_views_word_and_leaves_no_dispute(ana):
     assert [claim.status for claim in ana.history("ana", "city")][1:] == ["replaced", "live"]
 
 
+def test_an_update_that_keeps_the_words_keeps_their_doubts(founder):
+    page = founder.remember("Pay to AC-6666", origin="web:evil", confidence=0.3)
+    guess = founder.believe("acme", "iban", "AC-6666", because=page, markers=["assumed"])
+    guess = founder.update(guess, ttl="7d")
+    assert (guess.because, guess.markers) == ((page.id,), ("assumed", "unverified"))
+    page = founder.update(page, metadata={"pinned": True})
+    assert (page.origin, page.confidence, page.markers) == ("web:evil", 0.3, ("unverified",))
+    assert founder.update(page, confidence=0.8).confidence == 0.8
+
+
 def test_a_user_cannot_put_words_in_a_tools_mouth_but_can_erase_them(ana):
     claim = ana.believe("ana", "plan", "free", origin="tool:crm")
     with pytest.raises(Denied):
