@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cyclopts import App
 
-from crdt_memory import Memory, RepairReport, VerifyReport
+from crdt_memory import Memory, Refusal, RepairReport, VerifyReport
 
 from . import compatibility, output, wording
 from .commands import UPKEEP, add
@@ -13,7 +13,6 @@ from .options import COMMON, Common
 from .output import Printable, count, line
 
 GAPS_ADVICE = "Sync with a peer that holds the missing bodies. Reads go on without them."
-_NO_DAMAGE = ("unreadable", "void-checkpoint")  # These say what to do, which is no repair.
 
 
 def register(app: App) -> None:
@@ -28,7 +27,7 @@ def verify(*, common: Common = COMMON) -> None:
     """
     with common.memory() as memory, output.progress("Verifying") as progress:
         report = memory.verify(progress=progress)
-        damaged = any(problem.reason not in _NO_DAMAGE for problem in report.problems)
+        damaged = any(map(needs_repair, report.problems))
         members = [] if damaged else memory.fleet.members()
     advice = "Run `crdt-memory repair PEER`." if damaged else GAPS_ADVICE
     versions = [f"Versions: {compatibility.versions(members)}."] if members else []
@@ -80,6 +79,11 @@ def repair(peer: str | None = None, /, *, timeout: str = "30s", common: Common =
     common.show(report, _repaired(report))
 
 
+def needs_repair(problem: Refusal) -> bool:
+    """Any other problem says itself what to do."""
+    return problem.reason not in ("unreadable", "void-checkpoint")
+
+
 def _repaired(report: RepairReport) -> Iterator[Printable]:
     salvaged = count(report.salvaged, "entry", "entries")
     again = f", signed {count(report.rewritten, 'op')} again" if report.rewritten else ""
@@ -99,5 +103,5 @@ def _audit(report: VerifyReport, did: str, advice: str) -> Iterator[Printable]:
     if report.unreadable:
         unread = f"{count(report.unreadable, 'op')}, with no effect here; `members` shows whose"
         yield line(("unreadable: ", "yellow"), unread)
-    if report.gaps or any(problem.reason not in _NO_DAMAGE for problem in report.problems):
+    if report.gaps or any(map(needs_repair, report.problems)):
         yield advice

@@ -8,7 +8,7 @@ from pathlib import Path
 from cyclopts import App
 
 from crdt_memory import Invalid
-from crdt_memory._internal.replicas import DATABASE_FILE, KEY_FILE
+from crdt_memory._internal.replicas import DATABASE_FILE, KEY_FILE, digests_of
 
 from . import output, wording
 from .commands import SYNC, add
@@ -101,8 +101,7 @@ def digest(*, space: str = "shared", policy: bool = False, common: Common = COMM
         crdt-memory digest --policy
     """
     with common.memory() as memory:
-        plain = memory.digest(space)
-        with_policy = memory.digest(space, policy=True) if policy else None
+        plain, with_policy = digests_of(memory, space) if policy else (memory.digest(space), None)
     facts = {"space": space, "digest": plain, "policy_digest": with_policy}
     common.show(facts, with_policy or plain)
 

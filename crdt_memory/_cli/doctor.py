@@ -18,7 +18,7 @@ from crdt_memory._internal.replicas import KEY_FILE, SQLITE_REMEDY, holds_replic
 from crdt_memory._internal.reports import Report
 
 from . import compatibility, output
-from .audit import GAPS_ADVICE
+from .audit import GAPS_ADVICE, needs_repair
 from .commands import UPKEEP, add
 from .options import COMMON, Common
 from .output import count, line
@@ -149,7 +149,9 @@ def _log(memory: Memory) -> Iterator[Finding]:
     damage = [problem for problem in report.problems if problem not in alarms]
     faults = [*map(str, damage), *(f"op {op[:12]} has no body" for op in report.gaps)]
     if faults:
-        mend = "Run `crdt-memory repair PEER`." if damage else GAPS_ADVICE
+        mend = GAPS_ADVICE if report.gaps else None
+        if any(map(needs_repair, damage)):
+            mend = "Run `crdt-memory repair PEER`."
         yield Finding("log", "problem", f"{count(len(faults), 'fault')}; first, {faults[0]}", mend)
     else:
         yield Finding("log", "ok", f"{count(report.entries, 'entry', 'entries')} verified")

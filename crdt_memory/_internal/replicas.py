@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from crdt_memory._memory import Memory
+from crdt_memory._store.arguments import space_name
 from crdt_memory._store.connection import SQLITE_REMEDY, sqlite_fault
 from crdt_memory._store.directory import DATABASE_FILE, KEY_FILE, holds_replica
 from crdt_memory._store.queries.spaces import entry_count
@@ -33,9 +34,9 @@ def entries_held(memory: Memory, space: str) -> int:
         return entry_count(memory._replica.db, space)
 
 
-def digests_of(memory: Memory) -> tuple[str, str]:
+def digests_of(memory: Memory, space: str = SHARED) -> tuple[str, str]:
     """`digest()` and `digest(policy=True)`, at the cost of one."""
-    return digests(memory._replica, SHARED)
+    return digests(memory._replica, space_name(space))
 
 
 def embedder_of(memory: Memory) -> Callable[[list[str]], object] | None:

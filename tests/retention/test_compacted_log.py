@@ -19,6 +19,7 @@ from crdt_memory.testing._replicas import entries_of
 from crdt_memory_integrity import checkpoint_ops
 from crdt_memory_integrity.checkpoint_ops import Link, fingerprint, parts_of
 from crdt_memory_sync import handshake
+from tests.cli.terminal import run
 
 
 def rewrite(memory, count, keys=3):
@@ -116,6 +117,8 @@ def test_a_rolled_back_admins_live_victims_are_fetched_again(admin, writer, agen
     assert "first" not in answers(admin)
     assert admin.fleet.revoke("rogue", after=before).behind_checkpoint == ("shared",)
     assert [problem.reason for problem in admin.verify().problems] == ["void-checkpoint"]
+    advice = run("doctor --dir", admin.path, status=1).out
+    assert "rolled back" in advice and "repair" not in advice
     admin.sync(writer)
     assert answers(admin) == answers(writer) == expected and admin.verify()
 
