@@ -6,6 +6,7 @@ from itertools import islice
 
 from crdt_memory._model.op import Op
 from crdt_memory._model.policy import Rules
+from crdt_memory._model.values import spelling
 from crdt_memory._recall.belief_hits import question_hit
 from crdt_memory._recall.query import spans
 from crdt_memory._recall.records import Hit
@@ -13,7 +14,6 @@ from crdt_memory._recall.resolver import Resolver
 from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.queries.context import unjudged_questions
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.names import loose
 
 from . import wording
 
@@ -88,4 +88,4 @@ def _on(held: _Asked, rules: Rules, subjects: Iterable[str]) -> list[int]:
 
 
 def _predicate_key(predicate: str) -> int:
-    return hash(loose(predicate.replace("_", " ").replace("-", " ")))
+    return hash(spelling(predicate))

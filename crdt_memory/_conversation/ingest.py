@@ -58,7 +58,7 @@ def _write(writer: Writer, change: Change, note: Op, problems: list[str]) -> Cla
     body = plain_body(writer, change, note)
     new = writer.preview(body)
     slot, now = slot_of(writer, new), writer.lens.when.now
-    many = new.relation if slot.definition.many is None else slot.definition.many
+    many = slot.definition.holds_many(relation=new.relation)
     key = slot.definition.key(new.value)
     siblings = [
         op

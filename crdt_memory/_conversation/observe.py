@@ -171,7 +171,7 @@ def _claim(writer: Writer, change: Change, turn: Op) -> Claim | None:
     new = writer.preview(body)
 
     def content(op: Op) -> object:
-        return lens.slots.name_of(op), lens.rules.definition(op.predicate).key(op.value), op.denial
+        return lens.slots.name_of(op), lens.rules.definition(op.predicate).content(op)
 
     if content(new) in map(content, threads.resting_on(lens, turn)):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._model.in_force import in_force, is_buried, revived, same_content
+from crdt_memory._model.in_force import in_force, is_buried, revived
 from crdt_memory._model.op import Op, name_hash, signer_id
 from crdt_memory._model.replacement.slots import Slot, SlotName
 from crdt_memory._model.replacement.statuses import LIVE, QUARANTINED
@@ -104,8 +104,8 @@ class Repeats:
         for successor in self._successors(slot).get(op.id, ()):
             if successor.revision and not self._outlast_revisions:
                 return True
-            definition = slot.definition
-            if definition.many and not same_content(op, successor, exact=definition.exact):
+            content = slot.definition.content
+            if slot.definition.many and content(op) != content(successor):
                 continue  # It was replaced before the predicate was defined to hold many.
             if self._stage.has(identity.of_op(successor, self._me), after=staged.n):
                 return True

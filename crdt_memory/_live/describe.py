@@ -55,7 +55,7 @@ def arrived(lens: Lens, op: Op, *, again: bool = False) -> Iterator[Event]:
         yield Event("written", op)
         yield from _affected(lens, [op], before=inf if again else op.n)
         replaced = _named(lens, op.replaced)
-        yield from _staled(lens, [o for o in replaced if not same_content(o, op, exact=True)])
+        yield from _staled(lens, [o for o in replaced if not same_content(lens.rules, o, op)])
 
 
 def textless(lens: Lens, ops: list[Op]) -> dict[int, Event]:
@@ -162,7 +162,7 @@ def _with_earlier_sayings(lens: Lens, ops: list[Op]) -> list[Op]:
 
     def repeated(later: Op) -> list[Op]:
         earlier = _named(lens, later.replaced)
-        return [old for old in earlier if same_content(old, later, exact=False)]
+        return [old for old in earlier if same_content(lens.rules, old, later)]
 
     return sorted(walk_ops(ops, repeated), key=lambda op: op.n)
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Invalid
-from crdt_memory._model.in_force import in_force, is_buried, revived
+from crdt_memory._model.in_force import in_force, is_buried, may_revive, revived
 from crdt_memory._model.op import Op
 from crdt_memory._store import arguments
 from crdt_memory._store.queries.memories import NEWEST, Position, unjudged_before
@@ -61,17 +61,9 @@ def _listed_at(lens: Lens, op: Op) -> Iterator[Op]:
     """The op if it stands, and the earlier ones that stand because it no longer replaces them."""
     if lens.shows(op) and in_force(lens, op):
         yield op
-    if _may_revive(lens, op) and (name := lens.slots.name_of(op)):
+    if may_revive(lens, op) and (name := lens.slots.name_of(op)):
         peers = [each for each in lens.slot(name).ops if each.scope == op.scope]
-        tips = (each.id for each in peers if not is_buried(each) and _may_revive(lens, each))
+        tips = (each.id for each in peers if not is_buried(each) and may_revive(lens, each))
         if op.id == max(tips, default=op.id):
             back = revived(lens, name)
             yield from (each for each in peers if each.id in back)
-
-
-def _may_revive(lens: Lens, op: Op) -> bool:
-    """Whether it may fail to replace what it buried: it is hidden, unverified or a vote."""
-    if not op.replaces:
-        return False
-    is_vote = bool(op.predicate) and lens.rules.definition(op.predicate).quorum > 1
-    return is_vote or not (lens.shows(op) and lens.trusted(op))

@@ -30,9 +30,19 @@ class Definition:
         unrestricted = self.type is None and self.choices is None and self.owners is None
         return self.quorum > 1 or not unrestricted
 
-    def key(self, value: Any, *, exact: bool = False) -> bytes:
+    def key(self, value: Any) -> bytes:
         """Equal for values that agree."""
-        return value_key(value, exact=exact or self.exact, lenient=self.lenient)
+        return value_key(value, exact=self.exact, lenient=self.lenient)
+
+    def content(self, op: Op) -> tuple[bytes, bool]:
+        """Equal for two claims of one slot, or two notes, that say the same."""
+        if op.kind == "note":
+            return value_key(op.text, exact=True), False
+        return self.key(op.value), op.denial
+
+    def holds_many(self, *, relation: bool) -> bool:
+        """For a relation, or for a plain claim."""
+        return relation if self.many is None else self.many
 
     def fits(self, value: Any) -> bool:
         if self.type is not None and not TYPES[self.type](value):

@@ -4,12 +4,13 @@ A belief is made of the claims that are live. A copy of the memory needs more: a
 year, or next, is still asserted. A claim that another has replaced by name is not.
 """
 
+from .definitions import UNDEFINED
 from .op import Op
+from .policy import Rules
 from .reader import Reader
 from .replacement.links import Cover
 from .replacement.slots import SlotName
 from .replacement.statuses import ENDED, FUTURE, LIVE, PROPOSED
-from .values import value_key
 
 
 def in_force(reader: Reader, op: Op) -> bool:
@@ -31,8 +32,15 @@ def revived(reader: Reader, name: SlotName) -> set[bytes]:
     return {op.id for op in reader.slot(name).ops if is_buried(op) and in_force(reader, op)}
 
 
-def same_content(one: Op, other: Op, *, exact: bool) -> bool:
+def may_revive(reader: Reader, op: Op) -> bool:
+    """Whether it may fail to replace what it buried: it is hidden, unverified or a vote."""
+    if not op.replaces:
+        return False
+    is_vote = bool(op.predicate) and reader.rules.definition(op.predicate).quorum > 1
+    return is_vote or not (reader.shows(op) and reader.trusted(op))
+
+
+def same_content(rules: Rules, one: Op, other: Op) -> bool:
     """Whether two claims of one slot, or two notes, say the same."""
-    ours, theirs = (op.text if op.kind == "note" else op.value for op in (one, other))
-    same = value_key(ours, exact=exact) == value_key(theirs, exact=exact)
-    return same and one.denial == other.denial
+    content = (rules.definition(one.predicate) if one.predicate else UNDEFINED).content
+    return content(one) == content(other)

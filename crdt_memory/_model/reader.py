@@ -6,7 +6,6 @@ from .policy import Rules
 from .replacement.slots import Slot, SlotName, Slots
 from .replacement.statuses import ENDED, HIDDEN, LIVE, REPLACED, RETRACTED, ClaimStatuses, When
 from .source import OpSource
-from .values import value_key
 from .visibility import Memo, Viewer
 from .walk import bottom_up
 from .weighing import Tally
@@ -151,14 +150,8 @@ class Reader(Viewer):
             return True
         # Saying the same again replaces a claim, but changes nothing that rested on it.
         slot = self.slot(name)
-        said = _content(premise, slot)
+        content = slot.definition.content
         return not any(
-            _content(op, slot) == said and self.trusted(op) >= self.trusted(premise)
+            content(op) == content(premise) and self.trusted(op) >= self.trusted(premise)
             for op in slot.current()
         )
-
-
-def _content(op: Op, slot: Slot) -> tuple[bytes, bool]:
-    if op.kind == "note":
-        return value_key(op.text, exact=True), False
-    return slot.definition.key(op.value), op.denial

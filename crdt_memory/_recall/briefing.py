@@ -6,14 +6,12 @@ from dataclasses import replace
 from crdt_memory._beliefs.records import DERIVED_MARKERS, Belief
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._model.op import Op
-from crdt_memory._model.values import value_key
-from crdt_memory_integrity.names import loose
 
 from . import packing
 from .belief_hits import question_hit
 from .reading import deliver
 from .records import Hit, Recall
-from .request import budget_of, layers_of, predicates_of
+from .request import budget_of, layers_of, predicate_test, predicates_of
 from .resolver import Resolver
 from .summaries import summaries_of
 
@@ -85,9 +83,13 @@ def _urgency(hit: Hit) -> tuple[int, float, str]:
 def for_role(hits: list[Hit], viewpoint: Viewpoint) -> list[Hit]:
     """The hits within the view's profile. A constraint binds every role."""
     layers, predicates = layers_of(None, viewpoint.profile), predicates_of(viewpoint.profile)
+    is_wanted = None
+    if predicates is not None:
+        with viewpoint.read() as lens:
+            is_wanted = predicate_test(predicates, lens.rules)
 
     def suits(hit: Hit) -> bool:
-        if predicates is not None and hit.predicate and loose(hit.predicate) not in predicates:
+        if is_wanted and hit.predicate and not is_wanted(hit.predicate):
             return False
         return layers is None or hit.layer is None or hit.layer in layers
 
@@ -107,11 +109,10 @@ def fit(resolver: Resolver, hits: list[Hit], budget: int | None, topic: str) -> 
 def changed(viewpoint: Viewpoint, then: Belief) -> bool:
     with viewpoint.read() as lens:
         now = lens.belief(lens.slots.name(then.subject, then.predicate), then.subject)
-        exact = lens.rules.definition(then.predicate).exact
+        key = lens.rules.definition(then.predicate).key
 
     def gist(belief: Belief) -> tuple[set[bytes], set[str]]:
-        values = {value_key(value, exact=exact) for value in belief.values}
-        return values, set(belief.markers).intersection(DERIVED_MARKERS)
+        return set(map(key, belief.values)), set(belief.markers).intersection(DERIVED_MARKERS)
 
     if now is None or gist(now) != gist(then):
         return True

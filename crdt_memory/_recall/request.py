@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from crdt_memory._errors import Invalid
@@ -44,7 +45,8 @@ class Request:
         if layers is not None:
             tests.append(lambda passage: passage.layer in layers)
         if predicates is not None:
-            tests.append(lambda p: p.predicate is None or p.predicate in predicates)
+            is_wanted = predicate_test(predicates, rules)
+            tests.append(lambda p: p.predicate is None or is_wanted(p.predicate))
         if self.at is not None:  # The lens dates claims. An event is dated by when it happened.
             at = self.at / 1e6
             tests.append(lambda p: p.when <= at or p.predicate is not None or _timeless(p))
@@ -54,6 +56,12 @@ class Request:
         if self.about:
             tests.append(_concerns(self.about, rules))
         return tests
+
+
+def predicate_test(predicates: frozenset[str], rules: Rules) -> Callable[[str], bool]:
+    """Whether a predicate is one of these, by any spelling or alias."""
+    wanted = {rules.predicate(each).name for each in predicates}
+    return cache(lambda predicate: rules.predicate(loose(predicate)).name in wanted)
 
 
 def all_of(tests: list[Allowed]) -> Allowed | None:

@@ -205,11 +205,12 @@ def test_a_subject_keeps_its_aliases_relations_notes_and_what_goes_stale(founder
     assert [(c.kind, c.id) for c in drain(watch)] == [("stale", wanted[0].id)]
 
 
-def test_a_premise_that_was_said_again_and_then_revised_shows_as_stale(founder):
+@pytest.mark.parametrize("again", ["good", "go\u00adod"])
+def test_a_premise_that_was_said_again_and_then_revised_shows_as_stale(founder, again):
     premise = founder.believe("market", "mood", "good")
     resting = founder.believe("acme", "outlook", "good", because=[premise])
     watch = founder.watch(subject="acme")
-    founder.believe("market", "mood", "good")
+    founder.believe("market", "mood", again)
     assert drain(watch) == []
     founder.revise("market", "mood", "bad")
     assert [(c.kind, c.id) for c in drain(watch)] == [("stale", resting.id)]

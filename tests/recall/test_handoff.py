@@ -128,6 +128,13 @@ def test_a_handoff_needs_a_recipient_that_can_read_it(founder, billing):
         batch.handoff("billing", about="acme")
 
 
+def test_another_spelling_of_a_value_is_no_change(founder):
+    founder.believe("acme", "seats", "12")
+    belief = founder.get("acme", "seats")
+    founder.believe("acme", "seats", 12)
+    assert not founder.changed(belief)
+
+
 def test_changed_is_about_values_and_doubts(founder):
     founder.believe("acme", "plan", "pro")
     belief = founder.get("acme", "plan")

@@ -233,6 +233,15 @@ def test_a_profile_sets_defaults(founder):
     assert not founder.view(profile={"budget": 5}).recall("acme")
 
 
+def test_a_profile_keeps_a_predicates_spellings_and_aliases(founder):
+    founder.fleet.alias_predicate("lives_in", "city")
+    for name, predicate in (("ana", "Lives In"), ("ben", "city"), ("cy", "visited")):
+        founder.believe(name, predicate, "Graz")
+    view = founder.view(profile=Profile(predicates=["lives_in"]))
+    assert {hit.subject for hit in view.recall("Graz")} == {"ana", "ben"}
+    assert [len(view.brief(name)) for name in ("ana", "ben", "cy")] == [1, 1, 0]
+
+
 def test_exclude_pages_through_everything_once(founder):
     with founder.batch() as batch:
         for number in range(35):

@@ -44,7 +44,7 @@ def overtaken_at(viewer: Viewer, slot: Slot, change: Op) -> int | None:
             return False
         if definition.key(op.value) == definition.key(change.value):
             return op.denial != change.denial
-        many = op.relation if slot.definition.many is None else slot.definition.many
+        many = definition.holds_many(relation=op.relation)
         return change.action == "replace" and not op.denial and (op.revision or not many)
 
     undated = (op for op in slot.current() if op.valid_from is None and overtakes(op))
@@ -55,7 +55,7 @@ def overtaken_at(viewer: Viewer, slot: Slot, change: Op) -> int | None:
 def _replaced_by(viewer: Viewer, slots: Slots, name: SlotName, new: Op) -> list[Op]:
     fleet, definition = viewer.rules.fleet, slots.definition(name)
     voice, everyone = voice_of(fleet, new), replaces_other_origins(new)
-    many = new.relation if definition.many is None else definition.many
+    many = definition.holds_many(relation=new.relation)
     slot = slots.read_part(
         name,
         until=None if new.denial and not new.action else new.valid_from,
@@ -88,7 +88,7 @@ def _replaced_by(viewer: Viewer, slots: Slots, name: SlotName, new: Op) -> list[
     linked = any(
         op.relation for op in (new, *own) if slot.status.get(op.id, LIVE) in (LIVE, *HIDDEN)
     )
-    many = linked if definition.many is None else definition.many
+    many = definition.holds_many(relation=linked)
 
     def value_of(op: Op) -> object:
         is_subject = linked and type(op.value) is str
