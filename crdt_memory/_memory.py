@@ -7,28 +7,27 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from crdt_memory_integrity import origins
-from crdt_memory_integrity.names import CONTROL, PRIVATE, SHARED
+from crdt_memory_integrity.names import PRIVATE, SHARED
 
 from ._beliefs.records import EraseReport
 from ._beliefs.viewpoint import Viewpoint
 from ._erasure import erasing
 from ._errors import Denied, Invalid, NotFound
 from ._files.verbs import UserFileVerbs
-from ._fleet import departure, membership, releases
+from ._fleet import membership
+from ._fleet.spawning import spawn
 from ._fleet.verbs import FleetVerbs
 from ._guard.lesson_verbs import check_vouched
 from ._guard.verbs import Guard
 from ._live.aio import AsyncFleet, AsyncView
 from ._live.aio_guard import AsyncGuard
 from ._live.loops import entered_twin, twin
-from ._net.nodes import Nodes
 from ._net.records import SyncReport
 from ._net.repairing import repair
 from ._net.verbs import (
     InviteVerbs,
     NetworkVerbs,
     join_by_invite,
-    leave_fleet,
     send_last_writes,
     sync_once,
 )
@@ -36,20 +35,15 @@ from ._recall.closing import index_bulk_writes
 from ._recall.notes import Claims
 from ._recall.reranking import Reranker, check_reranker
 from ._recall.verbs import Embedder, Profile, check_embedder, check_profile
-from ._retention.compaction import compact
-from ._retention.records import CompactReport
+from ._retention.verbs import RetentionVerbs
 from ._store import arguments, directory
-from ._store.backup import backup
-from ._store.delta import fleet_of_delta
+from ._store.arguments import UNSET, PathLike
+from ._store.delta import join_by_delta
 from ._store.past import PastReplica, as_of, refuse_change
 from ._store.records import Progress, RepairReport
 from ._store.replica import Replica
 from ._store.verbs import LogVerbs
 from ._view import View
-
-PathLike = str | os.PathLike[str]
-
-_UNSET: Any = type("Unset", (), {"__repr__": lambda self: "..."})()
 
 
 class Fleet(FleetVerbs, InviteVerbs):
@@ -59,7 +53,7 @@ class Fleet(FleetVerbs, InviteVerbs):
         self._replica = replica
 
 
-class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
+class Memory(View, LogVerbs, RetentionVerbs, NetworkVerbs, UserFileVerbs):
     """An agent's replica of its fleet's memory. Get one from `open`, `spawn` or `join`."""
 
     def __init__(self, replica: Replica) -> None:
@@ -90,9 +84,11 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         `reranker(query, texts)` gives a score for each text, by which recall orders its best hits.
         A write that returned survives a killed process; with `durable`, a power cut too.
         """
-        where = _directory(path)
+        where = arguments.directory(path)
         embedder, reranker = check_embedder(embedder), check_reranker(reranker)
-        replica = Replica.open(where, name=_name(name, where), durable=durable, create=create)
+        replica = Replica.open(
+            where, name=arguments.agent_name(name, where), durable=durable, create=create
+        )
         replica.embedder, replica.reranker = embedder, reranker
         return cls(replica)
 
@@ -117,15 +113,15 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         are admins' addresses to try before those in the line. Where there is no network, `invite`
         is a `delta` made after an admin admitted the key from `Memory.new_key(path)`.
         """
-        where, embedder = _directory(path), check_embedder(embedder)
+        where, embedder = arguments.directory(path), check_embedder(embedder)
         reranker = check_reranker(reranker)
         if isinstance(invite, bytes):
-            replica = _join_by_delta(where, invite, durable)
+            replica = join_by_delta(where, invite, durable)
         else:
             replica = join_by_invite(
                 where,
                 invite,
-                name=_name(name, where),
+                name=arguments.agent_name(name, where),
                 relay=relay,
                 durable=durable,
                 timeout=timeout,
@@ -138,7 +134,7 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
     @staticmethod
     def new_key(path: PathLike) -> str:
         """Make the key of an agent that has no fleet yet, and return it for `fleet.admit`."""
-        return directory.ensure_key(_directory(path)).public.hex()
+        return directory.ensure_key(arguments.directory(path)).public.hex()
 
     def spawn(
         self,
@@ -155,36 +151,15 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         `role` is admin, writer or reader. `origins` lists the named origins it may write under.
         Keys with one `voice` are one origin: the later word wins, and they weigh as one.
         """
-        replica, where = self._replica, _directory(path)
-        name, terms = (
-            _name(name, where),
-            membership.grant_terms(replica, role, spaces, origins, voice),
-        )
-        if not directory.holds_replica(where):
-            with replica.db.read():
-                replica.grant_for(CONTROL)
-        child = type(self)(Replica.open(where, fleet=replica.fleet, durable=replica.db.durable))
-        child._replica.embedder, child._replica.reranker = replica.embedder, replica.reranker
-        try:
-            key = child._replica.key.public
-            if key in replica.control().names:
-                membership.check_granted(replica, key, terms)
-            else:
-                membership.admit(replica, key, name, terms)
-            releases.learn(replica, [releases.own_statement(child._replica)])
-            control = replica.control()
-            with replica.db.read():
-                held = [s for s in replica.log.spaces() if s != CONTROL and control.reads(key, s)]
-            child.apply(self.delta(child.version(), spaces=held))
-        except BaseException:
-            child.close()
-            raise
-        return child
+        replica, where = self._replica, arguments.directory(path)
+        name = arguments.agent_name(name, where)
+        terms = membership.grant_terms(replica, role, spaces, origins, voice)
+        return type(self)(spawn(replica, where, name, terms))
 
     def view(
         self,
         *,
-        user: str = _UNSET,
+        user: str = UNSET,
         tenant: str | None = None,
         origin: str | None = None,
         space: str = SHARED,
@@ -211,14 +186,14 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         viewpoint = Viewpoint(
             replica,
             space=space,
-            user=None if user is _UNSET else arguments.name("user", user),
+            user=None if user is UNSET else arguments.name("user", user),
             tenant=None if tenant is None else arguments.name("tenant", tenant),
             origin=None if origin is None else arguments.origin_name(origin),
             profile=check_profile(profile),
             secrets=arguments.choice("`secrets`", secrets, ("keep", "mask", "refuse")),
-            vouched=check_vouched(replica, vouched, has_user=user is not _UNSET),
+            vouched=check_vouched(replica, vouched, has_user=user is not UNSET),
         )
-        if tenant is not None and user is _UNSET:
+        if tenant is not None and user is UNSET:
             replica.require_level(2, "A tenant's own memory")
         if space not in (SHARED, PRIVATE):
             with replica.db.read():
@@ -289,22 +264,6 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         """
         return _PastMemory(as_of(self._replica, version_or_time, progress))
 
-    def compact(self, *, dry_run: bool = False, progress: Progress | None = None) -> CompactReport:
-        """Drop dead history, and give the disk back. Others can go on reading and writing.
-
-        On an admin it signs a checkpoint for each space that `fleet.retain` names, and every
-        replica then drops what that lists, for good. On any replica it shrinks the file.
-        """
-        return compact(self._replica, bool(dry_run), progress)
-
-    def backup(self, path: PathLike) -> None:
-        """Copy this replica and its key to a new directory, while others go on writing.
-
-        The copy appears whole or not at all. To restore it, put it in the replica's place, and
-        sync before writing.
-        """
-        backup(self._replica, _directory(path))
-
     @classmethod
     def repair(
         cls,
@@ -321,34 +280,12 @@ class Memory(View, LogVerbs, NetworkVerbs, UserFileVerbs):
         is no source, the replica refuses shared writes until it is repaired with one.
         """
         if isinstance(source, os.PathLike):
-            if _directory(source).resolve() == _directory(path).resolve():
+            if arguments.directory(source).resolve() == arguments.directory(path).resolve():
                 raise Invalid("A replica cannot be its own source.\nhint: name another agent.")
             with Memory.open(source, create=False) as opened:
                 return cls.repair(path, opened, timeout=timeout, progress=progress)
         peer = source._replica if isinstance(source, Memory) else source
-        return repair(_directory(path), peer, timeout, progress)
-
-    def leave(self, *, timeout: arguments.Duration = 30) -> bool:
-        """End this agent's membership, for good. All that it has written stays valid.
-
-        It sends its last writes to a peer or its relay, and then its departure, or raises
-        `Timeout`; calling again resumes. If it knows neither, it warns and returns False: carry
-        its `delta`.
-        """
-        return leave_fleet(self._replica, timeout)
-
-    def rotate_key(self) -> str:
-        """Go on under a new key, with the same voice and terms, and return that key.
-
-        The old key's writes so far stay valid, and any later ones are void. It is no cure for a
-        key that was stolen, which an admin must revoke.
-        """
-        if self._replica.service(Nodes).running:
-            raise Invalid(
-                "This agent is serving under its present key.\n"
-                "hint: close its server, rotate the key, and serve again."
-            )
-        return departure.rotate(self._replica).hex()
+        return repair(arguments.directory(path), peer, timeout, progress)
 
     @property
     def name(self) -> str:
@@ -411,32 +348,6 @@ class _PastMemory(Memory):
     def __repr__(self) -> str:
         then = arguments.to_datetime(self._replica.world.now())
         return f"<Memory {self.key[:8]} as of {then.isoformat()}>"
-
-
-def _directory(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
-        raise Invalid(f"{path!r:.60} is not a path.\nhint: name the replica's directory.")
-    where = os.path.abspath(os.path.expanduser(path))
-    if where.encode(errors="replace").decode() != where:
-        raise Invalid(f"SQLite cannot open {where!a}, which is not UTF-8.\nhint: rename it.")
-    return Path(where)
-
-
-def _name(name: str | None, where: Path) -> str:
-    return arguments.name("name", where.name or "agent" if name is None else name)
-
-
-def _join_by_delta(where: Path, delta: bytes, durable: bool) -> Replica:
-    replica = Replica.open(where, fleet=fleet_of_delta(delta), durable=durable)
-    report = Memory(replica).apply(delta)
-    if replica.key.public not in replica.control().names:
-        replica.close()
-        cause = f" ({report.refused[0]})" if report.refused else ""
-        raise Denied(
-            f"The delta does not admit this agent{cause}.\n"
-            f"hint: an admin must admit the key {replica.key.public.hex()}, then make a new delta."
-        )
-    return replica
 
 
 class AsyncMemory(AsyncView):

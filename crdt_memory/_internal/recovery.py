@@ -9,8 +9,8 @@ from crdt_memory._errors import Invalid
 from crdt_memory._fleet import membership, offline_root, recovery
 from crdt_memory._fleet.records import Member
 from crdt_memory._fleet.recovery import Revoked
-from crdt_memory._memory import Memory, _directory, _name
-from crdt_memory._store import directory
+from crdt_memory._memory import Memory
+from crdt_memory._store import arguments, directory
 from crdt_memory._store.rights import voice_of_key
 
 __all__ = ["Outcome", "Recovery", "Revoked", "found_with_offline_root", "move_root"]
@@ -18,8 +18,8 @@ __all__ = ["Outcome", "Recovery", "Revoked", "found_with_offline_root", "move_ro
 
 def found_with_offline_root(path: str, name: str | None, file: Path, passphrase: str) -> bool:
     """False if it had been done already."""
-    where = _directory(path)
-    return offline_root.found(where, _name(name, where), file, passphrase)
+    where = arguments.directory(path)
+    return offline_root.found(where, arguments.agent_name(name, where), file, passphrase)
 
 
 def move_root(memory: Memory, file: Path, passphrase: str) -> bool:
@@ -60,8 +60,8 @@ class Recovery:
         self._root = offline_root.unlock(self._replica, file, passphrase)
         self._stolen = recovery.find_keys(self._replica, stolen)
         self._lost = [k for k in recovery.find_keys(self._replica, lost) if k not in self._stolen]
-        self._where = None if new_admin is None else _directory(new_admin)
-        self._name = None if self._where is None else _name(name, self._where)
+        self._where = None if new_admin is None else arguments.directory(new_admin)
+        self._name = None if self._where is None else arguments.agent_name(name, self._where)
         self._new_key = self._existing_admin()
         self._voice, self.voice_of = self._voice_to_keep(voice_of)
 

@@ -21,9 +21,8 @@ from crdt_memory._model.replacement.links import may_replace
 from crdt_memory._model.scopes import user_in
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._recall.notes import Claims, claims_in, note_body
+from crdt_memory._store.arguments import UNSET
 from crdt_memory_integrity.ops import Body
-
-UNCHANGED: Any = type("Unchanged", (), {"__repr__": lambda self: "..."})()
 
 # What any new version keeps.
 _KEPT = (
@@ -41,17 +40,17 @@ def update(writer: Writer, id: Named, text: Any, value: Any, options: Any) -> Cl
     fields = [field for field in _KEPT if field != "expires" or "ttl" not in options]
     markers = [marker for marker in old.markers if marker == "constraint"]
     defaults = {"layer": layer_of(old), "metadata": old.metadata, "markers": markers}
-    if text is value is UNCHANGED:
+    if text is value is UNSET:
         fields += [field for field in _KEPT_WITH_THE_WORDS if field not in options]
         # Or a new `ttl` would make a web page's words this view's own, and trusted.
         if writer.viewpoint.origin is None and not lens.rules.trusts(old.origin):
             defaults["origin"] = old.origin
     options = defaults | options
     if old.kind == "note":
-        body = note_body(writer, old.text if text is UNCHANGED else text, options)
+        body = note_body(writer, old.text if text is UNSET else text, options)
     else:
         flag = "denial" if old.denial else "relation" if old.relation else None
-        value = old.value if value is UNCHANGED else value
+        value = old.value if value is UNSET else value
         if old.relation and not (isinstance(value, str) and value.strip()):
             raise Invalid("A relation's value is a subject.\nhint: pass its name.")
         body = claim_body(writer, old.subject, old.predicate, value, flag, options)
@@ -63,7 +62,7 @@ def _check_change(lens: Lens, old: Op, text: Any, value: Any, options: Any) -> N
     if old.kind not in ("claim", "note"):
         raise Invalid("Only a claim or a note can be updated.\nhint: erase it, and write another.")
     takes, wrong = ("text", value) if old.kind == "note" else ("value", text)
-    if wrong is not UNCHANGED or (text is value is UNCHANGED and not options):
+    if wrong is not UNSET or (text is value is UNSET and not options):
         raise Invalid(f"{old.id.hex()[:12]} is a {old.kind}.\nhint: give its new `{takes}`.")
     if not in_force(lens, old):
         raise Invalid(

@@ -7,10 +7,9 @@ from crdt_memory._beliefs.records import Claim, EraseReport, Named
 from crdt_memory._beliefs.verbs import check_options
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._recall.notes import Claims
-from crdt_memory._store.arguments import Duration
+from crdt_memory._store.arguments import UNSET, Duration
 
 from . import changing, listing
-from .changing import UNCHANGED
 from .records import Page
 
 
@@ -37,8 +36,8 @@ class MemoryVerbs:
         self,
         id: Named,
         *,
-        text: str = UNCHANGED,
-        value: Any = UNCHANGED,
+        text: str = UNSET,
+        value: Any = UNSET,
         **options: Unpack[UpdateOptions],
     ) -> Claim:
         """Put a new version in place of one of this view's own: a note's `text`, a claim's `value`.

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Self
 
-from crdt_memory._fleet import membership
+from crdt_memory._errors import Invalid
+from crdt_memory._fleet import departure, membership
 from crdt_memory._store import arguments
 from crdt_memory._store.records import Progress
 from crdt_memory._store.replica import Replica
@@ -52,12 +53,6 @@ def sync_once(
         return one_shot.sync_in_process(replica, other, seconds, progress)
     address = served_addresses.peer_address(other)
     return one_shot.sync_over_network(replica, address, seconds, progress)
-
-
-def leave_fleet(replica: Replica, timeout: arguments.Duration) -> bool:
-    from . import delivery
-
-    return delivery.leave(replica, _seconds(timeout))
 
 
 def send_last_writes(replica: Replica) -> None:
@@ -121,6 +116,30 @@ class NetworkVerbs:
         from . import peers, relay_store
 
         return peers.drift(self._replica) + relay_store.drift(self._replica)
+
+    def leave(self, *, timeout: arguments.Duration = 30) -> bool:
+        """End this agent's membership, for good. All that it has written stays valid.
+
+        It sends its last writes to a peer or its relay, and then its departure, or raises
+        `Timeout`; calling again resumes. If it knows neither, it warns and returns False: carry
+        its `delta`.
+        """
+        from . import delivery
+
+        return delivery.leave(self._replica, _seconds(timeout))
+
+    def rotate_key(self) -> str:
+        """Go on under a new key, with the same voice and terms, and return that key.
+
+        The old key's writes so far stay valid, and any later ones are void. It is no cure for a
+        key that was stolen, which an admin must revoke.
+        """
+        if self._replica.service(Nodes).running:
+            raise Invalid(
+                "This agent is serving under its present key.\n"
+                "hint: close its server, rotate the key, and serve again."
+            )
+        return departure.rotate(self._replica).hex()
 
 
 class InviteVerbs:

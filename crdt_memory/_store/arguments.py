@@ -1,9 +1,11 @@
 """Checking what callers pass, and converting it to and from the forms that ops hold."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from math import isfinite
+from pathlib import Path
 from typing import Any
 
 from crdt_memory._errors import Invalid, LimitExceeded
@@ -14,6 +16,11 @@ Time = datetime | date | str
 
 Duration = timedelta | float | str
 """A length of time: seconds, or text such as "30s", "5m", "2h", "7d" or "1w"."""
+
+PathLike = str | os.PathLike[str]
+
+UNSET: Any = type("Unset", (), {"__repr__": lambda self: "..."})()
+"""The default of an argument for which None is a value, or a mistake."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -84,6 +91,21 @@ def space_name(value: object) -> str:
 
 def space_names(values: object) -> list[str]:
     return sorted({space_name(space) for space in several("spaces", values)})
+
+
+def directory(path: object) -> Path:
+    """A replica's, made absolute."""
+    if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
+        raise Invalid(f"{path!r:.60} is not a path.\nhint: name the replica's directory.")
+    where = os.path.abspath(os.path.expanduser(path))
+    if where.encode(errors="replace").decode() != where:
+        raise Invalid(f"SQLite cannot open {where!a}, which is not UTF-8.\nhint: rename it.")
+    return Path(where)
+
+
+def agent_name(given: str | None, where: Path) -> str:
+    """By default, its directory's."""
+    return name("name", where.name or "agent" if given is None else given)
 
 
 def several(what: str, values: object) -> list[Any]:

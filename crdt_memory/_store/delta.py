@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgpack
 
-from crdt_memory._errors import Invalid
+from crdt_memory._errors import Denied, Invalid
 from crdt_memory_integrity import limits, shapes
 from crdt_memory_integrity.entry import decode_entry
 from crdt_memory_integrity.names import CONTROL, PRIVATE
@@ -132,6 +133,20 @@ def apply_delta(replica: Replica, delta: bytes, progress: Progress | None = None
         if progress:
             progress(done, len(body))
     return report
+
+
+def join_by_delta(where: Path, delta: bytes, durable: bool) -> Replica:
+    """Open a replica for a key that an admin admitted before making the delta."""
+    replica = Replica.open(where, fleet=fleet_of_delta(delta), durable=durable)
+    report = apply_delta(replica, delta)
+    if replica.key.public not in replica.control().names:
+        replica.close()
+        cause = f" ({report.refused[0]})" if report.refused else ""
+        raise Denied(
+            f"The delta does not admit this agent{cause}.\n"
+            f"hint: an admin must admit the key {replica.key.public.hex()}, then make a new delta."
+        )
+    return replica
 
 
 def fleet_of_delta(delta: bytes) -> bytes:

@@ -7,7 +7,8 @@ from crdt_memory._errors import Invalid
 from crdt_memory_integrity.names import PRIVATE, SHARED
 
 from . import audit
-from .arguments import space_name, space_names
+from .arguments import PathLike, directory, space_name, space_names
+from .backup import backup
 from .delta import Version, apply_delta, decode_version, encode_delta, encode_version
 from .records import ApplyReport, Progress, VerifyReport
 from .replica import Replica
@@ -61,3 +62,11 @@ class LogVerbs:
     def rebuild(self, *, progress: Progress | None = None) -> VerifyReport:
         """Derive all tables and indexes again from the log, and report what was damaged."""
         return audit.rebuild(self._replica, progress)
+
+    def backup(self, path: PathLike) -> None:
+        """Copy this replica and its key to a new directory, while others go on writing.
+
+        The copy appears whole or not at all. To restore it, put it in the replica's place, and
+        sync before writing.
+        """
+        backup(self._replica, directory(path))
