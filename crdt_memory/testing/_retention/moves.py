@@ -125,6 +125,19 @@ def restore_and_write(step: StepContext) -> None:
         rewrite(step)
 
 
+def fork(step: StepContext) -> None:
+    """The agent's writes get out, and a backup from before them writes in their place."""
+    backup = step.simulation.backup(step.agent)
+    rewrite(step)
+    step.simulation.advance(1)
+    _fleet(step).record.note_writes(step.simulation._find(step.agent))
+    step.simulation.restore(step.agent, backup)
+    _fleet(step).record.events["a restored backup"] += 1
+    if step.chance(0.5):
+        step.simulation.partition([step.agent])
+    rewrite(step)
+
+
 def flood_and_be_revoked(step: StepContext) -> None:
     """What the last agent writes from now on is rolled back."""
     flooder, admin = step.simulation[-1], step.agent

@@ -8,7 +8,7 @@ from crdt_memory._model.op import Op, Status
 from crdt_memory._model.walk import walk
 from crdt_memory.testing import _faults as faults
 from crdt_memory.testing import _honest as honest
-from crdt_memory.testing._agreement import check_agreement, check_same, members
+from crdt_memory.testing._agreement import InTenant, Who, check_agreement, check_same, members
 from crdt_memory.testing._oracles import tables
 from crdt_memory.testing._replicas import entries_of
 from crdt_memory.testing._schedule import Step
@@ -20,21 +20,34 @@ from crdt_memory_integrity.ops import decode_body
 
 from . import moves
 from .fleet import HISTORY, Gossiping, SendingDeltas
+from .past import Moments
 from .record import Compaction, Holdings, Record
 from .twin import add_tombstones, make_twin, present, reaching_behind
 
 AGENTS, STEPS = 3, 8
 
-_GOSSIP_SHARE = 0.1
+_GOSSIP_SHARE, _PAST_SHARE, _ONE_VOICE_SHARE = 0.1, 0.25, 0.15
+_READERS: list[list[Who]] = [
+    *[[None]] * 6,
+    [None, "dana"],
+    [None, InTenant("acme", None), InTenant("acme", "dana")],
+]
+_ORIGINS: list[list[str | None]] = [
+    [None],
+    [None, "tool:crm"],
+    [None, "tool:crm", "web:blog"],
+    [None, "tool:crm", "model:helper"],
+]
 _ANY: dict[str, list[Move]] = {
     "away": [moves.go_away, moves.go_away, faults.heal],
     "backups": [moves.restore_and_write, moves.restore_and_write, faults.back_up],
     "clocks": [faults.skew, faults.deliver_by_hand],
     "conversations": [moves.converse] * 3,
     "erasures": [honest.erase] * 3,
+    "forks": [moves.fork] * 2,
     "leases": [moves.lease] * 2,
     "lies": [moves.forge_checkpoint] * 2,
-    "notes": [moves.take_notes, honest.retract, honest.archive],
+    "notes": [moves.take_notes, honest.retract, honest.archive, honest.learn],
     "premises": [moves.cite] * 3,
     "quorums": [honest.vote] * 3,
 }
@@ -52,9 +65,11 @@ class Compacting:
         random = Random(f"retention {seed}")
         self.themes = random.sample([*_ANY, *_ADMINS, "away", "backups", "quarantine"], 4)
         self._gossips = random.random() < _GOSSIP_SHARE
+        self._watched = random.randrange(agents) if random.random() < _PAST_SHARE else None
+        self._voice = "pool" if random.random() < _ONE_VOICE_SHARE else None
         self._vocabulary = Vocabulary(
-            users=random.choice([[None], [None], [None], [None, "dana"]]),
-            origins=random.choice([[None], [None, "tool:crm"], [None, "tool:crm", "web:blog"]]),
+            users=random.choice(_READERS),
+            origins=random.choice(_ORIGINS),
             predicates=["plan", "seats"] if "quorums" in self.themes else ["plan"],
             dated=random.choice([0, 0, 0.5]),
             derived=0.3 * ("premises" in self.themes),
@@ -74,6 +89,7 @@ class Compacting:
             for move, by in chosen
         ]
         self._backups: dict[Memory, bytes] = {}
+        self._moments: Moments | None = None
         self.events: list[str] = []
         """What the last run reached, if it dropped anything."""
 
@@ -83,8 +99,10 @@ class Compacting:
         if "quorums" in self.themes:
             fleet[0].fleet.define("plan", quorum=2)
         for number in range(1, self._agents):
-            fleet.spawn(role="admin" if number == 1 else "writer")
+            fleet.spawn(role="admin" if number == 1 else "writer", voice=self._voice)
         self._backups = {}
+        if self._watched is not None:
+            self._moments = Moments(fleet._agents[self._watched], self._vocabulary.users)
         return fleet
 
     def play(self, simulation: Simulation, step: Step) -> None:
@@ -94,6 +112,8 @@ class Compacting:
             self._moves[step.move](context)
         for each in simulation._agents:
             record.note_writes(each)
+        if self._moments:
+            self._moments.note(simulation._agents)
         if "backups" in self.themes and not self._backups:
             self._backups.update((each, simulation.backup(each)) for each in simulation)
 
@@ -115,6 +135,9 @@ class Compacting:
         counting = [c for c in record.compactions if _status(held, c.checkpoint) == Status.VALID]
         self._check_entries(simulation, held, counting)
         self._check_twin(simulation, held, counting)
+        if self._moments:
+            erasures = {i for i, op in _first_bodies(record).items() if op.kind == "erase"}
+            record.events["an answer of as_of"] += self._moments.check(erasures)
         with founder.replica.db.read():
             self._count(record, held, counting, has_fork=bool(founder.replica.log.forks()))
 
@@ -157,14 +180,15 @@ class Compacting:
         self, record: Record, held: Holdings, counting: list[Compaction], *, has_fork: bool
     ) -> None:
         went = [done.held.ops[op_id] for done in counting for op_id in done.ops]
-        kinds = {op.kind for op in held.ops.values()}
+        ops = held.ops.values()
         reached = {
             "gossip": self._gossips,
             "a fork": has_fork,
-            "a revocation": "revoke" in kinds,
-            "a quorum": "quorums" in self.themes,
-            "a premise": any(op.because for op in held.ops.values()),
-            "a tombstone": any(op.marked > 1 for op in held.ops.values()),
+            "a revocation": any(op.kind == "revoke" for op in ops),
+            "a quorum": "quorums" in self.themes and any(op.predicate == "plan" for op in ops),
+            "an erasure": any(op.kind == "erase" for op in _first_bodies(record).values()),
+            "a premise": any(op.because for op in ops),
+            "a tombstone": any(op.marked > 1 for op in ops),
             "a false checkpoint": bool(record.lies),
             "a void checkpoint": any(_status(held, c.checkpoint) for c in record.compactions),
             "rival checkpoints": any(
