@@ -22,6 +22,7 @@ from crdt_memory._conversation.steps import Extractor, check_extractor, run
 from crdt_memory._errors import Invalid
 from crdt_memory._model.in_force import in_force
 from crdt_memory._model.op import Op, voice_of
+from crdt_memory._model.replacement.slots import SlotName
 from crdt_memory._model.source import tag
 from crdt_memory._store import arguments
 from crdt_memory._store.queries import files as queries
@@ -32,7 +33,7 @@ from .folder_files import DIGEST, Folder
 from .identity import file_of
 from .loading import Load
 from .records import ImportReport, Problem, reason_of
-from .rows import Row
+from .rows import ClaimRow, Row
 from .staging import open_stage
 from .stored import unjudged_pages
 
@@ -145,14 +146,29 @@ class FolderImport:
     def _overridden_by(self, ops: list[Op]) -> set[str]:
         """Other files that made a claim which one of these replaced. It may have to come back."""
         replica, files = self._viewpoint.replica, set()
+        compacted: set[SlotName] = set()
         with replica.db.read():
             for op in ops:
                 if op.replaced and op.predicate != DIGEST:
-                    slots = Lens(replica, op.space, op.scope).slots
-                    if name := slots.name_of(op):
-                        history = slots.read_history(name, tag(voice_of(replica.fleet, op)), None)
+                    lens = Lens(replica, op.space, op.scope)
+                    if name := lens.slots.name_of(op):
+                        voice = tag(voice_of(replica.fleet, op))
+                        history = lens.slots.read_history(name, voice, None)
                         files |= {file for old in history.ops if (file := self._file(old))}
-        return files
+                        if op.subject and not history.status.keys() >= set(op.replaced):
+                            compacted.add(name)
+        return files | self._files_with(compacted) if compacted else files
+
+    def _files_with(self, names: set[SlotName]) -> set[str]:
+        """Once a checkpoint has dropped what was replaced, only the files say who else made it."""
+        with self._viewpoint.read() as lens:
+            name_of = lens.slots.name
+        return {
+            file
+            for file in self._folder.files
+            for row in self._folder.rows(file, had_records=False)
+            if isinstance(row, ClaimRow) and name_of(row.subject, row.predicate) in names
+        }
 
     def _check_it_is_the_same_folder(self, held: dict[str, list[Op]]) -> None:
         """Two folders named `docs` have one origin by default, and each would undo the other."""

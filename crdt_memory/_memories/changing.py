@@ -16,8 +16,9 @@ from crdt_memory._beliefs.writing import (
 from crdt_memory._erasure import erase_report, erasing
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.in_force import in_force
-from crdt_memory._model.op import Op, layer_of, voice_of
-from crdt_memory._model.replacement.links import may_replace
+from crdt_memory._model.op import Op, Status, layer_of, voice_of
+from crdt_memory._model.replacement.changes import ADD
+from crdt_memory._model.replacement.links import TOMBSTONE_MARKS, may_replace
 from crdt_memory._model.scopes import user_in
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._recall.notes import Claims, claims_in, note_body
@@ -128,10 +129,24 @@ def _own(lens: Lens, claim: Named, verb: str) -> Op:
 def _earlier_versions(lens: Lens, op: Op) -> Iterator[Op]:
     """What it replaced, which `memories` does not list. Outside a user's scope, its own voice's."""
     fleet = lens.rules.fleet
-    for old in filter(None, map(lens.unjudged.by_id, op.replaced)):
+    for old in _replaced_by(lens, op):
         alike = old.kind == op.kind and (old.space, old.scope) == (op.space, op.scope)
         if alike and (user_in(op.scope) or voice_of(fleet, old) == voice_of(fleet, op)):
             yield old
+
+
+def _replaced_by(lens: Lens, op: Op) -> Iterator[Op]:
+    """Where a checkpoint has dropped some of those, also what it keeps dead in their place."""
+    named = list(map(lens.unjudged.by_id, op.replaced))
+    held = [old for old in named if old and old.status != Status.DROPPED]
+    yield from held
+    if len(held) < len(named) and (name := lens.slots.name_of(op)):
+        slot = lens.slot(name, history=True)
+        many = op.relation or op.action == ADD or slot.definition.many
+        for old in slot.ops:
+            is_other = many and slot.definition.key(old.value) != slot.definition.key(op.value)
+            if old.marked & sum(TOMBSTONE_MARKS.values()) and not is_other:
+                yield old
 
 
 def _check_trust(viewpoint: Viewpoint, lens: Lens, targets: list[Op]) -> None:

@@ -31,11 +31,12 @@ def dead_share(replica: Replica, space: str) -> float:
 
 
 def _bearing_on(replica: Replica, sample: list[Op]) -> Iterator[Op]:
-    """What replaces, erases or cites each, and the dated claims that may succeed it."""
+    """What replaces, erases or cites each, its note, and the dated claims that may succeed it."""
     source, rules, dated = UnjudgedErasureOps(replica.db), replica.rules(), set()
     for op in sample:
         citing = source.resting_on(op)
         yield from (*citing, *source.erasures_of(op))
+        yield from filter(None, map(source.by_id, op.because[:1]))
         yield from (new for each in (op, *citing) for new in source.replacers_of(each))
         if op.valid_from is not None and (place := place_of(rules, op)):
             dated.add(SlotKey(op.space, op.scope, *place))

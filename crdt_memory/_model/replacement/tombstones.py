@@ -93,7 +93,7 @@ class Eraser:
                 op
                 for op in (self._dependents(premise) if user or premise.kind == "note" else ())
                 if (user and user not in scopes_read(op.scope))
-                or (_extracted(op, premise) and self.may_erase(op))
+                or (is_extracted(op, premise) and self.may_erase(op))
             ]
 
         return list(walk_ops(targets, exposed))
@@ -223,7 +223,7 @@ class Eraser:
         return {edit for edit, some in texts.items() if judge(reader, ops[edit], some).firm}
 
 
-def _extracted(op: Op, note: Op) -> bool:
+def is_extracted(op: Op, note: Op) -> bool:
     """Whether the op is a claim as `observe` and `ingest` write them from this note."""
     if note.kind != "note" or op.kind != "claim" or op.because[0] != note.id:
         return False

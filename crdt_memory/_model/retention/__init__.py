@@ -8,6 +8,9 @@ dead        Replaced, ended, retracted or expired, for every reader, with and wi
 needed      A premise of an op that stays. A vote, since a round is known by the rounds before it.
             An op that names one which has not arrived, and must replace it when it does.
             The last dated claim of its kind, which ends any earlier one that is still to come.
+            A claim that was extracted from a note which stays: without it, the note would be
+            extracted again, and its withdrawn sentence shown. An update of a retracted record
+            which stays, since erasing the last version finds the first through it.
 
 A premise can be dead and needed. If all that replaced it stayed too, one citation would hold the
 rest of its slot's history. So the checkpoint gives it a *tombstone*. With (x) dropped::

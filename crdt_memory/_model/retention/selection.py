@@ -11,6 +11,7 @@ from crdt_memory._model.op import STATEMENT_KINDS, Op, Status
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.slots import SlotName, Slots, is_plain
 from crdt_memory._model.replacement.statuses import When
+from crdt_memory._model.replacement.tombstones import is_extracted
 from crdt_memory._model.source import OpSource
 from crdt_memory._model.visibility import Viewer
 from crdt_memory._model.walk import walk_ops
@@ -62,6 +63,11 @@ class _Selector:
         self._viewer = self._readers(b"")[0].now
         self._slots = Slots(self._viewer, When(history.times.now))
         self._votes: set[bytes] = set()
+        self._kept_with: defaultdict[bytes, list[bytes]] = defaultdict(list)
+        for op in list(self._ops.values()):
+            for anchor in self._anchors(op) if op.status == Status.VALID else ():
+                self._ops.setdefault(anchor.id, anchor)
+                self._kept_with[anchor.id].append(op.id)
 
     def run(self) -> Selection:
         slots = list(self._slot_histories())
@@ -140,9 +146,18 @@ class _Selector:
         naming = [op for op in self._ops.values() if any(map(is_unknown, op.replaced))]
         return walk_ops(naming, through)
 
+    def _anchors(self, op: Op) -> Iterator[Op]:
+        """The note that it was extracted from, or the retracted record that it updates."""
+        if op.because and (note := self._held(op.because[0])) and is_extracted(op, note):
+            yield note
+        for old in filter(None, map(self._held, op.supersedes)):
+            if old.marked and any(mark.kind == "retract" for mark in self._source.marks_on(old)):
+                yield old
+
     def _keep_needed(self, going: set[bytes]) -> None:
         def needs(op: Op) -> Iterator[Op]:
             ids = [*op.because, *(op.replaced if op.id in self._votes else ())]
+            ids += self._kept_with.get(op.id, ())
             if op.kind == "lease" and op.cover and self._is_open(op):
                 ids += [new.id for new in self._source.replacers_of(op)]
             return (self._ops[op_id] for op_id in ids if op_id in going)

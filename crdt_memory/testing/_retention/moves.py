@@ -44,6 +44,14 @@ def cite(step: StepContext) -> None:
     rewrite(step)
 
 
+def update(step: StepContext) -> None:
+    view = step.view()
+    claim = view.claim(step.target("claim", "note"))
+    for value in step.vocabulary.values:
+        is_claim = claim.subject is not None
+        claim = view.update(claim, value=value) if is_claim else view.update(claim, text=value)
+
+
 def converse(step: StepContext) -> None:
     subject, predicate = step.slot()
     for _ in range(2):
@@ -59,7 +67,10 @@ def converse(step: StepContext) -> None:
             "content": f"So it is: {value_text(change['value'])}",
             "time": START + timedelta(days=step.one(range(-7, 1))),
         }
-        step.view().observe([turn], extractor=partial(_answer, change), thread="call")
+        view = step.view()
+        report = view.observe([turn], extractor=partial(_answer, change), thread="call")
+        for note in report.notes if step.chance(0.8) else ():  # A claim stays as long as its turn.
+            view.retract(note)
 
 
 def _answer(change: dict[str, Any], _: object) -> list[dict[str, Any]]:

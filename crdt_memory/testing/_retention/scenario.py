@@ -47,8 +47,8 @@ _ANY: dict[str, list[Move]] = {
     "forks": [moves.fork] * 2,
     "leases": [moves.lease] * 2,
     "lies": [moves.forge_checkpoint] * 2,
-    "notes": [moves.take_notes, honest.retract, honest.archive, honest.learn],
-    "premises": [moves.cite] * 3,
+    "notes": [moves.take_notes, honest.retract, moves.update, honest.archive, honest.learn],
+    "premises": [moves.cite] * 3 + [moves.update],
     "quorums": [honest.vote] * 3,
 }
 _ADMINS: dict[str, list[Move]] = {
