@@ -41,8 +41,10 @@ class Schedule:
         for space, history in retained_spaces(replica).items():
             with replica.db.read():
                 cutoffs = [horizon(replica, space), self._tried.get(space)]
-            cutoff, last = replica.world.now() - history, max(filter(None, cutoffs), default=None)
-            if last is None or abs(cutoff - last) >= self._patience * history / _TIMES_PER_HISTORY:
+            cutoff = replica.world.now() - history
+            interval = self._patience * history / _TIMES_PER_HISTORY
+            # Each by itself, since a clock that was ahead can leave a horizon in the future.
+            if all(abs(cutoff - last) >= interval for last in filter(None, cutoffs)):
                 checkpoint(replica, space, history, self._check_running)
                 self._tried[space] = cutoff
         self._shrink()

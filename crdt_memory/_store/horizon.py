@@ -17,9 +17,11 @@ def horizon(replica: Replica, space: str) -> int | None:
     checkpoints = replica.authority().checkpoints()
     last = {i: body for i, body in checkpoints.held.items() if "before" in body}
     times = {i: body["before"] for i, body in last.items() if body["space"] == space}
-    if not times.keys() <= checkpoints.counting and not _lacks_some(replica, space):
-        times = {i: time for i, time in times.items() if i in checkpoints.counting}
-    return max(times.values(), default=None)
+    found = [time for op_id, time in times.items() if op_id in checkpoints.counting]
+    if (void := times.keys() - checkpoints.counting) and _lacks_some(replica, space):
+        # Its date is the word of an admin that was rolled back, and may be in the far future.
+        found += [min(times[op_id], _arrival(replica, op_id)) for op_id in void]
+    return max(found, default=None)
 
 
 def require_history(replica: Replica, space: str, time: int, what: str) -> None:
@@ -60,6 +62,12 @@ def was_dropped(replica: Replica, entry_hash: bytes) -> bool:
 def is_accounted_for(replica: Replica, entry_hash: bytes) -> bool:
     """Whether an entry is held or was dropped, so that there is nothing to wait for."""
     return replica.log.number(entry_hash) is not None or was_dropped(replica, entry_hash)
+
+
+def _arrival(replica: Replica, op_id: bytes) -> int:
+    query = "SELECT arrived FROM entries_by_arrival WHERE n = (SELECT entry FROM ops WHERE id = ?)"
+    found = replica.db.row(query, op_id)
+    return (found and found[0]) or replica.world.now()
 
 
 def _lacks_some(replica: Replica, space: str) -> bool:

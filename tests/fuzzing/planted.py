@@ -22,7 +22,7 @@ from crdt_memory._model.replacement import naming, quorum, slots, statuses, tomb
 from crdt_memory._model.scopes import user_in
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._recall import indexing
-from crdt_memory._store import fold
+from crdt_memory._store import fold, past_point
 from crdt_memory._store.replica import Replica
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import decode_once
@@ -329,6 +329,11 @@ def announcements_are_echoed(real, state, link, heads):
     announce.send_heads(
         state, link, [head for head in heads if head in state.heads.of(head.chain)][:1]
     )
+
+
+@bug(past_point, "_arrivals")
+def as_of_goes_by_the_authors_clocks(real, replica):
+    return [each._replace(time=each.signed) for each in real(replica)]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import sys
 from unittest.mock import patch
 
 from crdt_memory._model.retention import selection, slots
-from crdt_memory._store import bridged, intake, log
+from crdt_memory._store import bridged, intake, log, past_horizon
 from crdt_memory.testing._retention.scenario import Compacting
 from crdt_memory.testing._schedule import run
 from crdt_memory_integrity import bridges, checkpoints
@@ -86,6 +86,11 @@ def a_revocation_stops_at_a_bridge(real, self, entry_hash):
 @bug(bridged, "entry_for_hole", "rollbacks", "away")
 def holes_are_never_filled(real, *arguments):
     return None
+
+
+@bug(past_horizon, "_dead_here_since", "away")
+def as_of_goes_by_the_admins_cutoff_alone(real, *arguments):
+    return []
 
 
 def hunt(name):

@@ -197,6 +197,19 @@ def test_the_schedule_waits_for_a_share_of_history(admin, writer, clock):
         assert count_entries(admin) == entries
 
 
+def test_a_horizon_in_the_future_does_not_make_it_compact_at_every_look(admin, writer, clock):
+    clock.pass_days(1000)
+    admin.compact()
+    clock.pass_days(-1000)
+    rewrite(admin, 6)
+    clock.pass_days(29)
+    due = schedule.Schedule(admin._replica)
+    for days, entries in ((0, 10), (2, 10), (3, 7)):
+        clock.pass_days(days)
+        due.run()
+        assert count_entries(admin) == entries
+
+
 _COMPACT = """
 import os, signal, sys
 from crdt_memory import Memory, StorageError

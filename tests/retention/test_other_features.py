@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from crdt_memory import NotFound
+from crdt_memory import Memory, NotFound
 
 TURN = {"role": "user", "content": "I am allergic to nuts."}
 
@@ -73,3 +73,40 @@ def test_a_file_that_was_overridden_comes_back_when_the_other_goes(admin, clock,
     (folder / "b.csv").unlink()
     admin.import_file(folder, reconcile=True)
     assert admin.get("acme", "plan").value == "free"
+
+
+def test_open_readers_follow_a_compaction_by_another_process(admin, agent, clock):
+    writer = agent("writer", voice="desk")
+    dana = writer.view(tenant="acme", user="dana")
+    for city in ("Porto", "Graz", "Oslo"):
+        dana.remember(f"Dana lives in {city}.", key="home")
+    dana.learn("refund the order", "press refund")
+    board, lease = writer.board("plan"), writer.lease("leader", ttl="90d")
+    board.append("first. ")
+    writer.view(user="eve").board("plan").append("secret. ")
+    board.append("second.")
+    lease.renew()
+    admin.sync(writer)
+    admin.erase(user="eve")
+    admin.sync(writer)
+
+    def answers(memory):
+        view = memory.view(tenant="acme", user="dana")
+        return (
+            [hit.text for hit in view.recall("Where does Dana live?")],
+            ["press refund" in hit.text for hit in view.lessons("refund the order")],
+            memory.board("plan").text,
+            memory.view(tenant="other", user="dana").recall("Dana").hits,
+        )
+
+    before = answers(writer)
+    assert before == (["Dana lives in Oslo."], [True], "first. second.", ())
+    with dana.watch() as watcher, clock.drive(Memory.open(writer.path)) as other_process:
+        assert compact_later(admin, clock) >= 4
+        other_process.sync(admin)
+        other_process.compact()
+        assert [change.kind for change in watcher.poll()] == ["reset"]
+        assert answers(writer) == answers(admin) == answers(agent("newcomer")) == before
+        dana.remember("Dana lives in Lima.", key="home")
+        assert [change.claim.text for change in watcher.poll()][-1:] == ["Dana lives in Lima."]
+    assert answers(writer)[0] == ["Dana lives in Lima."] and lease.renew() and writer.verify()

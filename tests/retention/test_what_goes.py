@@ -234,3 +234,16 @@ def test_bad_arguments(admin, agent):
             admin.fleet.retain(space, history=history)
     with pytest.raises(Denied):
         agent("writer").fleet.retain(history="1d")
+
+
+def test_progress_is_reported_up_to_the_end(admin, clock):
+    with admin.batch() as batch:
+        for n in range(1200):
+            batch.remember(f"scratch {n}", ttl=1)
+    clock.pass_days(31)
+    reports, version = [], admin.version()
+    dry = admin.compact(dry_run=True)
+    assert admin.version() == version
+    assert admin.compact(progress=lambda *each: reports.append(each)).ops == dry.ops == 1200
+    shares = [done / total for done, total in reports]
+    assert shares == sorted(shares) and 0 < shares[0] < 0.5 and shares[-1] == 1
