@@ -21,7 +21,7 @@ from crdt_memory._model.op import Party, Status
 from crdt_memory._model.replacement import naming, quorum, slots, statuses, tombstones
 from crdt_memory._model.scopes import user_in
 from crdt_memory._net.log import ReplicaLog
-from crdt_memory._recall import indexing
+from crdt_memory._recall import indexer
 from crdt_memory._store import fold, past_point
 from crdt_memory._store.replica import Replica
 from crdt_memory.testing._builtin import BuiltIn
@@ -207,7 +207,7 @@ def a_word_renews_a_quarantined_revision(real, ops, targets):
     return ops
 
 
-@bug(indexing._Indexer, "_stands", "intent")
+@bug(indexer.Indexer, "_stands", "intent")
 def quarantined_notes_are_indexed(real, self, lens, op):
     return real(self, lens, op) or lens.visibility(op).quarantined
 
