@@ -22,7 +22,7 @@ from crdt_memory._model.replacement import naming, quorum, slots, statuses, tomb
 from crdt_memory._model.scopes import user_in
 from crdt_memory._net.log import ReplicaLog
 from crdt_memory._recall import indexer
-from crdt_memory._store import fold, past_point
+from crdt_memory._store import fold, past
 from crdt_memory._store.replica import Replica
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import decode_once
@@ -331,9 +331,10 @@ def announcements_are_echoed(real, state, link, heads):
     )
 
 
-@bug(past_point, "_arrivals")
-def as_of_goes_by_the_authors_clocks(real, replica):
-    return [each._replace(time=each.signed) for each in real(replica)]
+@bug(past, "at_time")
+def as_of_goes_by_the_authors_clocks(real, replica, time):
+    (last,) = replica.db.row("SELECT max(n) FROM entries WHERE time <= ?", time)
+    return real(replica, time)._replace(last=last)
 
 
 @contextmanager

@@ -28,7 +28,7 @@ AGENTS, STEPS = 3, 8
 
 _GOSSIP_SHARE, _PAST_SHARE, _ONE_VOICE_SHARE = 0.1, 0.25, 0.15
 _READERS: list[list[Who]] = [
-    *[[None]] * 6,
+    *([None] for _ in range(6)),
     [None, "dana"],
     [None, InTenant("acme", None), InTenant("acme", "dana")],
 ]
@@ -48,7 +48,7 @@ _ANY: dict[str, list[Move]] = {
     "leases": [moves.lease] * 2,
     "lies": [moves.forge_checkpoint] * 2,
     "notes": [moves.take_notes, honest.retract, moves.update, honest.archive, honest.learn],
-    "premises": [moves.cite] * 3 + [moves.update],
+    "premises": [moves.cite, moves.cite, moves.cite, moves.update],
     "quorums": [honest.vote] * 3,
 }
 _ADMINS: dict[str, list[Move]] = {
