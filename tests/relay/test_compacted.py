@@ -6,11 +6,11 @@ import os
 import socket
 
 import pytest
-from tests.retention.conftest import admin, agent, clock  # noqa: F401
 
 from crdt_memory import Memory
 from crdt_memory_sync.relay.jetstream import JetStream
 from tests.relay.servers import TIMEOUT_SECONDS, until
+from tests.retention.conftest import admin, agent, clock  # noqa: F401
 
 REWRITES, VALUE_BYTES = 60, 10_000
 
