@@ -2,9 +2,15 @@
 
 An author sends its new entries to its neighbours, who cannot have them yet. Everyone else only
 announces heads and lets peers ask, so that each agent is sent an entry about once.
+
+Most announcements tell of entries that the peer already has from someone nearer their author. So,
+as in Plumtree, a link on which nobody asks for entries is lazy: there they gather for a while.
 """
 
 from collections.abc import Sequence
+from math import inf
+
+from crdt_memory_integrity.names import CONTROL
 
 from .link import Offer, PeerLink
 from .log import Chain, Changes, Confirmed, Head
@@ -15,6 +21,8 @@ OFFERS_MAX = 4096
 OFFERS_PER_CHAIN_MAX = 64
 _ANNOUNCE_SECONDS = 0.01
 _BURST = 8
+_UNASKED_SECONDS = 0.25  # Between two announcements on a lazy link.
+_ASKED_SECONDS = 5  # How long a request keeps its link from being lazy.
 
 
 def on_changes(state: State, changes: Changes) -> None:
@@ -37,8 +45,17 @@ def on_changes(state: State, changes: Changes) -> None:
                 _resolve_offers(state, link, chain, held)
     for link in links:
         _queue(state, link, unannounced, changes.own)
-        if link.unannounced and link.announce_at <= state.now:
+        if due(link) <= state.now:
             send_announcement(state, link)
+
+
+def due(link: PeerLink) -> float:
+    """When the link's next announcement is to leave."""
+    if not link.unannounced:
+        return inf
+    if link.urgent or link.announced_at < link.asked_at + _ASKED_SECONDS:
+        return link.announce_at
+    return link.announced_at + _UNASKED_SECONDS
 
 
 def send_announcement(state: State, link: PeerLink) -> None:
@@ -46,7 +63,7 @@ def send_announcement(state: State, link: PeerLink) -> None:
     heads = [head for head in link.unannounced if head in state.heads and link.shares(head.space)]
     send_heads(state, link, heads, link.pushes)
     link.sent += len(link.pushes)
-    link.unannounced, link.pushes = [], []
+    link.unannounced, link.pushes, link.urgent, link.announced_at = [], [], False, state.now
     link.announce_at = (
         max(link.announce_at, state.now - _BURST * _ANNOUNCE_SECONDS) + _ANNOUNCE_SECONDS
     )
@@ -145,7 +162,10 @@ def _queue(
     state: State, link: PeerLink, unannounced: list[Head], own: dict[str, tuple[bytes, ...]]
 ) -> None:
     waiting = [head for head in link.unannounced if head in state.heads]
-    link.unannounced = waiting + [head for head in unannounced if link.shares(head.space)]
+    fresh = [head for head in unannounced if link.shares(head.space)]
+    link.unannounced = waiting + fresh
+    ends = (state.key, *state.control.keys_of(link.key))
+    link.urgent |= any(head.author in ends or head.space == CONTROL for head in fresh)
     for space, entries in own.items():
         # A peer that is falling behind is left to ask, at its own pace.
         behind = sum(link.lacks.get(head, 0) for head in state.heads.of((space, state.key)))

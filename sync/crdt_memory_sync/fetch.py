@@ -75,6 +75,7 @@ def on_want(state: State, link: PeerLink, want: Want) -> None:
                 break
         done += 1
     link.sent += len(entries)
+    link.asked_at = state.now
     state.send(link, Entries(want.request, tuple(entries), done, resume))
 
 
@@ -126,7 +127,7 @@ def store(state: State, link: PeerLink, entries: Sequence[bytes]) -> int:
 
 def after_page(state: State, link: PeerLink, page: Entries, taken: int) -> None:
     """Judge the link's request, now that this page is in the log and its heads are known."""
-    request = link.request
+    request, link.asked_at = link.request, state.now
     if request is None:
         return
     if request.number != page.request:

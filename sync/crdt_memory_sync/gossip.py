@@ -183,7 +183,7 @@ class Gossip:
             elif now >= link.hello_at:
                 handshake.say_hello(state, link)
             if link.open and not link.closed:
-                if link.unannounced and now >= link.announce_at:
+                if now >= announce.due(link):
                     announce.send_announcement(state, link)
                 if now >= link.comparison.due:
                     releases.tell(state, link)
@@ -200,9 +200,8 @@ class Gossip:
         due = min(self._overlay.plan_at, self._recorder.due(), self.probes.due)
         for link in self.state.links.values():
             fetch_at = link.request.deadline if link.request else link.fetch_at
-            announce_at = link.announce_at if link.unannounced else inf
-            timers = (link.hello_at, link.comparison.due, link.share_at, fetch_at, announce_at)
-            due = min(due, self._gives_up_at(link), *timers)
+            timers = (link.hello_at, link.comparison.due, link.share_at, fetch_at)
+            due = min(due, self._gives_up_at(link), announce.due(link), *timers)
         return due
 
     def _clean_up_closed(self) -> None:

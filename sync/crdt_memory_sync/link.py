@@ -94,7 +94,10 @@ class PeerLink:
 
     unannounced: list[Head] = field(default_factory=list)  # Not yet announced.
     pushes: list[bytes] = field(default_factory=list)  # This agent's entries, to go with them.
-    announce_at: float = -inf
+    announce_at: float = -inf  # The earliest for the next. See `announce.due`.
+    announced_at: float = -inf
+    urgent: bool = False  # One of those heads is the peer's, this agent's, or of the control space.
+    asked_at: float = -inf  # When a request for entries, by either side, was last answered.
 
     offers: dict[Chain, dict[bytes, Offer]] = field(default_factory=dict)
     offer_count: int = 0

@@ -47,7 +47,7 @@ def over_a_relay(spaces):
     def deliver(seconds=0.5):
         relay.run(seconds)
         for protocol in relay.protocols.values():
-            protocol._log.record(protocol.statuses())
+            protocol._state.log.record(protocol.statuses())
 
     deliver(60)
     assert flush(wire.founder) == ["peer"]

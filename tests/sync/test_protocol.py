@@ -4,6 +4,7 @@ import itertools
 import os
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -63,6 +64,25 @@ def test_a_flood_of_writes_leaves_in_batches():
     wire.run(0.2)
     assert len(other.beliefs()) == 300
     assert len(wire.sent) - mark < 100 and wire.entries_sent(mark) < 330
+
+
+def test_what_a_peer_has_from_elsewhere_is_announced_in_batches_and_acknowledged_at_once():
+    wire = crowd(3)
+    wire.run(12)
+    mark = len(wire.sent)
+    for number in range(40):
+        wire.founder.believe(f"s{number}", "p", number)
+        wire.run(0.025)
+    haves = Counter((s.sender, s.receiver) for s in wire.sent[mark:] if type(s.message) is m.Have)
+    assert haves["a0", "founder"] == 40 and 1 <= haves["a0", "a1"] <= 5
+
+    wire.reachable = lambda sender, receiver: {sender, receiver} != {"founder", "a1"}
+    wire.founder.believe("by", "way of", "a0")
+    wire.run(0.3)
+    assert wire.agree()
+    wire.founder.believe("and now", "without", "a wait")
+    wire.run(0.045)
+    assert wire.agree()
 
 
 def test_dropping_each_message_in_turn_still_converges_and_does_not_loop():
