@@ -38,12 +38,15 @@ SECRETS = [
     ("", "github_" + "pat_" + fake(82)),
     ("", "hf_" + fake(34)),
     ("", "AIza" + fake(35)),
+    ("", "xapp-" + "1-A0000000000-0000000000000-" + "0f" * 32),
+    ("SecretAccessKey: ", fake(40)),
     ("Authorization: Bearer ", fake(32)),
     ("鍵は", KEY),
     ("", "\n".join([pem("BEGIN"), "Proc-Type: 4,ENCRYPTED", fake(64), fake(7), pem("END")])),
     ("", "\\n".join([pem("BEGIN"), fake(64), fake(64)])),
 ]
 HARMLESS = [
+    "pg://app:$DB_PASSWORD@db, pg://app:${PASSWORD}@db, pg://app:***@db, http://db:80?to=a@b",
     "Commit 5623efb0a1b2c3d4e5f60718293a4b5c6d7e8f90, request 123e4567-e89b-12d3-a456-426614174000",
     "token = get_token(); password = os.environ['DB_PASSWORD']; see src/Config/LoaderV2.java",
     "The bearer of-this-long-and-hyphenated-letter may use task-management-for-2024-and-beyond-v2",
@@ -92,7 +95,9 @@ def test_each_shape_is_masked_whole_and_nothing_else_is(founder):
     view = founder.view(secrets="mask")
     for before, secret in SECRETS:
         assert view.remember(f"Use {before}{secret}. Now").text == f"Use {before}[secret]. Now"
-    assert view.remember("At pg://app:made-up@db/x").text == "At pg://app:[secret]@db/x"
+    for login in ("pg://app:{}@db/x", "redis://:{}@db"):
+        for password in ("made-up", "made!up$"):
+            assert view.remember(login.format(password)).text == login.format("[secret]")
     assert view.remember(founder.fleet.invite(address="127.0.0.1:7400")).text == "[secret]"
     assert [view.remember(text).text for text in HARMLESS] == HARMLESS
     assert not founder.guard.alerts()

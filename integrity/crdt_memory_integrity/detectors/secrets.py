@@ -31,6 +31,10 @@ _OTHERS = (
     r"\b(?:hf|npm|gsk)_[A-Za-z0-9]{30}",
     r"\b(?:github_pat_|glpat-|pypi-AgE)[\w-]{20}",
     r"\bAIza[\w-]{35}",
+    r"\bxapp-\d-[A-Z0-9]{9,13}-\d{10,14}-[0-9a-f]{32}",  # Slack's app-level tokens.
+    r"\bSecretAccessKey\W{1,6}([A-Za-z0-9/+]{40})\b",  # As AWS's own tools print it.
+    # The library's needs a user, as Redis has none, and stops at a sign. `$NAME` is a placeholder.
+    r"://[\w.%+-]{0,64}:(?![$*])([\w.~%+=!$&*^-]{3,256})@",
     r"\bcmt_[\w-]{43}|\bcrdtm\d{1,3}x[a-z2-7]{40}",  # Our own tokens and invites.
     r"\b[Bb]earer ((?=[\w.~+/-]*\d)[\w.~+/-]{19,}[\w~])",
 )
