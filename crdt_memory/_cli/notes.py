@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,7 @@ from .options import (
 from .output import count, line
 from .wording import claim_line, short
 
+_NOT_SPACE = re.compile(r"\S")
 API_KEY_VARIABLE = "CRDT_MEMORY_API_KEY"
 
 
@@ -175,16 +177,15 @@ def _warn(problems: tuple[str, ...], scope: Scope) -> None:
 
 def _messages(text: str) -> Any:
     """A list, a request that has one under `messages`, or one message a line."""
+    values, end = [], 0
     try:
-        try:
-            found = json.loads(text)
-        except ValueError:
-            if text.lstrip().startswith("["):
-                raise
-            found = [json.loads(each) for each in text.split("\n") if each.strip()]
+        while start := _NOT_SPACE.search(text, end):
+            value, end = json.JSONDecoder().raw_decode(text, start.start())
+            values.append(value)
     except (ValueError, RecursionError) as error:
         raise Invalid(
             f"The messages are not JSON: {error}.\n"
             'hint: write [{"role": "user", "content": "..."}], or use `ingest` for plain text.'
         ) from None
+    found = values[0] if len(values) == 1 else values
     return found.get("messages", found) if isinstance(found, dict) else found

@@ -197,18 +197,24 @@ def read_version(path: str) -> bytes:
     """A version as the command prints it, or as the library's own bytes."""
     raw = read_bytes(path)
     try:
-        # PowerShell's `>` writes UTF-16.
-        text = raw.decode("utf-16" if raw.startswith(b"\xff\xfe") else "utf-8-sig")
-        return base64.b64decode("".join(text.split()), validate=True)
+        return base64.b64decode("".join(_decoded(raw).split()), validate=True)
     except ValueError:
         return raw
 
 
 def read_text(path: str) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Invalid("The text is not UTF-8.\nhint: convert it, as with iconv.") from None
+        return _decoded(read_bytes(path))
+    except UnicodeDecodeError as error:
+        raise Invalid(
+            f"{'The text' if path == '-' else path} is not {error.encoding.upper()}, at byte "
+            f"{error.start + 1:,}.\nhint: save it as UTF-8, or convert it with iconv."
+        ) from None
+
+
+def _decoded(raw: bytes) -> str:
+    """UTF-8, or the UTF-16 that PowerShell's `>` writes."""
+    return raw.decode(json.detect_encoding(raw))
 
 
 def text_or_input(text: str) -> str:

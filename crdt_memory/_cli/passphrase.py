@@ -29,7 +29,9 @@ def recovery_path(text: str) -> Path:
 def read_passphrase(source: str | None, *, new: bool) -> str:
     """A `new` one is asked for twice."""
     if source is not None:
-        return read_text(source).partition("\n")[0].removesuffix("\r")
+        if first_line := read_text(source).partition("\n")[0].strip():
+            return first_line
+        raise Invalid(f"The first line of {source} is empty.\nhint: put the passphrase there.")
     if given := os.environ.get(VARIABLE):
         return given
     if not attended():

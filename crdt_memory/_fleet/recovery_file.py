@@ -23,7 +23,7 @@ _FILE_BYTES_MAX = 16_384
 
 def write(path: Path, key: SigningKey, passphrase: str) -> None:
     """Make a new file. When this returns it is on disk, and has been read back."""
-    if len(passphrase) < PASSPHRASE_CHARACTERS_MIN:
+    if len(passphrase.strip()) < PASSPHRASE_CHARACTERS_MIN:
         raise Invalid(
             f"The passphrase must have at least {PASSPHRASE_CHARACTERS_MIN} characters.\n"
             "hint: whoever copies the file can guess at leisure, so use five or six random words."
@@ -87,5 +87,5 @@ def _is_encrypted_key(content: bytes) -> bool:
 
 
 def _encoded(passphrase: str) -> bytes:
-    """The same bytes, however a keyboard composes accents."""
-    return unicodedata.normalize("NFC", passphrase).encode(errors="surrogateescape")
+    """The same bytes, however a keyboard composes accents, and if Windows' `echo` adds a space."""
+    return unicodedata.normalize("NFC", passphrase.strip()).encode(errors="surrogateescape")

@@ -211,7 +211,7 @@ def test_running_it_again_does_not_revoke_a_new_admin_of_the_same_name(fleet):
     ("command", "cause"),
     [
         ("recover root.key --new-admin new --passphrase-file wrong", "does not open"),
-        ("recover root.key --new-admin new --passphrase-file empty", "does not open"),
+        ("recover root.key --new-admin new --passphrase-file empty", "is empty"),
         ("recover other.key --new-admin new", "another fleet's"),
         ("recover cut.key --new-admin new", "damaged"),
         ("recover empty --new-admin new", "not a recovery file"),
@@ -232,7 +232,7 @@ def test_running_it_again_does_not_revoke_a_new_admin_of_the_same_name(fleet):
         ("move-root root.key --dir plain", "holds another key"),
         ("move-root plain/new --dir plain", "lost or stolen with"),
         ("move-root new/deep --dir plain", "Cannot write"),
-        ("move-root new --dir plain --passphrase-file empty", "at least 12"),
+        ("move-root new --dir plain --passphrase-file short", "at least 12"),
     ],
 )
 def test_bad_input_changes_nothing(command, cause):
@@ -241,6 +241,7 @@ def test_bad_input_changes_nothing(command, cause):
     run("init --dir plain")
     Path("wrong").write_text("not the right passphrase")
     Path("empty").touch()
+    Path("short").write_text("few words      ")
     Path("cut.key").write_bytes(Path("root.key").read_bytes()[:200])
 
     def state():
@@ -273,7 +274,7 @@ def test_the_passphrase_from_a_file_or_a_prompt(monkeypatch):
     monkeypatch.setattr(sys, "stdin", open(os.devnull))  # noqa: SIM115
     with sys.stdin:
         assert "Would remove ops" in run("recover root.key --lost ops", status=1).err
-    Path("words").write_text("correct horse battery sta\u0308ple\r\n")
+    Path("words").write_text("correct horse battery sta\u0308ple \r\n", "utf-16")
     run("recover root.key --new-admin new --passphrase-file words")
     assert living("ops") == ["new", "ops", "root"]
 

@@ -226,3 +226,24 @@ def test_the_observe_command(server, tmp_path):
     command = f"observe --user ines --url {server.url} --model small"
     assert "401" in run(command, tmp_path / "chat.json", status=1).err
     assert "acme plan = pro" in run(command).out
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-16", "\r\n"), ("utf-8-sig", "\r")])
+def test_observe_reads_a_transcript_however_it_was_saved(tmp_path, encoding, newline):
+    lines = [json.dumps({"role": "user", "content": town}, ensure_ascii=False) for town in "äö"]
+    (tmp_path / "chat").write_text("\n".join(lines), encoding, newline=newline)
+    notes = run("observe --json", tmp_path / "chat").json["notes"]
+    assert [note["text"] for note in notes] == ["ä", "ö"]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b'{"role": "user", "content": "a"}\n\n{"role": "user",}\n', "line 3"),
+        (b'{\n"messages": [\n{"role": "user",}]}', "line 3"),
+        (b'["\xa35"]', "chat is not UTF-8, at byte 3"),
+    ],
+)
+def test_observe_says_where_a_transcript_is_broken(tmp_path, content, said):
+    (tmp_path / "chat").write_bytes(content)
+    assert said in run("observe", tmp_path / "chat", status=1).err
