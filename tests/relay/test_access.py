@@ -155,6 +155,9 @@ def test_a_creds_file_works(make_server, founder, tmp_path):
     )
     assert "Authorization Violation" in denial(founder, server.url)
     assert works(founder, f"{server.url}?creds={tmp_path / 'user.creds'}")
+    (tmp_path / "dos.creds").write_text((tmp_path / "user.creds").read_text(), newline="\r\n")
+    with pytest.raises(Invalid, match="Unix line ends"):  # nats-py would send the JWT with its CR.
+        founder.serve(relay=f"{server.url}?creds={tmp_path / 'dos.creds'}")
 
 
 def test_tls_checks_the_server_and_shows_a_client_certificate(make_server, founder, tmp_path):

@@ -92,10 +92,12 @@ def _login(
     if "creds" in options:
         try:
             path = Path(options["creds"]).expanduser().resolve()
-            usable = path.is_file() and _CREDS.search(path.read_bytes())
+            content = path.read_bytes() if path.is_file() else b""
         except (OSError, RuntimeError, ValueError):
-            usable = False
-        if not usable:  # nats-py would read such a file for ever.
+            content = b""
+        if not _CREDS.search(content) and _CREDS.search(re.sub(rb"\s*[\r\n]", b"\n", content)):
+            raise ValueError("the `creds` file needs Unix line ends, with no spaces before them")
+        if not _CREDS.search(content):  # nats-py would read such a file for ever.
             raise ValueError("the `creds` file cannot be read, or lacks a user's JWT or seed")
         login["user_credentials"] = str(path)
     return login
