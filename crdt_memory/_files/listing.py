@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec
 
 from crdt_memory._store.directory import holds_replica
 
@@ -88,7 +88,7 @@ def _ignores(folder: Path, name: str) -> _Ignores:
 
 
 def _spec(lines: list[str]) -> GitIgnoreSpec:
-    patterns: list[Pattern] = []
+    patterns: list[Any] = []
     for line in lines:
         with suppress(ValueError, re.error):  # In git, a malformed pattern matches nothing.
             patterns += GitIgnoreSpec.from_lines([line]).patterns

@@ -8,6 +8,7 @@ every form in the index that has the same Snowball stem.
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from importlib import import_module
 
 import apsw
 
@@ -88,7 +89,7 @@ def _listed(language: str) -> frozenset[str]:
 
 @lru_cache(maxsize=8192)
 def _root(word: str, language: str) -> str:
-    import snowballstemmer
-
+    # `snowballstemmer.stemmer` hands over to PyStemmer if that is installed, which may lack Polish.
+    module = import_module(f"snowballstemmer.{language}_stemmer")
     # A stemmer holds the word that it works on, so threads cannot share one.
-    return str(snowballstemmer.stemmer(language).stemWord(word))
+    return str(getattr(module, f"{language.title()}Stemmer")().stemWord(word))

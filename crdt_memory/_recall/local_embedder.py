@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,14 +73,7 @@ def _windows(tokenizer: Any, text: str) -> list[list[int]]:
 
 def _load(model: str) -> tuple[Any, Any]:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    try:
-        import onnxruntime
-        import tokenizers
-    except ImportError as error:
-        raise Invalid(
-            f"The local embedder needs {error.name}, which is not installed.\n"
-            "hint: run `pip install 'crdt-memory[embed]' onnxruntime`."
-        ) from None
+    onnxruntime, tokenizers = _needed("onnxruntime"), _needed("tokenizers")
     tokenizer_path, weights_path = _find(model, _TOKENIZER), _find(model, _WEIGHTS)
     options = onnxruntime.SessionOptions()
     # Idle threads would otherwise spin between texts, on cores that the agent needs.
@@ -98,6 +92,16 @@ def _load(model: str) -> tuple[Any, Any]:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer, session
 
 
+def _needed(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise Invalid(
+            f"The local embedder needs {error.name or module}, which is not installed.\n"
+            "hint: run `pip install 'crdt-memory[embed]' onnxruntime`."
+        ) from None
+
+
 def _find(model: str, names: Sequence[str]) -> str:
     """The path of the first of these files that the model has. Downloads only if none is cached."""
     folder = Path(model).expanduser()
@@ -114,11 +118,9 @@ def _find(model: str, names: Sequence[str]) -> str:
 
 def _download(model: str, names: Sequence[str]) -> str:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
-
     repository, _, revision = model.partition("@")
     revision = revision or (DEFAULT_REVISION if repository == DEFAULT_MODEL else "main")
-    fetch = partial(hf_hub_download, repository, revision=revision)
+    fetch = partial(_needed("huggingface_hub").hf_hub_download, repository, revision=revision)
     reasons = []
     for cached_only in (True, False):
         for name in names:

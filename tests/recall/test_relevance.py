@@ -45,6 +45,12 @@ def test_a_bad_threshold_is_refused(memory, least):
         memory.recall("boiler", min_relevance=least)
 
 
+def test_stems_do_not_depend_on_an_installed_pystemmer(memory, monkeypatch):
+    monkeypatch.setattr("snowballstemmer.stemmer", {}.__getitem__)  # As one that lacks Polish.
+    memory.remember("Kupiłem dwa rowery")
+    assert memory.recall("gdzie się jeździ rowerami?")
+
+
 def test_english_words_that_another_language_lists_still_match(memory):
     memory.remember("The dog is asleep")
     assert [hit.text for hit in memory.recall("dog under car")] == ["The dog is asleep"]

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from crdt_memory import Invalid, Memory, NotFound
+from crdt_memory._recall.local_embedder import DEFAULT_MODEL, DEFAULT_REVISION
 
 
 def stored_vectors(memory):
@@ -126,6 +127,15 @@ Memory.open({str(folder)!r}, embedder="local").recall("car")
     assert ran.stdout == "Bought a car\n" and "pip install" in ran.stderr
 
 
+@pytest.mark.parametrize("package", ["onnxruntime", "tokenizers", "huggingface_hub"])
+def test_the_local_embedder_names_the_package_that_it_lacks(folder, monkeypatch, package):
+    pytest.importorskip("onnxruntime")
+    monkeypatch.setitem(sys.modules, package, None)
+    with Memory.open(folder, embedder="local") as memory, pytest.raises(Invalid) as raised:
+        memory.recall("car")
+    assert f"needs {package}" in str(raised.value) and "pip install" in str(raised.value)
+
+
 def test_a_folder_without_a_usable_model(folder, tmp_path):
     pytest.importorskip("onnxruntime")
     with Memory.open(folder, embedder=f"local:{tmp_path}") as memory:
@@ -141,7 +151,9 @@ def test_the_real_model_by_name_and_from_a_folder(folder):
     from huggingface_hub import try_to_load_from_cache
 
     pytest.importorskip("onnxruntime")
-    weights = try_to_load_from_cache("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    weights = try_to_load_from_cache(
+        DEFAULT_MODEL, "onnx/model_quantized.onnx", revision=DEFAULT_REVISION
+    )
     if not isinstance(weights, str):
         pytest.skip('the model is not cached; one recall with embedder="local" fetches it')
     for name, fresh in (("local", 2), (f"local:{weights.rpartition('onnx/')[0]}", 0)):
