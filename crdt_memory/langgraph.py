@@ -60,8 +60,8 @@ class CrdtStore(BaseStore):
         batch = StoreBatch(self._view, ops, self._similarity)
         batch.read()
         if self._similarity is not None:
-            for question in batch.questions:
-                self._similarity.score(question)
+            for ranking in batch.rankings:
+                self._similarity.score(ranking)
         return batch.finish()
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
@@ -69,6 +69,6 @@ class CrdtStore(BaseStore):
         batch = StoreBatch(self._view, ops, self._similarity)
         await in_thread(batch.read)
         if self._similarity is not None:
-            for question in batch.questions:
-                await self._similarity.ascore(question)
+            for ranking in batch.rankings:
+                await self._similarity.ascore(ranking)
         return await in_thread(batch.finish)

@@ -26,7 +26,7 @@ class BadAnswer(Invalid):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Change:
+class ExtractedChange:
     """All that an extractor may say. An origin, a user, a marker or a layer is not among it."""
 
     action: str | None
@@ -94,7 +94,7 @@ def _not_json(text: str) -> BadAnswer:
     return BadAnswer(f"The extractor's answer is not JSON, or was cut short: {text!r:.300}.")
 
 
-def read_change(item: Any) -> Change:
+def read_change(item: Any) -> ExtractedChange:
     if isinstance(item, list | tuple) and len(item) in (3, 4):
         item = dict(zip((*_REQUIRED, "confidence"), item, strict=False))
     if not isinstance(item, Mapping) or any(item.get(field) is None for field in _REQUIRED):
@@ -103,7 +103,7 @@ def read_change(item: Any) -> Change:
         raise Invalid("Its value is blank.")
     relation, evidence = _is_true(item.get("relation")), item.get("evidence")
     check = arguments.name if relation else arguments.json_value
-    return Change(
+    return ExtractedChange(
         action=_action(item),
         subject=arguments.name("subject", item["subject"]),
         predicate=arguments.name("predicate", item["predicate"]),

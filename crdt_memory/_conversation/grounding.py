@@ -8,7 +8,7 @@ from crdt_memory._errors import Invalid
 from crdt_memory._model.op import Op
 from crdt_memory._store.text import fold, holds_name, value_text
 
-from .answers import Change
+from .answers import ExtractedChange
 from .messages import USER
 from .threads import role_of, said_at
 
@@ -22,7 +22,7 @@ class Grounds:
         self._last = min(map(said_at, turns))
         self._words = {op: _words(op.text) for op in (*earlier, *turns)}
 
-    def turn_of(self, change: Change) -> Op:
+    def turn_of(self, change: ExtractedChange) -> Op:
         """Of several that hold the evidence: a new one, the least trusted, a user's. Then the
         nearest from the last change's turn on, since changes are listed in order."""
         if not change.evidence or not change.evidence.strip():

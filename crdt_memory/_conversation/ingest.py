@@ -12,7 +12,7 @@ from crdt_memory._model.replacement.naming import overtaken_at
 from crdt_memory._recall.notes import NoteOptions, write_note
 from crdt_memory_integrity.ops import Body
 
-from .answers import Change, failure, items_in, not_stored, read_change
+from .answers import ExtractedChange, failure, items_in, not_stored, read_change
 from .records import IngestReport
 from .scenes import pieces
 from .steps import Extractor, Steps, check_extractor, piece_tokens
@@ -53,7 +53,7 @@ def extract(viewpoint: Viewpoint, note: Claim, extractor: Extractor) -> Steps[In
     return IngestReport(note=note, claims=tuple(claims), problems=tuple(problems))
 
 
-def _write(writer: Writer, change: Change, note: Op, problems: list[str]) -> Claim:
+def _write(writer: Writer, change: ExtractedChange, note: Op, problems: list[str]) -> Claim:
     """With no action, a claim is believed. But two values from one text both hold."""
     body = plain_body(writer, change, note)
     new = writer.preview(body)
@@ -85,7 +85,7 @@ def _write(writer: Writer, change: Change, note: Op, problems: list[str]) -> Cla
     return write_statement(writer, body)
 
 
-def _is_over(change: Change, said: int) -> bool:
+def _is_over(change: ExtractedChange, said: int) -> bool:
     return change.valid_from is None and change.valid_to is not None and change.valid_to <= said
 
 
@@ -93,7 +93,7 @@ def _has_changes(writer: Writer) -> bool:
     return writer.replica.authority().level >= 2
 
 
-def _write_at_level_1(writer: Writer, body: Body, change: Change, said: int) -> Claim:
+def _write_at_level_1(writer: Writer, body: Body, change: ExtractedChange, said: int) -> Claim:
     if change.action in (ADD, END):
         writer.replica.require_level(2, f"The action {change.action!r}")
     action = DENY if change.action == DENY else REPLACE

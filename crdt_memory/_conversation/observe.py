@@ -18,7 +18,7 @@ from crdt_memory._store.queries import conversation as queries
 from crdt_memory._store.text import estimate_tokens
 
 from . import scenes, threads
-from .answers import BadAnswer, Change, failure, items_in, not_stored, read_change
+from .answers import BadAnswer, ExtractedChange, failure, items_in, not_stored, read_change
 from .grounding import Grounds
 from .messages import USER, read_turns
 from .records import ObserveReport
@@ -163,7 +163,7 @@ class _Extraction:
         self.problems += [problems[number] for number in sorted(problems)]
 
 
-def _claim(writer: Writer, change: Change, turn: Op) -> Claim | None:
+def _claim(writer: Writer, change: ExtractedChange, turn: Op) -> Claim | None:
     """The new claim, unless the turn has given it before."""
     if change.action is None:
         raise Invalid("It has no `action`: add, replace, end or deny.")

@@ -9,7 +9,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._model.replacement.statuses import HIDDEN
 from crdt_memory_integrity.names import loose
 
-from .answers import Change
+from .answers import ExtractedChange
 from .scenes import Search, latest_slots, related_slots
 
 _LATEST_SLOTS = 200
@@ -28,7 +28,9 @@ def spelling_key(name: str) -> str:
 class Spellings:
     """The names that a view knows, and those that one answer brings."""
 
-    def __init__(self, viewpoint: Viewpoint, search: Search, changes: Iterable[Change]) -> None:
+    def __init__(
+        self, viewpoint: Viewpoint, search: Search, changes: Iterable[ExtractedChange]
+    ) -> None:
         changes = list(changes)
         with viewpoint.read() as lens:
             slots = [s for scope in lens.scopes for s in latest_slots(lens, scope, _LATEST_SLOTS)]
@@ -40,7 +42,7 @@ class Spellings:
         self._subjects = {spelling_key(name): name for name in reversed(subjects)}
         self._predicates = {spelling_key(name): name for _, name in reversed(slots)}
 
-    def respell(self, lens: Lens, change: Change) -> Change:
+    def respell(self, lens: Lens, change: ExtractedChange) -> ExtractedChange:
         subject, predicate, value = self._subject(change.subject), change.predicate, change.value
         if lens.rules.definition(predicate).exact:
             return replace(change, subject=subject)

@@ -11,10 +11,10 @@ from crdt_memory._model.replacement.slots import Slot
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory_integrity.ops import Body
 
-from .answers import Change
+from .answers import ExtractedChange
 
 
-def plain_body(writer: Writer, change: Change, note: Op) -> Body:
+def plain_body(writer: Writer, change: ExtractedChange, note: Op) -> Body:
     """The claim with no action. All that decides its scope and its trust comes from the note."""
     options: ClaimOptions = {
         "because": [note.id.hex()],

@@ -4,6 +4,6 @@ Reading is a pipeline of streams, none of which touches a replica:
 
     bytes -> text -> records (tables, jsons) -> rows (shapes, cells, dates; documents)
 
-`reading.Reader` runs it, and `loading` writes the rows that are news. `folder` does so for the
+`reading.FileReader` runs it, and `loading` writes the rows that are news. `folder` does so for the
 files of a folder that have changed.
 """

@@ -15,7 +15,7 @@ from crdt_memory_integrity.names import normalize
 from .dates import DateOrder
 from .documents import read_passages
 from .listing import list_folder
-from .reading import FORMATS, Reader
+from .reading import FORMATS, FileReader
 from .records import Problem, reason_of
 from .rows import ClaimRow, Row
 from .tables import find_header
@@ -97,7 +97,7 @@ class Folder:
         if format == "text" and not "".join(text.head()).strip():
             return list(read_passages(text, markdown=False))
         if format != "csv" or had_records or find_header(text):
-            reader = Reader(
+            reader = FileReader(
                 text.path,
                 encoding=self._encoding,
                 dates=self._dates,

@@ -13,7 +13,7 @@ from crdt_memory._store.records import Progress
 from . import cells, jsons, shapes
 from .fields import Context
 from .loading import Load
-from .reading import Reader
+from .reading import FileReader
 from .records import ImportReport, Problem, ReconcileReport
 from .rows import ClaimRow, Record, Row, Unreadable
 from .staging import open_stage
@@ -22,7 +22,7 @@ _PROBLEMS_QUOTED = 10
 
 
 def import_file(
-    viewpoint: Viewpoint, reader: Reader, *, reconcile: bool, progress: Progress | None
+    viewpoint: Viewpoint, reader: FileReader, *, reconcile: bool, progress: Progress | None
 ) -> ImportReport:
     with open_stage() as stage:
         load = Load(viewpoint, stage, reader.warn, progress)

@@ -28,7 +28,7 @@ FORMATS = {
 _STARTS_AS_JSON = re.compile(r'(\s*(//|```).*\n)*\s*(\[\s*)*(\{\s*["}]|\]\s*$)')
 
 
-class Reader:
+class FileReader:
     """One file's rows, and its problems by line. Iterate as often as you like.
 
     A fault that spoils the whole file raises `Invalid`. `type_of` gives the type that a
@@ -123,7 +123,7 @@ class Reader:
 
 def read_claims(path: str | os.PathLike[str]) -> Iterator[ClaimRow]:
     """Stream a claims file's rows, in order. The first line that is not a claim raises."""
-    for row in Reader(path):
+    for row in FileReader(path):
         if isinstance(row, Problem):
             raise Invalid(f"{path}, {row}.")
         if not isinstance(row, ClaimRow):

@@ -34,7 +34,7 @@ def _restore(cell: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Header:
+class TableHeader:
     line: int
     delimiter: str
     fields: list[str]
@@ -46,19 +46,19 @@ class Header:
         return "value_type" in self.fields and "author_key" in self.fields
 
 
-def find_header(file: TextFile) -> Header | None:
+def find_header(file: TextFile) -> TableHeader | None:
     """The row that names the columns we need. Titles and export details may stand above it."""
     found = []
     for number, line in enumerate(file.head()[:_TITLE_LINES_MAX], 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter), [])
             if names.is_header(fields := names.canonical(cells)):
-                found.append(Header(number, delimiter, fields, names.is_triple(cells)))
+                found.append(TableHeader(number, delimiter, fields, names.is_triple(cells)))
     # A title such as "Note" can pass for a header of notes, so the most telling row wins.
     return max(found, key=lambda header: names.count_known(header.fields), default=None)
 
 
-def require_header(file: TextFile) -> Header:
+def require_header(file: TextFile) -> TableHeader:
     header = find_header(file)
     if header is None:
         number, line = next((n, text) for n, text in enumerate(file.head(), 1) if text.strip())
@@ -76,7 +76,7 @@ def require_header(file: TextFile) -> Header:
     return header
 
 
-def read_table(file: TextFile, header: Header) -> Iterator[Record | Problem]:
+def read_table(file: TextFile, header: TableHeader) -> Iterator[Record | Problem]:
     """The rows under the header. Blank rows, code fences and repeats of the header are not data."""
     for line, cells in _split(file, header):
         if isinstance(cells, str):
@@ -93,7 +93,7 @@ def read_table(file: TextFile, header: Header) -> Iterator[Record | Problem]:
         yield Record(line, {name: cell for name, cell in pairs if name and cell}, header.is_triple)
 
 
-def _holds_no_data(cells: list[str], header: Header) -> bool:
+def _holds_no_data(cells: list[str], header: TableHeader) -> bool:
     if not any(cells[1:]) and (not cells or not cells[0] or cells[0].startswith("```")):
         return True
     if header.delimiter == "|" and not "".join(cells).strip("-:"):
@@ -102,7 +102,7 @@ def _holds_no_data(cells: list[str], header: Header) -> bool:
     return starts_alike and len(cells) > 1 and names.canonical(cells) == header.fields
 
 
-def _misfit(cells: list[str], header: Header) -> str | None:
+def _misfit(cells: list[str], header: TableHeader) -> str | None:
     if UNDECODED.search("".join(cells)):
         return UNDECODED_REASON
     width = len(header.fields)
@@ -118,7 +118,7 @@ def _misfit(cells: list[str], header: Header) -> str | None:
     return None
 
 
-def _split(file: TextFile, header: Header) -> Iterator[tuple[int, list[str] | str]]:
+def _split(file: TextFile, header: TableHeader) -> Iterator[tuple[int, list[str] | str]]:
     """Each row's first line, and its cells or what is wrong with it."""
     # The module's limit is process-wide, and below the size of a claim. It is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), _ROW_CHARS_MAX))

@@ -46,7 +46,7 @@ class FileVerbs:
         claims and relations, as does what an `extractor`, like `ingest`'s, finds in each passage.
         """
         from .importing import import_file
-        from .reading import Reader, checked_path
+        from .reading import FileReader, checked_path
 
         with self._viewpoint.read() as lens:
             rules = lens.rules
@@ -65,7 +65,7 @@ class FileVerbs:
             ).run(progress)
         if extractor is not None and path.exists():
             raise Invalid("An extractor is for a folder.\nhint: for one text, call `ingest`.")
-        reader = Reader(
+        reader = FileReader(
             path,
             format=format,
             encoding=encoding,

@@ -8,7 +8,7 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import Invalid
 from crdt_memory._model import policy as rules
 from crdt_memory._model.calibration import Question, learn
-from crdt_memory._model.fusion import Calibration, Voice
+from crdt_memory._model.fusion import Calibration, Opinion
 from crdt_memory._model.op import Op
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
@@ -80,19 +80,19 @@ class _Survey:
             if tally.many or len(tally.heard) < 2:  # No values compete.
                 continue
             spoken = [
-                (op, voice)
-                for op, voice in tally.voices(tally.heard)
+                (op, opinion)
+                for op, opinion in tally.opinions(tally.heard)
                 if lens.rules.trusts(op.origin) == tally.trusted
             ]
             truth = _confirmed_value(spoken) if tally.trusted else None
             if truth is not None:
-                spoken = [(op, voice) for op, voice in spoken if "confirmed" not in op.markers]
-            origins = {voice.origin: op for op, voice in spoken if not voice.denies}
+                spoken = [(op, opinion) for op, opinion in spoken if "confirmed" not in op.markers]
+            origins = {opinion.origin: op for op, opinion in spoken if not opinion.denies}
             if len(origins) < (2 if truth is None else 1):
                 continue
             tier = self.trusted if tally.trusted else self.unverified
             tier.append(
-                Question(loose(name.predicate or ""), [voice for _, voice in spoken], truth)
+                Question(loose(name.predicate or ""), [opinion for _, opinion in spoken], truth)
             )
             for origin, op in origins.items():
                 self.names[origin] = lens.rules.origin(op)
@@ -113,9 +113,11 @@ class _Survey:
         return tuple(sorted(ratings, key=lambda rating: (-rating.reliability, rating.origin)))
 
 
-def _confirmed_value(spoken: Iterable[tuple[Op, Voice]]) -> bytes | None:
+def _confirmed_value(spoken: Iterable[tuple[Op, Opinion]]) -> bytes | None:
     """Confirmations that disagree confirm nothing."""
-    values = {voice.value for op, voice in spoken if "confirmed" in op.markers and not voice.denies}
+    values = {
+        opinion.value for op, opinion in spoken if "confirmed" in op.markers and not opinion.denies
+    }
     return values.pop() if len(values) == 1 else None
 
 

@@ -12,7 +12,7 @@ from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.queries.keyed_notes import unjudged_keyed_notes
 from crdt_memory._store.replica import Replica
 
-from .items import Namespace, Version, parse, versions
+from .items import ItemVersion, Namespace, parse, versions
 
 SCOPES_KEPT = 256
 
@@ -38,7 +38,7 @@ class ItemIndex:
         self.lens = lens
         self._scopes = scopes
 
-    def items(self, prefix: Namespace) -> Iterator[Version]:
+    def items(self, prefix: Namespace) -> Iterator[ItemVersion]:
         """By namespace, then by item, each in the order of its creation."""
         oldest_first = sorted(
             (time, name)
@@ -55,7 +55,7 @@ class ItemIndex:
         names = {name for scope, _ in self._scopes for name in scope.created}
         return [name for name in names if next(self._in(name), None)]
 
-    def _in(self, namespace: Namespace) -> Iterator[Version]:
+    def _in(self, namespace: Namespace) -> Iterator[ItemVersion]:
         """The shared items, then the user's."""
         for scope, lens in self._scopes:
             for live in scope.live(lens, namespace):
@@ -72,9 +72,9 @@ class _ScopeIndex:
         self._replica = replica
         self._key = key  # The space and the scope.
         self._keys: defaultdict[Namespace, set[str]] = defaultdict(set)  # Of notes, dead ones too.
-        self._live: dict[str, list[Version]] = {}
+        self._live: dict[str, list[ItemVersion]] = {}
 
-    def live(self, lens: Lens, namespace: Namespace) -> Iterator[list[Version]]:
+    def live(self, lens: Lens, namespace: Namespace) -> Iterator[list[ItemVersion]]:
         """The live versions of each item that has any."""
         now = lens.when.now
         for key in self._keys.get(namespace, ()):

@@ -29,7 +29,7 @@ _TEXTS = shapes.list_of(shapes.text, limits.OP_BYTES_MAX)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Version:
+class ItemVersion:
     """One put. Several are live at once after concurrent puts, or in a user's view."""
 
     op: Op
@@ -59,7 +59,7 @@ def note_key(namespace: Sequence[str], key: str) -> str:
     return KEY_PREFIX + sha256(json.dumps([*namespace, key]).encode()).hexdigest()
 
 
-def parse(op: Op) -> Version | None:
+def parse(op: Op) -> ItemVersion | None:
     """The item in a note, or None: any writer can make a note whose key looks like ours."""
     if op.kind != "note" or not op.key.startswith(KEY_PREFIX):
         return None
@@ -73,11 +73,11 @@ def parse(op: Op) -> Version | None:
                 and shapes.instant(created)
                 and (fields is None or _TEXTS(fields))
             ):
-                return Version(op, tuple(labels), key, value, created, fields)
+                return ItemVersion(op, tuple(labels), key, value, created, fields)
     return None
 
 
-def versions(lens: Lens, key: str) -> list[Version]:
+def versions(lens: Lens, key: str) -> list[ItemVersion]:
     """The live puts under a note's key, the one to read first.
 
     That is the reader's own user's, then a trusted one, then the latest by its author's clock. A
@@ -135,7 +135,7 @@ def delete(writer: Writer, op: PutOp) -> None:
         write_mark(writer, "retract", [one for one in live if one.scope == live[0].scope])
 
 
-def _check_rank(lens: Lens, new: Op, earlier: list[Version]) -> None:
+def _check_rank(lens: Lens, new: Op, earlier: list[ItemVersion]) -> None:
     """Refuse a put that the next get would not return."""
     for old in (one.op for one in earlier if one.op.scope == lens.scope):
         if lens.may_override(new, old):

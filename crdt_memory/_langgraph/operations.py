@@ -22,13 +22,13 @@ from crdt_memory._view import View
 
 from . import items, matching
 from .item_index import ItemIndex, indexed
-from .items import Namespace, Version
+from .items import ItemVersion, Namespace
 from .recalling import recalled
-from .similarity import Question, Similarity
+from .similarity import Ranking, Similarity
 
 
 class StoreBatch:
-    """Call `read`, let the embedder answer the `questions`, then call `finish`.
+    """Call `read`, let the embedder answer the `rankings`, then call `finish`.
 
     Embedding can take seconds, so it happens between the two, while no lock is held.
     """
@@ -39,12 +39,12 @@ class StoreBatch:
         self._fields = None if similarity is None else similarity.fields
         self._similarity = similarity
         self._results: list[Result] = [None] * len(self._ops)
-        self._asked: dict[int, tuple[SearchOp, Question]] = {}
+        self._asked: dict[int, tuple[SearchOp, Ranking]] = {}
         self._shown: list[bytes] = []
 
     @property
-    def questions(self) -> list[Question]:
-        return [question for _, question in self._asked.values()]
+    def rankings(self) -> list[Ranking]:
+        return [ranking for _, ranking in self._asked.values()]
 
     def read(self) -> None:
         viewpoint = self._view._viewpoint
@@ -61,10 +61,10 @@ class StoreBatch:
                 self._get_all(lens)
 
     def finish(self) -> list[Result]:
-        for index, (op, question) in self._asked.items():
-            scores = self._scores(op, question)
+        for index, (op, ranking) in self._asked.items():
+            scores = self._scores(op, ranking)
             ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-            rest = (item for item in question.items if item not in scores)
+            rest = (item for item in ranking.items if item not in scores)
             self._results[index] = self._page(op, [*ranked, *rest], scores)
             found = ranked[op.offset : op.offset + op.limit]
             self._view._viewpoint.replica.service(Usage).add(item.op.id for item in found)
@@ -92,16 +92,16 @@ class StoreBatch:
         if self._similarity is not None:
             self._similarity.keep_only(prefix, every)
         if candidates := [item for item in every if matching.passes(item.value, wanted)]:
-            self._asked[index] = (op, Question(op.query, candidates))
+            self._asked[index] = (op, Ranking(op.query, candidates))
         return []
 
-    def _scores(self, op: SearchOp, question: Question) -> dict[Version, float]:
+    def _scores(self, op: SearchOp, ranking: Ranking) -> dict[ItemVersion, float]:
         if self._similarity is not None:
-            return question.scores
-        return recalled(self._view._viewpoint, question.query, question.items, op.offset + op.limit)
+            return ranking.scores
+        return recalled(self._view._viewpoint, ranking.query, ranking.items, op.offset + op.limit)
 
     def _page(
-        self, op: SearchOp, found: Iterable[Version], scores: dict[Version, float]
+        self, op: SearchOp, found: Iterable[ItemVersion], scores: dict[ItemVersion, float]
     ) -> list[SearchItem]:
         page = list(islice(islice(found, op.offset, None), op.limit))
         self._shown += (item.op.id for item in page)

@@ -12,7 +12,7 @@ from crdt_memory._recall.request import Allowed, Request, query_text
 from crdt_memory._recall.resolver import Resolver
 from crdt_memory._recall.search import Search
 
-from .items import Version
+from .items import ItemVersion
 
 _FIRST_ROUND = 10
 
@@ -26,8 +26,8 @@ class _Among(Request):
 
 
 def recalled(
-    viewpoint: Viewpoint, query: str, items: Sequence[Version], wanted: int
-) -> dict[Version, float]:
+    viewpoint: Viewpoint, query: str, items: Sequence[ItemVersion], wanted: int
+) -> dict[ItemVersion, float]:
     """Scores for at least `wanted` of the items, if so many match, the best first.
 
     Recall's order depends a little on how many hits it is asked for. So every page asks in the same
@@ -37,7 +37,7 @@ def recalled(
     vector = query_vector(viewpoint, query)
     left = {item.op.id: item for item in items if item.fields != []}
     ids, k, least = frozenset(left), _FIRST_ROUND, inf
-    scores: dict[Version, float] = {}
+    scores: dict[ItemVersion, float] = {}
     with read_indexed(viewpoint) as (lens, indexes):
         resolver = Resolver(lens, viewpoint)
         while left and len(scores) < wanted:

@@ -20,18 +20,18 @@ from crdt_memory._live.loops import in_thread
 from crdt_memory._recall.embedder_limits import calls, pieces
 from crdt_memory._store import arguments
 
-from .items import WHOLE_VALUE, Namespace, Version
+from .items import WHOLE_VALUE, ItemVersion, Namespace
 
 _Vector = Sequence[float]
 
 
 @dataclass(slots=True)
-class Question:
+class Ranking:
     """A query, and the items that passed its search's filter."""
 
     query: str
-    items: list[Version]
-    scores: dict[Version, float] = field(default_factory=dict)
+    items: list[ItemVersion]
+    scores: dict[ItemVersion, float] = field(default_factory=dict)
 
 
 class _Embedded(NamedTuple):
@@ -40,7 +40,7 @@ class _Embedded(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    embedded: dict[Version, _Embedded]
+    embedded: dict[ItemVersion, _Embedded]
     lacking: dict[bytes, str]
 
 
@@ -59,7 +59,7 @@ class Similarity:
         self._lock = threading.Lock()
         self._kept: dict[Namespace, dict[str, _Embedded]] = {}
 
-    def keep_only(self, prefix: Namespace, items: Iterable[Version]) -> None:
+    def keep_only(self, prefix: Namespace, items: Iterable[ItemVersion]) -> None:
         """`items` are all that there are under the prefix."""
         with self._lock:
             names = [name for name in self._kept if name[: len(prefix)] == prefix]
@@ -68,25 +68,25 @@ class Similarity:
                 if embedded := before.get(item.namespace, {}).get(item.key):
                     self._kept.setdefault(item.namespace, {})[item.key] = embedded
 
-    def score(self, question: Question) -> None:
+    def score(self, ranking: Ranking) -> None:
         """Give each indexed item its best cosine with the query."""
-        plan = self._plan(question)
+        plan = self._plan(ranking)
         for call in calls(plan.lacking):
             self._keep(plan, call, self._embeddings.embed_documents(list(call.values())))
-        query = self._embeddings.embed_query(pieces(question.query)[0])
-        question.scores = _cosines(plan, query)
+        query = self._embeddings.embed_query(pieces(ranking.query)[0])
+        ranking.scores = _cosines(plan, query)
 
-    async def ascore(self, question: Question) -> None:
-        plan = await in_thread(partial(self._plan, question))
+    async def ascore(self, ranking: Ranking) -> None:
+        plan = await in_thread(partial(self._plan, ranking))
         for call in calls(plan.lacking):
             vectors = await self._embeddings.aembed_documents(list(call.values()))
             await in_thread(partial(self._keep, plan, call, vectors))
-        query = await self._embeddings.aembed_query(pieces(question.query)[0])
-        question.scores = await in_thread(partial(_cosines, plan, query))
+        query = await self._embeddings.aembed_query(pieces(ranking.query)[0])
+        ranking.scores = await in_thread(partial(_cosines, plan, query))
 
-    def _plan(self, question: Question) -> _Plan:
+    def _plan(self, ranking: Ranking) -> _Plan:
         plan = _Plan({}, {})
-        for item in question.items:
+        for item in ranking.items:
             with self._lock:
                 embedded = self._kept.get(item.namespace, {}).get(item.key)
                 earlier = dict(embedded.vectors) if embedded else {}
@@ -99,7 +99,7 @@ class Similarity:
             plan.embedded[item] = embedded
         return plan
 
-    def _texts(self, item: Version) -> Iterator[str]:
+    def _texts(self, item: ItemVersion) -> Iterator[str]:
         for path in self.fields if item.fields is None else item.fields:
             for text in get_text_at_path(item.value, path):
                 yield from filter(str.strip, pieces(text))
@@ -117,7 +117,7 @@ class Similarity:
                 held.update({name: made[name] for name in held if name in made})
 
 
-def _cosines(plan: _Plan, query: _Vector) -> dict[Version, float]:
+def _cosines(plan: _Plan, query: _Vector) -> dict[ItemVersion, float]:
     query = _unit(query)
     return {
         item: max(_dot(vector or (), query) for vector in embedded.vectors.values())

@@ -14,7 +14,7 @@ from crdt_memory._errors import Invalid
 from crdt_memory._model.in_force import in_force, is_buried, may_revive, revived
 from crdt_memory._model.op import Op
 from crdt_memory._store import arguments
-from crdt_memory._store.queries.memories import NEWEST, Position, unjudged_before
+from crdt_memory._store.queries.memories import NEWEST, PagePosition, unjudged_before
 
 from .records import Page
 
@@ -46,7 +46,7 @@ def page(viewpoint: Viewpoint, *, own: bool, cursor: str | None, limit: int) -> 
     return Page(items=items, cursor=following)
 
 
-def _position(lens: Lens, cursor: object) -> Position:
+def _position(lens: Lens, cursor: object) -> PagePosition:
     parts = _CURSOR.fullmatch(cursor) if isinstance(cursor, str) else None
     if parts is None:
         raise Invalid(
@@ -54,7 +54,7 @@ def _position(lens: Lens, cursor: object) -> Position:
             "hint: pass the last page's `cursor`, or none to start again."
         )
     op = lens.unjudged.by_id(bytes.fromhex(parts[2]))
-    return Position(int(parts[1]), op.n if op else NEWEST.n)
+    return PagePosition(int(parts[1]), op.n if op else NEWEST.n)
 
 
 def _listed_at(lens: Lens, op: Op) -> Iterator[Op]:

@@ -35,6 +35,7 @@ slot        All the claims on one subject and predicate, or the notes with one k
 replace     To end or correct an op by naming its id.                                  `replacement`
 succeed     To end a dated claim by having a later date.                               `replacement`
 status      What became of an op: live, replaced, ended, retracted and so on.          `replacement`
+opinion     What one voice says of one value, and how surely.                          `fusion`
 tally       A slot's live claims, weighed into a belief.                               `weighing`
 rules       The admins' policy: definitions, aliases, trust and quarantine orders.     `policy`
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from .fusion import Calibration, Voice, fuse, odds, predicate_key
+from .fusion import Calibration, Opinion, fuse, odds, predicate_key
 from .rescaling import fit_rescaling
 
 _ROUNDS = 15
@@ -33,11 +33,11 @@ _COPY_CANDIDATES_MAX = 500  # Finding copies compares pairs, so it looks at the 
 
 
 class Question(NamedTuple):
-    """The voices on one subject and single-valued predicate."""
+    """The opinions on one subject and single-valued predicate."""
 
     predicate: str
-    voices: Sequence[Voice]
-    truth: bytes | None = None  # The value that was confirmed, by an origin not among the voices.
+    opinions: Sequence[Opinion]
+    truth: bytes | None = None  # The value that was confirmed, by an origin not among the opinions.
 
 
 class Learnt(NamedTuple):
@@ -74,7 +74,9 @@ class _Poll(NamedTuple):
 def learn(questions: Iterable[Question]) -> Learnt:
     """Estimate each origin's reliability from where it agrees and disagrees with the others."""
     shared = [
-        q for q in questions if len({v.origin for v in q.voices if _asserts(v)}) > (q.truth is None)
+        q
+        for q in questions
+        if len({v.origin for v in q.opinions if _asserts(v)}) > (q.truth is None)
     ]
     blocs = _find_blocs(shared)
     usual = _usual_confidence(shared)
@@ -98,7 +100,7 @@ def learn(questions: Iterable[Question]) -> Learnt:
 def _with_rescaling(model: Calibration, questions: Sequence[Question]) -> Calibration:
     """It applies only to predicates of which some answer was confirmed."""
     known = [(q, q.truth) for q in questions if q.truth is not None]
-    fitted = fit_rescaling([(fuse(q.voices, model, q.predicate), truth) for q, truth in known])
+    fitted = fit_rescaling([(fuse(q.opinions, model, q.predicate), truth) for q, truth in known])
     if fitted is None:
         return model
     scale, power = fitted
@@ -115,28 +117,30 @@ def _confirmed(poll: _Poll) -> dict[bytes, float] | None:
     return None if truth is None else {value: float(value == truth) for value in poll.votes}
 
 
-def _asserts(voice: Voice) -> bool:
-    return not voice.denies and voice.confidence > 0
+def _asserts(opinion: Opinion) -> bool:
+    return not opinion.denies and opinion.confidence > 0
 
 
 def _find_blocs(questions: Sequence[Question]) -> dict[bytes, bytes]:
     """Map each origin that only repeats a busier one to that one."""
     disputed = [
-        voices
-        for voices in (list(filter(_asserts, question.voices)) for question in questions)
-        if len({voice.value for voice in voices}) > 1
+        opinions
+        for opinions in (list(filter(_asserts, question.opinions)) for question in questions)
+        if len({opinion.value for opinion in opinions}) > 1
     ]
-    activity = Counter(voice.origin for voices in disputed for voice in voices)
+    activity = Counter(opinion.origin for opinions in disputed for opinion in opinions)
     busiest = sorted(activity, key=lambda origin: (-activity[origin], origin))
     # Sets as bits, so that comparing two origins is one `&`.
     asked = dict.fromkeys(busiest[:_COPY_CANDIDATES_MAX], 0)
     said = dict(asked)
     answers: dict[tuple[int, bytes], int] = {}
-    for number, voices in enumerate(disputed):
-        for voice in voices:
-            if voice.origin in asked and voice.share == 1:
-                asked[voice.origin] |= 1 << number
-                said[voice.origin] |= 1 << answers.setdefault((number, voice.value), len(answers))
+    for number, opinions in enumerate(disputed):
+        for opinion in opinions:
+            if opinion.origin in asked and opinion.share == 1:
+                asked[opinion.origin] |= 1 << number
+                said[opinion.origin] |= 1 << answers.setdefault(
+                    (number, opinion.value), len(answers)
+                )
 
     def repeats(origin: bytes, leader: bytes) -> bool:
         both = (asked[origin] & asked[leader]).bit_count()
@@ -159,15 +163,15 @@ def _find_blocs(questions: Sequence[Question]) -> dict[bytes, bytes]:
 def _usual_confidence(questions: Sequence[Question]) -> dict[bytes, float]:
     stated: defaultdict[bytes, _Tally] = defaultdict(_Tally)
     for question in questions:
-        for voice in filter(_asserts, question.voices):
-            stated[voice.origin].add(voice.confidence, 1)
+        for opinion in filter(_asserts, question.opinions):
+            stated[opinion.origin].add(opinion.confidence, 1)
     return {origin: max(tally.rate(0, 0), _RELIABILITY_MIN) for origin, tally in stated.items()}
 
 
 def _poll(question: Question, blocs: Mapping[bytes, bytes]) -> _Poll:
     heads = {
-        (blocs.get(voice.origin, voice.origin), voice.value): voice.share
-        for voice in filter(_asserts, question.voices)
+        (blocs.get(opinion.origin, opinion.origin), opinion.value): opinion.share
+        for opinion in filter(_asserts, question.opinions)
     }
     votes: dict[bytes, float] = {}
     for (_, value), share in heads.items():
@@ -187,10 +191,10 @@ def _likely_truth(poll: _Poll, model: Calibration) -> dict[bytes, float]:
     """The credit each value earns its origins.
 
     Fusion hedges a crowd's verdict, which would blur good origins with bad, so it is sharpened
-    here. Not so among a few: there an origin's own voice decides, and it would crown itself.
+    here. Not so among a few: there an origin's own opinion decides, and it would crown itself.
     """
     sharpness = min(max(sum(poll.votes.values()) - 2, 1), _SHARPNESS_MAX)
-    confidences = fuse(poll.question.voices, model, poll.question.predicate).confidences
+    confidences = fuse(poll.question.opinions, model, poll.question.predicate).confidences
     return _normalised({value: chance**sharpness for value, chance in confidences.items()})
 
 
@@ -199,10 +203,10 @@ def _records(
 ) -> dict[tuple[bytes, str], _Tally]:
     """How often each origin was right, in each predicate."""
     records: defaultdict[tuple[bytes, str], _Tally] = defaultdict(_Tally)
-    for ((predicate, voices, _), _, worth), truth in zip(polls, truths, strict=True):
-        for voice in filter(_asserts, voices):
-            tries = worth * voice.share
-            records[voice.origin, predicate].add(tries * truth[voice.value], tries)
+    for ((predicate, opinions, _), _, worth), truth in zip(polls, truths, strict=True):
+        for opinion in filter(_asserts, opinions):
+            tries = worth * opinion.share
+            records[opinion.origin, predicate].add(tries * truth[opinion.value], tries)
     return records
 
 
@@ -247,7 +251,7 @@ def _predicate_factors(
 def _coincidences(
     polls: Sequence[_Poll], truths: Sequence[Mapping[bytes, float]]
 ) -> dict[bytes, float]:
-    """For each predicate, the share of pairs of wrong voices that agree: 1 for yes or no."""
+    """For each predicate, the share of pairs of wrong opinions that agree: 1 for yes or no."""
     pairs: defaultdict[str, _Tally] = defaultdict(_Tally)
     for (question, votes, _), truth in zip(polls, truths, strict=True):
         heads = sum(votes.values())

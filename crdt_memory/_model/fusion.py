@@ -1,6 +1,6 @@
-"""Turn the voices on one subject and predicate into confidences. Pure: no I/O, no clock.
+"""Turn the opinions on one subject and predicate into confidences. Pure: no I/O, no clock.
 
-Each value gets odds from its own voices alone, and all values then share one unit of belief with
+Each value gets odds from its own opinions alone, and all values then share one unit of belief with
 "none of these", which has odds 1. That is why agreement can only raise a value, and conflict or
 denial can only lower it.
 """
@@ -14,12 +14,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-# The odds of n equal voices grow as n ** 2.5. Bayes' rule would multiply them, but real sources
+# The odds of n equal opinions grow as n ** 2.5. Bayes' rule would multiply them, but real sources
 # share their mistakes, and ten of them would read as certainty.
 _GROWTH = 2.5
 # Writers state 1.0 freely. It must not silence everyone who disagrees.
 _CONTESTED_MAX = 0.99
-# What is left of a voice's odds when a stronger one of its bloc has said the same.
+# What is left of an opinion's odds when a stronger one of its bloc has said the same.
 _ECHO = 0.02
 _FACTOR_RANGE = (1e-6, 1e6)
 _COINCIDENCE_RANGE = (1e-3, 1.0)
@@ -28,7 +28,7 @@ POWER_RANGE = (0.2, 5.0)
 _SHARD_ROWS = 1500  # At most 68 bytes each: about 100 KiB.
 
 
-class Voice(NamedTuple):
+class Opinion(NamedTuple):
     """What one origin says about one value."""
 
     origin: bytes  # The hash that names it.
@@ -39,11 +39,11 @@ class Voice(NamedTuple):
 
 
 class Fused(NamedTuple):
-    """What some voices add up to. The confidences and the uncertainty sum to 1."""
+    """What some opinions add up to. The confidences and the uncertainty sum to 1."""
 
     confidences: dict[bytes, float]  # Each asserted value: best first, ties by key.
     uncertainty: float
-    weights: tuple[float, ...]  # Each voice's confidence as it was counted, in the order given.
+    weights: tuple[float, ...]  # Each opinion's confidence as it was counted, in the order given.
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class Calibration:
 
     # Multiplies the odds an origin states. Keyed by origin, or by origin + `predicate_key`.
     factors: Mapping[bytes, float] = field(default_factory=dict)
-    # By `predicate_key`: the chance that two wrong voices name the same value.
+    # By `predicate_key`: the chance that two wrong opinions name the same value.
     coincidences: Mapping[bytes, float] = field(default_factory=dict)
     # From an origin that only repeats another, to that other.
     blocs: Mapping[bytes, bytes] = field(default_factory=dict)
@@ -113,25 +113,27 @@ def odds(confidence: float) -> float:
     return confidence / (1 - confidence)
 
 
-def fuse(voices: Sequence[Voice], calibration: Calibration, predicate: str) -> Fused:
-    """Weigh `voices` against each other. Their order makes no difference, to the last bit.
+def fuse(opinions: Sequence[Opinion], calibration: Calibration, predicate: str) -> Fused:
+    """Weigh `opinions` against each other. Their order makes no difference, to the last bit.
 
-    The caller has applied scope and trust, and left each origin one voice.
+    The caller has applied scope and trust, and left each voice one opinion of a value.
     """
     key = (
         predicate_key(predicate)
         if calibration.factors or calibration.coincidences or calibration.scales
         else b""
     )
-    weights = [_weight(voice, calibration.factors, key) for voice in voices]
+    weights = [_weight(opinion, calibration.factors, key) for opinion in opinions]
     if calibration.blocs:
-        _quieten_echoes(voices, weights, calibration.blocs)
+        _quieten_echoes(opinions, weights, calibration.blocs)
 
-    support: dict[bytes, list[float]] = {voice.value: [] for voice in voices if not voice.denies}
+    support: dict[bytes, list[float]] = {
+        opinion.value: [] for opinion in opinions if not opinion.denies
+    }
     denial: dict[bytes, list[float]] = {}
-    for voice, weight in zip(voices, weights, strict=True):
-        if weight > 0 and voice.value in support:
-            (denial if voice.denies else support).setdefault(voice.value, []).append(weight)
+    for opinion, weight in zip(opinions, weights, strict=True):
+        if weight > 0 and opinion.value in support:
+            (denial if opinion.denies else support).setdefault(opinion.value, []).append(weight)
 
     coincidence = calibration.coincidences.get(key, 1.0)
     backed = [value for value, own in support.items() if own]
@@ -156,11 +158,11 @@ def rescaled(
     return {value: chance / total for value, chance in chances.items()}, 1 / total
 
 
-def _weight(voice: Voice, factors: Mapping[bytes, float], key: bytes) -> float:
-    factor = voice.share
+def _weight(opinion: Opinion, factors: Mapping[bytes, float], key: bytes) -> float:
+    factor = opinion.share
     if factors:
-        factor *= factors.get(voice.origin + key) or factors.get(voice.origin, 1.0)
-    return voice.confidence if factor == 1 else _scaled(voice.confidence, factor)
+        factor *= factors.get(opinion.origin + key) or factors.get(opinion.origin, 1.0)
+    return opinion.confidence if factor == 1 else _scaled(opinion.confidence, factor)
 
 
 def _scaled(confidence: float, factor: float) -> float:
@@ -169,13 +171,13 @@ def _scaled(confidence: float, factor: float) -> float:
 
 
 def _quieten_echoes(
-    voices: Sequence[Voice], weights: list[float], blocs: Mapping[bytes, bytes]
+    opinions: Sequence[Opinion], weights: list[float], blocs: Mapping[bytes, bytes]
 ) -> None:
-    """Leave only the strongest voice of each bloc, for each thing said, its full weight."""
+    """Leave only the strongest opinion of each bloc, for each thing said, its full weight."""
     heard = set()
-    for at in sorted(range(len(voices)), key=lambda at: (-weights[at], voices[at].origin)):
-        voice = voices[at]
-        said = (blocs.get(voice.origin, voice.origin), voice.value, voice.denies)
+    for at in sorted(range(len(opinions)), key=lambda at: (-weights[at], opinions[at].origin)):
+        opinion = opinions[at]
+        said = (blocs.get(opinion.origin, opinion.origin), opinion.value, opinion.denies)
         if said in heard:
             weights[at] = _scaled(weights[at], _ECHO)
         heard.add(said)
@@ -200,7 +202,7 @@ def _contest(
 
 
 def _pool(each: list[float], coincidence: float) -> float:
-    """The odds of voices that agree. Agreement says more where it is seldom a coincidence."""
+    """The odds of opinions that agree. Agreement says more where it is seldom a coincidence."""
     if len(each) == 1:
         return each[0]
     # fsum is exact, so the order of its terms cannot show.

@@ -15,7 +15,7 @@ from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import loose
 
 from .definitions import Definition
-from .fusion import Voice, fuse
+from .fusion import Opinion, fuse
 from .op import Op, name_hash, voice_of
 from .policy import Rules
 from .replacement.changes import holds_several
@@ -80,7 +80,7 @@ class Tally:
             return b"@" + self._viewer.rules.aliases(value)[0]
         return self._slot.definition.key(value)
 
-    def voices(self, ops: Sequence[Op]) -> list[tuple[Op, Voice]]:
+    def opinions(self, ops: Sequence[Op]) -> list[tuple[Op, Opinion]]:
         """Each origin's strongest claim for, or against, each value."""
         fleet = self._viewer.rules.fleet
         limit = None  # On the confidence of models, if a source is heard beside them.
@@ -99,7 +99,7 @@ class Tally:
         for origin, _, denies in strongest:
             values[origin] += not denies
         return [
-            (op, Voice(origin, key, confidence, 1 if denies else 1 / values[origin], denies))
+            (op, Opinion(origin, key, confidence, 1 if denies else 1 / values[origin], denies))
             for (origin, key, denies), (op, confidence) in strongest.items()
         ]
 
@@ -163,11 +163,11 @@ class Tally:
         return sides
 
     def _fuse(self, contest: list[Side]) -> None:
-        spoken = self.voices([op for side in contest for op in (*side.claims, *side.denials)])
+        spoken = self.opinions([op for side in contest for op in (*side.claims, *side.denials)])
         if not spoken:
             return
         predicate = loose(self._slot.name.predicate or "")
-        fused = fuse([voice for _, voice in spoken], self._viewer.rules.calibration, predicate)
+        fused = fuse([opinion for _, opinion in spoken], self._viewer.rules.calibration, predicate)
         self.weights.update(zip((op.id for op, _ in spoken), fused.weights, strict=True))
         self.uncertainty = fused.uncertainty
         for side in contest:

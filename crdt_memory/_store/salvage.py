@@ -29,7 +29,7 @@ CREATE INDEX {FOUND}ops_by_number ON found_ops (n);
 _SCHEMA_ROOT = 1
 
 
-class Definition(NamedTuple):
+class SchemaRow(NamedTuple):
     """A row of the damaged store's schema."""
 
     type: str
@@ -42,7 +42,7 @@ class Salvage:
     """What one damaged store still says. Make it inside a write transaction of the new one."""
 
     def __init__(self, db: Database, pages: Pages) -> None:
-        self.definitions: dict[str, Definition] = {}
+        self.definitions: dict[str, SchemaRow] = {}
         self.schema_is_whole = pages.table(_SCHEMA_ROOT).whole
         self.fleets = Counter[bytes]()  # As the entries name them.
         self.authors: set[bytes] = set()
@@ -58,7 +58,7 @@ class Salvage:
                 case [bytes(), bytes(), str(), int(), bytes(raw)]:
                     waiting.append(raw)
                 case [str(type_), str(name), str(table), int(root), str(sql)]:
-                    self.definitions[name] = Definition(type_, table, root, sql)
+                    self.definitions[name] = SchemaRow(type_, table, root, sql)
                 case [str(), str(), str(), int(), None]:  # An index that a constraint made.
                     self._rows -= 1
                 case _:

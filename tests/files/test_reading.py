@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from crdt_memory._errors import Invalid, NotFound
-from crdt_memory._files.reading import Reader, read_claims
+from crdt_memory._files.reading import FileReader, read_claims
 from crdt_memory._files.records import Problem
 
 
@@ -16,7 +16,7 @@ def read(tmp_path):
     def read(content, name="file.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        items = list(Reader(path, **options))
+        items = list(FileReader(path, **options))
         problems = {item.line: item.reason for item in items if isinstance(item, Problem)}
         return [item for item in items if not isinstance(item, Problem)], problems
 
@@ -118,8 +118,8 @@ def test_a_guessed_encoding_is_reported(tmp_path, text, encoding, rows):
     path = tmp_path / "old.csv"
     english = "Harbor Foods,status,waiting for the contract\n" * rows
     path.write_bytes(f"subject,predicate,value\n{english}a,b,{text}\n".encode(encoding))
-    assert f"read as {encoding}" in Reader(path).warnings[0]
-    assert [row.value for row in Reader(path)][-1] == text
+    assert f"read as {encoding}" in FileReader(path).warnings[0]
+    assert [row.value for row in FileReader(path)][-1] == text
 
 
 def test_the_warning_shows_the_words_that_are_in_doubt(tmp_path):
@@ -127,7 +127,7 @@ def test_the_warning_shows_the_words_that_are_in_doubt(tmp_path):
     towns = ["Pécs", "Kecskemét", "Érd", "Vác", "Pápa", "Tatabánya", "Győr", "Hódmezővásárhely"]
     rows = "".join(f"a,town,{town}\n" for town in towns)
     path.write_bytes(f"subject,predicate,value\n{rows}".encode("cp1250"))
-    assert "As cp1250 it gives 'Győr Hódmezővásárhely'" in Reader(path).warnings[0]
+    assert "As cp1250 it gives 'Győr Hódmezővásárhely'" in FileReader(path).warnings[0]
 
 
 def test_the_caller_can_name_the_encoding(read):
@@ -192,9 +192,9 @@ def test_a_spoiled_file_is_refused_whole(read, content, name, cause):
 
 def test_a_missing_file_and_a_folder_are_named(tmp_path):
     with pytest.raises(NotFound, match=r"gone\.csv"):
-        Reader(tmp_path / "gone.csv")
+        FileReader(tmp_path / "gone.csv")
     with pytest.raises(Invalid, match="folder"):
-        Reader(tmp_path)
+        FileReader(tmp_path)
 
 
 def dated(*spellings):

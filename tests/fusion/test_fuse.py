@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crdt_memory._model.fusion import Calibration, Voice, fuse, predicate_key
+from crdt_memory._model.fusion import Calibration, Opinion, fuse, predicate_key
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 NOISE = 1e-12
@@ -17,7 +17,7 @@ origins = st.sampled_from([bytes([n]) * 32 for n in range(8)])
 values = st.sampled_from([b"a", b"b", b"c"])
 confidences = st.sampled_from([0.0, 0.8, 1.0]) | st.floats(0, 1)
 voices = st.builds(
-    Voice, origins, values, confidences, st.sampled_from([1.0, 1.0, 0.5]), st.booleans()
+    Opinion, origins, values, confidences, st.sampled_from([1.0, 1.0, 0.5]), st.booleans()
 )
 crowds = st.lists(voices, max_size=10)
 calibrations = st.just(UNLEARNT) | st.builds(
@@ -29,7 +29,7 @@ calibrations = st.just(UNLEARNT) | st.builds(
 
 
 def said(value, confidence=0.8, *, by=0, **rest):
-    return Voice(bytes([by]) * 32, value, confidence, **rest)
+    return Opinion(bytes([by]) * 32, value, confidence, **rest)
 
 
 def read(crowd, calibration=UNLEARNT):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from crdt_memory._model.calibration import Question, learn
-from crdt_memory._model.fusion import Calibration, Voice, fuse
+from crdt_memory._model.fusion import Calibration, Opinion, fuse
 
 TRUE = b"true"
 
@@ -24,13 +24,15 @@ def survey(accuracy, *, copies=(), stated=None, predicate="p", size=300, wrong=5
             for source, rate in accuracy.items()
         }
         answers |= {copy: answers[source] for copy, source in copies}
-        voices = [Voice(name(s), value, (stated or {}).get(s, 0.8)) for s, value in answers.items()]
+        voices = [
+            Opinion(name(s), value, (stated or {}).get(s, 0.8)) for s, value in answers.items()
+        ]
         questions.append(Question(predicate, voices))
     return questions
 
 
 def accuracy_of(questions, model):
-    best = [next(iter(fuse(q.voices, model, q.predicate).confidences)) for q in questions]
+    best = [next(iter(fuse(q.opinions, model, q.predicate).confidences)) for q in questions]
     return best.count(TRUE) / len(best)
 
 
@@ -59,7 +61,7 @@ def test_among_three_equals_none_comes_to_outvote_the_other_two():
     questions = survey(dict.fromkeys("abc", 0.8))
     model = learn(questions).calibration
     for odd_one in "abc":
-        voices = [Voice(name(s), b"wrong" if s == odd_one else TRUE, 0.8) for s in "abc"]
+        voices = [Opinion(name(s), b"wrong" if s == odd_one else TRUE, 0.8) for s in "abc"]
         assert accuracy_of([Question("p", voices)], model) == 1
 
 
@@ -68,7 +70,7 @@ def test_always_claiming_certainty_gains_nothing():
     model = learn(questions).calibration
     assert accuracy_of(questions, Calibration()) < 0.5
     assert accuracy_of(questions, model) > 0.9
-    alone = fuse([Voice(name("loud"), TRUE, 1.0)], model, "p")
+    alone = fuse([Opinion(name("loud"), TRUE, 1.0)], model, "p")
     assert alone.confidences[TRUE] == pytest.approx(0.3, abs=0.1)
 
 
@@ -77,7 +79,7 @@ def test_an_origin_can_be_good_at_one_predicate_and_bad_at_another():
     plans = survey(others | {"billing": 0.95}, predicate="plan")
     cities = survey(others | {"billing": 0.2}, predicate="city")
     model = learn(plans + cities).calibration
-    voice = [Voice(name("billing"), TRUE, 0.8)]
+    voice = [Opinion(name("billing"), TRUE, 0.8)]
     plan, unseen, city = (fuse(voice, model, p).weights[0] for p in ("plan", "unseen", "city"))
     assert plan > unseen > city
     assert plan > 2 * city
@@ -90,8 +92,8 @@ def test_coincidence_follows_the_number_of_wrong_answers(wrong):
 
 
 def test_nothing_is_learnt_from_unchallenged_claims():
-    alone = Question("p", [Voice(name("a"), TRUE, 0.8)])
-    denied = Question("p", [*alone.voices, Voice(name("b"), TRUE, 0.8, denies=True)])
+    alone = Question("p", [Opinion(name("a"), TRUE, 0.8)])
+    denied = Question("p", [*alone.opinions, Opinion(name("b"), TRUE, 0.8, denies=True)])
     assert learn([alone, denied]) == (Calibration(), {}, 0)
 
 

@@ -19,19 +19,19 @@ _BEFORE = (
 )
 
 
-class Position(NamedTuple):
+class PagePosition(NamedTuple):
     time: int
     n: int
 
 
-NEWEST = Position(2**63 - 1, 2**63 - 1)
+NEWEST = PagePosition(2**63 - 1, 2**63 - 1)
 
 
 def unjudged_before(
-    db: Database, space: str, scope: bytes, start: Position, step: int
+    db: Database, space: str, scope: bytes, start: PagePosition, step: int
 ) -> Iterator[Op]:
     """Those that are not buried, read `step` at a time."""
     while rows := db.rows(_BEFORE, space, scope, *start, step):
         for op in map(read_op, rows):
-            start = Position(op.time, op.n)
+            start = PagePosition(op.time, op.n)
             yield op
