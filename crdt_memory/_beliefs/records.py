@@ -53,9 +53,7 @@ class Claim:
     written_at: datetime
     replaced: tuple[str, ...] = ()
     because: tuple[str, ...] = ()
-    shown: tuple[
-        str, ...
-    ] = ()  # Ids of the claims and lessons that its writer had just been shown.
+    shown: tuple[str, ...] = ()  # Ids of the claims and lessons that its writer had just read.
     evidence: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     valid_from: datetime | None = None
@@ -124,9 +122,7 @@ class Evidence:
     weight: float | None  # None for a premise; 0 for a claim that added no voice.
     premises: tuple["Evidence", ...] = ()
     missing: tuple[str, ...] = ()  # Ids of premises that this view cannot see.
-    shown: tuple[
-        Claim, ...
-    ] = ()  # Those of `claim.shown` that this view may see. Not for a premise.
+    shown: tuple[Claim, ...] = ()  # Those of `claim.shown` seen in this view. Not for a premise.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

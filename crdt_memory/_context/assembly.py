@@ -16,14 +16,13 @@ from crdt_memory._recall.indexing import read_indexed
 from crdt_memory._recall.reading import deliver, query_vector, reranker_ratings
 from crdt_memory._recall.records import Hit, Recall
 from crdt_memory._recall.relevance import THRESHOLD
-from crdt_memory._recall.request import Request, layers_of, predicates_of
+from crdt_memory._recall.request import filling
 from crdt_memory._recall.search import Search
 
 from .questions import open_questions
 from .self_model import OwnResolver, SelfModel, names_of
 
 _LESSONS_MAX = 3
-_TOKENS_PER_HIT = 25  # Fewer than most hits take, so that the budget is what ends the list.
 _MISSES_MAX = 16  # After this many that do not fit, a part is taken to be full.
 _NEAR_HITS = 5
 _SELF, _DOUBTS, _LESSONS, _RECALLED = range(4)
@@ -34,14 +33,7 @@ def context(viewpoint: Viewpoint, query: str, budget: int) -> Recall:
     vector = query_vector(viewpoint, query)
     lessons = matching_lessons(viewpoint, query, _LESSONS_MAX) if asks else []
     lessons = briefing.for_role([hit for hit in lessons if hit.relevance >= THRESHOLD], viewpoint)
-    request = Request(
-        query=query,
-        k=budget // _TOKENS_PER_HIT + 1,
-        budget=budget,
-        layers=layers_of(None, viewpoint.profile),
-        predicates=predicates_of(viewpoint.profile),
-        min_relevance=THRESHOLD,
-    )
+    request = filling(query, budget, viewpoint.profile, min_relevance=THRESHOLD)
     ratings = reranker_ratings(viewpoint, request, vector)
     with read_indexed(viewpoint) as (lens, indexes):
         resolver = OwnResolver(lens, viewpoint)

@@ -51,7 +51,7 @@ def parts_of(
         ops = [op for slot in slots for op in slot.current()] + lens.mentions(about)
     ordered = sorted(
         {op.id: op for op in ops}.values(),
-        key=lambda op: (op.time if op.occurred is None else op.occurred, op.time, op.author, op.n),
+        key=lambda op: (op.happened, op.time, op.author, op.n),
     )
     return [part for op in ordered if (part := resolver.part(op))]
 

@@ -10,7 +10,7 @@ from crdt_memory._store.text import fold, holds_name, value_text
 
 from .answers import ExtractedChange
 from .messages import USER
-from .threads import role_of, said_at
+from .threads import role_of
 
 
 class Grounds:
@@ -19,7 +19,7 @@ class Grounds:
     def __init__(self, lens: Lens, turns: Sequence[Op], earlier: Sequence[Op]) -> None:
         self._lens = lens
         self._new = {op.id for op in turns}
-        self._last = min(map(said_at, turns))
+        self._last = min(op.happened for op in turns)
         self._words = {op: _words(op.text) for op in (*earlier, *turns)}
 
     def turn_of(self, change: ExtractedChange) -> Op:
@@ -42,7 +42,7 @@ class Grounds:
 
         def rank(op: Op) -> tuple[int, ...]:
             new = op.id in self._new
-            ahead = said_at(op) - self._last
+            ahead = op.happened - self._last
             speaker = not trusted(op), role_of(op) == USER
             return new, *speaker, has_value(op), ahead >= 0, -abs(ahead)
 
@@ -50,7 +50,7 @@ class Grounds:
         # Or a user could talk the model into hanging any value on a word that a tool said.
         if trusted(turn) and not has_value(turn) and not all(map(trusted, self._words)):
             raise Invalid(f"It cites {turn.origin}, which is trusted, and did not say that value.")
-        self._last = said_at(turn)
+        self._last = turn.happened
         return turn
 
 

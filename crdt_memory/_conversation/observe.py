@@ -102,7 +102,7 @@ class _Extraction:
             waiting = [
                 (op, n) for op, n in waiting if lens.live(op) and pinned in (None, op.origin)
             ]
-        waiting.sort(key=lambda it: (it[1] >= _TRIES, it[0].thread, threads.said_at(it[0])))
+        waiting.sort(key=lambda it: (it[1] >= _TRIES, it[0].thread, it[0].happened))
         group: list[Op] = []
         last: tuple[str | None, int] = (None, 0)
         room = 0
@@ -140,7 +140,7 @@ class _Extraction:
                     grounded.append((grounds.turn_of(change), change, number))
                 except _ITEM_ERRORS as error:
                     problems[number] = not_stored(number, item, error)
-        grounded.sort(key=lambda each: threads.said_at(each[0]))
+        grounded.sort(key=lambda each: each[0].happened)
         spellings = Spellings(self._viewpoint, self._search, (c for _, c, _ in grounded))
         ids = [op.id for op in turns]
         with self._db.write(), self._viewpoint.write() as writer:
@@ -177,4 +177,4 @@ def _claim(writer: Writer, change: ExtractedChange, turn: Op) -> Claim | None:
         return None
     # A tool or the assistant speaks for itself, and so disputes the user where they differ.
     revises = threads.role_of(turn) == USER
-    return write_change(writer, body, change.action, threads.said_at(turn), revises=revises)
+    return write_change(writer, body, change.action, turn.happened, revises=revises)

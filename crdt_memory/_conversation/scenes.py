@@ -14,7 +14,7 @@ from crdt_memory._store.text import estimate_tokens, split
 
 from .messages import USER
 from .records import Scene
-from .threads import resting_on, role_of, said_at, turns_in
+from .threads import resting_on, role_of, turns_in
 
 Search = Callable[..., Recall]
 """A view's `recall`."""
@@ -38,7 +38,7 @@ def pieces(text: str, tokens_max: int) -> list[str]:
 
 def earlier_turns(lens: Lens, first: Op) -> list[Op]:
     nearby = turns_in(lens, first.thread or "", 4 * _EARLIER_MAX, first.n + 2 * _EARLIER_MAX)
-    return [op for op in nearby if said_at(op) < said_at(first) and lens.live(op)][-_EARLIER_MAX:]
+    return [op for op in nearby if op.happened < first.happened and lens.live(op)][-_EARLIER_MAX:]
 
 
 def related_slots(search: Search, text: str) -> list[tuple[str, str]]:
@@ -80,7 +80,7 @@ def scenes_of(
             earlier=before,
             beliefs=beliefs,
             predicates=tuple(dict.fromkeys(used))[:_PREDICATES_MAX],
-            now=to_datetime(said_at(turns[-1])),
+            now=to_datetime(turns[-1].happened),
         )
 
 
@@ -92,4 +92,4 @@ def _beliefs(lens: Lens, slots: Iterable[tuple[str, str]]) -> tuple[Belief, ...]
 def _message(turn: Op, text: str) -> dict[str, Any]:
     role = role_of(turn)
     name = turn.speaker if turn.speaker != role else turn.user if role == USER else None
-    return {"role": role, "content": text, "name": name, "time": to_datetime(said_at(turn))}
+    return {"role": role, "content": text, "name": name, "time": to_datetime(turn.happened)}

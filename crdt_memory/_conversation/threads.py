@@ -36,7 +36,7 @@ def store_turns(viewpoint: Viewpoint, thread: str, turns: Sequence[Turn]) -> lis
             length = max([queries.thread_length(db, key), *(_position(op) + 1 for op in held)])
             repeated = _repeated(_with_gaps(held, length, len(turns)), turns, length)
             new = turns[len(repeated) :]
-            times = _times(new, said_at(held[-1]) if held else None, lens.when.now)
+            times = _times(new, held[-1].happened if held else None, lens.when.now)
             notes = [
                 write_note(writer, turn.text, _options(viewpoint, thread, turn, position, time))
                 for position, (turn, time) in enumerate(zip(new, times, strict=True), length)
@@ -57,10 +57,6 @@ def turns_in(lens: Lens, thread: str, count: int, until: int = 2**62) -> list[Op
     notes = queries.unjudged_in_thread(lens.replica.db, key_of(lens, thread), count, until)
     turns = (op for op in notes if _position(op) >= 0)
     return sorted(turns, key=lambda op: (op.time, _position(op), op.id))
-
-
-def said_at(note: Op) -> int:
-    return note.time if note.occurred is None else note.occurred
 
 
 def role_of(note: Op) -> str:

@@ -13,9 +13,8 @@ from crdt_memory_integrity import names
 from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.ops import Body
 
-from .rows import ClaimRow, Row
+from .rows import FLAGS, ClaimRow, Row
 
-_FLAGS = {"deny": "denial", "relate": "relation"}
 _COMMON = ("kind", "user", "tenant", "origin", "evidence")
 _CLAIM = ("subject", "value", "denial", "relation", "valid_from", "valid_to", "metadata")
 _NOTE = ("text", "thread", "speaker", "occurred", "key")
@@ -48,7 +47,7 @@ def _fields(row: Row) -> Iterator[tuple[str, Any]]:
     if isinstance(row, ClaimRow):
         yield from {"kind": "claim", "subject": row.subject, "predicate": row.predicate}.items()
         yield from {"valid_from": _time(row.valid_from), "valid_to": _time(row.valid_to)}.items()
-        yield from {"value": row.value, _FLAGS.get(row.kind, "plain"): True}.items()
+        yield from {"value": row.value, FLAGS.get(row.kind, "plain"): True}.items()
     else:
         yield from {"kind": "note", "text": row.text, "occurred": _time(row.occurred_at)}.items()
         for name in ("about", "thread", "speaker", "key"):

@@ -28,14 +28,13 @@ from .admission import admit
 from .cells import shown
 from .identity import file_of
 from .records import ImportReport, Problem, reason_of
-from .rows import ClaimRow, NoteRow, Row
+from .rows import FLAGS, ClaimRow, NoteRow, Row
 from .staging import Stage, Staged
 from .stored import Repeats, unjudged_pages
 
 PROBLEMS_MAX = 10_000
 _REFUSALS = (Invalid, Denied, LimitExceeded)
 _OPTIONS = ("origin", "confidence", "markers", "evidence", "layer", "metadata")
-_FLAGS = {"deny": "denial", "relate": "relation"}
 _WriterFor = Callable[[Row | Op, str | None], Writer]
 
 
@@ -295,7 +294,7 @@ def _add_row(writer: Writer, row: Row) -> Op:
         options["ttl"] = row.expires_at - arguments.to_datetime(writer.lens.when.now)
     if isinstance(row, ClaimRow):
         body = claim_body(
-            writer, row.subject, row.predicate, row.value, _FLAGS.get(row.kind), options
+            writer, row.subject, row.predicate, row.value, FLAGS.get(row.kind), options
         )
         if row.kind == "add":
             writer.replica.require_level(2, "An added value")

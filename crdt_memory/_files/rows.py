@@ -15,6 +15,10 @@ class Unreadable(Exception):
     """One record cannot be read. Whoever knows its line turns this into a `Problem`."""
 
 
+FLAGS = {"deny": "denial", "relate": "relation"}
+"""The field of an op that stands for each such kind of row."""
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     """A table's row or a JSON object, with its fields under their canonical names."""

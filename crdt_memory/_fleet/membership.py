@@ -48,9 +48,7 @@ def admit(replica: Replica, key: bytes, name: str, terms: Body) -> Member:
     body = {"kind": "grant", "key": key, "name": arguments.name("name", name), **terms}
     with replica.db.write():
         replica.grant_for(CONTROL)
-        if replica.authority().grants_of(
-            key
-        ):  # Or its earlier claims would dispute its later ones.
+        if replica.authority().grants_of(key):  # Or its earlier claims would dispute later ones.
             held = voice_of_key(replica.authority(), key)
             if body.get("voice", held) != held:
                 raise Invalid(

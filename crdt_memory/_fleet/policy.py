@@ -17,8 +17,6 @@ from .aliases import carry_aliases_over
 from .membership import find_voice
 from .policy_writer import set_policy
 
-__all__ = ["define", "set_policy", "settings", "trust"]
-
 _PYTHON_TYPES = {
     str: "text",
     int: "integer",

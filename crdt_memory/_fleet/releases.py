@@ -78,7 +78,7 @@ def statements_since(
     """Other members' statements learnt after a cursor, and the next cursor. None is the present."""
     db = replica.db
     with db.read():
-        if not db.tables("local_releases"):
+        if not db.has_table("local_releases"):
             return [], 0
         (last,) = db.row("SELECT ifnull(max(n), 0) FROM local_releases")
         rows = db.rows(
@@ -107,7 +107,7 @@ def _signed(replica: Replica, release: Seen) -> bytes:
 
 def _stored(replica: Replica, key: bytes) -> Seen | None:
     query = "SELECT level, version FROM local_releases WHERE key = ?"
-    row = replica.db.tables("local_releases") and replica.db.row(query, key)
+    row = replica.db.has_table("local_releases") and replica.db.row(query, key)
     return Seen(*row) if row else None
 
 

@@ -28,10 +28,6 @@ _BRANCHES_KEPT = 256
 _LOG = logging.getLogger("crdt_memory")
 
 
-class _DryRun(Exception):
-    """Rolls the transaction back."""
-
-
 def revoke(
     replica: Replica,
     agent: Member | str,
@@ -41,35 +37,30 @@ def revoke(
 ) -> RevokeReport:
     """With `until`, writes dated no later stay valid, even those that this replica lacks."""
     dated = {} if until is None else {"until": until}
-    try:
-        with replica.db.write():
-            before, start = replica.control(), replica.log.cursor()
-            checkpoints = replica.authority().checkpoints()
-            key = find_agent(replica, agent)
-            bodies = [
-                {"kind": "revoke", "grant": grant.id, "heads": heads, **dated}
-                for each, grants in _revocable(replica, key).items()
-                for heads in [_last_accepted(replica, each, after, key)]
-                for grant in grants
-            ]
-            replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
-            # Voiding a checkpoint starts a new generation, in which ops keep their numbers.
-            end = replica.log.cursor()._replace(generation=start.generation)
-            changed = replica.unjudged.numbered(LogChanges(replica.db, start, end).changed)
-            voided = [op for op in changed if op.status == Status.VOID]
-            touched, left = replica.authority().keys_to_rejudge(before), replica.control().members
-            removed = [key for key in touched if key in before.members and key not in left]
-            report = RevokeReport(
-                removed=tuple(sorted(before.names[member] for member in removed)),
-                voided=tuple(op.id.hex() for op in voided),
-                dry_run=dry_run,
-                behind_checkpoint=_behind_checkpoint(replica, checkpoints, bodies, voided),
-            )
-            if dry_run:
-                raise _DryRun
-    except _DryRun:
-        return report
-    for space in report.behind_checkpoint:
+    with replica.db.dry_run() if dry_run else replica.db.write():
+        before, start = replica.control(), replica.log.cursor()
+        checkpoints = replica.authority().checkpoints()
+        key = find_agent(replica, agent)
+        bodies = [
+            {"kind": "revoke", "grant": grant.id, "heads": heads, **dated}
+            for each, grants in _revocable(replica, key).items()
+            for heads in [_last_accepted(replica, each, after, key)]
+            for grant in grants
+        ]
+        replica.append(CONTROL, [replica.draft(CONTROL, body) for body in bodies])
+        # Voiding a checkpoint starts a new generation, in which ops keep their numbers.
+        end = replica.log.cursor()._replace(generation=start.generation)
+        changed = replica.unjudged.numbered(LogChanges(replica.db, start, end).changed)
+        voided = [op for op in changed if op.status == Status.VOID]
+        touched, left = replica.authority().keys_to_rejudge(before), replica.control().members
+        removed = [key for key in touched if key in before.members and key not in left]
+        report = RevokeReport(
+            removed=tuple(sorted(before.names[member] for member in removed)),
+            voided=tuple(op.id.hex() for op in voided),
+            dry_run=dry_run,
+            behind_checkpoint=_behind_checkpoint(replica, checkpoints, bodies, voided),
+        )
+    for space in () if dry_run else report.behind_checkpoint:
         _LOG.warning(
             "The rollback reaches behind a checkpoint in %r: values that it dropped do not come "
             "back by themselves. Write them again, or take them from a backup.",

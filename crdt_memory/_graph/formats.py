@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
-import json
 import re
 import unicodedata
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+
+from crdt_memory._store.text import value_text
 
 if TYPE_CHECKING:
     from networkx import MultiDiGraph
@@ -62,13 +63,9 @@ def _xml_ids(nodes: list[str]) -> dict[str, str]:
 
 def _xml_attributes(data: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: value if isinstance(value, int | float) else _xml_text(_as_text(value))
+        name: value if isinstance(value, int | float) else _xml_text(value_text(value))
         for name, value in data.items()
     }
-
-
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def to_mermaid(graph: MultiDiGraph[str]) -> str:
@@ -110,7 +107,7 @@ def _node_label(subject: str, beliefs: Mapping[str, Mapping[str, Any]]) -> str:
 
 
 def _values(belief: Mapping[str, Any]) -> str:
-    return ", ".join(map(_as_text, belief["values"])) if belief["values"] else "?"
+    return ", ".join(map(value_text, belief["values"])) if belief["values"] else "?"
 
 
 def _standing(belief: Mapping[str, Any]) -> str:

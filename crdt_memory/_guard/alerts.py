@@ -9,7 +9,7 @@ from typing import Any
 from crdt_memory._beliefs.lens import Lens, id_digits
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._errors import Invalid
-from crdt_memory._fleet.policy import set_policy
+from crdt_memory._fleet.policy_writer import set_policy
 from crdt_memory._model.op import Op
 from crdt_memory._model.policy import Rules
 from crdt_memory._store import arguments

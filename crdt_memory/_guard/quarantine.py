@@ -9,7 +9,7 @@ from typing import Any
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import Invalid, LimitExceeded
 from crdt_memory._fleet.membership import find_agent, find_voice
-from crdt_memory._fleet.policy import set_policy
+from crdt_memory._fleet.policy_writer import set_policy
 from crdt_memory._model import policy
 from crdt_memory._model.op import Op, Party, Status, name_hash
 from crdt_memory._model.policy import QUARANTINE, Rules

@@ -1,7 +1,6 @@
 """The recovery file, for `init`, `move-root` and `recover`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,10 +35,6 @@ class Outcome:
     admins: tuple[Member, ...]  # Those that remain, but for the root and the new one.
 
 
-class _DryRun(Exception):
-    """Rolls the transaction back."""
-
-
 class Recovery:
     """One use of the root's key, on a replica of any role. Making it writes nothing."""
 
@@ -66,10 +61,8 @@ class Recovery:
         self._voice, self.voice_of = self._voice_to_keep(voice_of)
 
     def preview(self) -> Outcome:
-        with suppress(_DryRun), self._replica.db.write():
-            outcome = self._revoke()
-            raise _DryRun
-        return outcome
+        with self._replica.db.dry_run():
+            return self._revoke()
 
     def carry_out(self) -> tuple[Outcome, Member | None]:
         """The new admin is made first, so that a crash cannot leave the fleet with none."""
@@ -125,6 +118,5 @@ class Recovery:
             if len(keys) != 1:
                 return None, None
             voice = voice_of_key(replica.authority(), keys[0]) or keys[0]
-            return voice if isinstance(voice, str) else voice.hex(), replica.control().names[
-                keys[0]
-            ]
+            label = voice if isinstance(voice, str) else voice.hex()
+            return label, replica.control().names[keys[0]]

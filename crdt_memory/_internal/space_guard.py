@@ -86,7 +86,7 @@ class SpaceGuard:
 
     def _listed(self) -> set[bytes]:
         db = self._replica.db
-        if not db.row("SELECT 1 FROM sqlite_schema WHERE name = 'local_space_orders'"):
+        if not db.has_table("local_space_orders"):
             return set()
         rows = db.rows("SELECT id FROM local_space_orders WHERE space = ?", self._space)
         return {id for (id,) in rows}

@@ -137,7 +137,7 @@ class Tokens:
 
     def _select(self, where: str, *values: Any) -> tuple[Token, ...]:
         with self._db.read():
-            if not self._db.tables("local_tokens"):
+            if not self._db.has_table("local_tokens"):
                 return ()
             rows = self._db.rows(f"SELECT * FROM local_tokens WHERE {where}", *values)
         return tuple(map(_token, rows))

@@ -151,6 +151,11 @@ class Op:
         return [*self.replaces, *self.supersedes]
 
     @property
+    def happened(self) -> int:
+        """When what a note tells of occurred or, if it does not say, when it was written."""
+        return self.time if self.occurred is None else self.occurred
+
+    @property
     def signer(self) -> Voice:
         """The agent behind it. Keys with one voice are one agent."""
         return self.voice or self.author

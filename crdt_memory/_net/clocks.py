@@ -31,7 +31,9 @@ def skews(replica: Replica) -> dict[bytes, float]:
     db, control, now = replica.db, replica.control(), replica.world.now()
     others = control.members.keys() - {replica.key.public}
     rows = (
-        db.rows("SELECT peer, skew, as_of FROM local_clocks") if db.tables("local_clocks") else []
+        db.rows("SELECT peer, skew, as_of FROM local_clocks")
+        if db.has_table("local_clocks")
+        else []
     )
     found = {peer: skew for peer, skew, _ in rows if peer in others}
     measured_at = {peer: as_of for peer, _, as_of in rows}

@@ -33,7 +33,7 @@ BEGIN {_NOTE_CHANGE.format("old")}; END;
 
 def last_change(db: Database) -> int | None:
     """None if changes are not being tracked yet. Call inside a transaction."""
-    if not _has_table(db, "local_confirmed_changes"):
+    if not db.has_table("local_confirmed_changes"):
         return None
     number: int = db.row("SELECT ifnull(max(n), 0) FROM local_confirmed_changes")[0]
     return number
@@ -61,7 +61,7 @@ def holders(replica: Replica, space: str, entry_hash: bytes) -> list[bytes]:
 def holders_of_number(replica: Replica, space: str, number: int) -> list[bytes]:
     """Like `holders`. Call inside a transaction."""
     db, query = replica.db, "SELECT peer, hash FROM local_confirmed WHERE space = ?"
-    confirmed = dict(db.rows(query, space)) if _has_table(db, "local_confirmed") else {}
+    confirmed = dict(db.rows(query, space)) if db.has_table("local_confirmed") else {}
     members = readers(replica, space)
     stored = replication.entries(db, [confirmed[key] for key in members if key in confirmed])
     enough = {one.hash for one in stored if one.number >= number}
@@ -125,7 +125,3 @@ class ConfirmationWriter:
         for space, entry_hash in new.items() - old.items():
             row = (space, peer, entry_hash)
             db.rows("INSERT OR REPLACE INTO local_confirmed VALUES (?, ?, ?)", *row)
-
-
-def _has_table(db: Database, name: str) -> bool:
-    return db.row("SELECT 1 FROM sqlite_schema WHERE name = ?", name) is not None

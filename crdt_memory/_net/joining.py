@@ -50,7 +50,7 @@ def join(
     try:
         with db.write():
             remember_admins(replica, addresses)
-            if replica.key.public in replica.control().names and not db.tables(_UNFINISHED):
+            if replica.key.public in replica.control().names and not db.has_table(_UNFINISHED):
                 return replica
             db.rows(f"CREATE TABLE IF NOT EXISTS {_UNFINISHED} (unused)")
         _redeem(replica, invite, name, addresses, location, timeout, progress)

@@ -38,17 +38,17 @@ def add(db: Database, hash: bytes, name: str | None, terms: Body, uses: int, exp
 
 
 def hashes(db: Database) -> list[bytes]:
-    rows = db.rows("SELECT id FROM local_invites") if db.tables("local_invites") else []
+    rows = db.rows("SELECT id FROM local_invites") if db.has_table("local_invites") else []
     return [hash for (hash,) in rows]
 
 
 def find(db: Database, hash: bytes) -> LocalInvite | None:
     query = "SELECT name, terms, uses, expires FROM local_invites WHERE id = ?"
-    if not (row := db.tables("local_invites") and db.row(query, hash)):
+    if not (row := db.has_table("local_invites") and db.row(query, hash)):
         return None
     name, terms, left, expires = row
     joined = {key for (key,) in db.rows("SELECT key FROM local_invited WHERE invite = ?", hash)}
-    withdrawn = db.tables("local_withdrawn") and db.row(
+    withdrawn = db.has_table("local_withdrawn") and db.row(
         "SELECT 1 FROM local_withdrawn WHERE invite = ?", hash
     )
     body = {**msgpack.unpackb(terms), "hash": hash, "uses": left + len(joined), "expires": expires}

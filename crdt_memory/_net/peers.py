@@ -42,7 +42,7 @@ _STALE_MICROSECONDS = 2 * HEARTBEAT_SECONDS * 10**6  # A killed process records 
 def record(replica: Replica, statuses: Sequence[PeerStatus], as_of: int) -> None:
     db, now = replica.db, replica.world.now()
     with db.write():
-        if not _exists(db):
+        if not db.has_table("local_peers"):
             db.rows(_SCHEMA)
         for status in statuses:
             address = status.address if is_address(status.address or "") else None
@@ -90,7 +90,7 @@ def drift(replica: Replica) -> list[Drift]:
     found = []
     with db.read():
         control, skews = replica.control(), clocks.skews(replica)
-        rows = db.rows(f"SELECT {_COLUMNS} FROM local_peers") if _exists(db) else []
+        rows = db.rows(f"SELECT {_COLUMNS} FROM local_peers") if db.has_table("local_peers") else []
         rows += [(key, *_NEVER_MET) for key in skews.keys() - {row[0] for row in rows}]
         for row in rows:
             peer, address, connected, heard, ahead, behind, as_of, reason, detail, refused = row
@@ -121,7 +121,7 @@ def forget_unanswered(replica: Replica) -> None:
     """Drop the addresses at which no member has answered. Any that is still called comes back."""
     db, rows = replica.db, "FROM local_peers WHERE typeof(peer) = 'text'"
     with db.read():
-        found = _exists(db) and db.row(f"SELECT 1 {rows}")
+        found = db.has_table("local_peers") and db.row(f"SELECT 1 {rows}")
     if found:
         with db.write():
             db.rows(f"DELETE {rows}")
@@ -131,12 +131,8 @@ def contacts(replica: Replica) -> list[Contact]:
     """Where members listened when they were last heard."""
     query = "SELECT peer, address FROM local_peers WHERE heard AND address NOT NULL ORDER BY heard"
     with replica.db.read():
-        rows = replica.db.rows(query + " DESC, peer") if _exists(replica.db) else []
+        rows = replica.db.rows(query + " DESC, peer") if replica.db.has_table("local_peers") else []
     return [Contact(*row) for row in rows]
-
-
-def _exists(db: Database) -> bool:
-    return db.row("SELECT 1 FROM sqlite_schema WHERE name = 'local_peers'") is not None
 
 
 def _record_failure(db: Database, status: PeerStatus, address: str | None) -> None:

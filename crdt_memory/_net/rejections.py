@@ -9,7 +9,7 @@ def rejected_by(replica: Replica) -> list[bytes]:
     """The members whose last word was that this key has been revoked, or has left."""
     db, query = replica.db, "SELECT peer FROM local_peers WHERE reason = 'revoked'"
     with db.read():
-        if not db.tables("local_peers"):
+        if not db.has_table("local_peers"):
             return []
         rows = db.rows(f"{query} AND instr(detail, ?)", replica.key.public.hex()[:12])
         return [peer for (peer,) in rows if peer in replica.control().members]

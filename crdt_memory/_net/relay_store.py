@@ -86,7 +86,7 @@ def tickets(replica: Replica, label: str) -> tuple[int, int]:
 def in_use(replica: Replica) -> bool:
     """Whether this replica has ever been given a relay."""
     with replica.db.read():
-        return bool(replica.db.tables("local_relays"))
+        return replica.db.has_table("local_relays")
 
 
 def drift(replica: Replica) -> list[Drift]:
@@ -114,4 +114,4 @@ def fresher_than(replica: Replica, peer: bytes, silence: float) -> bool:
     db, since = replica.db, replica.world.now() - round((silence - 1) * 1e6)
     query = "SELECT 1 FROM local_peers WHERE peer = ? AND heard > ? AND address NOT NULL"
     with db.read():
-        return bool(db.tables("local_peers") and db.row(query, peer, since))
+        return bool(db.has_table("local_peers") and db.row(query, peer, since))

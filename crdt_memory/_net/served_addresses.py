@@ -48,7 +48,7 @@ def usual_port(replica: Replica) -> int:
     """The port on which this replica is served when none is asked for, or 0."""
     db = replica.db
     with db.read():
-        row = db.tables("local_usual_port") and db.row("SELECT port FROM local_usual_port")
+        row = db.has_table("local_usual_port") and db.row("SELECT port FROM local_usual_port")
     return row[0] if row else 0
 
 
@@ -81,7 +81,9 @@ def is_served(replica: Replica) -> bool:
     """Whether some process began to serve it, and has not said that it stopped."""
     db = replica.db
     with db.read():
-        return bool(db.tables("local_served") and db.row("SELECT 1 FROM local_served WHERE open"))
+        return bool(
+            db.has_table("local_served") and db.row("SELECT 1 FROM local_served WHERE open")
+        )
 
 
 def remember_admins(replica: Replica, addresses: list[str]) -> None:
@@ -95,14 +97,14 @@ def remember_admins(replica: Replica, addresses: list[str]) -> None:
 def admins(replica: Replica) -> list[str]:
     db, query = replica.db, "SELECT address FROM local_admin_addresses ORDER BY rowid"
     with db.read():
-        return [at for (at,) in db.rows(query)] if db.tables("local_admin_addresses") else []
+        return [at for (at,) in db.rows(query)] if db.has_table("local_admin_addresses") else []
 
 
 def served_at(replica: Replica, *, required: bool = True) -> str:
     """Where some process serves this replica, or last did. Empty if a relay is the only way."""
     db, query = replica.db, "SELECT address FROM local_served ORDER BY open DESC, rowid DESC"
     with db.read():
-        row = db.tables("local_served") and db.row(query)
+        row = db.has_table("local_served") and db.row(query)
     if not row and (not required or relay_store.in_use(replica)):
         return ""
     if not row:

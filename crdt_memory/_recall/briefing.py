@@ -47,7 +47,7 @@ def known_about(resolver: Resolver, subjects: Iterable[str]) -> tuple[list[Belie
                 hits[name] = question_hit(belief, max(asked, key=lens.trusted), lens)
         ops += sorted(
             lens.mentions(subject),
-            key=lambda op: -(op.time if op.occurred is None else op.occurred),
+            key=lambda op: -op.happened,
         )
         for found in (found for op in ops for found in resolver.parts(op)):
             twin = hits.get(found.identity)

@@ -29,7 +29,7 @@ from .indexing import read_indexed
 from .passage_index import PassageIndex
 from .reading import deliver, query_vector
 from .records import Handoff, Hit, Recall, handoff_heading
-from .request import Request, layers_of, predicates_of
+from .request import filling
 from .resolver import Resolver
 from .search import Search
 from .signals import mentions
@@ -38,7 +38,6 @@ _PREFIX = "handoff1."
 _ANY_VERSION = re.compile(r"handoff\d+\.")
 _LABEL = b"crdt-memory/handoff"
 _POLL_SECONDS = 0.02
-_TOKENS_PER_HIT = 25  # Fewer than most hits take, so that the budget is what ends the list.
 _TOKEN_BYTES_MAX = 1 << 20
 
 
@@ -221,13 +220,7 @@ def _related(
     room: int,
 ) -> list[Hit]:
     """What a recall finds on a topic. For a subject, only what names it or is linked to it."""
-    request = Request(
-        query=topic,
-        k=room // _TOKENS_PER_HIT + 1,
-        budget=room,
-        layers=layers_of(None, viewpoint.profile),
-        predicates=predicates_of(viewpoint.profile),
-    )
+    request = filling(topic, room, viewpoint.profile)
     if not any(hit.subject == topic or (topic in hit.about and " " not in topic) for hit in known):
         return Search(resolver, indexes, request, vector).hits()
     hits = Search(resolver, indexes, request, None).hits()

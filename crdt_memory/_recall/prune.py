@@ -89,8 +89,7 @@ def _candidate(op: Op, lens: Lens) -> _Candidate:
     text = statement(op)
     words = frozenset(_WORD.findall(fold(text).lower())) if op.kind == "note" else None
     worth = op.confidence * (0.5 if lens.stale(op) else 1)
-    when = op.time if op.occurred is None else op.occurred
-    return _Candidate(op.id, when, layer_of(op), worth, words, hash(text))
+    return _Candidate(op.id, op.happened, layer_of(op), worth, words, hash(text))
 
 
 def _least_first(

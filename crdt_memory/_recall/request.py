@@ -20,6 +20,7 @@ Allowed = Callable[[Passage], bool]
 
 QUERY_CHARS_MAX = 8192
 DEFAULT_BUDGET = 2000  # Of a context or a handoff.
+_TOKENS_PER_HIT = 25  # Fewer than most hits take, so that the budget is what ends the list.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,6 +57,20 @@ class Request:
         if self.about:
             tests.append(_concerns(self.about, rules))
         return tests
+
+
+def filling(
+    query: str, budget: int, profile: Profile | None, *, min_relevance: float = 0.0
+) -> Request:
+    """A request for as many hits as fit in the budget."""
+    return Request(
+        query=query,
+        k=budget // _TOKENS_PER_HIT + 1,
+        budget=budget,
+        layers=layers_of(None, profile),
+        predicates=predicates_of(profile),
+        min_relevance=min_relevance,
+    )
 
 
 def predicate_test(predicates: frozenset[str], rules: Rules) -> Callable[[str], bool]:

@@ -7,7 +7,7 @@ held in memory can have only one connection, so there readers take the writers' 
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from types import TracebackType
 from typing import Any
@@ -19,6 +19,10 @@ from crdt_memory._errors import Invalid, StorageError
 from . import fork_safety
 from .connection import BUSY_TIMEOUT_SECONDS, SQLITE_REMEDY, Connection, sqlite_fault, translate
 from .readers import ReaderPool
+
+
+class _RollBack(Exception):
+    """Ends a dry run."""
 
 
 class _ThreadState(threading.local):
@@ -71,6 +75,13 @@ class Database:
         Taking a snapshot costs more than a batch's one lookup for each write.
         """
         return self._peek
+
+    @contextmanager
+    def dry_run(self) -> Iterator[None]:
+        """A write that is always rolled back. Use it outside any transaction."""
+        with suppress(_RollBack), self._write:
+            yield
+            raise _RollBack
 
     def release(self) -> None:
         """Close the snapshot that a peek left open."""
@@ -141,6 +152,10 @@ class Database:
                 self._readers.give_back()
         except apsw.Error as error:
             raise translate(error, self.location) or error from error
+
+    def has_table(self, name: str) -> bool:
+        """Most `local_` tables are made by the first write that needs them."""
+        return self.row("SELECT 1 FROM sqlite_schema WHERE name = ?", name) is not None
 
     def tables(self, prefix: str) -> list[str]:
         query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?"

@@ -19,7 +19,7 @@ def is_empty(db: Database) -> bool:
 def check_format(db: Database) -> int:
     """The store's format, if this release can read it. Call it inside a transaction."""
     (application,), (version,) = db.rows("PRAGMA application_id; PRAGMA user_version")
-    if application != APPLICATION_ID or not db.tables("state"):
+    if application != APPLICATION_ID or not db.has_table("state"):
         raise StorageError(f"{db.location} is not a crdt-memory store.\n{REPAIR_HINT}")
     refuse_newer(db.location, version)
     return int(version)

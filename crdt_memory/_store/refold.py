@@ -53,7 +53,7 @@ class Refolder:
         """Make every derived table anew, and say whether the ops have kept their numbers."""
         db = self._db
         mine = db.rows("SELECT hash FROM heads WHERE mine")
-        has_views = bool(db.tables("entry_rows"))  # In format 1, `entries` is a table.
+        has_views = db.has_table("entry_rows")  # In format 1, `entries` is a table.
         self._set_tables_aside(has_views)
         db.rows("UPDATE state SET generation = generation + 1, control = 0")
         db.current.memo.clear()

@@ -462,7 +462,7 @@ class Replica:
         with db.read():
             version = opening.check_format(db)
             self.fleet, agent, self._scrub_due = opening.read_state(db)
-            self.awaits_source = bool(db.tables(AWAITING_SOURCE))
+            self.awaits_source = db.has_table(AWAITING_SOURCE)
         self.key = opening.key_of(agent, self.key, self.path)
         opening.check_fleet(self.fleet, fleet, self.path)
         if version < STORE_FORMAT:

@@ -1,6 +1,6 @@
 """Edits that no honest agent would write, and the reference model's reading of a replica."""
 
-from crdt_memory._fleet.policy import set_policy
+from crdt_memory._fleet.policy_writer import set_policy
 from crdt_memory._model.op import name_hash
 from crdt_memory._model.policy import QUARANTINE
 from crdt_memory._store.queries.ops import select_ops

@@ -46,7 +46,7 @@ def unjudged_latest_claims(db: Database, space: str, scope: bytes, count: int) -
 
 def thread_length(db: Database, thread: bytes) -> int:
     query = "SELECT length FROM local_threads WHERE thread = ?"
-    row = db.row(query, thread) if db.tables("local_threads") else None
+    row = db.row(query, thread) if db.has_table("local_threads") else None
     return int(row[0]) if row else 0
 
 
@@ -63,7 +63,7 @@ def add_waiting(
 
 def unjudged_waiting(db: Database, reader: bytes, thread: bytes | None) -> list[tuple[Op, int]]:
     """One reader's turns that await extraction, each with how often that has failed."""
-    if not db.tables("local_turns"):
+    if not db.has_table("local_turns"):
         return []
     rows = db.rows(
         f"SELECT {OP_COLUMNS}, failures FROM local_turns CROSS JOIN ops ON n = op"

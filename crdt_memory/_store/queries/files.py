@@ -52,7 +52,7 @@ def unjudged_holding(db: Database, space: str, after: int, *, texts: Sequence[st
 
 
 def file_stamps(db: Database, root: bytes) -> Stamps:
-    if not db.tables(_STAMPS):
+    if not db.has_table(_STAMPS):
         return {}
     rows = db.rows(f"SELECT id, stamp, extracted FROM {_STAMPS} WHERE root = ?", root)
     return {op_id: (stamp, bool(extracted)) for op_id, stamp, extracted in rows}

@@ -46,7 +46,7 @@ def watched_rows(db: Database, numbers: Collection[int], space: str | None) -> l
         where = f"+{where} AND space = ?" if whole_log else f"{where} AND +space = ?"
         where += " AND (+scope != x'' OR kind = 'experience')"
         arguments.append(space)
-    saved = _ANALYSES if db.tables(_ANALYSES) else "(SELECT 0 AS op, NULL AS analysis)"
+    saved = _ANALYSES if db.has_table(_ANALYSES) else "(SELECT 0 AS op, NULL AS analysis)"
     query = (
         f"SELECT n, id, space, scope, time, marked, analysis FROM ops LEFT JOIN {saved} ON op = n"
         f" WHERE {where} AND {_WATCHED} AND analysis IS NOT x''"

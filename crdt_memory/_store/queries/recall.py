@@ -89,7 +89,7 @@ def busy_scopes(db: Database, after: int, least: int) -> list[tuple[str, bytes]]
 
 def saved_index(db: Database, space: str, scope: bytes, history: bool) -> bytes | None:
     query = "SELECT saved FROM derived_passage_indexes WHERE (space, scope, history) = (?, ?, ?)"
-    row = db.tables("derived_passage_indexes") and db.row(query, space, scope, history)
+    row = db.has_table("derived_passage_indexes") and db.row(query, space, scope, history)
     return row[0] if row and type(row[0]) is bytes else None
 
 
@@ -105,7 +105,7 @@ def save_index(db: Database, key: tuple[str, bytes, bool], saved: bytes, as_of: 
 
 def drop_saved_indexes(db: Database, op: Op | None = None) -> None:
     """Delete all, or those that may hold an op's speaker and time: of its scope, or one below."""
-    if (op and op.kind not in ("claim", "note")) or not db.tables("derived_passage_indexes"):
+    if (op and op.kind not in ("claim", "note")) or not db.has_table("derived_passage_indexes"):
         return
     if op is None:
         db.rows("DELETE FROM derived_passage_indexes")
@@ -136,7 +136,7 @@ def gaps_up_to(db: Database, space: str, entry: int) -> int:
 def usage(db: Database) -> dict[bytes, tuple[int, int]]:
     """Each used op's count and the time of its last use, by its id."""
     query = "SELECT id, count, last FROM local_usage CROSS JOIN ops ON n = op"
-    rows = db.rows(query) if db.tables("local_usage") else ()
+    rows = db.rows(query) if db.has_table("local_usage") else ()
     return {op_id: (count, last) for op_id, count, last in rows}
 
 
@@ -156,19 +156,19 @@ def vectors(db: Database, model: int, rows: Sequence[int]) -> dict[int, bytes]:
         "SELECT value, vector FROM carray(?) CROSS JOIN local_vectors"
         f" ON op = value / {PASSAGES_MAX} AND part = value % {PASSAGES_MAX} AND model = ?"
     )
-    return dict(db.rows(query, among(rows), model)) if db.tables("local_vectors") else {}
+    return dict(db.rows(query, among(rows), model)) if db.has_table("local_vectors") else {}
 
 
 def latest_vectors(db: Database, count: int) -> list[tuple[int, int, int, bytes]]:
     """Op, part, model and vector, the last stored first."""
     query = "SELECT op, part, model, vector FROM local_vectors ORDER BY rowid DESC LIMIT ?"
-    return db.rows(query, count) if db.tables("local_vectors") else []
+    return db.rows(query, count) if db.has_table("local_vectors") else []
 
 
 def copy_vectors(source: Database, target: Database) -> None:
     """Into another store, for those of the ops that it holds."""
     query = "SELECT id, part, model, vector FROM local_vectors CROSS JOIN ops ON n = op"
-    rows = source.sql.execute(query) if source.tables("local_vectors") else ()
+    rows = source.sql.execute(query) if source.has_table("local_vectors") else ()
     for op_id, part, model, vector in rows:
         add_vectors(target, model, {(op_id, part): vector}, drop_others=False)
 
