@@ -14,12 +14,12 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from crdt_memory import ImportReport, Invalid, Memory, NotFound, OpenAIExtractor
+from crdt_memory import ImportReport, Invalid, Memory, NotFound
 from crdt_memory._internal import arguments, users
 
 from . import output
 from .commands import FILES, add
-from .notes import API_KEY_VARIABLE
+from .notes import extractor_at
 from .options import READING, SCOPE, OrDash, Reading, Scope
 from .stopping import until_stopped
 
@@ -76,8 +76,7 @@ def import_(
         )
     if (url is None) != (model is None):
         raise Invalid("An extractor needs an endpoint and a model.\nhint: give --url and --model.")
-    key = os.environ.get(API_KEY_VARIABLE)
-    extractor = OpenAIExtractor(url, model, api_key=key) if url and model else None
+    extractor = extractor_at(url, model) if url and model else None
     with _on_disk(file) as path, scope.memory(create=True) as memory:
         view = scope.view_of(memory, origin=origin)
 

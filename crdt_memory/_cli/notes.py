@@ -164,7 +164,7 @@ def ingest(
     scope.show(report, [kept, *map(claim_line, report.claims)])
 
 
-def extractor_at(url: str, model: str, context_tokens: int) -> OpenAIExtractor:
+def extractor_at(url: str, model: str, context_tokens: int = 4096) -> OpenAIExtractor:
     key = os.environ.get(API_KEY_VARIABLE)
     # No option sets the timeout, and a local model on a CPU takes minutes. This is OpenAI's own.
     return OpenAIExtractor(url, model, api_key=key, timeout=600, context_tokens=context_tokens)
