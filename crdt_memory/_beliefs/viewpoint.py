@@ -1,4 +1,15 @@
-"""Who is reading or writing: the one gate between a view and its replica."""
+"""Who is reading or writing: the one gate between a view and its replica.
+
+The host fixes a `Viewpoint` when it makes a view, and no argument of a later call can widen it.
+
+    read()     a `Lens` for the viewpoint's scope, on one snapshot
+    showed()   what that read returned, which the next write carries as `shown`
+    write()    a `Writer`, which stamps each op with the origin, user, tenant and voice, checks it
+               against the agent's grant, and keeps secrets out
+
+A writer's lens also sees the ops added so far. They are signed together when the block ends or, in
+a batch, when the batch does.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager

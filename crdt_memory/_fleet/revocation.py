@@ -1,4 +1,15 @@
-"""Ending a grant from above: by revocation, or when it expires."""
+"""Ending a grant from above: by revocation, or when it expires.
+
+A revocation names the *heads* of the member's chains that it accepts. Those and their ancestors
+stay valid, and every other entry under the grant is void, whatever date it claims::
+
+    0 - 1 - 2 - 3       revoked with the head 1: 2 and 3 are void, and so is 2', signed later
+         `- 2'
+
+By default the heads are those that this replica holds, and a rollback names earlier ones. An expiry
+also has `until`, which keeps the writes dated before it that have yet to arrive. A key that was
+rotated has several grants, its *lineage*, and all of them end.
+"""
 
 import logging
 from contextlib import suppress

@@ -1,4 +1,12 @@
-"""The fleet's policy, in the form that readers use. A malformed setting is as good as none."""
+"""The fleet's policy, in the form that readers use.
+
+A policy op sets a value under a *topic* and a 32-byte name. `crdt_memory_integrity.derivation`
+decides which op wins each name, and knows nothing of what the values mean. That is decided here.
+
+Policy can never be erased, so it names users, origins and subjects only by hash. A malformed
+setting is as good as none. So is, in a level-1 fleet, one that 0.1 would pass over: there both
+releases must give the same answers.
+"""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,12 @@
-"""From passages to hits. The lens alone says what stands, what is trusted and what is believed."""
+"""From passages to hits. The lens alone says what stands, what is trusted and what is believed.
+
+A claim's hit is its belief: weighed, with who disagrees. Weighing a whole slot for each hit would
+be most of a recall's time, so there are two shortcuts, which must give the same hit: for a claim
+that is alone in its slot and `reads_as_stated`, and for one relation among thousands.
+
+A user's own word is unverified, so a trusted belief overrules it. It is then shown to that user
+beside the belief, as *dissent*, and neither goes without the other.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence

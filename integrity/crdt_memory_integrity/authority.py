@@ -2,7 +2,7 @@
 
 Two questions are kept apart. *Admission* asks whether an entry's grant covers it. That depends
 only on bytes that never change, so it can be final. *Validity* asks whether the entry has
-survived every revocation. That changes as entries arrive, and is settled from the founder down:
+survived every revocation. That changes as entries arrive, and is derived from the founder down:
 a grant is revoked only from a shallower one, so no decision waits on a deeper one.
 """
 
@@ -13,16 +13,16 @@ from typing import NamedTuple
 from . import keys
 from .checkpoints import Checkpoints
 from .control_state import ROTATION_LABEL, ControlEntry, ControlState, Grant, PolicyOp, Setting
+from .derivation import ControlLog, derive, extend
 from .entry import Entry
 from .names import CONTROL
 from .ops import DEPARTURES, Body, decode_body
 from .refusal import Reason, Refused
-from .settlement import ControlLog, extend, settle
 
 __all__ = ["Authority", "ControlState", "Grant", "Setting"]
 
 
-class _Settled(NamedTuple):
+class _Derived(NamedTuple):
     """The last state worked out. One value, so that reading threads replace it whole."""
 
     state: ControlState
@@ -47,7 +47,7 @@ class Authority:
         self._missing_parents: set[bytes] = set()
         self._checkpoint_ops: dict[bytes, Body] = {}
         self._checkpoints = Checkpoints({}, frozenset())
-        self._settled = _Settled(settle(self._log), [])
+        self._derived = _Derived(derive(self._log), [])
 
     @property
     def level(self) -> int:
@@ -64,7 +64,7 @@ class Authority:
         other._uses = self._uses.copy()
         other._checkpoint_ops = self._checkpoint_ops.copy()
         other._missing_parents = self._missing_parents.copy()
-        other._settled = other._settled._replace(added=other._settled.added.copy())
+        other._derived = other._derived._replace(added=other._derived.added.copy())
         return other
 
     def admits(self, entry: Entry) -> bool:
@@ -102,22 +102,22 @@ class Authority:
             if grant.id not in log.cited:
                 log.cited |= {grant.id}
         log.entries[entry.hash] = added
-        self._settled.added.append(added)
+        self._derived.added.append(added)
         if not in_order:
-            self._settled = self._settled._replace(extendable=False)
+            self._derived = self._derived._replace(extendable=False)
 
     def state(self) -> ControlState:
         """Decide every grant, revocation and policy. The same object until `add` is called."""
-        before, added, extendable, _, _ = self._settled
+        before, added, extendable, _, _ = self._derived
         if not added:
             return before
         if extendable and (state := extend(self._log, before, added)):
-            self._settled = _Settled(state, [], extended=before, by=added)
+            self._derived = _Derived(state, [], extended=before, by=added)
             return state
-        state = settle(self._log)
+        state = derive(self._log)
         if (state.policy, state.level) == (before.policy, before.level):
             state.policy = before.policy
-        self._settled = _Settled(state, [])
+        self._derived = _Derived(state, [])
         return state
 
     def checkpoints(self) -> Checkpoints:
@@ -131,13 +131,13 @@ class Authority:
         return last
 
     def ops_since(self, before: ControlState) -> list[Body] | None:
-        """The ops that extended `before` to the present state. None if it was settled anew."""
+        """The ops that extended `before` to the present state. None if it was derived anew."""
         if before is self.state():
             return []
-        settled = self._settled
-        if before is not settled.extended:
+        derived = self._derived
+        if before is not derived.extended:
             return None
-        return [body for entry in settled.by for _, body in entry.ops]
+        return [body for entry in derived.by for _, body in entry.ops]
 
     def keys_to_rejudge(self, before: ControlState) -> set[bytes]:
         """The keys whose entries, held in the state `before`, may have changed in validity."""

@@ -1,6 +1,6 @@
 """From control entries to a `ControlState`.
 
-`settle` is the rule. It goes down from the founder, one depth at a time: the entries that survive
+`derive` is the rule. It goes down from the founder, one depth at a time: the entries that survive
 at one depth issue the grants of the next, and revoke only deeper ones.
 
 A member can end its own grant by a *departure*: it leaves, or rotates to a new key, whose grant has
@@ -15,7 +15,7 @@ Uses, expiry and withdrawal bind only the admin that is asked to redeem: they vo
 
 `extend` is a shortcut for entries that cannot change which control entries are valid: those of an
 admin in good standing that grant, invite, withdraw, set policy, compact, or revoke a grant without
-voiding a control entry, and another member's leaving. It gives what `settle` would, or declines.
+voiding a control entry, and another member's leaving. It gives what `derive` would, or declines.
 """
 
 from collections import defaultdict
@@ -56,7 +56,7 @@ class ControlLog:
         return found
 
 
-def settle(log: ControlLog) -> ControlState:
+def derive(log: ControlLog) -> ControlState:
     """Decide every grant, revocation and policy."""
     by_grant: defaultdict[bytes, list[ControlEntry]] = defaultdict(list)
     for entry in log.entries.values():
@@ -104,14 +104,14 @@ def settle(log: ControlLog) -> ControlState:
     for grant, depth in state.depths.items():
         if founder_names and depth == 0:
             state.names[log.grants[grant].key] = min(founder_names)
-    state.policy, state.checkpoints = _settle_policy(policy), frozenset(checkpoints)
+    state.policy, state.checkpoints = _winning_policy(policy), frozenset(checkpoints)
     return state
 
 
 def extend(
     log: ControlLog, before: ControlState, entries: Sequence[ControlEntry]
 ) -> ControlState | None:
-    """The state after the log's last entries, or None if that takes `settle`.
+    """The state after the log's last entries, or None if that takes `derive`.
 
     The caller vouches that no earlier entry repeats, replaces or cites their ops, or is their
     child.
@@ -258,10 +258,10 @@ def _set(state: ControlState, setting: Setting, body: Body) -> None:
     topic, name = body["topic"], body["name"]
     named = state.policy.setdefault(topic, {})
     rivals = [(held, body) for held in (*named.get(name, ()), setting)]
-    named[name] = _settle_policy(rivals)[topic][name]
+    named[name] = _winning_policy(rivals)[topic][name]
 
 
-def _settle_policy(ops: list[tuple[Setting, Body]]) -> dict[str, dict[bytes, list[Setting]]]:
+def _winning_policy(ops: list[tuple[Setting, Body]]) -> dict[str, dict[bytes, list[Setting]]]:
     gone = {(b["topic"], b["name"], old) for _, b in ops for old in b.get("replaces", ())}
     policy: dict[str, dict[bytes, list[Setting]]] = {}
     for setting, body in sorted(ops, key=lambda pair: (pair[0].depth, pair[0].id)):

@@ -10,10 +10,10 @@ import msgpack
 from crdt_memory._fleet import policy_writer
 from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.control_state import ROTATION_LABEL
+from crdt_memory_integrity.derivation import derive
 from crdt_memory_integrity.entry import PERMANENT, sign_entry
 from crdt_memory_integrity.keys import SigningKey
 from crdt_memory_integrity.names import CONTROL
-from crdt_memory_integrity.settlement import settle
 
 KEYS = [SigningKey(bytes([number]) * 32) for number in range(6)]
 FLEET = KEYS[0].public
@@ -100,12 +100,12 @@ def test_extending_agrees_with_settling_in_any_order():
                 waiting.remove(entry)
                 authority.add(entry)
             state = authority.state()
-            assert comparable(state) == comparable(settle(authority._log)), seed
+            assert comparable(state) == comparable(derive(authority._log)), seed
             assert before.policy == unchanged, seed
             assert (state.policy is before.policy) == (
                 (state.policy, state.level) == (unchanged, before.level)
             ), seed
-            extended += authority._settled.extended is before
+            extended += authority._derived.extended is before
             kinds.update(body["kind"] for body in authority.ops_since(before) or ())
     assert extended > 150 and kinds["leave"] > 10 and kinds["revoke"] > 10
 

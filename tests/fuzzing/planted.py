@@ -27,7 +27,7 @@ from crdt_memory._store.replica import Replica
 from crdt_memory.testing._builtin import BuiltIn
 from crdt_memory.testing._replicas import decode_once
 from crdt_memory.testing._schedule import explain, run, shrink
-from crdt_memory_integrity import authority, control_state, keys, settlement
+from crdt_memory_integrity import authority, control_state, derivation, keys
 from crdt_memory_sync import announce, compare, gaps, link, state
 
 SEEDS_MAX = 1000
@@ -84,7 +84,7 @@ def any_claim_can_bury_any_other(real, *arguments):
     return True
 
 
-@bug(settlement, "_settle_policy", "authority")
+@bug(derivation, "_winning_policy", "authority")
 def a_deeper_admins_policy_can_win(real, ops):
     return real([(setting._replace(depth=0), body) for setting, body in ops])
 
@@ -245,7 +245,7 @@ def a_rotation_needs_no_proof(real, self, body):
     return True
 
 
-@bug(settlement, "_depart", "thieves")
+@bug(derivation, "_depart", "thieves")
 def only_one_of_two_departures_counts(real, state, grant, entries):
     return real(state, grant, [min(entries, key=lambda entry: entry.hash)])
 
@@ -275,7 +275,7 @@ def a_rotation_ends_a_quarantine(real, self, order, op):
     return order.hides(self.fleet, op, [op.author])
 
 
-@bug(settlement, "_note_invite", "invites")
+@bug(derivation, "_note_invite", "invites")
 def a_withdrawal_is_forgotten(real, state, op_id, body, entry):
     if body["kind"] != "withdraw":
         real(state, op_id, body, entry)
