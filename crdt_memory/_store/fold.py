@@ -31,7 +31,7 @@ from crdt_memory._model.replacement.links import (
     may_replace,
 )
 from crdt_memory_integrity.authority import Authority, Grant
-from crdt_memory_integrity.control_state import Cutoff
+from crdt_memory_integrity.control_state import Cutoff, Voice
 from crdt_memory_integrity.entry import Entry, Header, decode_header, op_ids, split_commitments
 from crdt_memory_integrity.names import CONTROL, PRIVATE
 from crdt_memory_integrity.ops import Body, decode_body
@@ -443,8 +443,7 @@ class Fold:
 
     def _erased_by_its_voice(self, op: Op) -> bool:
         """The op's voice is taken from its grant, since its body may be gone."""
-        erasures = unjudged_linked(self._db, op.id, Link.ERASES, op.space)
-        voices = {each.signer for each in erasures if each.status == Status.VALID}
+        voices = erasing_voices(self._db, op.id, op.space)
         return bool(voices) and any(
             (carrier.grant.voice or op.author) in voices for carrier in self._carriers(op.n)
         )
@@ -475,6 +474,12 @@ class Fold:
 
 def _in_time(header: Header, cutoff: Cutoff) -> bool:
     return cutoff.until is not None and header.space != CONTROL and header.time <= cutoff.until
+
+
+def erasing_voices(db: Database, op_id: bytes, space: str) -> set[Voice]:
+    """The signers of the valid erasures that name an op. Each may erase its own voice's."""
+    erasures = unjudged_linked(db, op_id, Link.ERASES, space)
+    return {each.signer for each in erasures if each.status == Status.VALID}
 
 
 def erases(db: Database, op_id: bytes, space: str, author: bytes) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from crdt_memory_integrity.authority import Authority
 from crdt_memory_integrity.checkpoint_ops import fingerprint
 from crdt_memory_integrity.entry import Entry, decode_entry
 from crdt_memory_integrity.names import CONTROL
@@ -19,7 +20,7 @@ from . import alike_claims
 from .bridged import BridgedChain, bridged
 from .columns import among
 from .database import Database
-from .fold import Fold, erases
+from .fold import Fold, erases, erasing_voices
 from .records import ApplyReport, Refusal
 
 PENDING_BYTES_MAX = 32 * 1024 * 1024
@@ -191,7 +192,8 @@ class Intake:
             if earlier := _reread(raw):
                 pairs = zip(entry.payloads, earlier.payloads, strict=True)
                 entry = replace(entry, payloads=[new or old for new, old in pairs])
-        row = (entry.hash, awaits, entry.header.space, kept, _without_erased(self._db, entry))
+        raw = _without_erased(self._db, self._fold.authority, entry)
+        row = (entry.hash, awaits, entry.header.space, kept, raw)
         self._db.rows("INSERT OR REPLACE INTO pending VALUES (?, ?, ?, ?, ?)", *row)
         self._waiting.add(entry.hash)
         self._any_waiting = True
@@ -224,18 +226,24 @@ def _runs(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
         yield entries[start:]
 
 
-def scrub_pending(db: Database, space: str) -> None:
+def scrub_pending(db: Database, authority: Authority, space: str) -> None:
     """Take erased bodies out of the entries that are still waiting."""
     for entry_hash, raw in db.rows("SELECT hash, raw FROM pending WHERE space = ?", space):
-        if (entry := _reread(raw)) and (stripped := _without_erased(db, entry)) != raw:
+        if (entry := _reread(raw)) and (stripped := _without_erased(db, authority, entry)) != raw:
             db.rows("UPDATE pending SET raw = ? WHERE hash = ?", stripped, entry_hash)
             db.rows("UPDATE state SET scrub = scrub + 1")
 
 
-def _without_erased(db: Database, entry: Entry) -> bytes:
+def _without_erased(db: Database, authority: Authority, entry: Entry) -> bytes:
     space, author = entry.header.space, entry.header.author
+    grant = authority.grants.get(entry.header.grant)
+    voice = (grant and grant.voice) or author
+
+    def is_erased(op_id: bytes) -> bool:
+        return erases(db, op_id, space, author) or voice in erasing_voices(db, op_id, space)
+
     payloads = [
-        None if payload and not payload[0] and erases(db, op_id, space, author) else payload
+        None if payload and not payload[0] and is_erased(op_id) else payload
         for op_id, payload in zip(entry.op_ids(), entry.payloads, strict=True)
     ]
     return (entry if space == CONTROL else replace(entry, payloads=payloads)).encode_within_limit()

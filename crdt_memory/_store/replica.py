@@ -373,7 +373,7 @@ class Replica:
             self.db.current.memo[Authority] = fold.authority
             self._keep(self.db.row("SELECT generation, control FROM state"), fold.authority)
         for space in fold.erased:
-            scrub_pending(self.db, space)
+            scrub_pending(self.db, fold.authority, space)
             self._scrub_due = True
 
     def _held(self, authority: Authority, entries: list[Entry], intake: Intake) -> list[Entry]:

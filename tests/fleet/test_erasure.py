@@ -26,14 +26,19 @@ def test_the_word_is_in_no_file_of_any_replica_offline_ones_too(founder, spawn, 
         assert agent.verify() and agent.rebuild() and agent.digest() == founder.digest()
 
 
-def test_a_body_that_is_waiting_for_its_parent_is_erased_too(founder, spawn, merge):
-    writer, slow = spawn("writer"), spawn("slow")
+@pytest.mark.parametrize("role", ["admin", "writer"])
+def test_a_body_that_is_waiting_for_its_parent_is_erased_too(spawn, merge, role):
+    writer = spawn("writer", voice="desk")
+    eraser, slow = (
+        spawn("eraser", role=role, voice="desk" if role == "writer" else None),
+        spawn("slow"),
+    )
     writer.remember("first")
     note = writer.remember("zebrafish")
-    merge(founder, writer)
-    founder.erase(claim=note)
+    merge(eraser, writer)
+    eraser.erase(claim=note)
     assert slow.apply(as_delta(entries_of(writer)[-1])).pending == 1
-    slow.apply(as_delta(entries_of(founder)[-1]))
+    assert slow.apply(as_delta(entries_of(eraser)[-1])).taken == 1
     assert files_holding(slow.path, "zebrafish") == []
 
 
