@@ -40,6 +40,7 @@ class Database:
         self.durable = durable
         self.lock = threading.RLock()  # The writers'. No read may take it.
         self.rollbacks = 0
+        self.rows_written = 0  # By this process, in any table, since it opened the file.
         self.after_write: Callable[[bool], None] = lambda committed: None
         self._thread = thread = _ThreadState()
         self._serials = count(1)
@@ -100,11 +101,6 @@ class Database:
     @property
     def sql(self) -> apsw.Connection:
         return (self._thread.connection or self._writer).sql
-
-    @property
-    def rows_written(self) -> int:
-        """By this process, in any table, since it opened the file."""
-        return self._writer.sql.total_changes()
 
     def new_lock(self) -> "threading.RLock":
         """A lock for a cache. Where reads take the writers' lock, a second could deadlock."""
@@ -229,6 +225,7 @@ class Database:
                 if wrote:
                     self._last_write = next(self._serials)
                     self.rollbacks += not committed
+                    self.rows_written = connection.sql.total_changes()
                 while connection.on_end:
                     connection.on_end.pop()(committed)
                 if not committed and not connection.lingering:

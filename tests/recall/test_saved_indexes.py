@@ -1,6 +1,8 @@
 """A new process starts from a saved index, reads little, and gives the same answers."""
 
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
@@ -190,3 +192,21 @@ def test_a_long_list_read_in_order_gives_what_reading_it_all_does(founder, monke
     with Memory.open(founder.path) as cold:
         founder.believe("p0", "works", "elmcorp oakcorp")
         assert founder.recall(query) == cold.recall(query)
+
+
+def test_closing_leaves_alone_the_connection_that_another_thread_writes_on(founder):
+    db, inside, done = founder._replica.db, threading.Event(), threading.Event()
+
+    def write_slowly():
+        with db.write():
+            db.sql.create_scalar_function("stall", lambda: inside.set() or done.wait(30))
+            db.rows("SELECT stall()")
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(write_slowly)
+        assert inside.wait(30)
+        try:
+            closing.index_bulk_writes(founder._replica)
+        finally:
+            done.set()
+        writing.result()
