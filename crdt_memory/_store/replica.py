@@ -37,6 +37,7 @@ from crdt_memory_integrity.refusal import Reason, Refused
 from . import control_summary, directory, opening, rights, text_index
 from .alike_claims import AlikeClaims
 from .database import Database
+from .decoding import decode_all
 from .draft import Draft, draft, fill_entries, set_voice
 from .erasure import finish_erasures, honour_user_erasures
 from .feed import Follower, LogCache
@@ -303,13 +304,8 @@ class Replica:
 
     def ingest(self, raws: Iterable[bytes]) -> ApplyReport:
         """Verify entries from anywhere, and store those that pass, in one transaction."""
-        entries: list[Entry] = []
-        refusals: list[Refused] = []
-        for raw in raws:  # Signatures are checked before the lock is taken.
-            try:
-                entries.append(self.world.decode_entry(raw, self.fleet))
-            except Refused as refused:
-                refusals.append(refused)
+        # Signatures are checked before the lock is taken.
+        entries, refusals = decode_all(self.world.decode_entry, list(raws), self.fleet)
         with self.db.write():
             before = self.log.cursor()
             with self.folding(self.world.now()) as fold:
