@@ -18,7 +18,7 @@ archived, of which the lens keeps what held at the time.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count, product
 from typing import NamedTuple
 from zlib import crc32
@@ -220,8 +220,10 @@ class Indexer:
             else:
                 self.index.remove(op.n)
             bound_caches()
+        alone = () if whole else self._alone(lens, given)
         for name, some in given.items():
-            if whole and len(some) == 1 and not (only := some[0]).replaced:  # It has no other op.
+            is_alone = len(some) == 1 and (whole or some[0].n in alone)
+            if is_alone and not (only := some[0]).replaced:  # It has no other op.
                 tips = only.valid_from is None and conforms(lens, lens.slots.definition(name), only)
                 if tips and is_plain(only):  # Most slots.
                     self.index.add(only)
@@ -240,6 +242,19 @@ class Indexer:
             )
             bound_caches()
         self.index.sort_threads()
+
+    def _alone(self, lens: Lens, given: Mapping[SlotName, list[Op]]) -> set[int]:
+        """The shared ops that are the first and only one of their slots, found in one query."""
+        if self._scope:
+            return set()
+        new = [
+            some[0].n
+            for name, some in given.items()
+            if len(some) == len(name.topics) == len(name.columns) == 1
+            and is_plain(some[0])
+            and name not in self._by_slot
+        ]
+        return set(queries.alone_in_place(self._replica.db, new, lens.scopes))
 
     def _recalls(self, lens: Lens, op: Op) -> bool:
         if (name := self._slot(lens, op)) is None:
