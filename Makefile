@@ -30,8 +30,8 @@ docs: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m bench.speed --write-docs $(if $(RELEASE),--release $(RELEASE))
-	$(BIN)/python -m bench.speed.starts
-	$(BIN)/python -m bench.scale $(if $(SIZES),--sizes $(SIZES))
+	$(BIN)/python -m bench.speed.starts --write-docs
+	$(BIN)/python -m bench.scale --write-docs $(if $(SIZES),--sizes $(SIZES))
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "crdt-memory needs Python 3.11+. Try: make PYTHON=/path/to/python"; exit 1; }

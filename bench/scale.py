@@ -17,6 +17,7 @@ from statistics import median
 from time import process_time
 
 from bench.speed import work
+from bench.speed.report import PAGE, write_docs
 
 SAMPLES = 300
 ROUNDS = 5
@@ -86,7 +87,9 @@ def run(call):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs=2, default=(1_000_000, 5_000_000))
-    sizes = parser.parse_args().sizes
+    parser.add_argument("--write-docs", action="store_true", help=f"update {PAGE.name}")
+    options = parser.parse_args()
+    sizes = options.sizes
     with tempfile.TemporaryDirectory() as scratch:
         small, large = folders = [Path(scratch) / str(size) for size in sizes]
         results = [run(f"grow({small!r}, 0, {sizes[0]})")]
@@ -95,10 +98,13 @@ def main():
         rounds = [[run(f"probe({f!r}, {seed})") for f in folders] for seed in range(ROUNDS)]
     for index, figures in enumerate(results):
         figures.update({row: median(r[index][row] for r in rounds) for row in rounds[0][0]})
-    print(f"| | {sizes[0]:,} claims | {sizes[1]:,} claims | Ratio |\n|---|--:|--:|--:|")
+    lines = [f"| | {sizes[0]:,} claims | {sizes[1]:,} claims | Ratio |", "|---|--:|--:|--:|"]
     for row in results[0]:
         first, second = (figures[row] for figures in results)
-        print(f"| {row} | {first:,.4g} | {second:,.4g} | {second / first:.2f} |")
+        lines.append(f"| {row} | {first:,.4g} | {second:,.4g} | {second / first:.2f} |")
+    print(text := "\n".join(lines))
+    if options.write_docs:
+        write_docs("bench.scale", text)
 
 
 if __name__ == "__main__":

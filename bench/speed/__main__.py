@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from .report import plot, tables, write_docs
+from .report import PAGE, plot, tables, write_docs
 
 ROOT = Path(__file__).parents[2]
 PEERS = ROOT / "bench" / ".peers"
@@ -75,7 +75,7 @@ def measure(name, tasks, python, paths, scale):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
-    parser.add_argument("--write-docs", action="store_true", help="update docs/performance.md")
+    parser.add_argument("--write-docs", action="store_true", help=f"update {PAGE.name}")
     parser.add_argument("--release", type=Path, help=f"a checkout of {RELEASE}; else git gives it")
     parser.add_argument("--scale", type=float, default=1, help="0.2 makes a quick trial")
     options = parser.parse_args()
@@ -96,8 +96,8 @@ def main():
     results = {row: {n: median(each) for n, each in by.items()} for row, by in samples.items()}
     print(tables(results))
     if options.write_docs:
-        write_docs(ROOT / "docs" / "performance.md", tables(results))
         plot(results, ROOT / "docs" / "img" / "speed.png")
+        write_docs("bench.speed", f"{tables(results)}\n\n![The figures as bars](../img/speed.png)")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """The figures as tables and a plot."""
 
-import re
 from functools import partial
+from pathlib import Path
 
 from .stores import STORES
 
+PAGE = Path(__file__).parents[2] / "docs" / "measurements" / "speed.md"
 OURS = "crdt-memory"
 ROWS = {
     "write": ("One write", "ms"),
@@ -47,9 +48,10 @@ def _ratio(results, row, name):
     return f"{ratio if ROWS[row][1] == '/s' else 1 / ratio:.2f}×"
 
 
-def write_docs(page, text):
-    between = re.compile(r"(<!-- bench.speed -->\n).*?(<!-- end -->)", re.DOTALL)
-    page.write_text(between.sub(lambda found: f"{found[1]}{text}\n{found[2]}", page.read_text()))
+def write_docs(module, text):
+    """Put a module's figures between its marks on the page."""
+    before, mark, rest = PAGE.read_text().partition(f"<!-- {module} -->\n")
+    PAGE.write_text(f"{before}{mark}{text}\n{rest[rest.index('<!-- end -->') :]}")
 
 
 def plot(results, path):

@@ -19,6 +19,7 @@ from time import process_time
 from crdt_memory import Memory
 
 from . import work
+from .report import PAGE, write_docs
 
 SIZES = (10_000, 100_000)
 SPEAKERS = ("Ada", "Bram", "Chen", "Dara", "Emil", "Femi", "Gita", "Hugo")
@@ -105,26 +106,34 @@ def gets(folder, rounds):
 
 
 def row(label, first, second):
-    print(f"| {label} | {first:,.0f} ms | {second:,.0f} ms | {second / first:.2f}× |", flush=True)
+    return f"| {label} | {first:,.0f} ms | {second:,.0f} ms | {second / first:.2f}× |"
+
+
+def lines(scratch, rounds):
+    yield "| | From Python | `crdt-memory get` | Ratio |\n|---|--:|--:|--:|"
+    yield row("A process that gets one belief", *gets(scratch / "get", 5 * rounds))
+    folders = [scratch / str(size) for size in SIZES]
+    *_, (writing, closing) = map(write_notes, folders, SIZES)
+    yield f"\n| First recall | {SIZES[0]:,} notes | {SIZES[1]:,} | Ratio |\n|---|--:|--:|--:|"
+    for vectors, kind in enumerate(("", ", with vectors")):
+        for folder in folders if vectors else ():
+            run("-c", EMBED, folder)
+        whole, call = first_recalls(folders, rounds, vectors)
+        yield row(f"The whole process{kind}", *whole)
+        yield row(f"`open` and `recall` alone{kind}", *call)
+    yield f"\nWriting {SIZES[1]:,} notes took {writing:.1f} s, and closing {closing:.1f} s more."
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--write-docs", action="store_true", help=f"update {PAGE.name}")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        print("| | From Python | `crdt-memory get` | Ratio |\n|---|--:|--:|--:|")
-        row("A process that gets one belief", *gets(Path(scratch) / "get", 5 * rounds))
-        folders = [Path(scratch) / str(size) for size in SIZES]
-        *_, (writing, closing) = map(write_notes, folders, SIZES)
-        print(f"\n| First recall | {SIZES[0]:,} notes | {SIZES[1]:,} | Ratio |\n|---|--:|--:|--:|")
-        for vectors, kind in enumerate(("", ", with vectors")):
-            for folder in folders if vectors else ():
-                run("-c", EMBED, folder)
-            whole, call = first_recalls(folders, rounds, vectors)
-            row(f"The whole process{kind}", *whole)
-            row(f"`open` and `recall` alone{kind}", *call)
-    print(f"\nWriting {SIZES[1]:,} notes took {writing:.1f} s, and closing {closing:.1f} s more.")
+        text = "\n".join(lines(Path(scratch), options.rounds))
+    print(text)
+    if options.write_docs:
+        write_docs("bench.speed.starts", text)
 
 
 if __name__ == "__main__":
