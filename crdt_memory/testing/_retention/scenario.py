@@ -1,5 +1,6 @@
 """One seed's fleet, steps and checks. It asks less than the built-in scenario, to run more."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from random import Random
 
@@ -27,8 +28,8 @@ from .twin import add_tombstones, make_twin, present, reaching_behind
 AGENTS, STEPS = 3, 8
 
 _GOSSIP_SHARE, _PAST_SHARE, _ONE_VOICE_SHARE = 0.1, 0.25, 0.15
-_READERS: list[list[Who]] = [
-    *([None] for _ in range(6)),
+_READERS: list[Sequence[Who]] = [
+    *[(None,)] * 6,
     [None, "dana"],
     [None, InTenant("acme", None), InTenant("acme", "dana")],
 ]
