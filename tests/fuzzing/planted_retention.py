@@ -36,7 +36,7 @@ def what_a_dropped_op_replaced_comes_back(real, self, going):
     return {}
 
 
-@bug(slots.SlotHistory, "_last_dated", "conversations", "away")
+@bug(slots.SlotHistory, "_last_dated", "conversations")
 def an_ending_is_dropped_before_a_late_addition(real, self, now, then):
     return []
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.text import value_text
+from crdt_memory._view import View
 from crdt_memory.testing import _faults as faults
 from crdt_memory.testing import _honest as honest
 from crdt_memory.testing._agreement import check_same
@@ -53,24 +54,31 @@ def update(step: StepContext) -> None:
 
 
 def converse(step: StepContext) -> None:
-    subject, predicate = step.slot()
+    slot = step.slot()
     for _ in range(2):
-        change = {
-            "action": step.one(["add", "replace", "add", "replace", "end", "end", "deny"]),
-            "subject": subject,
-            "predicate": predicate,
-            "evidence": "so it is",
-            "value": step.one(step.vocabulary.values),
-        }
-        turn = {
-            "role": "user",
-            "content": f"So it is: {value_text(change['value'])}",
-            "time": START + timedelta(days=step.one(range(-7, 1))),
-        }
-        view = step.view()
-        report = view.observe([turn], extractor=partial(_answer, change), thread="call")
-        for note in report.notes if step.chance(0.8) else ():  # A claim stays as long as its turn.
-            view.retract(note)
+        action = step.one(["add", "replace", "add", "replace", "end", "end", "deny"])
+        _say(step, step.view(), action, (*slot, step.one(step.vocabulary.values)))
+
+
+def converse_apart(step: StepContext) -> None:
+    """The founder hears a value end, while an agent that is away hears it begin."""
+    claim = *step.slot(), step.one(step.vocabulary.values)
+    step.simulation.partition([step.simulation[-1]])
+    for agent, action in ((-1, "add"), (0, "end")):
+        _say(step, step.simulation[agent], action, claim)
+
+
+def _say(step: StepContext, view: View, action: str, claim: tuple[str, str, Any]) -> None:
+    change = dict(zip(("subject", "predicate", "value"), claim, strict=True))
+    change |= {"action": action, "evidence": "so it is"}
+    turn = {
+        "role": "user",
+        "content": f"So it is: {value_text(change['value'])}",
+        "time": START + timedelta(days=step.one(range(-7, 1))),
+    }
+    report = view.observe([turn], extractor=partial(_answer, change), thread=step.fresh("call"))
+    for note in report.notes if step.chance(0.8) else ():  # A claim stays as long as its turn.
+        view.retract(note)
 
 
 def _answer(change: dict[str, Any], _: object) -> list[dict[str, Any]]:

@@ -7,11 +7,12 @@ from random import Random
 from crdt_memory._memory import Memory
 from crdt_memory._model.op import Op, Status
 from crdt_memory._model.walk import walk
+from crdt_memory._store.bridged import holes
 from crdt_memory.testing import _faults as faults
 from crdt_memory.testing import _honest as honest
 from crdt_memory.testing._agreement import InTenant, Who, check_agreement, check_same, members
 from crdt_memory.testing._oracles import tables
-from crdt_memory.testing._replicas import entries_of
+from crdt_memory.testing._replicas import entries_of, query
 from crdt_memory.testing._schedule import Step
 from crdt_memory.testing._simulation import Simulation
 from crdt_memory.testing._step_context import REFUSALS, Move, StepContext, Vocabulary
@@ -43,7 +44,7 @@ _ANY: dict[str, list[Move]] = {
     "away": [moves.go_away, moves.go_away, faults.heal],
     "backups": [moves.restore_and_write, moves.restore_and_write, faults.back_up],
     "clocks": [faults.skew, faults.deliver_by_hand],
-    "conversations": [moves.converse] * 3,
+    "conversations": [moves.converse, moves.converse, moves.converse_apart],
     "erasures": [honest.erase] * 3,
     "forks": [moves.fork] * 2,
     "leases": [moves.lease] * 2,
@@ -159,6 +160,7 @@ class Compacting:
         dropped = {entry for done in counting for entry in done.entries}
         hashes = walk(held.entries | dropped, lambda each: _parent(signed[each]), bytes)
         entries = [signed[each] for each in sorted(hashes)]
+        _check_losses_are_known(founder.memory, held, counting, signed)
         with make_twin(founder, entries) as twin:
             users, bodies = self._vocabulary.users, _first_bodies(record)
             if "erasures" in self.themes:
@@ -205,6 +207,19 @@ class Compacting:
         excused = any(name.startswith("excused") for name in events)
         if any(done.ops for done in record.compactions):
             self.events = ["dropped something", *events, *["excused"] * excused]
+
+
+def _check_losses_are_known(
+    founder: Memory, held: Holdings, counting: list[Compaction], signed: dict[bytes, Entry]
+) -> None:
+    """What only a void checkpoint dropped is asked for, until an admin has given it up."""
+    seen = (op for done in counting for op in done.held.ops.values())
+    if any(op.kind == "checkpoint" and op.status == Status.VOID for op in seen):
+        return
+    parents = {parent for each in held.entries for parent in _parent(signed[each])}
+    lost = parents.difference(held.entries, *(done.entries for done in counting))
+    if lost and not query(founder, holes):
+        raise AssertionError(f"The entry {min(lost).hex()[:8]} is gone, and nobody asks for it.")
 
 
 def _record(simulation: Simulation) -> Record:
