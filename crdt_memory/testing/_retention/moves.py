@@ -1,6 +1,7 @@
 """The steps that give compaction something to drop, and that get in its way."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -166,6 +167,17 @@ def flood_and_be_revoked(step: StepContext) -> None:
             rewrite(StepContext(step.simulation, step.vocabulary, flooder, step.random, {}))
     step.simulation.advance(1)
     admin.fleet.revoke(flooder.key, after=version)
+
+
+def revoke_across_a_bridge(step: StepContext) -> None:
+    """The last agent's note lies behind its dropped entries, and must survive its rollback."""
+    flooder = replace(step, agent=step.simulation[-1])
+    for move in (honest.remember, rewrite, rewrite):
+        with suppress(*REFUSALS):
+            move(flooder)
+    step.simulation.advance(1)
+    wait_and_compact(step)
+    flood_and_be_revoked(step)
 
 
 def roll_back_the_admin(step: StepContext) -> None:

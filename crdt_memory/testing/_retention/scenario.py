@@ -54,7 +54,7 @@ _ANY: dict[str, list[Move]] = {
     "quorums": [honest.vote] * 3,
 }
 _ADMINS: dict[str, list[Move]] = {
-    "revocations": [honest.revoke, moves.flood_and_be_revoked],
+    "revocations": [honest.revoke, moves.flood_and_be_revoked, moves.revoke_across_a_bridge],
     "rivals": [moves.compact_apart, faults.heal],
     "rollbacks": [moves.roll_back_the_admin],
 }
