@@ -30,6 +30,8 @@ from .notifier import POLL_SECONDS, ChangeNotifier
 _EXACT_MAX = 2**53  # A Yjs number is a double.
 _REMOVAL = "crdt-memory removal"  # The origin of the transactions that take boards away.
 _RETRY_SECONDS_MAX = 5
+_COPIES_PER_HALF_LIFE = 32  # So a fading confidence is about 2% too high at most.
+_COPY_MICROSECONDS_MIN = 1_000_000
 _LOG = logging.getLogger("crdt_memory")
 
 
@@ -130,7 +132,7 @@ class _Copier:
         self._copied: dict[SlotName, _Copy] = {}
         self._subjects: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._derived: set[SlotName] = set()  # A change anywhere can make these stale.
-        self._due = inf  # When a claim next begins or ends by the clock.
+        self._due = inf  # When a claim next begins, ends or has faded by the clock.
 
     def copy_to(self, doc: Doc[Any]) -> None:
         before, replica = self._feed.position, self._viewpoint.replica
@@ -165,8 +167,11 @@ class _Copier:
     def _belief(self, lens: Lens, name: SlotName, shown: list[Claim]) -> _Copy | None:
         """Adds to `shown` the claims of a belief that differs from its copy."""
         lens.clear_caches()
-        ops, now = lens.slot(name).ops, lens.when.now
-        times = (time for op in ops for time in (op.expires, op.valid_from, op.valid_to))
+        slot, now = lens.slot(name), lens.when.now
+        ops = slot.ops
+        times = [time for op in ops for time in (op.expires, op.valid_from, op.valid_to)]
+        if ops and (half_life := slot.definition.half_life):
+            times.append(now + max(half_life // _COPIES_PER_HALF_LIFE, _COPY_MICROSECONDS_MIN))
         self._due = min([self._due, *(time for time in times if time is not None and time > now)])
         if any(op.because for op in ops):
             self._derived.add(name)

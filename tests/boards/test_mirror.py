@@ -90,6 +90,15 @@ def test_it_follows_the_clock(founder):
     assert values(doc) == {("acme", "plan"): "pro"}
 
 
+def test_its_confidence_fades_with_a_half_life(founder):
+    founder.fleet.define("load", half_life="1d")
+    set_clock(founder, "2030-01-01")
+    founder.believe("db", "load", "high")
+    doc = founder.yjs_mirror()
+    set_clock(founder, "2030-01-02")
+    assert doc["beliefs"]["db"]["load"]["confidence"] == pytest.approx(0.4)
+
+
 def test_it_holds_only_what_its_view_sees_and_forgets_what_is_erased(founder):
     dana = founder.view(user="dana")
     ours, hers = founder.yjs_mirror(), dana.yjs_mirror()
