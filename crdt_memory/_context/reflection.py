@@ -27,11 +27,11 @@ from crdt_memory._recall.records import Hit, Recall
 from crdt_memory._recall.resolver import Resolver
 from crdt_memory._store import arguments
 from crdt_memory._store.schema import Link
+from crdt_memory._store.text import NOTE_CHARS_MAX
 
 from .parts import KEY_PREFIX, Part, PartResolver, groups, parts_of
 
 _GROUP_TOKENS = 3000
-_SUMMARY_CHARS_MAX = 60_000  # Fits an op, at four bytes a character.
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,10 +203,10 @@ def _ask(hits: list[Hit]) -> Steps[str]:
             f"The summarizer failed with {error!r:.200}, and nothing was written.\n"
             "hint: reflect again once it works."
         ) from error
-    if not isinstance(answer, str) or not answer.strip() or len(answer) > _SUMMARY_CHARS_MAX:
+    if not isinstance(answer, str) or not answer.strip() or len(answer) > NOTE_CHARS_MAX:
         raise Invalid(
             f"The summarizer returned {answer!r:.60}, and nothing was written.\n"
-            f"hint: return the summary as text, of up to {_SUMMARY_CHARS_MAX:,} characters."
+            f"hint: return the summary as text, of up to {NOTE_CHARS_MAX:,} characters."
         )
     return arguments.text("summary", answer.strip())
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._store import arguments
-from crdt_memory._store.text import split, value_text
+from crdt_memory._store.text import NOTE_CHARS_MAX, split, value_text
 
 USER, ASSISTANT, TOOL = "user", "assistant", "tool"
 _HOST = "system"  # The host's own prompt. It often quotes memories, which must not come back.
@@ -18,7 +18,6 @@ _ROLES = {
 }
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 _CALLS = ("tool_use", "tool_call", "function_call")
-_TURN_CHARS_MAX = 60_000  # Fits an op, at four bytes a character.
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,7 @@ def _turns(message: Any, tools: dict[str, str]) -> Iterator[Turn]:
     time = arguments.optional_instant("time", _get(message, "time"))
     for speaker, name, text in _speeches(message, role, tools):
         name = arguments.name("name", name) if name else None
-        pieces = split(arguments.text("content", text), _TURN_CHARS_MAX)
+        pieces = split(arguments.text("content", text), NOTE_CHARS_MAX)
         yield from (Turn(speaker, piece, name, time) for piece in pieces if piece.strip())
 
 

@@ -8,14 +8,12 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied
 from crdt_memory._model.policy import Rules
 from crdt_memory._store import arguments
-from crdt_memory._store.text import split
+from crdt_memory._store.text import NOTE_CHARS_MAX, split
 from crdt_memory_integrity import origins
 
 from .rows import ClaimRow, NoteRow, Row
 
-# At four bytes a character, this still fits one op.
-_NOTE_CHARS_MAX = 60_000
-_NOTE_BYTES_MAX = 4 * _NOTE_CHARS_MAX
+_NOTE_BYTES_MAX = 4 * NOTE_CHARS_MAX
 
 
 def admit(
@@ -44,7 +42,7 @@ def admit(
     if (user, tenant, origin, markers) != (row.user, row.tenant, row.origin, row.markers):
         row = replace(row, user=user, tenant=tenant, origin=origin, markers=markers)
     if isinstance(row, NoteRow) and len(row.text.encode()) > _NOTE_BYTES_MAX:
-        for number, text in enumerate(split(row.text, _NOTE_CHARS_MAX)):
+        for number, text in enumerate(split(row.text, NOTE_CHARS_MAX)):
             yield replace(row, text=text, key=row.key and f"{row.key}#{number}")
     else:
         yield row

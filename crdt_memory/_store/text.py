@@ -12,6 +12,7 @@ from crdt_memory._model.op import Op
 from crdt_memory_integrity.names import normalize
 
 PASSAGE_CHARS_MAX = 1200
+NOTE_CHARS_MAX = 60_000  # Any text this long fits an op, at four bytes a character.
 PASSAGES_MAX = 1024  # An op holds 256 KiB, and a passage is at least a third of the maximum.
 
 # Scripts that are written without spaces, or glue their particles on. Each character is indexed as
