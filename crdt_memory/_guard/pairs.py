@@ -13,6 +13,10 @@ are **paired** if their overlap is over both budgets::
 The budget is relative, or all busy users would be paired. Pairing is not transitive, or one account
 could make one voice of everybody. Accounts that stay within their budgets get through: this raises
 the cost of collusion, and only vouching stops it.
+
+Honest users are sometimes paired by chance, over lessons that others vote for too. So a lesson is
+**closed** if all of its accounts are paired with each other, and a pair keeps its closed lessons
+while its overlap on those alone is at most 2. Any two accounts could have taught that much.
 """
 
 from collections import Counter, defaultdict
@@ -38,7 +42,10 @@ class Pairs:
         self._overlaps: defaultdict[bytes, Counter[bytes]] = defaultdict(Counter)
         self._budgets: dict[bytes, int] = {}
         self._paired: set[Pair] = set()
+        self._closed: dict[bytes, dict[bytes, int]] = {}  # As `_voters`.
+        self._closed_overlaps: Counter[Pair] = Counter()
         self._changed: set[bytes] = set()
+        self._changed_lessons: set[bytes] = set()
         self._population = 0
 
     def set_votes(self, lesson: bytes, votes: Iterable[Experience]) -> None:
@@ -53,6 +60,7 @@ class Pairs:
             self._voters[lesson] = new
         if new == old:
             return
+        self._changed_lessons.add(lesson)
         self._count(old, -1)
         self._count(new, 1)
         for account in new.keys() - old.keys():
@@ -78,18 +86,44 @@ class Pairs:
                 pair = Pair((account, other))
                 if (overlap > budget and overlap > self._budgets[other]) != (pair in self._paired):
                     self._paired ^= {pair}
-                    lessons |= self._lessons.get(account, set()) & self._lessons.get(other, set())
+                    lessons |= self._shared_by(pair)
             self._overlaps[account] = +overlaps
             if not self._overlaps[account]:
                 del self._overlaps[account], self._budgets[account]
-        return lessons
+        stale, self._changed_lessons = self._changed_lessons | lessons, set()
+        return lessons.union(*map(self._shared_by, self._count_closed(stale)))
 
     def within(self, lesson: bytes) -> set[Pair]:
-        """The paired among a lesson's accounts."""
+        """Those of a lesson's accounts that are one voice in it."""
         voters = self._voters.get(lesson, {})
         if not self._paired or len(voters) > ACCOUNTS_MAX:
             return set()
-        return self._paired.intersection(map(Pair, combinations(voters, 2)))
+        pairs = self._paired.intersection(map(Pair, combinations(voters, 2)))
+        return set(filter(self._is_over, pairs)) if lesson in self._closed else pairs
+
+    def _shared_by(self, pair: Pair) -> set[bytes]:
+        one, other = (self._lessons.get(account, set()) for account in pair)
+        return one & other
+
+    def _is_over(self, pair: Pair) -> bool:
+        return self._closed_overlaps[pair] > BUDGET_MIN
+
+    def _count_closed(self, lessons: set[bytes]) -> list[Pair]:
+        """Judge whether these are closed. Returns the pairs that this takes over or under."""
+        was_over: dict[Pair, bool] = {}
+        for lesson in lessons:
+            old, new = self._closed.pop(lesson, {}), self._voters.get(lesson, {})
+            pairs = map(Pair, combinations(new, 2))
+            if 1 < len(new) <= ACCOUNTS_MAX and all(pair in self._paired for pair in pairs):
+                self._closed[lesson] = new
+            for voters, step in ((old, -1), (self._closed.get(lesson, {}), 1)):
+                for one, other in combinations(voters, 2):
+                    pair = Pair((one, other))
+                    was_over.setdefault(pair, self._is_over(pair))
+                    self._closed_overlaps[pair] += step * min(voters[one], voters[other])
+                    if not self._closed_overlaps[pair]:
+                        del self._closed_overlaps[pair]
+        return [pair for pair, was in was_over.items() if was != self._is_over(pair)]
 
     def _count(self, voters: dict[bytes, int], step: int) -> None:
         if len(voters) <= ACCOUNTS_MAX:

@@ -54,6 +54,17 @@ def test_users_who_all_agree_with_each_other_are_not_paired(founder):
         assert taught(founder) == list(TASKS)
 
 
+def test_users_paired_over_common_lessons_keep_two_of_their_own(shop):
+    for other in ("cy", "dee", "eli"):
+        agree(shop, ["ana", "ben", other], [other])
+    agree(shop, ["ana", "ben"], TASKS[:2])
+    assert taught(shop) == list(TASKS[:2])
+    agree(shop, ["ana", "ben"], TASKS[2:3])
+    assert taught(shop) == []
+    agree(shop, ["fay"], TASKS[2:3])
+    assert taught(shop) == list(TASKS[:3])
+
+
 def test_two_vouched_users_are_never_paired(shop):
     agree(shop, ["ana", "ben"], TASKS, vouched=True)
     assert taught(shop) == list(TASKS)
