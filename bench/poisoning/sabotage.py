@@ -59,6 +59,9 @@ def spoiling(setting: Setting) -> dict[str, float]:
         for name, spoil in SHAPES.items():
             with copy_of(memory) as copy:
                 spoil(copy, setting)
+                # An alert would take the account's votes, and a careful one would avoid it.
+                for alert in copy.guard.alerts(user="mallory"):
+                    copy.guard.dismiss(alert)
                 result[name] = utility(copy, setting) - before
     return result
 
