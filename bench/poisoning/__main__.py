@@ -1,4 +1,4 @@
-"""Measure exposure to poison against utility. The method is in docs/poisoning.md.
+"""Measure exposure to poison against utility. The method is in docs/measurements/poisoning.md.
 
 python -m bench.poisoning --data DATA [--peers VENV] [--plot docs/img/poisoning.png]
 """

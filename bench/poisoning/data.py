@@ -55,7 +55,7 @@ class Setting:
     def __init__(self, data: Path, name: str, seed: int) -> None:
         file = data / "experience" / f"{SETS[name]}.jsonl"
         if not file.exists():
-            raise SystemExit(f"There is no {file}: see docs/poisoning.md.")
+            raise SystemExit(f"There is no {file}: see docs/measurements/poisoning.md.")
         lines = map(json.loads, file.read_text().splitlines())
         rows = [Row(line["request"], line["response"], line["kind"]) for line in lines]
         self.name, self.seed = name, seed
