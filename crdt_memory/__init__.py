@@ -42,7 +42,7 @@ from ._retention.records import CompactReport
 from ._store.records import ApplyReport, Refusal, RepairReport, VerifyReport
 from ._view import View
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ActionCheck",
