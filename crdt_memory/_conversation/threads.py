@@ -14,6 +14,7 @@ from crdt_memory._model.op import Op
 from crdt_memory._recall.notes import NoteOptions, write_note
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.columns import thread_key
+from crdt_memory._store.horizon import horizon
 from crdt_memory._store.queries import conversation as queries
 from crdt_memory._store.schema import Link
 from crdt_memory_integrity import origins
@@ -34,6 +35,7 @@ def store_turns(viewpoint: Viewpoint, thread: str, turns: Sequence[Turn]) -> lis
             key = key_of(lens, thread)
             held = turns_in(lens, thread, 2 * len(turns) + _LOOK_BACK)
             length = max([queries.thread_length(db, key), *(_position(op) + 1 for op in held)])
+            held = _one_version_each(held, turns)
             repeated = _repeated(_with_gaps(held, length, len(turns)), turns, length)
             new = turns[len(repeated) :]
             times = _times(new, held[-1].happened if held else None, lens.when.now)
@@ -70,6 +72,18 @@ def resting_on(lens: Lens, note: Op) -> list[Op]:
 def _position(note: Op) -> int:
     position = (note.metadata or {}).get("turn")
     return position if type(position) is int and 0 <= position < 2**31 else -1
+
+
+def _one_version_each(held: list[Op], turns: Sequence[Turn]) -> list[Op]:
+    """An updated turn keeps its place, and a transcript may have it in any of its versions."""
+    sent = {(turn.role, turn.text) for turn in turns}
+    as_sent = {_position(op): op for op in reversed(held) if (role_of(op), op.text) in sent}
+    updated = {_position(op) for op in held if op.replaced}
+    return [
+        as_sent.get(_position(op), op) if _position(op) in updated else op
+        for op in held
+        if not op.replaced
+    ]
 
 
 def _with_gaps(held: list[Op], length: int, gap_max: int) -> list[Op | None]:
@@ -121,9 +135,18 @@ def _repeated(thread: list[Op | None], turns: Sequence[Turn], length: int) -> li
 
 
 def _left_by_others(lens: Lens, repeated: list[Op | None]) -> list[Op]:
-    """Another replica's turns since the last that gave a claim. It may have crashed on them."""
+    """Another replica's turns since the last that gave a claim. It may have crashed on them.
+
+    An erased claim no longer says which turn gave it, and must not be extracted again. So a turn
+    is left alone if anything after it was erased, or may have been and then dropped.
+    """
+    replica = lens.replica
     last = takewhile(lambda op: not resting_on(lens, op), filter(None, reversed(repeated)))
-    return [op for op in last if op.author != lens.replica.key.public]
+    if not (others := [op for op in last if op.author != replica.key.public]):
+        return []
+    erased = queries.last_erased_after(replica.db, min(others, key=lambda op: op.n))
+    dropped = horizon(replica, lens.space) or 0
+    return [op for op in others if op.n > erased and op.time >= dropped]
 
 
 def _times(turns: Sequence[Turn], last: int | None, now: int) -> list[int]:

@@ -1,6 +1,7 @@
 """Updating and erasing a view's own records."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 from crdt_memory._beliefs.lens import Lens, only, unjudged_matches
@@ -23,29 +24,39 @@ from crdt_memory._model.scopes import user_in
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._recall.notes import Claims, claims_in, note_body
 from crdt_memory._store.arguments import UNSET
+from crdt_memory._store.queries.conversation import pass_on_waiting
 from crdt_memory_integrity.ops import Body
 
 # What any new version keeps.
 _KEPT = (
     *("expires", "valid_from", "valid_to", "action", "beside"),
     *("about", "thread", "speaker", "occurred", "key"),
+    *("credit", "credit_tenant"),  # By these, erasing or quarantining a user reaches a copy.
 )
 # These are about the old words, so they stay only with those.
 _KEPT_WITH_THE_WORDS = ("confidence", "markers", "evidence", "because")
 
 
-def update(writer: Writer, id: Named, text: Any, value: Any, options: Any) -> Claim:
+def update(viewpoint: Viewpoint, id: Named, text: Any, value: Any, options: Any) -> Claim:
+    db, stores = viewpoint.replica.db, viewpoint.batch is None
+    with db.write() if stores else nullcontext():
+        with viewpoint.write() as writer:
+            old = _own(writer.lens, id, "update")
+            new = _new_version(writer, old, text, value, options)
+        if stores and old.thread:
+            pass_on_waiting(db, old, bytes.fromhex(new.id))
+    return new
+
+
+def _new_version(writer: Writer, old: Op, text: Any, value: Any, options: Any) -> Claim:
     lens = writer.lens
-    old = _own(lens, id, "update")
     _check_change(lens, old, text, value, options)
     fields = [field for field in _KEPT if field != "expires" or "ttl" not in options]
     markers = [marker for marker in old.markers if marker == "constraint"]
     defaults = {"layer": layer_of(old), "metadata": old.metadata, "markers": markers}
     if text is value is UNSET:
         fields += [field for field in _KEPT_WITH_THE_WORDS if field not in options]
-        # Or a new `ttl` would make a web page's words this view's own, and trusted.
-        if writer.viewpoint.origin is None and not lens.rules.trusts(old.origin):
-            defaults["origin"] = old.origin
+        defaults["origin"] = _origin_of_same_words(writer, old)
     options = defaults | options
     if old.kind == "note":
         body = note_body(writer, old.text if text is UNSET else text, options)
@@ -57,6 +68,20 @@ def update(writer: Writer, id: Named, text: Any, value: Any, options: Any) -> Cl
         body = claim_body(writer, old.subject, old.predicate, value, flag, options)
     body |= {field: old.body[field] for field in fields if field in old.body}
     return _write_in_place(writer, body, old)
+
+
+def _origin_of_same_words(writer: Writer, old: Op) -> str | None:
+    """A new `ttl` must not make a page's, a model's or a tool's words this view's own."""
+    lens, pinned = writer.lens, writer.viewpoint.origin
+    check_override(lens, writer.preview({"kind": old.kind, **writer.provenance()}), [old], "update")
+    if pinned is None:
+        return old.origin
+    if old.origin not in (None, pinned):
+        raise Denied(
+            f"This view writes only as {pinned!r:.80}, and these are the words of"
+            f" {old.origin!r:.80}.\nhint: give the text or value too, to make it this view's word."
+        )
+    return pinned
 
 
 def _check_change(lens: Lens, old: Op, text: Any, value: Any, options: Any) -> None:

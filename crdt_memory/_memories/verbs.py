@@ -44,11 +44,10 @@ class MemoryVerbs:
 
         It is this view's word, and has a new id. It keeps the old one's dates, thread, key and
         metadata. Options: `confidence`, `markers`, `evidence`, `ttl` and `metadata`. With only
-        options, it also keeps the old one's grounds and doubts, such as an unverified origin.
+        options, it also keeps the old one's origin, grounds and doubts.
         """
         check_options("update", options, UpdateOptions.__optional_keys__)
-        with self._viewpoint.write() as writer:
-            return changing.update(writer, id, text, value, options)
+        return changing.update(self._viewpoint, id, text, value, options)
 
     def erase(self, *, claim: Claims, derived: bool = False, dry_run: bool = False) -> EraseReport:
         """Destroy some of this view's own records, here and wherever this syncs.

@@ -287,3 +287,28 @@ def test_the_command_keeps_turns_with_no_model(tmp_path):
     }
     path.write_text("[{")
     assert "not JSON" in run("observe", path, status=1).err
+
+
+@pytest.mark.parametrize("sent", ["My PIN is 9921", "My PIN is private"])
+def test_a_transcript_does_not_store_an_updated_turn_again(mia, sent):
+    reply = turn("Noted", role="assistant")
+    first, _ = mia.observe([turn("My PIN is 9921"), reply]).notes
+    mia.update(first, text="My PIN is private")
+    assert [note.text for note in mia.observe([turn(sent), reply, turn("Bye")]).notes] == ["Bye"]
+
+
+def test_a_turn_that_is_updated_while_it_waits_is_still_extracted(mia):
+    mia.update(mia.observe([turn("add nuts")]).notes[0], text="add figs")
+    mia.observe([], extractor=literal)
+    assert held(mia) == {"figs"}
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+def test_another_worker_does_not_extract_an_erased_claim_again(founder, mia, spawn, compacted):
+    mia.erase(claim=say(mia, "add nuts").claims)
+    if compacted:
+        founder.fleet.retain(history=0)
+        assert founder.compact().ops
+    elsewhere = spawn("worker").view(user="mia")
+    elsewhere.observe([turn("add nuts"), turn("add figs")], extractor=literal)
+    assert held(elsewhere) == {"figs"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from crdt_memory._model.op import Op
+from crdt_memory._model.op import Op, Status
 from crdt_memory._store.columns import AUTHOR, OP_COLUMNS, among, read_op
 from crdt_memory._store.database import Database
 from crdt_memory._store.schema import Link
@@ -77,6 +77,20 @@ def unjudged_waiting(db: Database, reader: bytes, thread: bytes | None) -> list[
 def still_waiting(db: Database, ids: Sequence[bytes]) -> set[bytes]:
     query = "SELECT id FROM ops CROSS JOIN local_turns ON n = op WHERE id IN carray(?) AND NOT done"
     return {op_id for (op_id,) in db.rows(query, among(ids))}
+
+
+def pass_on_waiting(db: Database, old: Op, new_id: bytes) -> None:
+    """If a turn awaits extraction, its new version does so instead."""
+    if db.has_table("local_turns"):
+        new = "(SELECT n FROM ops WHERE id = ?)"
+        db.rows(f"UPDATE local_turns SET op = {new} WHERE op = ? AND NOT done", new_id, old.n)
+
+
+def last_erased_after(db: Database, op: Op) -> int:
+    """The number of the last erased op of its space that arrived after it, or 0."""
+    query = "SELECT n FROM ops NOT INDEXED WHERE n > ? AND space = ? AND status = ? ORDER BY n DESC"
+    row = db.row(f"{query} LIMIT 1", op.n, op.space, Status.ERASED)
+    return int(row[0]) if row else 0
 
 
 def count_failure(db: Database, ids: Sequence[bytes]) -> None:
