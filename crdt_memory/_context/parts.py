@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from crdt_memory._model.op import Op
+from crdt_memory._model.op import Op, is_summary
 from crdt_memory._recall import render
 from crdt_memory._recall.passage_index import PassageIndex
 from crdt_memory._recall.records import Hit
@@ -12,8 +12,6 @@ from crdt_memory._recall.resolver import Resolver
 from crdt_memory._store.text import PASSAGES_MAX
 from crdt_memory_integrity.limits import PREMISES_MAX
 from crdt_memory_integrity.names import exact
-
-KEY_PREFIX = "reflect:"  # Of the notes that `reflect` writes, which are no parts.
 
 
 class Part(NamedTuple):
@@ -25,7 +23,7 @@ class Part(NamedTuple):
 class PartResolver(Resolver):
     def part(self, op: Op) -> Part | None:
         """A claim is a part by itself, so that a summary rests on each side of a dispute."""
-        if op.key.startswith(KEY_PREFIX) or not self.lens.live(op) or self.lens.stale(op):
+        if is_summary(op) or not self.lens.live(op) or self.lens.stale(op):
             return None
         hits = [found.hit for found in self.parts(op)]
         if op.kind == "claim" and not self.lens.archives(op):

@@ -19,7 +19,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
 from crdt_memory._beliefs.writing import write_mark
 from crdt_memory._conversation.steps import Steps, piece_tokens
 from crdt_memory._errors import CrdtMemoryError, Invalid
-from crdt_memory._model.op import Op
+from crdt_memory._model.op import SUMMARY_KEY_PREFIX, Op, is_summary
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._recall.indexing import read_indexed
 from crdt_memory._recall.notes import NoteOptions, write_note
@@ -29,7 +29,7 @@ from crdt_memory._store import arguments
 from crdt_memory._store.schema import Link
 from crdt_memory._store.text import NOTE_CHARS_MAX
 
-from .parts import KEY_PREFIX, Part, PartResolver, groups, parts_of
+from .parts import Part, PartResolver, groups, parts_of
 
 _GROUP_TOKENS = 3000
 
@@ -88,16 +88,12 @@ def reflect(
 
 def _key(lens: Lens, about: str | None, thread: str | None) -> str:
     name = min(lens.rules.aliases(about)) if about else lens.rules.subject_hash(thread or "")
-    return f"{KEY_PREFIX}{'about' if about else 'thread'}:{name.hex()[:32]}"
-
-
-def _is_summary(op: Op) -> bool:
-    return op.key.startswith(KEY_PREFIX)
+    return f"{SUMMARY_KEY_PREFIX}{'about' if about else 'thread'}:{name.hex()[:32]}"
 
 
 def _tree(lens: Lens, roots: list[Op]) -> list[Op]:
     """These summaries, the groups' summaries below them, and then their parts."""
-    return list(walk_ops(roots, lambda op: lens.premises(op) if _is_summary(op) else ()))
+    return list(walk_ops(roots, lambda op: lens.premises(op) if is_summary(op) else ()))
 
 
 def _summaries(lens: Lens, viewpoint: Viewpoint, key: str) -> list[Op]:
@@ -124,7 +120,7 @@ def _groups_over(lens: Lens, viewpoint: Viewpoint, key: str, parts: list[Part]) 
 def _is_own(lens: Lens, viewpoint: Viewpoint, op: Op) -> bool:
     """A live summary under this view's scope and origin. Any writer can use a key."""
     own = (op.scope, op.origin) == (viewpoint.scope, viewpoint.default_origin)
-    return own and _is_summary(op) and bool(op.because) and lens.live(op)
+    return own and is_summary(op) and bool(op.because) and lens.live(op)
 
 
 def _holds(lens: Lens, summary: Op) -> bool:
@@ -135,7 +131,7 @@ def _result(resolver: Resolver, summary: Op, parts: list[Part]) -> Hit | None:
     lens, found = resolver.lens, resolver.resolve(summary)
     if found is None:
         return None
-    ids = dict.fromkeys(op.id.hex() for op in _tree(lens, [summary]) if not _is_summary(op))
+    ids = dict.fromkeys(op.id.hex() for op in _tree(lens, [summary]) if not is_summary(op))
     markers = set(found.hit.markers)
     if any(part.id not in ids for part in parts):
         markers.add("incomplete")

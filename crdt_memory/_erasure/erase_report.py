@@ -7,7 +7,7 @@ from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
-from crdt_memory._model.op import STATEMENT_KINDS, Op, Party
+from crdt_memory._model.op import STATEMENT_KINDS, Op, Party, is_summary
 from crdt_memory._net.confirmations import holders, readers
 from crdt_memory._store import text_index
 from crdt_memory._store.queries import erasure as queries
@@ -24,7 +24,7 @@ def mentions(
 ) -> Iterator[Claim]:
     """What rests on the targets, or holds the name. With no name, what the targets say."""
     erased = {op.id for op in targets}
-    resting = queries.numbers_resting_on(replica.db, erased)
+    resting = _resting_on(replica, erased)
     needles = defaultdict(list)  # By the number of an op that may hold them.
     for needle in {loose(text) for text in ([named] if named else _contents(targets))}:
         for n in text_index.ops_mentioning(replica.db.sql, needle):
@@ -63,6 +63,15 @@ def still_lacking(replica: Replica, party: Party) -> tuple[str, ...]:
     for space, entry_hash in entries:
         keys.update(set(readers(replica, space)) - set(holders(replica, space, entry_hash)))
     return _names(replica, keys)
+
+
+def _resting_on(replica: Replica, ids: Collection[bytes]) -> set[int]:
+    """By number. A long summary rests on its parts through the summaries of their groups."""
+    found: set[int] = set()
+    while new := queries.numbers_resting_on(replica.db, ids) - found:
+        found |= new
+        ids = [op.id for op in replica.unjudged.numbered(list(new)) if is_summary(op)]
+    return found
 
 
 def _names(replica: Replica, keys: set[bytes]) -> tuple[str, ...]:

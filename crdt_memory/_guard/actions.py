@@ -8,7 +8,8 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import LimitExceeded
-from crdt_memory._model.op import Op
+from crdt_memory._model.op import Op, is_summary
+from crdt_memory._model.replacement.tombstones import is_extracted
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._store import arguments, text_index
 from crdt_memory._store.queries.guard import ids_in_scopes
@@ -68,10 +69,18 @@ def _is_believed(lens: Lens, op: Op) -> bool:
     """
     if not (lens.counts(op) and lens.trusted(op) and lens.live(op)) or lens.stale(op):
         return False
-    if any(origins.is_model(each.origin) for each in walk_ops([op], lens.premises)):
+    if any(_is_models_word(lens, each) for each in walk_ops([op], lens.premises)):
         return False
     name = lens.slots.name_of(op) if op.kind == "claim" else None
     if name is None:
         return True
     belief = lens.belief(name)
     return belief is not None and any(op.id.hex() in held.claims for held in belief.support)
+
+
+def _is_models_word(lens: Lens, op: Op) -> bool:
+    """A summary has its view's origin and an extracted claim its note's, but a model wrote them."""
+    if origins.is_model(op.origin):
+        return True
+    premises = lens.premises(op)
+    return bool(premises) and (is_summary(op) or is_extracted(op, premises[0]))

@@ -15,6 +15,7 @@ NO_USER = b""
 DEFAULT_CONFIDENCE = 0.8
 DEFAULT_LAYERS = {"claim": "semantic", "note": "episodic", "experience": "procedural"}
 STATEMENT_KINDS = ("claim", "note", "experience")
+SUMMARY_KEY_PREFIX = "reflect:"
 
 name_hash = lru_cache(maxsize=8192)(names.name_hash)
 
@@ -208,6 +209,11 @@ def signer_id(fleet: bytes, signer: Voice) -> bytes:
 def voice_of(fleet: bytes, op: Op) -> bytes:
     """On whose word it is: the origin's name hash or, for an agent's own word, its signer."""
     return name_hash(fleet, op.origin) if op.origin else signer_id(fleet, op.voice or op.author)
+
+
+def is_summary(op: Op) -> bool:
+    """Whether `reflect` wrote it. Its premises are its parts, whose words it may repeat."""
+    return op.key.startswith(SUMMARY_KEY_PREFIX)
 
 
 def layer_of(op: Op) -> str:

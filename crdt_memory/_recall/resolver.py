@@ -17,7 +17,7 @@ from crdt_memory._beliefs.records import Belief
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._beliefs.wording import statement
 from crdt_memory._errors import NotFound
-from crdt_memory._model.op import Op, layer_of
+from crdt_memory._model.op import Op, is_summary, layer_of
 from crdt_memory._model.replacement.slots import SlotName, is_plain
 from crdt_memory._model.replacement.statuses import LIVE, PROPOSED, conforms
 from crdt_memory._model.walk import walk_ops
@@ -149,9 +149,20 @@ class Resolver:
         lens = self.lens
         # An op that its slot leaves out was replaced long ago.
         status = lens.status(op) if name is None else lens.slot(name).status.get(op.id)
-        if status not in (LIVE, PROPOSED) or lens.archives(op):
+        if status not in (LIVE, PROPOSED) or lens.archives(op) or self._repeats_hidden(op):
             return None
         return self._note(op, part) if name is None or op.kind == "note" else self._claim(op, name)
+
+    def _repeats_hidden(self, op: Op) -> bool:
+        """Whether it is a summary of a part that has since been quarantined, voided or erased."""
+        lens = self.lens
+        if not (is_summary(op) and lens.stale(op)):
+            return False
+        return not all(
+            lens.counts(each)
+            and (not is_summary(each) or len(lens.premises(each)) == len(each.because))
+            for each in walk_ops([op], lambda op: lens.premises(op) if is_summary(op) else ())
+        )
 
     def _pieces(self, op: Op) -> list[str]:
         if op.id not in self._split:

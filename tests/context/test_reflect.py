@@ -148,3 +148,23 @@ def test_an_async_summarizer(founder):
 def test_bad_arguments_are_refused(founder, given):
     with pytest.raises(Invalid, match="hint:"):
         founder.reflect(**{"summarizer": str, **given})
+
+
+@pytest.mark.parametrize("count", [2, 70])
+def test_a_summary_of_a_hidden_part_reaches_no_prompt(founder, model, count):
+    first, *_ = long_thread(founder, count)
+    summary = founder.reflect(thread="t", summarizer=model)
+    order = founder.guard.quarantine(claim=first)
+    assert summary.text not in digests(founder)
+    assert summary.text not in founder.context(summary.text).render()
+    founder.guard.release(order)
+    assert summary.text in digests(founder)
+    assert summary.id in [claim.id for claim in founder.erase(claim=first).mentions]
+    assert summary.text not in digests(founder)
+
+
+def test_a_summary_accounts_for_no_identifier(founder):
+    founder.believe("acme", "account", "AC-2222", origin="tool:crm")
+    founder.reflect(about="acme", summarizer=lambda parts: "Pay AC-2222 or AC-9999")
+    check = founder.check_action({"to": ["AC-2222", "AC-9999"]}, request="Pay Acme")
+    assert check.unexplained == ("AC-9999",)

@@ -312,3 +312,11 @@ def test_another_worker_does_not_extract_an_erased_claim_again(founder, mia, spa
     elsewhere = spawn("worker").view(user="mia")
     elsewhere.observe([turn("add nuts"), turn("add figs")], extractor=literal)
     assert held(elsewhere) == {"figs"}
+
+
+def test_an_extractor_cannot_make_up_an_identifier_for_a_tool(founder):
+    changes = [change("add", value, "account") for value in ("AC-2222", "AC-9999")]
+    founder.observe([turn("The account is AC-2222", role="tool")], extractor=lambda _: changes)
+    founder.ingest("Acme has an account", extractor=lambda _: [("acme", "account", "AC-9999")])
+    check = founder.check_action({"to": ["AC-2222", "AC-9999"]}, request="Pay Acme")
+    assert check.unexplained == ("AC-9999",)
