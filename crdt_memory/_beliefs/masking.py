@@ -15,26 +15,26 @@ def screened(fields: Mapping[str, Any], mode: str) -> dict[str, Any]:
 
     A secret in a name is refused in either mode: masked, two names would be one.
     """
-    masked = {}
+    changed = {}
     for field, value in fields.items():
         label = fields.get("predicate", "") if field == "value" else ""
         if not holds_secret(value, label):
             continue
         if mode == "mask" and field in _CONTENT:
-            masked[field] = _masked(value, label)
-        if field not in masked or holds_secret(masked[field], label):  # As a dict's key can.
+            changed[field] = masked(value, label)
+        if field not in changed or holds_secret(changed[field], label):  # As a dict's key can.
             raise Denied(
                 f"The {field} holds what looks like a key or a token, so it was not stored.\n"
                 "hint: leave the secret out, and say where it is kept."
             )
-    return masked
+    return changed
 
 
-def _masked(value: Any, label: str) -> Any:
+def masked(value: Any, label: str = "") -> Any:
     if isinstance(value, Mapping):
-        return {key: _masked(item, key) for key, item in value.items()}
+        return {key: masked(item, key) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_masked(item, label) for item in value]
+        return [masked(item, label) for item in value]
     if not isinstance(value, str):
         return value
     kept, at = [], 0

@@ -118,7 +118,9 @@ def read_change(item: Any) -> ExtractedChange:
 
 def not_stored(number: int, item: Any, error: CrdtMemoryError) -> str:
     reason = str(error).replace("\nhint:", " Hint:")
-    return f"Item {number}, {item!r:.300}, was not stored. {reason}"
+    from crdt_memory._beliefs.masking import masked  # Its patterns would slow every start.
+
+    return f"Item {number}, {masked(repr(item)):.300}, was not stored. {masked(reason)}"
 
 
 def failure(error: Exception) -> str:

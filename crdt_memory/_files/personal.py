@@ -43,7 +43,7 @@ def fields_of(replica: Replica, op: Op) -> dict[str, Any]:
         **further,
         **{name: body.get(name) for name in ("subject", "predicate", "text", "user", "tenant")},
         "kind": "board" if op.kind == "text" else op.kind,
-        "board": op.name or None,
+        "text" if op.kind == "lease" else "board": op.name or None,
         "targets": tuple(target.hex() for target in op.targets),
         "origin": lens.rules.origin(op),
         "space": op.space,

@@ -21,7 +21,7 @@ from crdt_memory._store.queries.parties import unjudged_of_party
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Link
 from crdt_memory_integrity import origins
-from crdt_memory_integrity.names import CONTROL
+from crdt_memory_integrity.names import CONTROL, exact
 
 from . import review
 from .lesson_cache import reading_lessons
@@ -61,10 +61,20 @@ def terms(
         user=party.user,
         tenant=party.tenant,
         origin=voice,
-        agent=None if agent is None else find_agent(replica, agent),
+        agent=None if agent is None else _first_key(replica, agent),
         since=arguments.optional_instant("since", since),
         reason=arguments.name("reason", reason) if reason else "",
     )
+
+
+def _first_key(replica: Replica, agent: Any) -> bytes:
+    """An order covers a key and those that it rotates to. A name stands for all of an agent's."""
+    key = find_agent(replica, agent)
+    control = replica.control()
+    if isinstance(agent, str) and exact(agent) != exact(control.names[key]):  # It gave a key.
+        return key
+    first = control.keys_of(key)[0]
+    return first if control.names[first] == control.names[key] else key
 
 
 def issue(replica: Replica, order: policy.Order, dry_run: bool) -> QuarantineReport:

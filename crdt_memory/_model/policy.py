@@ -151,10 +151,7 @@ class Rules:
 
     def hides(self, order: Order, op: Op) -> bool:
         """An order on an agent follows it to any key that it rotates to."""
-        keys = [op.author]
-        for key in keys:
-            keys += [old for old in self.control.predecessors.get(key, ()) if old not in keys]
-        return order.hides(self.fleet, op, keys)
+        return order.hides(self.fleet, op, self.control.keys_of(op.author))
 
     def is_admin(self, key: bytes) -> bool:
         return self.control.is_admin(key)
@@ -168,7 +165,7 @@ class Rules:
         name, control = self.name(agent), self.control
         rotated = {key for keys in control.predecessors.values() for key in keys}
         namesakes = {key for key, its in control.names.items() if its == name} - rotated
-        if isinstance(agent, str) or namesakes <= {agent}:
+        if isinstance(agent, str) or all(agent in control.keys_of(key) for key in namesakes):
             return name
         return f"{name}/{agent.hex()[:8]}"
 

@@ -149,13 +149,11 @@ def _before_bridges(replica: Replica, version: Version) -> set[bytes]:
 
 
 def _arrivals(replica: Replica) -> list[_Arrival]:
-    keys, earlier = [replica.key.public], replica.rules().control.predecessors
-    for key in keys:
-        keys += [old for old in earlier.get(key, ()) if old not in keys]
+    keys = replica.rules().control.keys_of(replica.key.public)
     query = "SELECT n, hash, parent, space, author, valid, time, arrived FROM entries_by_arrival"
     return [
         # Whoever has an old key can sign with it, so only what still counts is this agent's.
-        _Arrival(n, hash_, parent, space == PRIVATE, by in (keys if valid else keys[:1]), *times)
+        _Arrival(n, hash_, parent, space == PRIVATE, by in (keys if valid else keys[-1:]), *times)
         for n, hash_, parent, space, by, valid, *times in replica.db.rows(f"{query} ORDER BY n")
     ]
 

@@ -129,8 +129,20 @@ class ControlEntry(NamedTuple):
     ops: list[tuple[bytes, Body]]
 
 
+class _Rotations:
+    __slots__ = ()
+    predecessors: dict[bytes, list[bytes]]
+
+    def keys_of(self, key: bytes) -> list[bytes]:
+        """The keys that a key was rotated from, oldest first, and then itself."""
+        keys = [key]
+        for each in keys:
+            keys += [old for old in self.predecessors.get(each, ()) if old not in keys]
+        return keys[::-1]
+
+
 @dataclass(slots=True)
-class ControlSummary:
+class ControlSummary(_Rotations):
     """All that reading memory needs of the control space. Treat it as read-only."""
 
     policy: dict[str, dict[bytes, list[Setting]]] = field(default_factory=dict)
@@ -145,7 +157,7 @@ class ControlSummary:
 
 
 @dataclass(slots=True)
-class ControlState:
+class ControlState(_Rotations):
     """What the control entries held so far add up to. Treat it as read-only."""
 
     depths: dict[bytes, int] = field(default_factory=dict)
@@ -186,13 +198,6 @@ class ControlState:
         """Whether it is a founder's key that no replica runs under, so none waits for it."""
         said = self.policy.get(OFFLINE, {}).get(key, ())
         return any(op.author == key and op.depth == 0 and op.value is True for op in said)
-
-    def keys_of(self, key: bytes) -> list[bytes]:
-        """The keys that a key was rotated from, oldest first, and then itself."""
-        keys = [key]
-        for each in keys:
-            keys += [old for old in self.predecessors.get(each, ()) if old not in keys]
-        return keys[::-1]
 
     def in_good_standing(self, grant: bytes) -> bool:
         """Whether a grant exists and is not revoked, so that every entry under it is valid."""

@@ -61,3 +61,21 @@ def test_a_key_keeps_its_voice(founder, spawn):
     assert founder.fleet.admit(agent.key, spaces=["hr"]).voice == "monitor"
     with pytest.raises(Invalid, match="cannot change"):
         founder.fleet.admit(agent.key, voice="another")
+
+
+def test_a_model_stays_one_origin_when_its_agent_rotates_its_key(founder, spawn):
+    agent = spawn("mailer")
+    agent.view(by_model=True).believe("site", "state", "up")
+    agent.rotate_key()
+    agent.view(by_model=True).believe("site", "state", "down")
+    assert str(agent.get("site", "state")) == "site state = down (0.80)"
+
+
+def test_an_agents_name_stands_for_the_keys_that_it_rotated_from(founder, spawn):
+    agent = spawn("mailer")
+    before = agent.remember("Before")
+    agent.rotate_key()
+    after = agent.remember("After")
+    agent.sync(founder)
+    assert founder.guard.claims(agent=agent.key) == [after]
+    assert founder.guard.quarantine(agent="mailer").hidden == (before.id, after.id)

@@ -180,3 +180,9 @@ with Memory.open({str(tmp_path / "m")!r}) as memory:
     assert "detect_secrets" in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_an_extractors_problem_does_not_quote_the_secret(founder):
+    key, view = "ghp_" + "x0" * 18, founder.view(secrets="refuse")
+    (problem,) = view.ingest("CI", extractor=lambda _: [("ci", "key", key)]).problems
+    assert "looks like a key" in problem and key not in problem
