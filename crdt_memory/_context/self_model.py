@@ -10,8 +10,10 @@ from itertools import chain, zip_longest
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import Op, users_credited
+from crdt_memory._model.replacement.changes import END
 from crdt_memory._model.walk import walk, walk_ops
-from crdt_memory._recall.passage import UNNAMED_USER, Passage
+from crdt_memory._recall.outdated import OUTDATED, correction_of, is_quoted_from, outdated_claims
+from crdt_memory._recall.passage import UNNAMED_USER, Passage, passages_of
 from crdt_memory._recall.passage_index import PassageIndex
 from crdt_memory._recall.records import Hit
 from crdt_memory._recall.resolver import Resolver
@@ -95,10 +97,10 @@ class SelfModel:
         held = self._index.held([op.n * PASSAGES_MAX + (hit.part or 0)] if op else [])
         statement = self._statements.get(held[0]) if held else None
         if op is None or statement is None:
-            return []
+            return self._corrections(hit)
         if statement.sentences and not self._unended(op, statement):
             return None
-        return self._later(statement)
+        return [*self._corrections(hit), *self._later(statement)]
 
     def in_order(self, hits: list[Hit]) -> list[Hit]:
         """As they were said, so that a reader meets a correction after what it corrects."""
@@ -108,7 +110,24 @@ class SelfModel:
         others = [found.hit for _, found in self._resolver.counterparts(hit)]
         for other in others:
             self._order.setdefault(other.ref, statement.order)
-        return [*others, *self._later(statement)]
+        return [*others, *self._corrections(hit), *self._later(statement)]
+
+    def _corrections(self, hit: Hit) -> list[Hit]:
+        """What says which part of an outdated hit no longer holds: a belief, or the turn that
+        ended one."""
+        lens = self._lens
+        note = lens.unjudged.by_id(bytes.fromhex(hit.id)) if OUTDATED in hit.markers else None
+        passages = []
+        for claim in outdated_claims(lens, note, hit.text) if note else ():
+            later = correction_of(lens, claim)
+            if later and later.action == END:
+                for turn in (op for op in lens.premises(later) if op.kind == "note"):
+                    pieces = zip(passages_of(turn), split(turn.text), strict=True)
+                    passages += [each for each, text in pieces if is_quoted_from(later, text)][:1]
+            elif later:
+                passages += passages_of(later)[:1]
+        hits = (self._hit(Statement(passage, Kind.FACT)) for passage in passages)
+        return [each for each in hits if each and each.ref != hit.ref]
 
     def _later(self, statement: Statement) -> list[Hit]:
         if statement.kind == Kind.FLEET_RULE:
@@ -132,9 +151,14 @@ class SelfModel:
         if not sentences and not as_later:
             return None
         text = split(op.text)[statement.passage.part]
-        if len(text) <= _WHOLE_CHARS_MAX and len(sentences) == len(statement.sentences):
+        is_current = OUTDATED not in hit.markers and len(sentences) == len(statement.sentences)
+        if len(text) <= _WHOLE_CHARS_MAX and is_current:
             return hit
-        return replace(hit, text=_excerpt(text, sentences or list(statement.sentences)))
+        sentences = sentences or list(statement.sentences)
+        shown = (text[each.start : each.end] for each in sentences)
+        if OUTDATED in hit.markers and not any(outdated_claims(self._lens, op, s) for s in shown):
+            hit = replace(hit, markers=tuple(m for m in hit.markers if m != OUTDATED))
+        return replace(hit, text=_excerpt(text, sentences))
 
     def _unended(self, turn: Op, statement: Statement) -> list[Sentence]:
         """Its sentences, but for those whose claims have all been replaced, ended or retracted."""
@@ -147,12 +171,11 @@ class SelfModel:
         ]
 
         def ended(said: str) -> bool:
-            drawn = [
-                op for op in claims if not op.evidence or op.evidence in said or said in op.evidence
-            ]
+            drawn = [op for op in claims if not op.evidence or is_quoted_from(op, said)]
             to_come = any((op.valid_from or 0) > lens.when.now for op in drawn)
             holds = to_come or any(map(lens.live, drawn))
-            return bool(drawn) and not holds and wording.says_one_thing(said)
+            quotes = {op.evidence for op in drawn if op.evidence}
+            return bool(drawn) and not holds and wording.says_no_more_than(said, quotes)
 
         return [each for each in statement.sentences if not ended(text[each.start : each.end])]
 

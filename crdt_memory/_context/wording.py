@@ -4,7 +4,7 @@ This only chooses what to show. It never replaces or ends a record.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -118,9 +118,18 @@ def takes_back_all(text: str) -> bool:
     return bool(_ALL.search(text.lower()))
 
 
-def says_one_thing(sentence: str) -> bool:
-    lowered = sentence.lower()
-    return sum(len(_PATTERNS[kind].findall(lowered)) for kind in _CUES if kind < Kind.FACT) < 2
+def says_no_more_than(sentence: str, quotes: Iterable[str]) -> bool:
+    """Whether it has one cue at most, or each of its cues lies in a quotation of its own."""
+    lowered = sentence.lower().replace("’", "'")
+    cues = [cue for kind in _CUES if kind < Kind.FACT for cue in _PATTERNS[kind].finditer(lowered)]
+    words = (re.findall(r"\w+", quote.lower()) for quote in quotes)
+    found = (re.search(r"\W+".join(each), lowered) for each in words)
+    spans = {each.span() for each in found if each}
+    touched = [
+        {at for at, cue in enumerate(cues) if start < cue.end() and cue.start() < end}
+        for start, end in spans
+    ]
+    return len(cues) < 2 or all({at} in touched for at in range(len(cues)))
 
 
 def _stems(words: str) -> frozenset[str]:

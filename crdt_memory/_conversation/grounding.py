@@ -1,12 +1,11 @@
 """Finding the turn that holds a change's evidence, which decides whose word the claim is."""
 
-import re
 from collections.abc import Sequence
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._errors import Invalid
 from crdt_memory._model.op import Op
-from crdt_memory._store.text import fold, holds_name, value_text
+from crdt_memory._store.text import holds_name, plain_words, value_text
 
 from .answers import ExtractedChange
 from .messages import USER
@@ -20,14 +19,14 @@ class Grounds:
         self._lens = lens
         self._new = {op.id for op in turns}
         self._last = min(op.happened for op in turns)
-        self._words = {op: _words(op.text) for op in (*earlier, *turns)}
+        self._words = {op: plain_words(op.text) for op in (*earlier, *turns)}
 
     def turn_of(self, change: ExtractedChange) -> Op:
         """Of several that hold the evidence: a new one, the least trusted, a user's. Then the
         nearest from the last change's turn on, since changes are listed in order."""
         if not change.evidence or not change.evidence.strip():
             raise Invalid("It has no `evidence`: the words of a turn that say so.")
-        evidence, value = _words(change.evidence), _words(value_text(change.value))
+        evidence, value = plain_words(change.evidence), plain_words(value_text(change.value))
         trusted = self._lens.trusted
         holding = [
             op
@@ -52,8 +51,3 @@ class Grounds:
             raise Invalid(f"It cites {turn.origin}, which is trusted, and did not say that value.")
         self._last = turn.happened
         return turn
-
-
-def _words(text: str) -> str:
-    """A model's quotation often differs in case, spacing and punctuation."""
-    return " ".join(re.findall(r"[^\W_]+", fold(text).lower()))

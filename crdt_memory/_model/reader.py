@@ -70,14 +70,30 @@ class Reader(Viewer):
 
         def undecided(op: Op) -> list[Op]:
             premises = self.premises(op)
-            return [] if any(map(self._withdrawn, premises)) else premises
+            return [] if any(map(self.withdrawn, premises)) else premises
 
         def judge(op: Op) -> bool:
             premises = self.premises(op)
-            fallen = any(map(self._withdrawn, premises)) or self._restates_erased(op)
+            fallen = any(map(self.withdrawn, premises)) or self._restates_erased(op)
             return fallen or any(self._stale[p.id] for p in premises)
 
         return bool(op.because) and bottom_up(op, undecided, judge, self._stale)
+
+    def withdrawn(self, said: Op) -> bool:
+        """Whether it was retracted or hidden, or gave way to something that differs."""
+        status = self.status(said)
+        if status not in (REPLACED, ENDED):
+            return status == RETRACTED or status in HIDDEN
+        name = self.slots.name_of(said)
+        if name is None:
+            return True
+        # Saying the same again replaces a claim, but changes nothing that rested on it.
+        slot = self.slot(name)
+        content = slot.definition.content
+        return not any(
+            content(op) == content(said) and self.trusted(op) >= self.trusted(said)
+            for op in slot.current()
+        )
 
     def markers(self, op: Op) -> tuple[str, ...]:
         """One op's own markers, stated and derived. Disputes belong to its belief."""
@@ -140,18 +156,3 @@ class Reader(Viewer):
         if op.kind != "note" or "inferred" not in op.markers:
             return False
         return any(p and p.status == Status.ERASED for p in map(self.source.by_id, op.because))
-
-    def _withdrawn(self, premise: Op) -> bool:
-        status = self.status(premise)
-        if status not in (REPLACED, ENDED):
-            return status == RETRACTED or status in HIDDEN
-        name = self.slots.name_of(premise)
-        if name is None:
-            return True
-        # Saying the same again replaces a claim, but changes nothing that rested on it.
-        slot = self.slot(name)
-        content = slot.definition.content
-        return not any(
-            content(op) == content(premise) and self.trusted(op) >= self.trusted(premise)
-            for op in slot.current()
-        )

@@ -30,6 +30,7 @@ from crdt_memory_integrity import origins
 from .belief_hits import BeliefHits, Found
 from .crowded_slots import CrowdedSlots
 from .hit import Hit
+from .outdated import OUTDATED, outdated_claims
 
 
 class Resolver:
@@ -209,12 +210,14 @@ class Resolver:
         lens = self.lens
         pieces = self._pieces(op)
         text = pieces[part] if len(pieces) == 1 else pieces[part].strip()
-        written = to_datetime(op.time)
+        written, markers = to_datetime(op.time), lens.markers(op)
+        if outdated_claims(lens, op, text):
+            markers = tuple(sorted((*markers, OUTDATED)))
         hit = Hit(
             id=op.id.hex(),
             text=text,
             score=0.0,
-            markers=lens.markers(op),
+            markers=markers,
             origin=lens.rules.origin(op),
             metadata=op.metadata or {},
             confidence=op.confidence,

@@ -110,6 +110,11 @@ def value_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def plain_words(text: str) -> str:
+    """For finding a model's quotation, which often differs in case, spacing and punctuation."""
+    return " ".join(re.findall(r"[^\W_]+", fold(text).lower()))
+
+
 def holds_name(text: str, name: str) -> bool:
     """Whether the text holds a name, as more than a piece of some longer word or number."""
     at = text.find(name)
