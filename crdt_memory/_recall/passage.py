@@ -83,6 +83,8 @@ def age_of(passage: Passage) -> Age:
 def is_users_turn(passage: Passage, user: str | None) -> bool:
     if passage.predicate is not None:
         return False
+    if not user and {"file", "folder"} <= (passage.metadata or {}).keys():
+        return False  # A chat in an imported folder, such as a test's fixture, is somebody else's.
     role = (passage.metadata or {}).get("role")
     if role is None and passage.speaker is None:
         return passage.origin == (origins.of_user(user) if user else UNNAMED_USER)
