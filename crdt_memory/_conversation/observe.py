@@ -155,7 +155,8 @@ class _Extraction:
                         continue
                     if claim := _claim(writer, spellings.respell(writer.lens, change), turn):
                         self.claims.append(claim)
-                        if change.action == END and (why := why_not_ended(writer, claim)):
+                        why = why_not_ended(writer, claim) if change.action == END else None
+                        if why := why or spellings.why_missed(writer.lens, change, claim):
                             problems[number] = f"Item {number}, {claim.text!r:.300}: {why}"
                 except _ITEM_ERRORS as error:
                     problems[number] = not_stored(number, items[number - 1], error)

@@ -1,11 +1,16 @@
-"""Writing a name as the view already knows it, where only case, spacing or punctuation differ."""
+"""Writing a name as the view already knows it, where only case, spacing or punctuation differ.
+
+A name that differs by more may be somebody else's, so that is only reported.
+"""
 
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 from crdt_memory._beliefs.lens import Lens
+from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._model.replacement.changes import ADD, REPLACE
 from crdt_memory._model.replacement.statuses import HIDDEN
 from crdt_memory_integrity.names import loose
 
@@ -31,9 +36,19 @@ class Spellings:
     def __init__(
         self, viewpoint: Viewpoint, search: Search, changes: Iterable[ExtractedChange]
     ) -> None:
+        from crdt_memory._recall.similar import similar  # Search would slow every command's start.
+
         changes = list(changes)
         with viewpoint.read() as lens:
             slots = [s for scope in lens.scopes for s in latest_slots(lens, scope, _LATEST_SLOTS)]
+            with_nothing_to_change = {
+                c.subject
+                for c in changes
+                if c.action != ADD and not lens.slot(lens.slots.name(c.subject, c.predicate)).ops
+            }
+        self._near = {
+            name: similar(viewpoint, [name], [], None).subjects for name in with_nothing_to_change
+        }
         names = {c.subject for c in changes} | {c.value for c in changes if c.relation}
         for name in sorted(names - {subject for subject, _ in slots}):
             slots += related_slots(search, f"{name} {spelling_key(name)}")
@@ -58,6 +73,24 @@ class Spellings:
             if value not in known:
                 value = next((v for v in known if spelling_key(v) == spelling_key(value)), value)
         return replace(change, subject=subject, predicate=predicate, value=value)
+
+    def why_missed(self, lens: Lens, change: ExtractedChange, claim: Claim) -> str | None:
+        """A correction under a second spelling of a name leaves the old value under the first."""
+        if change.action == ADD:
+            return None
+        assert claim.subject is not None and claim.predicate is not None
+        own = lens.slots.name(claim.subject, claim.predicate)
+        for other in self._near.get(change.subject, ()) if not claim.replaced else ():
+            name = lens.slots.name(other, claim.predicate)
+            slot = lens.slot(name)
+            for old in slot.current() if name != own else ():
+                is_same = slot.definition.key(old.value) == slot.definition.key(claim.value)
+                if not old.denial and is_same != (change.action == REPLACE):
+                    return (
+                        f"It is stored, and {old.value!r:.60} still holds for {other!r:.60}. If "
+                        f"that is also {claim.subject!r:.60}, join the names with `fleet.alias`."
+                    )
+        return None
 
     def _subject(self, name: str) -> str:
         return name if name in self._exact else self._subjects.setdefault(spelling_key(name), name)

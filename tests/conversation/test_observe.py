@@ -320,3 +320,27 @@ def test_an_extractor_cannot_make_up_an_identifier_for_a_tool(founder):
     founder.ingest("Acme has an account", extractor=lambda _: [("acme", "account", "AC-9999")])
     check = founder.check_action({"to": ["AC-2222", "AC-9999"]}, request="Pay Acme")
     assert check.unexplained == ("AC-9999",)
+
+
+@pytest.mark.parametrize(
+    ("action", "subject", "value", "reported"),
+    [
+        ("replace", "Katarina", "Graz", True),
+        ("end", "Katharina Berg", "Linz", True),
+        ("replace", "katharina", "Graz", False),
+        ("replace", "Katarina", "Linz", False),
+        ("add", "Katarina", "Graz", False),
+        ("replace", "Omar", "Graz", False),
+    ],
+)
+def test_a_correction_under_a_near_name_is_reported(founder, mia, action, subject, value, reported):
+    first = change("add", "Linz", "one", subject="Katharina")
+    mia.observe([turn("one", 1)], extractor=lambda _: [first])
+    second = change(action, value, "two", subject=subject)
+    report = mia.observe([turn("two", 2)], extractor=lambda _: [second])
+    assert len(report.claims) == 1 and len(report.problems) == reported
+    if reported:
+        assert "'Linz' still holds for 'Katharina'" in report.problems[0]
+        founder.fleet.alias(subject, "Katharina")
+        belief = mia.get("Katharina", "likes")
+        assert belief is None or "Linz" not in belief.values
