@@ -80,6 +80,13 @@ _PASTED = re.compile(
 _SENTENCE = re.compile(r"\S(?:[^.!?\n]|[.!?](?=\S))*[.!?]?")
 _EXCEPTION = re.compile(r"(?:except|unless|but|only|however)\b", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]{2,}")
+# "Switch to English" shares no word with "Always answer in German", but is about the same thing.
+_LANGUAGE = re.compile(
+    r"\b(?:in|to|use|speak) (?:arabic|chinese|czech|danish|dutch|english|finnish|french|german"
+    r"|greek|hebrew|hindi|hungarian|indonesian|italian|japanese|korean|norwegian|polish|portuguese"
+    r"|romanian|russian|spanish|swedish|thai|turkish|ukrainian|vietnamese)\b",
+    re.IGNORECASE,
+)
 _STEM_CHARS = 5
 _NO_TOPIC = (
     "always never please now use using used don not no longer more anymore stop prefer like love"
@@ -141,4 +148,5 @@ _GENERAL = _stems(_NO_TOPIC)
 
 def topics(text: str) -> frozenset[str]:
     """The starts of the words that say what a text is about."""
-    return _stems(keywords(text).words) - _GENERAL
+    implied = " language" if _LANGUAGE.search(text) else ""
+    return _stems(keywords(text).words + implied) - _GENERAL

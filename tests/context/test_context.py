@@ -85,6 +85,11 @@ def test_an_instruction_never_goes_without_its_reversal(dana, reversal):
             assert "Never use emojis." not in shown or reversal in shown
 
 
+def test_a_change_of_language_needs_no_shared_word(dana):
+    say(dana, "Always answer in German.", "Change to the window seat.", "Switch to English please.")
+    assert texts(dana.context(QUERY)) == ["Always answer in German.", "Switch to English please."]
+
+
 def test_a_turn_whose_claim_was_replaced_is_left_out(dana):
     (turn,) = say(dana, "I prefer tea.")
     dana.believe("dana", "drink", "tea", because=[turn], evidence="I prefer tea")
