@@ -53,7 +53,7 @@ class Leased(NearSubjects):
 class Lease(Tool):
     """Reserve a task or a file, so that no other agent works on it at the same time. Work only if
     `held` is true. Taking it returns what is believed about the name: if that says it is done,
-    release it and move on. When you finish, first believe (name, "status", "done"), then release.
+    release it and move on. When you finish, first revise (name, "status", "done"), then release.
     """
 
     tool_name = "lease"

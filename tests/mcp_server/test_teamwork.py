@@ -26,7 +26,7 @@ async def work(client, done):
             continue
         if values(lease.get("beliefs", ()), "predicate").get("status") != "done":
             done.append(task)
-            await call(client, "believe", subject=task, predicate="status", value="done")
+            await call(client, "revise", subject=task, predicate="status", value="done")
         ended = await call(client, "lease", name=task, action="release", token=lease["token"])
         assert ended["outcome"] == "released"
 
@@ -64,6 +64,18 @@ async def test_three_servers_split_ten_tasks_and_trace_what_depends_on_a_service
                     nursery.start_soon(work, client, own)
             await work(clients[0], late := [])
     assert sorted(task for own in done for task in own) == TASKS and not late
+
+
+async def test_finishing_as_the_tool_says_replaces_the_planners_status(founder, spawn):
+    worker = spawn("worker")
+    founder.view(by_model=True).believe("task", "status", "todo")
+    worker.sync(founder)
+    async with in_process(worker, by_model=True) as client:
+        (lease,) = (tool for tool in (await client.list_tools()).tools if tool.name == "lease")
+        verb = lease.description.partition("first ")[2].split()[0]
+        await call(client, verb, subject="task", predicate="status", value="done")
+    belief = worker.get("task", "status")
+    assert (belief.value, belief.markers) == ("done", ())
 
 
 async def test_a_token_outlives_its_server_and_only_it_ends_the_lease(founder):
