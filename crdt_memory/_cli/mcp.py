@@ -20,6 +20,7 @@ from crdt_memory._internal.arguments import (
 )
 from crdt_memory._internal.arguments import name as checked_name
 from crdt_memory._internal.policy import is_models_word
+from crdt_memory._internal.replicas import holds_replica
 from crdt_memory._mcp import clients, running
 
 from . import output
@@ -104,6 +105,9 @@ def mcp(
     running.require_extra()
     if print_config is not None:
         _check_values(hosting, scope)
+        if hosting.name and holds_replica(scope.expanded_path):
+            with Memory.open(scope.path, create=False) as memory:
+                _note_other_name(memory, hosting.name)
         found = clients.configuration(print_config, _arguments(hosting, scope))
         if not scope.json:
             output.note(found.where)
@@ -112,6 +116,7 @@ def mcp(
         scope.show(found, output.lines(found.text))
         return
     with until_stopped(), _opened(hosting, scope) as memory:
+        _note_other_name(memory, hosting.name)
         view = scope.view_of(memory, **hosting.view_options())
         if is_models_word(view) and memory.fleet.level < 2:
             output.note("Until `crdt-memory upgrade`, the model's word is unverified.")
@@ -129,6 +134,12 @@ def mcp(
             until_stopped(),  # Again, so that the last writes still go out.
         ):
             serve()
+
+
+def _note_other_name(memory: Memory, name: str | None) -> None:
+    """Other agents would hand off to a name that nobody has."""
+    if name and name != memory.name:
+        output.note(f"--name is only for a new agent. This one stays {memory.name!r}.", "yellow")
 
 
 def _check_options(

@@ -104,3 +104,9 @@ def test_a_relay_does_not_depend_on_this_shell(tmp_path, monkeypatch):
 def test_a_sound_invite_is_passed_on(founder):
     invite = founder.fleet.invite(address="127.0.0.1:7400")
     assert f"--invite={invite}" in run("mcp --print-config cursor --invite", invite).out
+
+
+def test_a_name_that_an_existing_agent_will_not_take_is_pointed_out(founder):
+    command = "mcp --print-config cursor --dir"
+    assert "stays 'founder'" in run(command, founder.path, "--name=alice").err
+    assert "--name" not in run(command, founder.path, "--name=founder").err
