@@ -42,6 +42,7 @@ def import_(
     every: str | None = None,
     url: str | None = None,
     model: str | None = None,
+    secrets: Literal["keep", "mask", "refuse"] = "keep",
     scope: Scope = SCOPE,
 ) -> None:
     """Read claims, notes, chats or documents from a file or a folder.
@@ -61,6 +62,7 @@ def import_(
         every: With --reconcile, do it again at this interval, such as 5m, until interrupted.
         url: An OpenAI-compatible endpoint, to find claims in a folder's passages, as ingest does.
         model: The model's name there.
+        secrets: What to do with a record that holds a key or a token.
 
     Examples:
         crdt-memory import claims.csv
@@ -78,7 +80,7 @@ def import_(
         raise Invalid("An extractor needs an endpoint and a model.\nhint: give --url and --model.")
     extractor = extractor_at(url, model) if url and model else None
     with _on_disk(file) as path, scope.memory(create=True) as memory:
-        view = scope.view_of(memory, origin=origin)
+        view = scope.view_of(memory, origin=origin, secrets=secrets)
 
         def run() -> ImportReport:
             with output.progress("Importing") as progress:

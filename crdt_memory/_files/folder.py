@@ -33,11 +33,15 @@ from .folder_files import DIGEST, Folder
 from .identity import file_of
 from .loading import Load
 from .records import ImportReport, Problem, reason_of
-from .rows import ClaimRow, Row
+from .rows import ClaimRow, NoteRow, Row
 from .staging import open_stage
 from .stored import unjudged_pages
 
 _WARNINGS_MAX = 30
+_HOLDS_SECRET = (
+    "A key or token in it was stored as it is. `guard alerts` lists what to erase, and importing"
+    " with secrets set to mask keeps it out."
+)
 
 
 class FolderImport:
@@ -105,11 +109,14 @@ class FolderImport:
         return changed
 
     def _rows(self, files: set[str], filled: set[str | None]) -> Iterator[Row | Problem]:
+        keeps, masking = self._viewpoint.secrets == "keep", replace(self._viewpoint, secrets="mask")
         for file in sorted(files):
             for row in self._folder.rows(file, had_records=file in filled):
                 if isinstance(row, Problem):
                     yield replace(row, file=file)
                     continue
+                if keeps and isinstance(row, NoteRow) and masking.screened({"text": row.text}):
+                    self._folder.warn(_HOLDS_SECRET, file)
                 metadata = {**(row.metadata or {}), "file": file, "folder": self._label}
                 origin = row.origin or (None if row.user or row.tenant else self._origin)
                 yield replace(row, metadata=metadata, origin=origin)

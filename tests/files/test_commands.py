@@ -106,3 +106,13 @@ def test_every_follows_a_folder_and_names_a_file_that_goes_bad(founder, tmp_path
             assert b"kb/scan.md: it is a PDF" in process.stderr.readline()
         finally:
             process.terminate()
+
+
+@pytest.mark.parametrize("flag", ["", "--secrets mask"])
+def test_a_key_in_a_folder_is_masked_or_pointed_out(run, tmp_path, flag):
+    key = "ghp_" + "x0" * 18
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/ci.md").write_text(f"CI deploys with {key}")
+    status, _, err = run(f"import docs {flag}")
+    assert status == 0 and key not in err
+    assert ("docs/ci.md: A key or token" in err) == (key in run("export -")[1]) == (not flag)
