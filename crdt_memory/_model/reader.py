@@ -74,7 +74,7 @@ class Reader(Viewer):
 
         def judge(op: Op) -> bool:
             premises = self.premises(op)
-            fallen = any(map(self.withdrawn, premises)) or self._restates_erased(op)
+            fallen = any(map(self.withdrawn, premises)) or self._restates_lost(op)
             return fallen or any(self._stale[p.id] for p in premises)
 
         return bool(op.because) and bottom_up(op, undecided, judge, self._stale)
@@ -151,8 +151,9 @@ class Reader(Viewer):
             for op in tally.current
         )
 
-    def _restates_erased(self, op: Op) -> bool:
-        """A summary, which is an inferred note, may still say what an erased premise said."""
+    def _restates_lost(self, op: Op) -> bool:
+        """A summary, which is an inferred note, may still repeat a void or erased premise."""
         if op.kind != "note" or "inferred" not in op.markers:
             return False
-        return any(p and p.status == Status.ERASED for p in map(self.source.by_id, op.because))
+        lost = (Status.VOID, Status.ERASED)
+        return any(p and p.status in lost for p in map(self.source.by_id, op.because))
