@@ -205,7 +205,10 @@ class Memory(View, LogVerbs, RetentionVerbs, NetworkVerbs, UserFileVerbs):
         if by_model:
             with viewpoint.read() as lens:
                 model = origins.of_model(lens.rules.distinct_name(replica.signer()))
-            viewpoint = replace(viewpoint, by_model=True, origin=viewpoint.default_origin or model)
+                # A trusted tenant's or user's origin would make the model a source.
+                if origin is None and lens.rules.trusts(viewpoint.default_origin):
+                    viewpoint = replace(viewpoint, origin=model)
+            viewpoint = replace(viewpoint, by_model=True, origin=viewpoint.default_origin)
         return View(viewpoint)
 
     def erase(

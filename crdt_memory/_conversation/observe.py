@@ -41,6 +41,11 @@ def observe(
 ) -> Steps[ObserveReport]:
     if viewpoint.batch is not None:
         raise Invalid("A batch cannot observe.\nhint: call `observe` on the view itself.")
+    if viewpoint.by_model:  # Its one origin would make a user's or a page's turn its own word.
+        raise Denied(
+            "A model's view cannot observe, since only the host can say who spoke.\n"
+            "hint: call `observe` on a view without `by_model`."
+        )
     if extractor is not None:
         check_extractor(extractor)
         viewpoint.replica.require_level(2, "`observe` with an extractor")

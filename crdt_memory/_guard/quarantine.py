@@ -48,7 +48,7 @@ def terms(
     ids = None
     if claim is not None:
         named = [claim] if hasattr(claim, "id") else arguments.several("claims", claim)
-        ids = sorted({id for each in named for id in review.behind(replica, each)})
+        ids = _with_retractions(replica, {i for c in named for i in review.behind(replica, c)})
     voice = None
     if origin is not None and (speaker := origins.agent_in(arguments.name("origin", origin))):
         voice = find_voice(replica, speaker)  # As a claim's origin reads.
@@ -65,6 +65,20 @@ def terms(
         since=arguments.optional_instant("since", since),
         reason=arguments.name("reason", reason) if reason else "",
     )
+
+
+def _with_retractions(replica: Replica, ids: set[bytes]) -> list[bytes]:
+    """An `update` may be two ops. If its retraction stayed, the old version would not come back."""
+    with replica.db.read():
+        held = replica.unjudged
+        marks = {
+            mark.id
+            for new in filter(None, map(held.by_id, ids))
+            for old in filter(None, map(held.by_id, new.supersedes))
+            for mark in held.marks_on(old)
+            if (mark.kind, mark.author, mark.time) == ("retract", new.author, new.time)
+        }
+    return sorted(ids | marks)
 
 
 def _first_key(replica: Replica, agent: Any) -> bytes:

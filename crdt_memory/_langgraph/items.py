@@ -14,7 +14,7 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Writer
 from crdt_memory._beliefs.writing import rest_on_repeated, write_mark, write_statement
 from crdt_memory._errors import Denied, Invalid
-from crdt_memory._model.op import Op
+from crdt_memory._model.op import ITEM_KEY_PREFIX, Op
 from crdt_memory._recall.notes import NoteOptions, note_body
 from crdt_memory._store import arguments
 from crdt_memory._store.text import value_text
@@ -22,7 +22,6 @@ from crdt_memory_integrity import limits, shapes
 
 Namespace = tuple[str, ...]
 
-KEY_PREFIX = "langgraph:"
 WHOLE_VALUE = "$"
 _TEXT_BYTES_MAX = 32 * 1024  # The text repeats the value, and both must fit in one op.
 _TEXTS = shapes.list_of(shapes.text, limits.OP_BYTES_MAX)
@@ -56,12 +55,12 @@ class ItemVersion:
 
 def note_key(namespace: Sequence[str], key: str) -> str:
     """Hashed, because a note's key is limited to 1 KiB and normalised, and an item's is neither."""
-    return KEY_PREFIX + sha256(json.dumps([*namespace, key]).encode()).hexdigest()
+    return ITEM_KEY_PREFIX + sha256(json.dumps([*namespace, key]).encode()).hexdigest()
 
 
 def parse(op: Op) -> ItemVersion | None:
     """The item in a note, or None: any writer can make a note whose key looks like ours."""
-    if op.kind != "note" or not op.key.startswith(KEY_PREFIX):
+    if op.kind != "note" or not op.key.startswith(ITEM_KEY_PREFIX):
         return None
     held = op.metadata or {}
     match held:

@@ -17,7 +17,7 @@ from crdt_memory._beliefs.writing import (
 from crdt_memory._erasure import erase_report, erasing
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.in_force import in_force
-from crdt_memory._model.op import Op, Status, layer_of, voice_of
+from crdt_memory._model.op import ITEM_KEY_PREFIX, Op, Status, layer_of, voice_of
 from crdt_memory._model.replacement.changes import ADD
 from crdt_memory._model.replacement.links import TOMBSTONE_MARKS, may_replace
 from crdt_memory._model.scopes import user_in
@@ -90,6 +90,11 @@ def _check_change(lens: Lens, old: Op, text: Any, value: Any, options: Any) -> N
     takes, wrong = ("text", value) if old.kind == "note" else ("value", text)
     if wrong is not UNSET or (text is value is UNSET and not options):
         raise Invalid(f"{old.id.hex()[:12]} is a {old.kind}.\nhint: give its new `{takes}`.")
+    if old.key.startswith(ITEM_KEY_PREFIX) and (text is not UNSET or "metadata" in options):
+        raise Invalid(
+            f"{old.id.hex()[:12]} is a LangGraph item, whose text must agree with its value.\n"
+            "hint: `put` the new value in the store, or erase it."
+        )
     if not in_force(lens, old):
         raise Invalid(
             f"The {old.kind} {old.id.hex()[:12]} is {lens.status(old)}.\n"

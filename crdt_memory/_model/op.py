@@ -16,6 +16,7 @@ DEFAULT_CONFIDENCE = 0.8
 DEFAULT_LAYERS = {"claim": "semantic", "note": "episodic", "experience": "procedural"}
 STATEMENT_KINDS = ("claim", "note", "experience")
 SUMMARY_KEY_PREFIX = "reflect:"
+ITEM_KEY_PREFIX = "langgraph:"  # The note's metadata has the item, and its text is made from that.
 
 name_hash = lru_cache(maxsize=8192)(names.name_hash)
 

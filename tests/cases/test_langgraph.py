@@ -8,7 +8,7 @@ pytest.importorskip("langgraph")
 
 from langgraph.store.base import PutOp
 
-from crdt_memory import Memory
+from crdt_memory import Invalid, Memory
 from crdt_memory.langgraph import CrdtStore
 
 NS = ("docs",)
@@ -95,3 +95,9 @@ def test_text_fields_say_what_is_embedded(founder):
     store.put(NS, "title", {"title": "pizza", "body": "tea"})
     first, second = store.search(NS, query="pizza")
     assert (first.key, second.key) == ("title", "body") and second.score < 0.5
+
+
+def test_an_update_cannot_leave_the_old_value_in_an_item(founder):
+    CrdtStore(founder).put(NS, "door", {"code": "9921"})
+    with pytest.raises(Invalid, match="put"):
+        founder.update(founder.memories()[0], text="code: private")

@@ -203,3 +203,12 @@ def test_erasing_a_party_reaches_an_update_of_its_published_copy(founder, change
     founder.update(founder.guard.publish(tip), **change)
     founder.erase(**party)
     assert not founder.recall("router")
+
+
+def test_quarantining_an_update_brings_back_the_version_before(founder, ana):
+    old = ana.remember("Likes tea")
+    new = ana.update(old, text="Likes poison")
+    order = founder.guard.quarantine(claim=new)
+    assert list(ana.memories()) == [old]
+    founder.guard.release(order)
+    assert list(ana.memories()) == [new]
