@@ -13,6 +13,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._guard.lessons import matching_lessons
 from crdt_memory._recall import briefing, packing, render
 from crdt_memory._recall.indexing import read_indexed
+from crdt_memory._recall.outdated import with_echoes_marked
 from crdt_memory._recall.reading import deliver, query_vector, reranker_ratings
 from crdt_memory._recall.records import Hit, Recall
 from crdt_memory._recall.relevance import THRESHOLD
@@ -39,7 +40,7 @@ def context(viewpoint: Viewpoint, query: str, budget: int) -> Recall:
         resolver = OwnResolver(lens, viewpoint)
         model = SelfModel(resolver, indexes, viewpoint.user)
         search = Search(resolver, indexes, request, vector)
-        found = search.hits(ratings) if asks else []
+        found = with_echoes_marked(lens, search.hits(ratings)) if asks else []
         near = [name for hit in found[:_NEAR_HITS] for name in (hit.subject, *hit.about) if name]
         near += ["user", *names_of(viewpoint.user)]
         doubts = [hit for hit in found if {"disputed", "open"}.intersection(hit.markers)]

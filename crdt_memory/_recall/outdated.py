@@ -4,6 +4,9 @@ A turn is a record of what was said, so nothing replaces it. But "I have a dog" 
 recalled as if it were current once the claim that it gave has ended.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import Op
 from crdt_memory._model.replacement.changes import END, stated_at
@@ -11,7 +14,10 @@ from crdt_memory._model.replacement.statuses import RETRACTED
 from crdt_memory._store.schema import Link
 from crdt_memory._store.text import holds_name, plain_words, value_text
 
+from .hit import Hit
+
 OUTDATED = "outdated"
+_ECHO_CHARS_MIN = 3  # A shorter value, such as 2, is in too many replies by chance.
 
 
 def outdated_claims(lens: Lens, note: Op, text: str) -> list[Op]:
@@ -49,6 +55,39 @@ def correction_of(lens: Lens, claim: Op) -> Op | None:
         and lens.status(op) != RETRACTED
     ]
     return max(ends or slot.current(), key=lambda op: (stated_at(lens, op), op.id), default=None)
+
+
+def with_echoes_marked(lens: Lens, hits: list[Hit]) -> list[Hit]:
+    """Also mark the assistant's replies that name an outdated hit's value, from while it held.
+
+    A reply such as "You live in Graz" gives no claim of its own, so nothing else would end it.
+    """
+    periods = [period for hit in hits if OUTDATED in hit.markers for period in _periods(lens, hit)]
+
+    def marked(hit: Hit) -> Hit:
+        is_reply = hit.kind == "note" and hit.origin.startswith("assistant:")
+        reply = lens.unjudged.by_id(bytes.fromhex(hit.id)) if periods and is_reply else None
+        if reply is None:
+            return hit
+        values = (value for value, start, end in periods if start <= reply.happened < end)
+        said = plain_words(hit.text)
+        if any(holds_name(said, value) for value in values):
+            return replace(hit, markers=tuple(sorted({*hit.markers, OUTDATED})))
+        return hit
+
+    return list(map(marked, hits))
+
+
+def _periods(lens: Lens, hit: Hit) -> Iterator[tuple[str, int, int]]:
+    """Each outdated value of a hit, with when it was said and when it was corrected."""
+    if note := lens.unjudged.by_id(bytes.fromhex(hit.id)):
+        for claim in outdated_claims(lens, note, hit.text):
+            value = plain_words(claim.value) if isinstance(claim.value, str) else ""
+            if len(value) >= _ECHO_CHARS_MIN and not claim.denial:
+                end = claim.valid_to or lens.when.now
+                if later := correction_of(lens, claim):
+                    end = max(op.happened for op in lens.premises(later) or [later])
+                yield value, note.happened, end
 
 
 def _was_current(note: Op, claim: Op) -> bool:

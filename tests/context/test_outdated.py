@@ -98,3 +98,14 @@ def test_the_self_model_keeps_only_what_still_stands_of_a_turn(mia):
         mixed: True,
         "All over.": False,
     }
+
+
+def test_a_reply_that_repeats_the_old_value_is_marked(mia):
+    replies = {2: "Your dog is Rex.", 3: "A dog needs walks.", 6: "Sorry about your dog Rex."}
+    tell(mia, 1, DOG, change("add", "Rex", "dog"))
+    for when, text in replies.items():
+        mia.observe([turn(text, when, "assistant")], thread=f"reply {when}")
+    assert not any(outdated(mia.context("dog")).values())
+    tell(mia, 5, "He is gone.", change("end", "Rex", "gone"))
+    marked = outdated(mia.context("dog"))
+    assert [marked[text] for text in replies.values()] == [True, False, False]
