@@ -13,8 +13,14 @@ from typing import Literal
 import apsw
 from cyclopts import App
 
-from crdt_memory import CrdtMemoryError, Member, Memory, __version__
-from crdt_memory._internal.replicas import KEY_FILE, SQLITE_REMEDY, holds_replica, sqlite_fault
+from crdt_memory import CrdtMemoryError, Denied, Member, Memory, __version__
+from crdt_memory._internal.replicas import (
+    KEY_FILE,
+    SQLITE_REMEDY,
+    check_member,
+    holds_replica,
+    sqlite_fault,
+)
 from crdt_memory._internal.reports import Report
 
 from . import compatibility, output
@@ -174,9 +180,18 @@ def _fleet(memory: Memory) -> Iterator[Finding]:
         advice = "Ask an admin for an invite, and join in a new directory."
         yield Finding("fleet", "problem", f"{memory.name} is revoked or was never admitted", advice)
     else:
-        yield Finding("fleet", "ok", f"{me.name} ({me.role}), of {count(len(current), 'member')}")
+        yield _membership(memory, f"{me.name} ({me.role}), of {count(len(current), 'member')}")
     yield _versions(current, memory.fleet.level)
     yield from _namesakes(members)
+
+
+def _membership(memory: Memory, detail: str) -> Finding:
+    try:
+        check_member(memory)
+    except Denied as error:
+        cause, _, hint = str(error).partition("\nhint: ")
+        return Finding("fleet", "problem", cause, hint)
+    return Finding("fleet", "ok", detail)
 
 
 def _versions(current: list[Member], level: int) -> Finding:

@@ -14,6 +14,7 @@ __all__ = [
     "DATABASE_FILE",
     "KEY_FILE",
     "SQLITE_REMEDY",
+    "check_member",
     "check_readable",
     "digests_of",
     "embedder_of",
@@ -27,6 +28,13 @@ def check_readable(memory: Memory) -> None:
     """Raise whatever a read would, at the cost of one small query."""
     with memory._replica.db.read():
         memory._replica.log.cursor()
+
+
+def check_member(memory: Memory) -> None:
+    """Raise `Denied` if the agent has left or expired, or an admin says that it is revoked."""
+    from crdt_memory._net.rejections import require_member
+
+    require_member(memory._replica)
 
 
 def entries_held(memory: Memory, space: str) -> int:

@@ -13,7 +13,7 @@ from crdt_memory_sync.invite import Invite, credential
 from crdt_memory_sync.messages import Redeem
 from crdt_memory_sync.relay.location import Location
 
-from . import relay
+from . import rejections, relay
 from .invites import parse_invite
 from .nodes import Nodes
 from .one_shot import sync_over_network
@@ -51,6 +51,8 @@ def join(
         with db.write():
             remember_admins(replica, addresses)
             if replica.key.public in replica.control().names and not db.has_table(_UNFINISHED):
+                replica.own_rights().require_unexpired(replica.world.now())
+                rejections.warn_if_revoked(replica)
                 return replica
             db.rows(f"CREATE TABLE IF NOT EXISTS {_UNFINISHED} (unused)")
         _redeem(replica, invite, name, addresses, location, timeout, progress)

@@ -14,7 +14,7 @@ from crdt_memory_sync.log import Chain, Changes, Head, Page, PeerStatus, Problem
 from crdt_memory_sync.messages import LOCATOR_HASHES_MAX, PUSH_BYTES_MAX, PUSH_ENTRIES_MAX
 from crdt_memory_sync.state import logger
 
-from . import invites, peers
+from . import invites, peers, rejections
 from .confirmations import ConfirmationWriter
 from .paths import Paths
 
@@ -156,6 +156,8 @@ class ReplicaLog:
     def record(self, statuses: Sequence[PeerStatus]) -> None:
         with self._confirmations.writing(statuses):
             peers.record(self._replica, statuses, self.polled_to.entry)
+        if any(status.problem and status.problem[0] == "revoked" for status in statuses):
+            rejections.warn_if_revoked(self._replica)
 
     def _heads(self, chain: Chain) -> tuple[Head, ...]:
         return tuple(Head(chain[0], *head) for head in self._replica.log.heads(*chain))

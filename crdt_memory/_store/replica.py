@@ -280,6 +280,8 @@ class Replica:
             own = self.own_rights()
             if grant is None:
                 grant = own.grant_for(space, {(b.get("origin"), b.get("user")) for b in unalike})
+                if now >= own.expires and not _outlasts_membership(space, unalike):
+                    own.require_unexpired(now)
             level = max(level, own.authority.level)
             if level < FORMAT:
                 self.require_level(max(map(level_of, unalike)), "This write")
@@ -474,3 +476,8 @@ class Replica:
             found = self.draft(CONTROL, {"kind": "found", "name": name or "founder"})
             self.append(CONTROL, [found], level=self.world.level)
         control_summary.rewrite(self.db, self.authority())
+
+
+def _outlasts_membership(space: str, bodies: Iterable[dict[str, Any]]) -> bool:
+    """An expired member can still leave, erase, and write what stays on its own disk."""
+    return space in (CONTROL, PRIVATE) or all(body["kind"] == "erase" for body in bodies)

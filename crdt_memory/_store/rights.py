@@ -1,11 +1,14 @@
 """What one key may write and hold, with errors that say why not."""
 
 from collections.abc import Iterable
+from math import inf
 
 from crdt_memory._errors import Denied
 from crdt_memory_integrity.authority import Authority, Grant
 from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.names import CONTROL, PRIVATE
+
+from .arguments import to_datetime
 
 
 def voice_of_key(authority: Authority, key: bytes) -> Voice | None:
@@ -36,6 +39,8 @@ class OwnRights:
         self.voice = voice_of_key(authority, key)
         self.is_admin = authority.state().is_admin(key)
         self._by_space: dict[str, list[Grant]] = {}
+        grants = authority.state().members.get(key, ())
+        self.expires = max((inf if g.expires is None else g.expires for g in grants), default=inf)
 
     def grant_for(self, space: str, needs: Iterable[tuple[str | None, str | None]]) -> Grant:
         grants = self._by_space.get(space) or self._by_space.setdefault(space, self._writing(space))
@@ -49,6 +54,17 @@ class OwnRights:
                     "hint: leave the origin out, or have an admin grant it."
                 )
         return grants[0]
+
+    def require_unexpired(self, now: int) -> None:
+        """By its own clock, since peers cut it off before they would send it the revocation."""
+        if now >= self.expires:
+            ended = to_datetime(int(self.expires)).isoformat(timespec="seconds")
+            raise Denied(
+                f"The membership of {self._name()!r} ended at {ended}, by its invite's "
+                "`member_ttl` and this machine's clock.\n"
+                "hint: join in a new directory, and delete this one, which no erasure reaches. "
+                "Or have an admin `admit` its key, then `sync`."
+            )
 
     def _writing(self, space: str) -> list[Grant]:
         grants = self.authority.state().members.get(self.key, [])

@@ -44,7 +44,7 @@ class ShortAppend:
         """It declines while another process has saved what `reader` was shown."""
         own = replica.own_rights()
         self._replica, self._model, self._reader = replica, model, reader
-        self._key, self._level = replica.key, own.authority.level
+        self._key, self._level, self._expires = replica.key, own.authority.level, own.expires
         self._grant = own.grant_for(model.space, [(model.origin, model.user)])
         self._version = replica.db.row("SELECT generation, control FROM state")
         self._rollbacks = replica.db.rollbacks  # After one, a version may name other entries.
@@ -68,6 +68,8 @@ class ShortAppend:
             return None
         payload = encode(body, replica.world.random(SALT_BYTES))
         now = min(max(replica.world.now(), limits.TIME_MIN), limits.TIME_MAX)
+        if now >= self._expires:
+            return None
         entry = sign_entry(
             key,
             (payload,),

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crdt_memory import CrdtMemoryError, Member, StorageError
+from crdt_memory import CrdtMemoryError, Denied, Member, StorageError
 from crdt_memory._internal.policy import spaces_read
-from crdt_memory._internal.replicas import check_readable, entries_held
+from crdt_memory._internal.replicas import check_member, check_readable, entries_held
 from crdt_memory._internal.usage import SpaceUsage, usage
 
 from .access import Caller, Monitor, Operator
@@ -74,9 +74,15 @@ class CountRequests:
 
 @router.get("/health")
 def health(request: Request) -> Health:
-    """Whether the replica can be read. It needs no token."""
+    """Whether the replica can be read, and its agent is still a member. It needs no token."""
     try:
         check_readable(request.app.state.memory)
+        check_member(request.app.state.memory)
+    except Denied:
+        raise StorageError(
+            "This agent is no longer a member, so its answers are out of date.\n"
+            "hint: run `crdt-memory doctor`."
+        ) from None
     except CrdtMemoryError:  # Its message names a path, and anybody can ask this.
         raise StorageError("The replica cannot be read.\nhint: run `crdt-memory doctor`.") from None
     return Health(ok=True)

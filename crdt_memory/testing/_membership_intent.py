@@ -57,6 +57,8 @@ def check_departure(step: StepContext) -> None:
     founder, ending = step.simulation[0], step.one(["rotate", "leave", "expire"])
     expiry = {"expires": 1} if ending == "expire" else {}
     with step.simulation._true_clocks(), _guest(step, **expiry) as agent:
+        if expiry:  # It writes only while its own clock says that it is a member.
+            agent._replica.world = replace(agent._replica.world, now=lambda: 0)
         written = [agent.believe(step.fresh("account"), "state", "open").id]
         if step.chance(0.5):
             exchange(founder, agent)

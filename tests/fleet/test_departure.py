@@ -9,6 +9,7 @@ from crdt_memory._fleet import membership
 from crdt_memory._fleet.revocation import end_due_grants
 from crdt_memory._store import directory
 from crdt_memory._store.replica import World
+from crdt_memory._store.rights import OwnRights
 from tests.forge import as_delta, forge, payload, set_clock
 
 
@@ -135,15 +136,18 @@ def test_a_thiefs_departure_can_be_rolled_back_once_confirmed(founder, spawn, me
     assert founder.get("acme", "plan").value == "pro"
 
 
-def test_an_expiry_keeps_writes_that_the_admin_had_not_seen(founder, tmp_path, merge):
+def test_an_expiry_keeps_writes_that_the_admin_had_not_seen(founder, tmp_path, merge, monkeypatch):
     replica, key = founder._replica, bytes.fromhex(Memory.new_key(tmp_path / "w"))
     terms = {"role": "writer", "spaces": ["shared"], "expires": replica.world.now()}
     membership.admit(replica, key, "worker", terms)
     with Memory.join(tmp_path / "w", founder.delta()) as worker:
+        set_clock(worker, "2020-01-01")
         worker.believe("a", "in time", 1)
         assert end_due_grants(replica) == 1
         set_clock(worker, "2999-01-01")
-        worker.believe("a", "too late", 1)
+        with monkeypatch.context() as patch:  # An honest worker would refuse.
+            patch.setattr(OwnRights, "require_unexpired", lambda *_: None)
+            worker.believe("a", "too late", 1)
         merge(founder, worker)
     assert [belief.predicate for belief in founder.beliefs()] == ["in time"]
     assert living(founder) == ["founder"] and founder.verify()

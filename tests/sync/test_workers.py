@@ -163,6 +163,48 @@ def test_a_serving_admin_ends_an_expired_member_and_keeps_its_writes(founder, jo
     assert founder.erase(subject="api").unconfirmed == ()
 
 
+def test_an_expired_member_is_refused_its_writes_and_can_be_admitted_again(founder, join, tmp_path):
+    line = founder.fleet.invite(address=founder.serve().address, member_ttl=600)
+    worker = join("worker", line)
+    claims = [worker.believe(f"api {n}", "state", "up") for n in range(3)]  # Makes a template.
+    worker._replica.world = World(now=lambda: time.time_ns() // 1000 + 601 * 10**6)
+    for write in (
+        lambda: worker.believe("api 3", "state", "up"),
+        lambda: worker.believe_many((f"site {n}", "state", "up") for n in range(50)),
+        lambda: worker.view(user="ana").remember("Likes tea"),
+        lambda: worker.board("plan").append("ship"),
+    ):
+        with pytest.raises(Denied, match="membership of 'worker' ended"):
+            write()
+    assert len(worker.beliefs()) == 3 and worker.erase(claim=claims[0]).erased
+    founder.fleet.admit(worker.key)
+    worker.sync(founder)
+    assert worker.believe("api 3", "state", "up").status == "live"
+
+
+def test_an_expired_member_that_restarts_is_told_so(founder, join, monkeypatch):
+    line = founder.fleet.invite(address=founder.serve().address, member_ttl=600)
+    join("worker", line).close()
+    later = time.time_ns() + 601 * 10**9
+    monkeypatch.setattr(time, "time_ns", lambda: later)
+    with pytest.raises(Denied, match=r"ended.*\nhint: join in a new directory"):
+        join("worker", line)
+
+
+def test_a_revoked_worker_is_warned_though_it_gets_no_proof(founder, join, caplog):
+    line = founder.fleet.invite(address=founder.serve().address, uses=2)
+    assert join("leaver", line).leave()
+    with join("worker", line) as worker:
+        assert "is cut off" not in caplog.text
+        founder.fleet.revoke("worker")
+        worker.serve()
+        eventually(lambda: "is cut off" in caplog.text)
+    join("worker", line)
+    assert caplog.text.count("is cut off") == 2
+    findings = run(f"doctor --dir {worker.path} --json", status=1).json["findings"]
+    assert [one["check"] for one in findings if one["verdict"] == "problem"] == ["fleet"]
+
+
 def test_a_grant_that_the_joiner_never_saw_ends_when_it_leaves(founder, spawn, join, tmp_path):
     line = founder.fleet.invite(address=founder.serve().address)
     crashed, key = spawn("crashed", role="admin"), Memory.new_key(tmp_path / "worker")

@@ -1,7 +1,10 @@
 """The routes do what the library's verbs do, and refuse the rest in words."""
 
+import httpx
 import pytest
 
+from crdt_memory._web.app import create_app
+from crdt_memory._web.server import Server
 from tests.forge import entries_of
 from tests.web.helper import ORDER, claim, eventually, ok, refused
 
@@ -102,6 +105,14 @@ def test_health_needs_no_token_and_fails_with_the_replica(client, founder):
     assert ok(api.get("/health")) == {"ok": True}
     founder.close()
     refused(api.get("/health"), 503)
+
+
+def test_health_fails_once_the_agent_has_left(spawn):
+    worker = spawn("worker")
+    with Server(create_app(worker), "0") as server, httpx.Client(trust_env=False) as api:
+        ok(api.get(f"{server.url}/health"))
+        worker.leave()
+        assert "no longer a member" in refused(api.get(f"{server.url}/health"), 503)
 
 
 @pytest.mark.parametrize(
