@@ -10,6 +10,7 @@ from crdt_memory_integrity import origins
 from crdt_memory_integrity.names import PRIVATE, SHARED
 
 from ._beliefs.records import EraseReport
+from ._beliefs.split_users import SplitUserWarning
 from ._beliefs.viewpoint import Viewpoint
 from ._erasure import erasing
 from ._errors import Denied, Invalid, NotFound
@@ -202,6 +203,8 @@ class Memory(View, LogVerbs, RetentionVerbs, NetworkVerbs, UserFileVerbs):
                         f"{self.name!r} has no grant for the space {space!r}.\n"
                         "hint: an admin can admit it again with that space; then sync."
                     )
+        if user is not UNSET:
+            replica.service(SplitUserWarning).check(viewpoint)
         if by_model:
             with viewpoint.read() as lens:
                 model = origins.of_model(lens.rules.distinct_name(replica.signer()))

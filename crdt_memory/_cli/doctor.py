@@ -22,6 +22,7 @@ from crdt_memory._internal.replicas import (
     sqlite_fault,
 )
 from crdt_memory._internal.reports import Report
+from crdt_memory._internal.upgrading import split_users
 
 from . import compatibility, output
 from .audit import GAPS_ADVICE, needs_repair
@@ -45,6 +46,7 @@ _EXTRAS = {
     "langgraph": ("langgraph",),
 }
 _NAMESAKES_MIN = 3
+_USERS_NAMED_MAX = 50
 _FREE_BYTES_MIN = 100_000_000
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "fuse.sshfs")
 
@@ -117,6 +119,7 @@ def _replica(path: Path) -> Iterator[Finding]:
         with Memory.open(path, create=False) as memory:
             yield from _log(memory)
             yield from _fleet(memory)
+            yield from _tenants(memory)
             yield from _peers(memory)
     except CrdtMemoryError as error:
         cause, _, hint = str(error).partition("\nhint: ")
@@ -210,6 +213,16 @@ def _namesakes(members: list[Member]) -> Iterator[Finding]:
             detail = f"{keys:,} keys are called {name} and have no voice, so each is a witness"
             advice = "If they are one program, grant its next keys with one --voice."
             yield Finding("voice", "warning", detail, advice)
+
+
+def _tenants(memory: Memory) -> Iterator[Finding]:
+    if users := split_users(memory):
+        detail = (
+            f"records both in a tenant and in none, which 0.1 read together, for "
+            f"{count(len(users), 'user')}: {', '.join(users[:_USERS_NAMED_MAX])}"
+        )
+        advice = "`export --user`, `import --tenant --user`, then erase the originals by their ids."
+        yield Finding("tenants", "warning", detail, advice)
 
 
 def _peers(memory: Memory) -> Iterator[Finding]:

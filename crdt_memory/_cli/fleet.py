@@ -8,6 +8,7 @@ from typing import Any, Literal
 from cyclopts import App, Parameter
 
 from crdt_memory import Invalid, Member, Memory, RevokeReport
+from crdt_memory._internal import upgrading
 
 from . import output, wording
 from .commands import FLEET, add
@@ -245,21 +246,51 @@ def revoke(
     common.show(report, _revocation(report))
 
 
-def upgrade(*, force: bool = False, common: Common = COMMON) -> None:
+def upgrade(
+    *, force: bool = False, dry_run: bool = False, yes: bool = False, common: Common = COMMON
+) -> None:
     """Raise the fleet to level 2, for good. From then on, crdt-memory 0.1 is refused.
 
-    It refuses, naming them, while some members have not been seen to run 0.2 or later.
+    It refuses, naming them, while some members have not been seen to run 0.2 or later. It lists
+    the beliefs that change, as when `works_at` and `works at` become one.
 
     Args:
         force: Go ahead. Those members are shut out until they are upgraded, and lose nothing.
+        dry_run: Only list the beliefs that would change, whatever the members run.
+        yes: Do not ask first on a terminal.
 
     Examples:
+        crdt-memory upgrade --dry-run
         crdt-memory upgrade
     """
     with common.memory() as memory:
-        unseen, level = memory.fleet.upgrade(force=force), memory.fleet.level
-    left = f" Shut out if they still run 0.1: {', '.join(unseen)}." if unseen else ""
-    common.show({"level": level, "unseen": unseen}, f"The fleet is at level {level}.{left}")
+        unseen = upgrading.check_ready(memory, force or dry_run)
+        changed = upgrading.changed_beliefs(memory)
+        if not dry_run:
+            if changed and not yes and attended():
+                output.say(_changes(changed, "would change"), stderr=True)
+                confirm("This cannot be undone. Upgrade?")
+            unseen = upgrading.raise_level(memory, force)
+        level = memory.fleet.level
+    why = "Not yet seen to run 0.2" if dry_run else "Shut out if they still run 0.1"
+    left = f" {why}: {', '.join(unseen)}." if unseen else ""
+    listed = _changes(changed, "would change" if dry_run else "changed")
+    common.show(
+        {"level": level, "unseen": unseen, "changed": changed, "dry_run": dry_run},
+        [f"The fleet is at level {level}.{left}", listed if changed or dry_run else []],
+    )
+
+
+def _changes(changed: list[upgrading.ChangedBelief], verb: str) -> list[output.Printable]:
+    def describe(one: upgrading.ChangedBelief) -> list[str]:
+        reader = [f"{what} {name}" for what in ("tenant", "user") if (name := getattr(one, what))]
+        return [
+            f"  {', '.join([one.space, *reader])}: {one.before or 'nothing'}",
+            f"    becomes {one.after or 'nothing'}",
+        ]
+
+    heading = f"{output.count(len(changed), 'belief')} {verb}{':' if changed else '.'}"
+    return [heading, output.some([describe(one) for one in changed])]
 
 
 def _show_membership(memory: Memory, common: Common) -> None:

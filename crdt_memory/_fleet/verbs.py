@@ -29,7 +29,8 @@ class FleetVerbs(CalibrateVerbs):
         """Raise the fleet to level 2, for good. From then on, crdt-memory 0.1 is refused.
 
         Raises `Denied`, naming the members not yet seen to run 0.2 or later. With `force` it goes
-        ahead, and returns their names. At level 2 it does nothing.
+        ahead, and returns their names. It logs a warning if that changes any belief. At level 2 it
+        does nothing.
         """
         return upgrade.upgrade(self._replica, force)
 
