@@ -65,6 +65,17 @@ class ReplicaLog:
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
         return replication.held(self._db, hashes)
 
+    def bridged_over(self, heads: Sequence[Head]) -> set[bytes]:
+        with self._db.read():
+            checkpoints = self._replica.authority().checkpoints()
+            return {
+                head.hash
+                for head in heads
+                if (chain := bridged.bridged(self._db, checkpoints, *head.chain))
+                and chain.bridges.has_dropped(head.position, head.hash)
+                and chain.is_followed(head.position, head.hash)
+            }
+
     def dropped(self, heads: Sequence[Head]) -> set[bytes]:
         with self._db.read():
             checkpoints = self._replica.authority().checkpoints()

@@ -32,6 +32,21 @@ class BridgedChain:
         """The held entries that a dropped one follows. For any other hash, none."""
         return self.bridges.cross(self.bridges.find(entry_hash), self._held).held
 
+    def is_followed(self, position: int, entry_hash: bytes) -> bool:
+        """Whether some held entry follows one that is not held, directly or across a bridge."""
+
+        def held(highest: int) -> tuple[int, Collection[bytes]]:
+            found = self._held(highest)
+            return (position, [entry_hash]) if found[0] <= position <= highest else found
+
+        query = f"SELECT hash, position, parent {_IN_CHAIN} AND position > ?3"
+        rows = self._db.rows(query, *self._chain, position)
+        hashes = {row[0] for row in rows}
+        starts = [(at - 1, fingerprint(parent)) for _, at, parent in rows if parent not in hashes]
+        if (position, fingerprint(entry_hash)) in starts:
+            return True
+        return entry_hash in self.bridges.cross(starts, held).held
+
     def pass_on_head(self, earlier: Iterable[bytes], entry_hash: bytes) -> None:
         """A new entry follows these across a bridge."""
         where = "WHERE space = ? AND author = ? AND hash = ?"

@@ -94,7 +94,7 @@ def on_heads(state: State, link: PeerLink, heads: Sequence[Head]) -> None:
     unsure = [head.hash for head in heads if head not in state.heads]
     lacking = set(unsure) - state.log.held(unsure) if unsure else set()
     if lacking:
-        lacking -= state.log.dropped([head for head in heads if head.hash in lacking])
+        lacking -= state.log.bridged_over([head for head in heads if head.hash in lacking])
     for head in heads:
         if head.hash in lacking:
             _note_offer(state, link, head)

@@ -124,6 +124,12 @@ class Log(Protocol):
     def held(self, hashes: Sequence[bytes]) -> set[bytes]:
         """Those of the entries that are in the log."""
 
+    def bridged_over(self, heads: Sequence[Head]) -> set[bytes]:
+        """As `dropped`, but only those that a held entry follows.
+
+        A link with a false parent drops nothing, and only the entry itself can show that.
+        """
+
     def dropped(self, heads: Sequence[Head]) -> set[bytes]:
         """The hashes of those that a checkpoint has dropped. They are as good as held."""
 

@@ -81,3 +81,13 @@ def test_the_same_from_an_admin_drops_until_that_is_rolled_back(founder, writer,
     assert founder.get("key 2", "is", known_at=datetime.now(UTC)).value == 2
     founder.sync(writer)
     assert founder.get("key 0", "is", known_at=early).value == 0
+
+
+def test_a_head_that_is_named_with_a_false_parent_is_still_fetched(founder, writer):
+    writer.believe("key 3", "is", 3)
+    head = entries_of(writer)[-1]
+    link = Link(head.header.position, fingerprint(head.hash), b"untruth!")
+    (body,) = parts_of("shared", {bytes.fromhex(writer.key): [link]}, {}, {})
+    assert founder.apply(as_delta(checkpoint(founder, writer, entries=body["entries"])))
+    founder.sync(writer)
+    assert founder.get("key 3", "is").value == 3
