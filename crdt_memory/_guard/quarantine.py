@@ -11,7 +11,7 @@ from crdt_memory._errors import Invalid, LimitExceeded
 from crdt_memory._fleet.membership import find_agent, find_voice
 from crdt_memory._fleet.policy_writer import set_policy
 from crdt_memory._model import policy
-from crdt_memory._model.op import Op, Party, Status, name_hash
+from crdt_memory._model.op import Op, Party, Status, is_update, name_hash
 from crdt_memory._model.policy import QUARANTINE, Rules
 from crdt_memory._model.scopes import user_in
 from crdt_memory._model.walk import walk_ops
@@ -76,7 +76,7 @@ def _with_retractions(replica: Replica, ids: set[bytes]) -> list[bytes]:
             for new in filter(None, map(held.by_id, ids))
             for old in filter(None, map(held.by_id, new.supersedes))
             for mark in held.marks_on(old)
-            if (mark.kind, mark.author, mark.time) == ("retract", new.author, new.time)
+            if is_update(new, mark)
         }
     return sorted(ids | marks)
 

@@ -217,6 +217,12 @@ def is_summary(op: Op) -> bool:
     return op.key.startswith(SUMMARY_KEY_PREFIX)
 
 
+def is_update(new: Op, mark: Op) -> bool:
+    """Whether one `update` wrote both: a new version, and the old one's retraction."""
+    together = (mark.kind, mark.author, mark.time) == ("retract", new.author, new.time)
+    return together and list(mark.targets) == list(new.supersedes)
+
+
 def layer_of(op: Op) -> str:
     return op.layer or DEFAULT_LAYERS.get(op.kind or "", "working")
 

@@ -1,7 +1,7 @@
 """Visibility, replacement and weighing, joined: all that one reader can ask of the model."""
 
 from .definitions import UNDEFINED
-from .op import STATEMENT_KINDS, Op, Status
+from .op import STATEMENT_KINDS, Op, Status, is_update
 from .policy import Rules
 from .replacement.slots import Slot, SlotName, Slots
 from .replacement.statuses import ENDED, HIDDEN, LIVE, REPLACED, RETRACTED, ClaimStatuses, When
@@ -82,6 +82,8 @@ class Reader(Viewer):
     def withdrawn(self, said: Op) -> bool:
         """Whether it was retracted or hidden, or gave way to something that differs."""
         status = self.status(said)
+        if status == RETRACTED and self._was_only_updated(said):
+            status = REPLACED
         if status not in (REPLACED, ENDED):
             return status == RETRACTED or status in HIDDEN
         name = self.slots.name_of(said)
@@ -149,6 +151,12 @@ class Reader(Viewer):
             and self.slot(name).status[op.id] == LIVE
             and self.trusted(op) >= self.trusted(question)
             for op in tally.current
+        )
+
+    def _was_only_updated(self, old: Op) -> bool:
+        newer = self.source.replacers_of(old)
+        return all(
+            any(is_update(new, mark) for new in newer) for mark in self.marks(old, "retract")
         )
 
     def _restates_lost(self, op: Op) -> bool:

@@ -344,3 +344,12 @@ def test_a_correction_under_a_near_name_is_reported(founder, mia, action, subjec
         founder.fleet.alias(subject, "Katharina")
         belief = mia.get("Katharina", "likes")
         assert belief is None or "Linz" not in belief.values
+
+
+def test_a_new_ttl_on_a_claim_outdates_neither_its_turn_nor_what_rests_on_it(mia):
+    (claim,) = say(mia, "add nuts").claims
+    order = mia.believe("order", "has", "nuts", because=claim)
+    claim = mia.update(claim, ttl="7d")
+    assert {m for hit in mia.recall("nuts") for m in hit.markers} == {"inferred", "unverified"}
+    mia.update(claim, value="figs")
+    assert "stale" in mia.claim(order).markers
