@@ -67,7 +67,7 @@ def obey(
     stubs = _numbers(db, emptied, f"status != {Status.DROPPED:d}")
     going = sorted({*gone, *stubs})
     if now is not None:
-        past_horizon.note_dropping(db, earlier, latest, going, now)
+        past_horizon.note_dropping(db, rules, earlier, latest, going, now)
     _remove_bodies(db, rules, going, owed)
     _delete(db, entries, gone)
     owed.ops.update(stubs.values())

@@ -91,6 +91,44 @@ def test_nor_for_the_time_in_which_a_rollback_had_revived_what_is_dropped(founde
         founder.as_of(day(45))
 
 
+def test_nor_if_all_that_had_named_a_dropped_claim_here_did_not_count(founder, spawn, merge):
+    away = spawn("away")
+    day(1, founder, away)
+    founder.believe("acme", "limit", 1)
+    founder.guard.quarantine(agent="away")
+    merge(founder, away)
+    day(2, founder, away)
+    away.revise("acme", "limit", 99)
+    founder.believe("acme", "limit", 2)
+    day(60, founder, away)
+    assert away.get("acme", "limit").value == founder.compact().ops == 1
+    merge(founder, away)
+    with pytest.raises(NotFound, match="behind a checkpoint"):
+        away.as_of(day(40))
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_nor_for_the_time_in_which_an_order_had_revived_what_is_dropped(founder, released):
+    day(1, founder)
+    founder.believe("other", "limit", 1)
+    founder.believe("other", "limit", 2)
+    founder.believe("acme", "limit", 1)
+    doubted = founder.believe("acme", "limit", 2)
+    day(40, founder)
+    founder.guard.quarantine(claim=doubted)
+    day(50, founder)
+    if released:
+        founder.guard.release(founder.guard.orders()[0])
+    day(60, founder)
+    assert founder.compact().ops == 1 + released
+    if released:
+        with pytest.raises(NotFound, match="behind a checkpoint"):
+            founder.as_of(day(45))
+        assert limit(founder, day(55)) == 2
+    else:
+        assert [limit(founder, day(number)) for number in (35, 45)] == [2, 1]
+
+
 def test_expired_and_succeeded_ops_cost_it_none_of_the_history(founder):
     day(1, founder)
     founder.remember("scratch", ttl="1h")
