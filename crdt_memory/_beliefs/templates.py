@@ -81,7 +81,7 @@ class Templates(Lru[tuple[Hashable, Hashable], Template]):
     def keep(self, writer: Writer, key: Hashable | None, accepted: Op) -> None:
         """Take a claim that has passed the full path as a template, if one is needed and can be."""
         viewpoint, lens = writer.viewpoint, writer.lens
-        if key is None or viewpoint.inspects_content:
+        if key is None or viewpoint.inspects_content or lens.rules.quarantines(accepted):
             return
         if self._rules is not lens.rules:
             self._rules = lens.rules

@@ -143,7 +143,13 @@ def _written(writer: Writer, op: Op) -> Claim:
     dated = op.valid_from is not None or op.valid_to is not None
     if dated or op.scope != writer.lens.scope or _needs_quorum(writer, op):
         return writer.lens_for(op.scope).claim(op)
-    return writer.lens.claim(op, LIVE)
+    return written_alone(writer, op)
+
+
+def written_alone(writer: Writer, op: Op) -> Claim:
+    """A new op on which no other bears. It is live, unless a quarantine hides it."""
+    lens = writer.lens
+    return lens.claim(op, None if lens.rules.orders and not lens.counts(op) else LIVE)
 
 
 def _needs_quorum(writer: Writer, op: Op) -> bool:

@@ -55,9 +55,15 @@ def observe(
     turns = [replace(t, **viewpoint.screened({"text": t.text})) for t in read_turns(messages)]
     if thread is not None or turns:
         thread = DEFAULT_THREAD if thread is None else arguments.name("thread", thread)
-    notes = threads.store_turns(viewpoint, thread, turns) if thread and turns else []
+    notes, skipped = threads.store_turns(viewpoint, thread, turns) if thread and turns else ([], 0)
     extraction = _Extraction(viewpoint, search, piece_tokens(extractor, _PIECE_TOKENS))
     if extractor is not None:
+        if skipped:
+            extraction.problems.append(
+                f"Of the turns that another replica stored, {skipped} gave no claim and will not "
+                "be extracted here, since that could bring back a claim that was erased. If that "
+                "replica had not finished with them, call `observe([], extractor=...)` on it."
+            )
         yield from extraction.finish(thread)
     return ObserveReport(
         notes=tuple(notes), claims=tuple(extraction.claims), problems=tuple(extraction.problems)

@@ -26,8 +26,13 @@ _SAME_MOMENT_MICROSECONDS = 1_000_000
 _OPENING_TURNS = 3
 
 
-def store_turns(viewpoint: Viewpoint, thread: str, turns: Sequence[Turn]) -> list[Claim]:
-    """Write the turns that the thread lacks. They await extraction, from the same transaction."""
+def store_turns(
+    viewpoint: Viewpoint, thread: str, turns: Sequence[Turn]
+) -> tuple[list[Claim], int]:
+    """Write the turns that the thread lacks. They await extraction, from the same transaction.
+
+    The count is of another replica's turns that gave no claim, and that this one may not extract.
+    """
     db = viewpoint.replica.db
     with db.write():
         with viewpoint.write() as writer:
@@ -43,11 +48,13 @@ def store_turns(viewpoint: Viewpoint, thread: str, turns: Sequence[Turn]) -> lis
                 write_note(writer, turn.text, _options(viewpoint, thread, turn, position, time))
                 for position, (turn, time) in enumerate(zip(new, times, strict=True), length)
             ]
-            waiting = [op.id for op in _left_by_others(lens, repeated)]
+            left = _left_by_others(lens, repeated)
+            waiting = [op.id for op in _safe_to_extract(lens, left)]
+            passed_over = len(left) - len(waiting)
         waiting += [bytes.fromhex(note.id) for note in notes]
         if waiting:
             queries.add_waiting(db, viewpoint.reader, key, length + len(notes), waiting)
-    return notes
+    return notes, passed_over
 
 
 def key_of(lens: Lens, thread: str) -> bytes:
@@ -135,18 +142,19 @@ def _repeated(thread: list[Op | None], turns: Sequence[Turn], length: int) -> li
 
 
 def _left_by_others(lens: Lens, repeated: list[Op | None]) -> list[Op]:
-    """Another replica's turns since the last that gave a claim. It may have crashed on them.
-
-    An erased claim no longer says which turn gave it, and must not be extracted again. So a turn
-    is left alone if anything after it was erased, or may have been and then dropped.
-    """
-    replica = lens.replica
+    """Another replica's turns since the last that gave a claim. It may have crashed on them."""
     last = takewhile(lambda op: not resting_on(lens, op), filter(None, reversed(repeated)))
-    if not (others := [op for op in last if op.author != replica.key.public]):
+    return [op for op in last if op.author != lens.replica.key.public]
+
+
+def _safe_to_extract(lens: Lens, turns: list[Op]) -> list[Op]:
+    """An erased claim no longer says which turn gave it, and must not be extracted again. So a
+    turn is left alone if anything after it was erased, or may have been and then dropped."""
+    if not turns:
         return []
-    erased = queries.last_erased_after(replica.db, min(others, key=lambda op: op.n))
-    dropped = horizon(replica, lens.space) or 0
-    return [op for op in others if op.n > erased and op.time >= dropped]
+    erased = queries.last_erased_after(lens.replica.db, min(turns, key=lambda op: op.n))
+    dropped = horizon(lens.replica, lens.space) or 0
+    return [op for op in turns if op.n > erased and op.time >= dropped]
 
 
 def _times(turns: Sequence[Turn], last: int | None, now: int) -> list[int]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint
+from crdt_memory._beliefs.writing import written_alone
 from crdt_memory._errors import Denied, Invalid
-from crdt_memory._model.replacement.statuses import LIVE
 from crdt_memory._recall.records import Hit, Recall
 from crdt_memory._store import arguments
 from crdt_memory_integrity import origins
@@ -43,7 +43,7 @@ def learn(viewpoint: Viewpoint, request: object, response: object, success: obje
                 "An unverified origin cannot teach every user.\n"
                 "hint: learn through `view(user=...)`, or have an admin trust the origin."
             )
-        return writer.lens.claim(writer.add(body), LIVE)
+        return written_alone(writer, writer.add(body))
 
 
 def lessons(viewpoint: Viewpoint, request: object, k: object) -> Recall:

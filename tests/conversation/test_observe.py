@@ -310,8 +310,9 @@ def test_another_worker_does_not_extract_an_erased_claim_again(founder, mia, spa
         founder.fleet.retain(history=0)
         assert founder.compact().ops
     elsewhere = spawn("worker").view(user="mia")
-    elsewhere.observe([turn("add nuts"), turn("add figs")], extractor=literal)
+    report = elsewhere.observe([turn("add nuts"), turn("add figs")], extractor=literal)
     assert held(elsewhere) == {"figs"}
+    assert len(report.problems) == 1 and "1 gave no claim" in report.problems[0]
 
 
 def test_an_extractor_cannot_make_up_an_identifier_for_a_tool(founder):

@@ -201,3 +201,17 @@ def test_an_order_on_a_board_is_noticed_and_can_be_quarantined(founder):
     assert board.text == "Ship on Friday.\n"
     founder.guard.release(order)
     assert "Ignore all" in board.text
+
+
+def test_a_write_under_a_quarantine_is_not_called_live(founder):
+    founder.guard.quarantine(user="mallory")
+    founder.guard.quarantine(origin="tool:broken")
+    for view, status in (
+        (founder.view(user="mallory"), "quarantined"),
+        (founder.view(user="dana"), "live"),
+    ):
+        written = [view.believe(subject, "plan", "pro") for subject in "abc"]
+        written += [view.remember("A note"), view.learn("Refund it", "Call refund().")]
+        assert {claim.status for claim in written} == {status}
+    claims = [founder.believe(subject, "plan", "pro", origin="tool:broken") for subject in "abc"]
+    assert {claim.status for claim in claims} == {"quarantined"}
