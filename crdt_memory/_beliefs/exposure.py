@@ -11,10 +11,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from crdt_memory._errors import CrdtMemoryError
-from crdt_memory._lru import Lru
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.limits import SHOWN_MAX
 from crdt_memory_integrity.shapes import HASH_BYTES
+from crdt_memory_sync.lru import Lru
 
 LESSON_MARK = b"lssn"  # Ends a lesson's id, which tells it from a claim's among those shown.
 _READERS_REMEMBERED = 10_000

@@ -15,13 +15,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from crdt_memory._lru import Lru
 from crdt_memory._model.op import STATEMENT_KINDS, Op, Status
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._store.replica import Replica
 from crdt_memory_integrity import origins
 from crdt_memory_integrity.detectors.places import places
 from crdt_memory_integrity.detectors.text import STOP_WORDS, atoms, fold, identifiers, words
+from crdt_memory_sync.lru import Lru
 
 from .lens import Lens
 from .wording import statement

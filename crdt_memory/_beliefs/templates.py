@@ -10,7 +10,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from crdt_memory._lru import Lru
 from crdt_memory._model.op import Op
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.statuses import LIVE
@@ -18,6 +17,7 @@ from crdt_memory._model.source import SlotKey, tag, topics_of
 from crdt_memory._store import arguments
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.short_append import ShortAppend
+from crdt_memory_sync.lru import Lru
 
 from .exposure import Exposure
 from .lens import Lens

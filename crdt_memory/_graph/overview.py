@@ -12,7 +12,6 @@ from itertools import islice
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Belief
 from crdt_memory._beliefs.viewpoint import Viewpoint
-from crdt_memory._lru import Lru
 from crdt_memory._model.op import Op
 from crdt_memory._model.replacement.slots import SlotName
 from crdt_memory._model.source import Place, place_of, tag
@@ -21,6 +20,7 @@ from crdt_memory._store.feed import LogCache, LogChanges
 from crdt_memory._store.queries import dashboard
 from crdt_memory._store.replica import Replica
 from crdt_memory._store.schema import Link
+from crdt_memory_sync.lru import Lru
 
 RECENT_MAX = 100
 WEIGHED_A_REQUEST_MAX = 300

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
 from itertools import islice
 
-from crdt_memory._lru import Lru
 from crdt_memory._store.bridged import BridgedChain, bridged
 from crdt_memory._store.queries import replication
 from crdt_memory._store.queries.replication import StoredEntry
 from crdt_memory._store.replica import Replica
+from crdt_memory_sync.lru import Lru
 
 _REMEMBERED_MAX = 4
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from crdt_memory._lru import Lru
+from crdt_memory_sync.lru import Lru
 
 from .database import Database
 

@@ -1,4 +1,11 @@
-"""One agent's replica: its key, its log, and the two ways in which entries get there."""
+"""One agent's replica: its key, its log, and the two ways in which entries get there.
+
+    append   this agent's ops: check the grant, sign, fold
+    ingest   anybody's entries: verify, admit (`intake`), fold, then erase what they call for
+
+Each is one write transaction through the same `Fold`, and the listeners are called once it commits.
+Features keep their caches here as *services*, so that they close with the replica.
+"""
 
 import os
 import threading
@@ -14,11 +21,10 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from crdt_memory._errors import StorageError
-from crdt_memory._lru import Lru
 from crdt_memory._model.policy import Rules
 from crdt_memory_integrity import limits
 from crdt_memory_integrity.authority import Authority, ControlState, Grant
-from crdt_memory_integrity.control_state import ControlSummary, Voice
+from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.entry import (
     FORMAT,
     SALT_BYTES,
@@ -36,6 +42,7 @@ from crdt_memory_integrity.refusal import Reason, Refused
 
 from . import control_summary, directory, opening, rights, text_index
 from .alike_claims import AlikeClaims
+from .control_cache import ControlCache
 from .database import Database
 from .decoding import decode_all
 from .draft import Draft, draft, fill_entries, set_voice
@@ -53,8 +60,6 @@ from .schema import AWAITING_SOURCE, STORE_FORMAT, create_tables
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 S = TypeVar("S", bound=Follower)
-
-_AUTHORITIES_KEPT = 4  # For readers whose snapshots are a little behind.
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,13 +104,11 @@ class Replica:
         self.reranker: Any = None
         self.awaits_source = False  # Until a repair has heard from a peer, a write could fork.
         self._services: dict[Callable[..., Any], Any] = {}
-        self._lock = threading.RLock()  # Held only to look in the services and the authorities.
-        self._authorities: Lru[tuple[int, int], Authority] = Lru(_AUTHORITIES_KEPT)
-        self._summary: tuple[tuple[int, int] | None, ControlSummary] = (None, ControlSummary())
-        self._rules = Rules(b"", ControlState())
+        self._lock = threading.RLock()  # Held only to look in the services.
+        self._control = ControlCache(db)
         self._own_rights: rights.OwnRights | None = None
         self.has_folded = False  # In the open transaction, so that the listeners are owed a call.
-        self._scrub_due = self._has_authority = False
+        self._scrub_due = False
         db.after_write = self._after_write
         self._start(fleet, name, if_empty)
 
@@ -170,11 +173,7 @@ class Replica:
 
     def authority(self) -> Authority:
         """The control space as of this transaction, loading only what is new. Do not add to it."""
-        memo = self.db.current.memo
-        found: Authority | None = memo.get(Authority)
-        if found is None:
-            found = memo[Authority] = self._load_authority()
-        return found
+        return self._control.authority(self.fleet)
 
     def control(self) -> ControlState:
         with self.db.read():
@@ -182,13 +181,7 @@ class Replica:
 
     def rules(self) -> Rules:
         """The policy as of this transaction: the same object until the control space changes."""
-        memo = self.db.current.memo
-        authority = memo.get(Authority)
-        control = authority.state() if authority else memo.get(ControlSummary) or self._summarise()
-        rules = self._rules
-        if rules.control is not control:
-            rules = self._rules = Rules(self.fleet, control)
-        return rules
+        return self._control.rules(self.fleet)
 
     def grant_for(self, space: str, needs: Iterable[tuple[str | None, str | None]] = ()) -> Grant:
         """The grant to write under, given each op's origin and user. Raises `Denied`."""
@@ -368,8 +361,7 @@ class Replica:
     def _finish_fold(self, fold: Fold, before: Authority) -> None:
         fold.finish()
         if fold.authority is not before:
-            self.db.current.memo[Authority] = fold.authority
-            self._keep(self.db.row("SELECT generation, control FROM state"), fold.authority)
+            self._control.replace(fold.authority)
         for space in fold.erased:
             scrub_pending(self.db, fold.authority, space)
             self._scrub_due = True
@@ -384,62 +376,6 @@ class Replica:
                 intake.refuse(Refused(Reason.NOT_HELD, detail))
         barred.add(CONTROL)
         return [entry for entry in entries if entry.header.space not in barred]
-
-    def _summarise(self) -> ControlState | ControlSummary:
-        """The stored summary, until this process has had cause to load the whole control space."""
-        if self._has_authority or self.db.current.writing:
-            return self.authority().state()
-        version = self.db.row("SELECT generation, control FROM state")
-        held, summary = self._summary
-        if held != version:
-            opening.check_format(self.db)  # An upgrade rebuilds, perhaps in another process.
-            summary = control_summary.read(self.db)
-            self._keep_policy(summary)
-            self._summary = (version, summary)
-        self.db.current.memo[ControlSummary] = summary
-        return summary
-
-    def _keep_policy(self, loaded: ControlState | ControlSummary) -> None:
-        """Caches take a new object for a change of policy."""
-        held = self._rules.control
-        if (loaded.policy, loaded.level) == (held.policy, held.level):
-            loaded.policy = held.policy
-
-    def _load_authority(self) -> Authority:
-        generation, control = version = self.db.row("SELECT generation, control FROM state")
-        with self._lock:
-            if found := self._authorities.get(version):
-                return found
-            earlier = [
-                (held, authority)
-                for (of, held), authority in self._authorities.items()
-                if of == generation and held < control
-            ]
-        if not earlier:
-            opening.check_format(self.db)  # An upgrade rebuilds, perhaps in another process.
-        held, base = max(earlier, key=lambda pair: pair[0], default=(0, Authority(self.fleet)))
-        authority = base.copy()
-        query = "SELECT n FROM entries WHERE space = ? AND +n > ? ORDER BY n"
-        for (n,) in self.db.rows(query, CONTROL, held):
-            authority.add(self.log.entry(n))
-        if not earlier:
-            self._keep_policy(authority.state())
-        self._keep(version, authority)
-        return authority
-
-    def _keep(self, version: tuple[int, int], authority: Authority) -> None:
-        """Share an authority with later transactions, once its entries are sure to stay."""
-
-        def share(committed: bool) -> None:
-            if committed:
-                with self._lock:
-                    self._authorities.put(version, authority)
-                    self._has_authority = True
-
-        if self.db.current.writing:
-            self.db.current.on_end.append(share)
-        else:
-            share(True)
 
     def _after_write(self, committed: bool) -> None:
         folded, self.has_folded = self.has_folded, False

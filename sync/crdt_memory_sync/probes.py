@@ -25,6 +25,7 @@ from math import inf
 from . import announce
 from .link import PeerLink
 from .log import Head
+from .lru import Lru
 from .messages import FINGERPRINT_BYTES, HEADS_MAX, Echo, Probe
 from .state import State
 
@@ -80,7 +81,8 @@ class Probes:
         self._state = state
         self._requests: deque[tuple[str, Callable[[Reach], object]]] = deque()
         self._running: dict[bytes, _Running] = {}
-        self._finished: dict[bytes, tuple[int | None, Reach]] = {}  # With the parent's number.
+        # With the parent's number.
+        self._finished: Lru[bytes, tuple[int | None, Reach]] = Lru(_FINISHED_MAX)
         self._started = inf
 
     def request(self, space: str, report: Callable[[Reach], object]) -> None:
@@ -189,9 +191,7 @@ class Probes:
     def _finish(self, probe_id: bytes, running: _Running) -> None:
         del self._running[probe_id]
         parent = running.parent
-        self._finished[probe_id] = (parent.number if parent else None, running.reach)
-        if len(self._finished) > _FINISHED_MAX:
-            del self._finished[next(iter(self._finished))]
+        self._finished.put(probe_id, (parent.number if parent else None, running.reach))
         if parent:
             self._echo(parent, probe_id, running.space, running.reach)
         elif running.report:

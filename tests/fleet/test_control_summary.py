@@ -21,7 +21,7 @@ def test_a_reader_follows_policy_and_names_without_the_control_entries(founder, 
         founder.fleet.revoke("billing")
         assert reader.get("acme", "plan").claims[0].origin == "agent:billing"
         assert policy_of(reader) is policy
-        assert not reader._replica._has_authority
+        assert not reader._replica._control._authorities
         spawn("other", by=reader)
         assert policy_of(reader) is policy
     assert founder.verify().ok

@@ -59,7 +59,7 @@ def test_flipping_any_byte_of_a_stored_entry(founder, table, column):
         for n, stored in db.rows(f"SELECT n, {column} FROM {table}"):
             for damaged in flips(stored):
                 db.rows(f"UPDATE {table} SET {column} = ? WHERE n = ?", damaged, n)
-                memory._replica._authorities.clear()
+                memory._replica._control._authorities.clear()
                 assert not memory.verify()
                 try:
                     assert memory.get("acme", "plan") == right

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from crdt_memory_integrity import keys, sealing
 from crdt_memory_integrity.refusal import Reason, Refused
 
+from ..lru import Lru
 from . import messages, topics
 from .messages import Content, RelayMessage
 from .topics import Frame
@@ -55,7 +56,7 @@ class Keyring:
     """The secrets that this agent seals with, one for each space, and those it has been sent."""
 
     def __init__(self, key: keys.SigningKey, fleet: bytes, random: Callable[[int], bytes]) -> None:
-        self.received: dict[bytes, ReceivedSecret] = {}  # By id, the least recently used first.
+        self.received: Lru[bytes, ReceivedSecret] = Lru(_SECRETS_MAX)  # By id.
         self.renewals = 0
         self.level = 1
         self._key = key
@@ -137,9 +138,8 @@ class Keyring:
         if kind in _KEY_FRAMES.values():
             self._learn(secret_id, rest, sequence)
             return None
-        if (received := self.received.pop(secret_id, None)) is None:
+        if (received := self.received.get(secret_id)) is None:
             raise Refused(Reason.NOT_HELD, "the frame is sealed for other readers")
-        self.received[secret_id] = received
         plain = sealing.unseal(rest, received.secret, context)
         if plain is None:
             raise Refused(Reason.MALFORMED, "the frame was changed or cut short")
@@ -187,9 +187,7 @@ class Keyring:
         wrapped = slots[at + _HINT_BYTES : at + _SLOT_BYTES]
         secret = sealing.unwrap(wrapped, self._opening_key, self._fleet + secret_id)
         if secret is not None and sealing.secret_id(secret) == secret_id:
-            self.received[secret_id] = ReceivedSecret(secret, sequence)
-            if len(self.received) > _SECRETS_MAX:
-                del self.received[next(iter(self.received))]
+            self.received.put(secret_id, ReceivedSecret(secret, sequence))
 
     def _hint(self, secret_id: bytes, reader: bytes) -> bytes:
         named = b"crdt-memory/relay-hint\0" + self._fleet + secret_id + reader

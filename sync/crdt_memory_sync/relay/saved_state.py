@@ -16,7 +16,8 @@ def save(
     stream: bytes, cursor: int, delivery: DeliveryTracker, keyring: Keyring, more: dict[str, Any]
 ) -> bytes:
     readers = {space: sorted(keys) for space, keys in delivery.readers.items()}
-    fields = (stream, cursor, keyring.received, readers, delivery.published, delivery.holdings)
+    received = dict(keyring.received)
+    fields = (stream, cursor, received, readers, delivery.published, delivery.holdings)
     packed: bytes = msgpack.packb((*fields, more))
     return sha256(_LABEL + packed).digest() + packed
 
@@ -37,7 +38,8 @@ def load(
     stream, cursor, received, readers, published, holdings, *rest = fields
     if rest and more is not None:
         more.update(rest[0])
-    keyring.received = {secret_id: ReceivedSecret(*one) for secret_id, one in received.items()}
+    for secret_id, one in received.items():
+        keyring.received.put(secret_id, ReceivedSecret(*one))
     for space, keys in readers.items():
         delivery.set_readers(space, frozenset(keys))
     for space, audiences in published.items():

@@ -1,21 +1,21 @@
 """The one bounded cache. It takes no lock: its owner does, if threads share it."""
 
 from collections import OrderedDict
-from collections.abc import ItemsView
-from typing import Generic, TypeVar
+from collections.abc import ItemsView, Iterator, Mapping
+from typing import TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Lru(Generic[K, V]):
-    """Keeps the `size_max` values that were used last."""
+class Lru(Mapping[K, V]):
+    """Keeps the `size_max` values that were used last. Only `get` and `put` count as a use."""
 
     def __init__(self, size_max: int) -> None:
         self._size_max = size_max
         self._values: OrderedDict[K, V] = OrderedDict()
 
-    def get(self, key: K) -> V | None:
+    def get(self, key: K) -> V | None:  # type: ignore[override]
         value = self._values.get(key)
         if value is not None:
             self._values.move_to_end(key)
@@ -36,6 +36,12 @@ class Lru(Generic[K, V]):
 
     def clear(self) -> None:
         self._values.clear()
+
+    def __getitem__(self, key: K) -> V:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(self._values)
 
     def __len__(self) -> int:
         return len(self._values)
