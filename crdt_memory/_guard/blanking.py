@@ -50,7 +50,7 @@ Piece = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Template:
+class BlankedResponse:
     """A blanked response: fixed text, with a slot between each two parts."""
 
     fixed: tuple[str, ...]
@@ -94,7 +94,7 @@ class _Request:
         return stems(self.text)
 
 
-def blank(request: str, response: str) -> tuple[Template, set[str]]:
+def blank(request: str, response: str) -> tuple[BlankedResponse, set[str]]:
     """A response's template, and the words that it had copied from the request as values."""
     blanker = Blanker(request)
     return assemble(blanker.pieces(response)), blanker.copied
@@ -188,7 +188,7 @@ def _is_copied(text: str, atom: Span, given: _Request) -> bool:
     return assigned is not None or given.names.issuperset(words(word))
 
 
-def assemble(pieces: Iterator[Piece]) -> Template:
+def assemble(pieces: Iterator[Piece]) -> BlankedResponse:
     """The template that some pieces make."""
     fixed: list[str] = []
     slots: list[str] = []
@@ -212,4 +212,4 @@ def assemble(pieces: Iterator[Piece]) -> Template:
             slots.append(text)
             blanks.append(blank)
     close_part()
-    return Template(tuple(fixed), tuple(slots), tuple(blanks))
+    return BlankedResponse(tuple(fixed), tuple(slots), tuple(blanks))

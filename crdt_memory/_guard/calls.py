@@ -11,7 +11,7 @@ from typing import Any
 from crdt_memory._errors import CrdtMemoryError, Invalid
 from crdt_memory._store import arguments
 
-from .blanking import VALUE, Blanker, Piece, Template, assemble
+from .blanking import VALUE, BlankedResponse, Blanker, Piece, assemble
 
 ARGUMENT = f'"{VALUE}"'
 
@@ -41,7 +41,7 @@ def call_text(call: Mapping[str, Any]) -> str:
     return _json({"tool": tool, "arguments": arguments.json_value("tool call", given)})
 
 
-def blank_call(request: str, response: str) -> tuple[Template, set[str]] | None:
+def blank_call(request: str, response: str) -> tuple[BlankedResponse, set[str]] | None:
     """As `blank`, if the response is the text of a call."""
     call = _parsed(response) if response.lstrip().startswith("{") else None
     if not isinstance(call, dict) or call.keys() != {"tool", "arguments"}:

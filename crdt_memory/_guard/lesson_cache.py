@@ -13,7 +13,7 @@ from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.detectors.secrets import SECRET
 
 from .analysis import Analyses, Analysis, Learned, reading
-from .blanking import Template
+from .blanking import BlankedResponse
 from .findings import FindingIndex
 from .lesson_index import LessonIndex
 from .voters import ShownLessons
@@ -87,7 +87,7 @@ class SpaceLessons:
         outside = not self._rules.trusts(learned.origin)
         experience = self._experiences[row.id] = Experience(
             *(row.id, analysis.lesson, row.scope, learned.tenant, row.time, learned.success),
-            template=Template(*learned.template),
+            template=BlankedResponse(*learned.template),
             terms=frozenset(learned.terms),
             vouched=learned.vouched and not outside,  # The host vouches for a user, not for a page.
             origin=name_hash(self._replica.fleet, learned.origin) if learned.origin else b"",

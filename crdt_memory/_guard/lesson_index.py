@@ -14,15 +14,15 @@ from typing import NamedTuple, TypeVar
 from .calls import ARGUMENT
 from .matching import Weights, telling, terms
 from .pairs import Pairs
-from .ranking import Postings, Query, best_first
-from .tally import Requests, Tally, count, seconders
+from .ranking import LessonPostings, Query, best_first
+from .tally import LessonTally, Requests, count, seconders
 from .voters import Ballots, Voters
 from .votes import Experience, Quorum, Voices
 
 K = TypeVar("K")
 V = TypeVar("V", bound=Sized)
 
-_UNCOUNTED = Tally()
+_UNCOUNTED = LessonTally()
 # An account that is behind this many of a query's hits halves the score of any more that need it.
 # Or one account could fill the top with near misses, by seconding honest responses to other things.
 _HITS_AN_ACCOUNT = 2
@@ -56,9 +56,9 @@ class LessonIndex:
         self._pairs = Pairs()
         self._held: dict[bytes, Experience] = {}
         self._lessons: defaultdict[bytes, set[Experience]] = defaultdict(set)
-        self._tallies: dict[bytes, Tally] = {}
+        self._tallies: dict[bytes, LessonTally] = {}
         self._offered: defaultdict[str, set[tuple[bytes, frozenset[str]]]] = defaultdict(set)
-        self._postings: dict[str, Postings] = {}  # Made from `_offered` when asked for.
+        self._postings: dict[str, LessonPostings] = {}  # Made from `_offered` when asked for.
         self._outlines: dict[bytes, tuple[frozenset[str], float]] = {}
         self._phrases: defaultdict[str, Voices] = defaultdict(Voices)
         self._weights = Weights()
@@ -115,7 +115,7 @@ class LessonIndex:
     def _ballots(self, id: bytes) -> Ballots:
         return self.voters.ballots(self._lessons.get(id, ()))
 
-    def _replace(self, id: bytes, new: Tally) -> None:
+    def _replace(self, id: bytes, new: LessonTally) -> None:
         old = self._tallies.pop(id, _UNCOUNTED)
         if id in self._lessons:
             self._tallies[id] = new
@@ -176,7 +176,9 @@ class LessonIndex:
                 hits.update({vote.account for vote in supports[id].experiences})
             yield supports[id]
 
-    def _quorums(self, tally: Tally, query: Query, hits: Counter[bytes]) -> Iterator[_Support]:
+    def _quorums(
+        self, tally: LessonTally, query: Query, hits: Counter[bytes]
+    ) -> Iterator[_Support]:
         """A lesson matches as well as the last request that its quorum needs."""
         rows = query.ranked(tally.requests)
         support = self.quorum.among((vote for _, its in rows for vote in its), tally.paired)
@@ -187,9 +189,9 @@ class LessonIndex:
         if support:
             yield _Support(query.score_of(support[-1].terms), "quorum", support)
 
-    def _postings_of(self, term: str) -> Postings:
+    def _postings_of(self, term: str) -> LessonPostings:
         if term not in self._postings:
-            self._postings[term] = Postings.of(self._offered[term], self._weights)
+            self._postings[term] = LessonPostings.of(self._offered[term], self._weights)
         return self._postings[term]
 
     def _outline_of(self, id: bytes) -> tuple[frozenset[str], float]:

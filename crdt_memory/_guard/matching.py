@@ -40,7 +40,7 @@ def telling(asked: frozenset[str]) -> frozenset[str]:
     return asked - _WEAK
 
 
-class Usage(NamedTuple):
+class RequestTerms(NamedTuple):
     """The terms of one lesson's requests."""
 
     seconded: frozenset[str]  # By two voices or more.
@@ -57,7 +57,7 @@ class Weights:
         self._weights: dict[str, float] = {}
         self._lengths: dict[frozenset[str], float] = {}
 
-    def replace(self, old: Usage | None, new: Usage | None) -> None:
+    def replace(self, old: RequestTerms | None, new: RequestTerms | None) -> None:
         """Count one lesson anew. None is a lesson that is not shown."""
         for usage, step in ((old, -1), (new, 1)):
             if usage is not None:

@@ -20,14 +20,16 @@ from .votes import Experience
 _SCORED, _BOUNDED = -2, -1
 
 
-class Postings(NamedTuple):
+class LessonPostings(NamedTuple):
     """The lessons that one term leads to."""
 
     by_length: list[tuple[float, list[bytes]]]  # Shortest first, each with its lessons in order.
     vocabulary: frozenset[str]  # Every term of their requests.
 
     @classmethod
-    def of(cls, requests: Collection[tuple[bytes, frozenset[str]]], weights: Weights) -> "Postings":
+    def of(
+        cls, requests: Collection[tuple[bytes, frozenset[str]]], weights: Weights
+    ) -> "LessonPostings":
         """Each request is a lesson's id, and terms."""
         lessons: defaultdict[float, set[bytes]] = defaultdict(set)
         shortest: dict[bytes, float] = {}
@@ -82,7 +84,7 @@ class Query:
 
 def best_first(
     query: Query,
-    postings: dict[str, Postings],
+    postings: dict[str, LessonPostings],
     others: Iterable[bytes],
     bound_of: Callable[[bytes], float],
     score_of: Callable[[bytes], float | None],

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .calls import ARGUMENT
-from .matching import Usage, telling
+from .matching import RequestTerms, telling
 from .voters import Ballots
 from .votes import Experience, Pair, Quorum, Voices
 
@@ -18,13 +18,13 @@ _WORDINGS = 12
 _WORDINGS_MAX = 48
 
 
-class Tally(NamedTuple):
+class LessonTally(NamedTuple):
     votes: frozenset[Experience] = frozenset()  # Users', though they may make no quorum.
     paired: frozenset[Pair] = frozenset()
     agreed: bool = False
     published: Requests = {}  # noqa: RUF012
     requests: Requests = {}  # noqa: RUF012
-    usage: Usage | None = None
+    usage: RequestTerms | None = None
     constants: frozenset[tuple[int, str]] = frozenset()  # The arguments that most voters share.
 
 
@@ -35,7 +35,7 @@ def seconders(ballots: Ballots, quorum: Quorum) -> list[Experience]:
     return votes if enough and quorum.pairing else []
 
 
-def count(ballots: Ballots, paired: set[Pair], quorum: Quorum) -> Tally:
+def count(ballots: Ballots, paired: set[Pair], quorum: Quorum) -> LessonTally:
     vouched = {each.account for each in ballots.vouched}
     paired = {pair for pair in paired if not pair <= vouched}
     votes = _votes(ballots, paired, quorum)
@@ -45,7 +45,7 @@ def count(ballots: Ballots, paired: set[Pair], quorum: Quorum) -> Tally:
     public = votes if agreed else []
     # Phrases need no quorum of the whole response, but they do need vouching.
     spliced = [v for v in votes if v.vouched or not quorum.vouching] if quorum.by_phrase else []
-    return Tally(
+    return LessonTally(
         votes=frozenset(votes),
         paired=frozenset(paired),
         agreed=agreed,
@@ -102,14 +102,14 @@ def _wordings(votes: Sequence[Experience], size: int) -> Requests:
     return kept
 
 
-def _usage(votes: Sequence[Experience]) -> Usage | None:
+def _usage(votes: Sequence[Experience]) -> RequestTerms | None:
     if not votes:
         return None
     said: defaultdict[bytes, set[str]] = defaultdict(set)
     for vote in votes:
         said[vote.origin if vote.outside else vote.account or vote.id].update(vote.terms)
     used = Counter(term for its in said.values() for term in its)
-    return Usage(
+    return RequestTerms(
         seconded=frozenset(term for term, voices in used.items() if voices > 1),
         lone=frozenset((t, voice) for voice, its in said.items() for t in its if used[t] == 1),
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crdt_memory._model.scopes import user_in
 
-from .blanking import Template
+from .blanking import BlankedResponse
 
 Pair = frozenset[bytes]
 """Two accounts."""
@@ -22,7 +22,7 @@ class Experience:
     tenant: bytes
     time: int
     success: bool
-    template: Template
+    template: BlankedResponse
     terms: frozenset[str]
     vouched: bool = False
     origin: bytes = b""  # Its hash, if the experience is on another's word than its user's.

@@ -14,7 +14,7 @@ from crdt_memory._store.bridged import bridged
 from crdt_memory._store.queries import retention as queries
 from crdt_memory._store.queries.retention import EntryShape
 from crdt_memory._store.replica import Replica
-from crdt_memory_integrity.checkpoint_ops import DroppedOps, Link, fingerprint, parts_of
+from crdt_memory_integrity.checkpoint_ops import ChainLink, DroppedOps, fingerprint, parts_of
 from crdt_memory_integrity.entry import COMMITMENT_BYTES, ERASABLE, op_ids
 from crdt_memory_integrity.names import CONTROL
 from crdt_memory_integrity.ops import Body
@@ -31,7 +31,7 @@ class Plan:
     space: str
     cutoff: int
     tombstones: dict[bytes, str]
-    entries: dict[bytes, list[Link]] = field(default_factory=dict)
+    entries: dict[bytes, list[ChainLink]] = field(default_factory=dict)
     bodies: dict[bytes, list[DroppedOps]] = field(default_factory=dict)
     ops: set[bytes] = field(default_factory=set)
     bytes: int = 0
@@ -100,7 +100,7 @@ def _add_chain(
         # Sync compares heads, revocations name theirs, and two children of one parent prove a fork.
         stays = entry.hash in heads or entry.hash in named or children[entry.parent] > 1
         if not stays and all(op_id in going or op_id in gone for op_id in ids):
-            link = Link(entry.position, fingerprint(entry.hash), fingerprint(entry.parent))
+            link = ChainLink(entry.position, fingerprint(entry.hash), fingerprint(entry.parent))
             found.entries.setdefault(author, []).append(link)
             found.ops.update(op_id for op_id in ids if op_id not in gone)
             found.bytes += _ENTRY_BYTES + COMMITMENT_BYTES * sum(op_id in gone for op_id in ids)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from hashlib import sha256
 
 from crdt_memory_integrity.bridges import Bridges, Crossing
-from crdt_memory_integrity.checkpoint_ops import FINGERPRINT_BYTES, Link, fingerprint
+from crdt_memory_integrity.checkpoint_ops import FINGERPRINT_BYTES, ChainLink, fingerprint
 from crdt_memory_integrity.checkpoints import Checkpoints
 
 from .database import Database
@@ -121,5 +121,5 @@ def _tag(space: str, author: bytes) -> bytes:
     return sha256(b"crdt-memory/hole\0" + author + space.encode()).digest()[:_TAG_BYTES]
 
 
-def _hole_id(tag: bytes, hole: Link) -> bytes:
+def _hole_id(tag: bytes, hole: ChainLink) -> bytes:
     return tag + hole.position.to_bytes(8) + hole.fingerprint

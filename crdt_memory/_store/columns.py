@@ -30,6 +30,13 @@ INSERT_OP = (
 )
 """The second line is `index_columns`."""
 
+CLEAR_BODY = (
+    f"UPDATE ops SET payload = NULL, status = {Status.GAP:d}, kind = NULL, scope = x'',"
+    " topic = NULL, predicate = NULL, voice = NULL, value = NULL, starts = NULL, cover = 0,"
+    " marked = 0"
+)
+"""Makes ops gaps: without the body, and without any column that came from it."""
+
 LINK_FIELDS = frozenset(
     {"replaces", "supersedes", "targets", "because", "relation", "about", "credit", "origin"}
     | {"thread", "tenant", "tenant_hash", "credit_tenant"}

@@ -15,7 +15,7 @@ from crdt_memory_integrity.checkpoints import Chain, Checkpoints, chains_in
 from crdt_memory_integrity.entry import op_ids, split_commitments
 
 from . import past_horizon, text_index
-from .columns import among, links_of
+from .columns import CLEAR_BODY, among, links_of
 from .database import Database
 from .queries.ops import select_ops
 from .queries.recall import drop_saved_indexes
@@ -143,12 +143,7 @@ def _remove_bodies(db: Database, rules: Rules, numbers: list[int], owed: Owed) -
     text_index.remove_all(db.sql, unlinked())
     for table in db.tables_by_op("local_") + db.tables_by_op("derived_"):
         db.rows(f'DELETE FROM "{table}" WHERE op IN carray(?)', among(numbers))
-    db.rows(
-        "UPDATE ops SET payload = NULL, status = ?, kind = NULL, scope = x'', topic = NULL,"
-        " predicate = NULL, voice = NULL, value = NULL, starts = NULL, cover = 0, marked = 0"
-        " WHERE n IN carray(?)",
-        *(Status.GAP, among(numbers)),
-    )
+    db.rows(f"{CLEAR_BODY} WHERE n IN carray(?)", among(numbers))
 
 
 def _delete(db: Database, entries: list[int], ops: list[int]) -> None:

@@ -39,7 +39,7 @@ from crdt_memory_integrity.ops import Body, decode_body
 from . import arrivals, control_summary, dropping, entry_rows, text_index
 from .alike_claims import AlikeClaims
 from .bridged import bridged
-from .columns import AUTHOR, INSERT_OP, LINK_FIELDS, among, index_columns, links_of
+from .columns import AUTHOR, CLEAR_BODY, INSERT_OP, LINK_FIELDS, among, index_columns, links_of
 from .database import Database
 from .log import Log
 from .queries.fleet import chains_of
@@ -452,12 +452,7 @@ class Fold:
         db = self._db
         if self._indexing:
             text_index.remove(db.sql, op)
-        db.rows(
-            "UPDATE ops SET payload = NULL, status = ?, kind = NULL, scope = x'', topic = NULL,"
-            " predicate = NULL, voice = NULL, value = NULL, starts = NULL, cover = 0, marked = 0"
-            " WHERE n = ?",
-            *(Status.GAP, op.n),
-        )
+        db.rows(f"{CLEAR_BODY} WHERE n = ?", op.n)
         db.rows("UPDATE state SET scrub = scrub + 1")
         if self._now is not None:
             arrivals.note_erased(db, op, self._rules, self._now)

@@ -52,7 +52,7 @@ class HistoryWarnings:
             )
 
 
-def was_dropped(replica: Replica, entry_hash: bytes) -> bool:
+def entry_was_dropped(replica: Replica, entry_hash: bytes) -> bool:
     """Whether a checkpoint names an entry that is not held. It searches every bridge."""
     checkpoints = replica.authority().checkpoints()
     every = (checkpoints.of(*chain) for chain in checkpoints.chains)
@@ -61,7 +61,7 @@ def was_dropped(replica: Replica, entry_hash: bytes) -> bool:
 
 def is_accounted_for(replica: Replica, entry_hash: bytes) -> bool:
     """Whether an entry is held or was dropped, so that there is nothing to wait for."""
-    return replica.log.number(entry_hash) is not None or was_dropped(replica, entry_hash)
+    return replica.log.number(entry_hash) is not None or entry_was_dropped(replica, entry_hash)
 
 
 def _arrival(replica: Replica, op_id: bytes) -> int:

@@ -14,7 +14,7 @@ from . import arrivals
 from .arguments import to_datetime
 from .arrivals import BodyChange, Unknown
 from .delta import Version
-from .horizon import was_dropped
+from .horizon import entry_was_dropped
 from .replica import Replica
 
 _CAUSES = {
@@ -127,7 +127,7 @@ def _split(
     named = {h for chains in version.held.values() for hashes in chains.values() for h in hashes}
     places = [at for at, each in enumerate(log) if each.hash in named]
     absent = named.difference(log[at].hash for at in places)
-    if not places or not all(was_dropped(replica, each) for each in absent):
+    if not places or not all(entry_was_dropped(replica, each) for each in absent):
         raise _never_held(spells)
     held, later = log[: places[-1] + 1], log[places[-1] + 1 :]
     unnamed = {each.hash for each in held if not each.private} - named

@@ -23,7 +23,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .checkpoint_ops import FINGERPRINT_BYTES, Link, Run, fingerprint, last_position, runs_in
+from .checkpoint_ops import FINGERPRINT_BYTES, ChainLink, Run, fingerprint, last_position, runs_in
 from .entry import ERASABLE, op_ids, split_commitments
 from .ops import Body
 
@@ -79,7 +79,7 @@ class Crossing:
     held: list[bytes] = field(default_factory=list)  # The hashes of the first entries held.
     reaches_start: bool = False
     awaited: list[bytes] = field(default_factory=list)  # Fingerprints neither held nor named.
-    holes: list[Link] = field(default_factory=list)
+    holes: list[ChainLink] = field(default_factory=list)
 
 
 class Bridges:
@@ -154,7 +154,7 @@ class Bridges:
             return [(position, run.at(position))]
         if not (parents := self._dropped.parents(node)):
             parents = self._voided.parents(node)
-            crossing.holes += [Link(*node, parent) for parent in parents]
+            crossing.holes += [ChainLink(*node, parent) for parent in parents]
         if not parents:
             crossing.awaited.append(node[1])
         return [(position - 1, parent) for parent in sorted(parents)]

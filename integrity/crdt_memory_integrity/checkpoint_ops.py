@@ -36,7 +36,7 @@ class Run(NamedTuple):
         return self.fingerprints[start : start + FINGERPRINT_BYTES]
 
 
-class Link(NamedTuple):
+class ChainLink(NamedTuple):
     """One entry's place in its chain."""
 
     position: int
@@ -66,7 +66,7 @@ def last_position(numbers: Sequence[int]) -> int:
 
 def parts_of(
     space: str,
-    entries: Mapping[bytes, Iterable[Link]],
+    entries: Mapping[bytes, Iterable[ChainLink]],
     ops: Mapping[bytes, Iterable[DroppedOps]],
     tombstones: Mapping[str, Iterable[bytes]],
 ) -> list[dict[str, Any]]:
@@ -103,7 +103,7 @@ def parts_of(
     return parts
 
 
-def _runs_of(links: Iterable[Link]) -> list[Run]:
+def _runs_of(links: Iterable[ChainLink]) -> list[Run]:
     runs: list[tuple[int, list[bytes]]] = []
     ends: dict[tuple[int, bytes], list[bytes]] = {}
     for position, own, parent in sorted(links):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from crdt_memory import Invalid
-from crdt_memory_integrity.checkpoint_ops import Link, fingerprint, parts_of
+from crdt_memory_integrity.checkpoint_ops import ChainLink, fingerprint, parts_of
 from crdt_memory_integrity.entry import PERMANENT
 from tests.forge import as_delta, entries_of, forge, payload
 
@@ -25,7 +25,7 @@ def writer(founder, spawn):
 def checkpoint(signer, victim, **changes):
     """It names the victim's first two entries, which are live."""
     links = [
-        Link(each.header.position, fingerprint(each.hash), fingerprint(each.header.parent))
+        ChainLink(each.header.position, fingerprint(each.hash), fingerprint(each.header.parent))
         for each in entries_of(victim)[:2]
     ]
     (body,) = parts_of("shared", {bytes.fromhex(victim.key): links}, {}, {})
@@ -86,7 +86,7 @@ def test_the_same_from_an_admin_drops_until_that_is_rolled_back(founder, writer,
 def test_a_head_that_is_named_with_a_false_parent_is_still_fetched(founder, writer):
     writer.believe("key 3", "is", 3)
     head = entries_of(writer)[-1]
-    link = Link(head.header.position, fingerprint(head.hash), b"untruth!")
+    link = ChainLink(head.header.position, fingerprint(head.hash), b"untruth!")
     (body,) = parts_of("shared", {bytes.fromhex(writer.key): [link]}, {}, {})
     assert founder.apply(as_delta(checkpoint(founder, writer, entries=body["entries"])))
     founder.sync(writer)

@@ -17,7 +17,7 @@ from crdt_memory._retention import schedule
 from crdt_memory._store import entry_rows
 from crdt_memory.testing._replicas import entries_of
 from crdt_memory_integrity import checkpoint_ops
-from crdt_memory_integrity.checkpoint_ops import Link, fingerprint, parts_of
+from crdt_memory_integrity.checkpoint_ops import ChainLink, fingerprint, parts_of
 from crdt_memory_sync import handshake
 from tests.cli.terminal import run
 
@@ -106,7 +106,7 @@ def test_a_rolled_back_admins_live_victims_are_fetched_again(admin, writer, agen
     rogue, before = agent("rogue", role="admin"), admin.version()
     expected, author = answers(admin), bytes.fromhex(writer.key)
     links = [
-        Link(each.header.position, fingerprint(each.hash), fingerprint(each.header.parent))
+        ChainLink(each.header.position, fingerprint(each.hash), fingerprint(each.header.parent))
         for each in entries_of(rogue)[:-2]
         if each.header.author == author
     ]

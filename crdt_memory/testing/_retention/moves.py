@@ -16,7 +16,7 @@ from crdt_memory.testing._replicas import entries_of
 from crdt_memory.testing._signing import hand, raw_payload, sign
 from crdt_memory.testing._simulation import START
 from crdt_memory.testing._step_context import REFUSALS, StepContext
-from crdt_memory_integrity.checkpoint_ops import Link, fingerprint, parts_of
+from crdt_memory_integrity.checkpoint_ops import ChainLink, fingerprint, parts_of
 from crdt_memory_integrity.names import CONTROL, SHARED
 
 from .fleet import DAY, HISTORY, Gossiping
@@ -193,12 +193,12 @@ def roll_back_the_admin(step: StepContext) -> None:
 def forge_checkpoint(step: StepContext) -> None:
     """It names live entries: from a writer, from a revoked key, or with false parents."""
     is_admin = step.agent._replica.control().is_admin(step.agent._replica.key.public)
-    links: dict[bytes, list[Link]] = {}
+    links: dict[bytes, list[ChainLink]] = {}
     entries = [entry for entry in entries_of(step.agent) if entry.header.space == SHARED]
     for entry in step.random.choices(entries, k=min(len(entries), 4)):
         parent = step.one(entries).hash if is_admin else entry.header.parent
         if not is_admin or parent != entry.header.parent:
-            link = Link(entry.header.position, fingerprint(entry.hash), fingerprint(parent))
+            link = ChainLink(entry.header.position, fingerprint(entry.hash), fingerprint(parent))
             links.setdefault(entry.header.author, []).append(link)
     for body in parts_of(SHARED, links, {}, {}):
         entry = sign(step, CONTROL, [raw_payload(step, {**body, "before": 0})])

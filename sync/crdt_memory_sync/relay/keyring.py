@@ -93,7 +93,7 @@ class Keyring:
         offered, used = self.received.get(secret_id), self.current(space, readers)
         if offered is None or offered.sequence <= self._missed_up_to.get(space, 0):
             return False
-        if used in self.received and self.received[used].sequence >= offered.sequence:
+        if used and used in self.received and self.received[used].sequence >= offered.sequence:
             return False
         self._own[space] = _Own(
             offered.secret, secret_id, readers, messages.audience(readers), True
