@@ -33,7 +33,7 @@ class Hit:
     speaker: str | None = None
     occurred_at: datetime | None = None
     written_at: datetime | None = None
-    """When a note was stored, if that was before today."""
+    """When a note was stored."""
     key: str | None = None
     part: int | None = None
     """Which passage of a long note this is, from 0. None when the text is the whole note."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from crdt_memory._store.text import estimate_tokens, holds_name
 
@@ -42,7 +43,8 @@ def label(name: str) -> str:
 
 def line(hit: Hit) -> str:
     """One hit: when and by whom it was said, its text, how sure it is, its subjects and origin."""
-    when = hit.occurred_at or hit.written_at
+    is_old = hit.written_at and hit.written_at.date() < datetime.now(UTC).date()
+    when = hit.occurred_at or (hit.written_at if is_old else None)
     lead = [when.date().isoformat()] if when else []
     if hit.speaker:
         lead.append(f"{label(hit.speaker)}:")

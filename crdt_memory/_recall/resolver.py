@@ -210,7 +210,7 @@ class Resolver:
         lens = self.lens
         pieces = self._pieces(op)
         text = pieces[part] if len(pieces) == 1 else pieces[part].strip()
-        written, markers = to_datetime(op.time), lens.markers(op)
+        markers = lens.markers(op)
         if outdated_claims(lens, op, text):
             markers = tuple(sorted((*markers, OUTDATED)))
         hit = Hit(
@@ -226,7 +226,7 @@ class Resolver:
             thread=op.thread,
             speaker=op.speaker,
             occurred_at=None if op.occurred is None else to_datetime(op.occurred),
-            written_at=written if written.date() < to_datetime(lens.when.now).date() else None,
+            written_at=to_datetime(op.time),
             key=op.key or None,
             part=part if len(pieces) > 1 else None,
         )

@@ -5,8 +5,8 @@ database is safely on disk. So a lost database is never taken for a first start.
 a key that was copied in, or that 0.1.0 made: such a key may join a fleet, and may not found one.
 """
 
-import fcntl
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -88,6 +88,11 @@ def no_replica(directory: Path) -> NotFound:
 @contextmanager
 def locked(directory: Path, *, exclusive: bool) -> Iterator[None]:
     """Those who open a replica share this lock. A repair, which swaps its files, has it alone."""
+    if sys.platform == "win32":  # It cannot lock a directory, and refuses to swap a file in use.
+        yield
+        return
+    import fcntl
+
     try:
         handle = os.open(directory, os.O_RDONLY)
     except OSError as error:
@@ -178,6 +183,8 @@ def unusable(directory: Path, error: OSError) -> StorageError:
 
 
 def sync_directory(directory: Path) -> None:
+    if sys.platform == "win32":  # It cannot open one.
+        return
     handle = os.open(directory, os.O_RDONLY)
     try:
         os.fsync(handle)

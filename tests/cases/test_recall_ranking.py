@@ -22,13 +22,13 @@ def found(memory, notes, query):
 
 
 def test_render_says_whom_a_note_is_about_and_when(memory, monkeypatch):
-    later = time.time_ns() + 3 * 86_400 * 10**9
-    memory.remember("Allergic to peanuts", about="Ravi")
-    today = datetime.now(UTC).date().isoformat()
-    monkeypatch.setattr(time, "time_ns", lambda: later)
+    earlier = time.time_ns() - 3 * 86_400 * 10**9
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: earlier)
+        memory.remember("Allergic to peanuts", about="Ravi")
     rendered = memory.recall("peanuts").render()
     assert "Ravi" in rendered
-    assert today in rendered
+    assert datetime.fromtimestamp(earlier / 1e9, UTC).date().isoformat() in rendered
 
 
 @pytest.mark.parametrize("date", ["2025-03-05", "5 March 2025", "March 5th, 2025", "5.3.2025"])

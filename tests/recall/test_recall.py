@@ -331,3 +331,8 @@ def test_turns_written_at_one_instant_rank_alike_on_every_replica(founder, spawn
         [(h.id, h.score) for h in a.recall("acme pro", at="2026-02-01")] for a in (founder, other)
     ]
     assert ranked[0] == ranked[1]
+
+
+def test_a_hit_has_its_notes_time_even_today(founder):
+    note = founder.remember("The parcel is late")
+    assert founder.recall("parcel")[0].written_at == note.written_at

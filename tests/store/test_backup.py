@@ -2,6 +2,8 @@
 
 import shutil
 import stat
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -102,3 +104,8 @@ def test_no_way_in_starts_afresh_on_a_lost_store(founder, spawn):
         Memory.open(path)
     shutil.rmtree(path)
     assert spawn("agent").verify()
+
+
+def test_the_package_needs_no_module_that_windows_lacks():
+    code = "import sys; sys.modules['fcntl'] = None; from crdt_memory import Memory"
+    subprocess.run([sys.executable, "-c", code], check=True)
