@@ -9,3 +9,7 @@ def test_the_schedules_pass_and_drop_something():
 
 def test_a_planted_bug_is_found():
     assert planted_retention.hunt("a_premise_is_dropped")
+
+
+def test_an_agent_that_is_restored_twice_is_sent_the_same_delta_again():
+    assert run("fuzz --retention --agents 3 --steps 8 --runs 1 --seed 5176 --json").json["passed"]

@@ -65,8 +65,10 @@ class SendingDeltas(Gossiping):
             # An agent that was wiped lacks its grant, and a writer's checkpoint may have waited.
             if refused := [r for r in report.refused if r.reason not in _RIGHTS]:
                 raise AssertionError(f"{receiver.name} refused {sender.name}'s delta: {refused[0]}")
+        if self._holdings(receiver) != theirs:
+            return True  # Not noted, since a restored receiver may need the same again.
         self._sent[sender, receiver] = ours, theirs
-        return self._holdings(receiver) != theirs
+        return False
 
     def _holdings(self, agent: Agent) -> list[bytes]:
         version = agent.replica, agent.replica.db.sql.total_changes()
