@@ -1,6 +1,6 @@
 """A replica, as the sync protocol's `Log`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from crdt_memory._errors import StorageError
@@ -76,14 +76,14 @@ class ReplicaLog:
                 and chain.is_followed(head.position, head.hash)
             }
 
-    def dropped(self, heads: Sequence[Head]) -> set[bytes]:
+    def dropped(self, parents: Mapping[Head, bytes | None]) -> set[bytes]:
         with self._db.read():
             checkpoints = self._replica.authority().checkpoints()
         return {
             head.hash
-            for head in heads
+            for head, parent in parents.items()
             if (bridges := checkpoints.of(*head.chain))
-            and bridges.has_dropped(head.position, head.hash)
+            and bridges.drops(head.position, head.hash, parent)
         }
 
     def locator(self, chain: Chain) -> list[bytes]:

@@ -1,6 +1,6 @@
 """All that the protocol needs from a replica's storage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from crdt_memory_integrity.authority import ControlState
@@ -125,13 +125,13 @@ class Log(Protocol):
         """Those of the entries that are in the log."""
 
     def bridged_over(self, heads: Sequence[Head]) -> set[bytes]:
-        """As `dropped`, but only those that a held entry follows.
+        """As `dropped`, where parents are not known: those named that a held entry follows.
 
         A link with a false parent drops nothing, and only the entry itself can show that.
         """
 
-    def dropped(self, heads: Sequence[Head]) -> set[bytes]:
-        """The hashes of those that a checkpoint has dropped. They are as good as held."""
+    def dropped(self, parents: Mapping[Head, bytes | None]) -> set[bytes]:
+        """The hashes of those that a checkpoint drops, given their parents: as good as held."""
 
     def locator(self, chain: Chain) -> list[bytes]:
         """A chain's heads and ever sparser ancestors, to find where two copies diverge."""

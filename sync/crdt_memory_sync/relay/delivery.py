@@ -13,7 +13,7 @@ from ..log import Chain, Head, Log
 from ..messages import LOCATOR_HASHES_MAX
 from . import messages
 from .doubts import Doubts
-from .runs import Run
+from .runs import Run, Seen
 
 _AUDIENCES_MAX = 4
 _MARKS_MAX = 16
@@ -88,12 +88,22 @@ class DeliveryTracker:
         return bool(self._log.held([head.hash])) and self.reaches(own, head.hash)
 
     def lacking(self, heads: Iterable[Head]) -> list[Head]:
-        """Those that are neither held nor dropped by a checkpoint."""
+        """Those that are neither held, nor dropped and followed by an entry that is."""
+        unsure = self._not_held(heads)
+        dropped = self._log.bridged_over(unsure) if unsure else set()
+        return [head for head in unsure if head.hash not in dropped]
+
+    def lacking_entries(self, seen: Sequence[Seen]) -> list[Seen]:
+        """Those that are neither held nor dropped."""
+        unsure = set(self._not_held(one.head for one in seen))
+        parents = {one.head: one.parent for one in seen if one.head in unsure}
+        dropped = self._log.dropped(parents) if parents else set()
+        return [one for one in seen if one.head in unsure and one.head.hash not in dropped]
+
+    def _not_held(self, heads: Iterable[Head]) -> list[Head]:
         unsure = [head for head in heads if head not in self.heads]
         held = self._log.held([head.hash for head in unsure]) if unsure else set()
-        unsure = [head for head in unsure if head.hash not in held]
-        dropped = self._log.dropped(unsure) if unsure else set()
-        return [head for head in unsure if head.hash not in dropped]
+        return [head for head in unsure if head.hash not in held]
 
     def circulated(self, chain: Chain) -> tuple[bytes, ...]:
         return self.ever_sent.get(chain[0], {}).get(chain[1], ())

@@ -130,19 +130,17 @@ class Receiver:
                 self._skip(sequence, refused, now)
         if not seen:
             return
-        heads = [one.head for one in seen]
-        if lacking := set(state.delivery.lacking(heads)):
-            new = [one.raw for one in seen if one.head in lacking]
-            taken, problems = state.log.ingest(new)
+        if lacking := state.delivery.lacking_entries(seen):
+            taken, problems = state.log.ingest([one.raw for one in lacking])
             self.taken += taken
             for problem in problems[:1]:
                 logger.warning("Refused an entry from the relay: %s", problem)
             state.members.poll()
-            if state.delivery.lacking(lacking):
+            if state.delivery.lacking_entries(lacking):
                 self._suspect_loss(now, message.space)
         if opened.key_sequence < state.stream.first:
             return
-        held = state.log.held([head.hash for head in heads])
+        held = state.log.held([one.head.hash for one in seen])
         for run in runs.unbroken([one for one in seen if one.head.hash in held]):
             more = state.delivery.seen_on_stream(
                 message.audience, run, sequence, opened.key_sequence
