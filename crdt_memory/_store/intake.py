@@ -72,8 +72,12 @@ class Intake:
 
     def finish(self) -> ApplyReport:
         self._fold.finish()
-        if self._any_waiting and self._fold.checkpoints is not self._checkpoints:
+        # An entry that waits for a false link's parent is not woken by its true one.
+        is_stale = self._fold.checkpoints is not self._checkpoints or any(self._to_retrace.values())
+        while self._any_waiting and is_stale:
+            taken = self._taken
             self._wake_bridged()
+            is_stale = self._taken > taken
         for chain in sorted(filter(self._to_retrace.get, self._to_retrace)):
             self._fold.retrace(*chain)
         if self._waiting:
@@ -150,7 +154,7 @@ class Intake:
         query = "SELECT 1 FROM entries WHERE hash = ?"
         if parent and bridges.names(position - 1, parent) and not self._db.row(query, parent):
             crossing = chain.below(position, parent)
-            if not (crossing.held or crossing.reaches_start):
+            if not crossing.arrives:
                 return self._park(entry, min(crossing.awaited))
             self._fold.add(entry)
             self._taken += 1

@@ -15,6 +15,7 @@ shape drops nothing there, and whatever is dropped has a true link to cross.
 
 A void checkpoint drops nothing either. But replicas may have obeyed it while it counted, so its
 links can still be crossed, and each entry that is then lacking is a *hole*, to be fetched again.
+Links that count come first, but if they lead nowhere they may be false, and hide nothing.
 """
 
 from bisect import bisect_right
@@ -32,6 +33,8 @@ Node = tuple[int, bytes]
 
 Held = Callable[[int], tuple[int, Collection[bytes]]]
 """The highest position, up to the one given, at which entries are held, or -1, and their hashes."""
+
+_BEFORE_FIRST: Node = -1, fingerprint(None)
 
 
 class Links:
@@ -81,6 +84,10 @@ class Crossing:
     awaited: list[bytes] = field(default_factory=list)  # Fingerprints neither held nor named.
     holes: list[ChainLink] = field(default_factory=list)
 
+    @property
+    def arrives(self) -> bool:
+        return bool(self.held) or self.reaches_start
+
 
 class Bridges:
     """All that checkpoints say of one chain."""
@@ -120,41 +127,55 @@ class Bridges:
     def names(self, position: int, entry_hash: bytes) -> bool:
         """Whether some checkpoint, even a void one, has a link for an entry."""
         node = position, fingerprint(entry_hash)
-        return position <= self.last and any(each.parents(node) for each in self._both)
+        return position <= self.last and bool(self._named.parents(node))
 
     def is_ambiguous_at(self, position: int) -> bool:
         """Whether an entry here may be one of several that links give as another's parent."""
-        return position < self.last and not all(each.is_tree for each in self._both)
+        return position < self.last and not self._named.is_tree
 
     def find(self, entry_hash: bytes) -> list[Node]:
         """Where an entry that is known only by its hash was dropped."""
-        found = (list(each.find(fingerprint(entry_hash))) for each in self._both)
+        found = (list(each.find(fingerprint(entry_hash))) for each in (self._dropped, self._named))
         return next(filter(None, found), [])
 
     def cross(self, starts: Iterable[Node], held: Held) -> Crossing:
         """Follow the links down from entries that are not held."""
-        crossing, waiting, seen = Crossing(), [(node, True) for node in starts], set()
+        whole = Crossing()
+        for start in dict.fromkeys(starts):
+            crossing = self._descend(start, held, by_any_link=False)
+            if not crossing.arrives and self.void and not self._named.is_tree:
+                crossing = self._descend(start, held, by_any_link=True)
+            whole.held += crossing.held
+            whole.reaches_start |= crossing.reaches_start
+            whole.awaited += crossing.awaited
+            whole.holes += crossing.holes
+        whole.holes = list(dict.fromkeys(whole.holes))  # The branches of a fork share some.
+        return whole
+
+    def _descend(self, start: Node, held: Held, *, by_any_link: bool) -> Crossing:
+        crossing, waiting, seen = Crossing(), [start], set()
         while waiting:
-            node, is_start = waiting.pop()
-            if node[0] < 0:
+            node = waiting.pop()
+            if node == _BEFORE_FIRST:
                 crossing.reaches_start = True
             elif node not in seen:
                 seen.add(node)
-                floor, hashes = held(node[0] - is_start)
+                floor, hashes = held(node[0] - (node == start))
                 here = [one for one in hashes if (floor, fingerprint(one)) == node]
                 crossing.held += here
-                below = [] if here else self._below(node, floor, crossing)
-                waiting += [(each, False) for each in below]
+                waiting += [] if here else self._below(node, floor, crossing, by_any_link)
         return crossing
 
-    def _below(self, node: Node, floor: int, crossing: Crossing) -> list[Node]:
+    def _below(self, node: Node, floor: int, crossing: Crossing, by_any_link: bool) -> list[Node]:
         position = node[0]
-        if self._dropped.is_tree and (run := self._dropped.run_of(node)):
+        if not by_any_link and self._dropped.is_tree and (run := self._dropped.run_of(node)):
             position = min(max(run.first - 1, floor), position - 1)  # None is held in between.
             return [(position, run.at(position))]
-        if not (parents := self._dropped.parents(node)):
-            parents = self._voided.parents(node)
-            crossing.holes += [ChainLink(*node, parent) for parent in parents]
+        parents = self._dropped.parents(node)
+        if by_any_link or not parents:
+            void = self._named.parents(node) - parents
+            crossing.holes += [ChainLink(*node, parent) for parent in sorted(void)]
+            parents |= void
         if not parents:
             crossing.awaited.append(node[1])
         return [(position - 1, parent) for parent in sorted(parents)]
@@ -166,17 +187,13 @@ class Bridges:
         chains = (body["entries"][self._author] for body in filter(self._has_runs, bodies))
         return Links(run for chain in chains for run in runs_in(*chain))
 
-    @property
-    def _both(self) -> tuple[Links, Links]:
-        return self._dropped, self._voided
-
     @cached_property
     def _dropped(self) -> Links:
         return self._links(self._counting)
 
     @cached_property
-    def _voided(self) -> Links:
-        return self._links(self.void)
+    def _named(self) -> Links:
+        return self._links([*self._counting, *self.void]) if self.void else self._dropped
 
     @cached_property
     def _dropped_ops(self) -> dict[Node, set[int]]:

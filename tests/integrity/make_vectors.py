@@ -255,6 +255,22 @@ def checkpoint_histories():
             *ends("valid"),
         ),
         history(
+            "a false link beside a void checkpoint's true one",
+            [writer],
+            *start,
+            (lie := Signed(dropping(a, parent=last.hash), after=second), "valid"),
+            (Signed({"kind": "revoke", "grant": second.op, "heads": {}}, after=lie), "valid"),
+            (Signed(dropping(a), admin, second), "void"),
+            *((b, "valid"), (last, "valid")),
+        ),
+        history(
+            "a false parent at position 0",
+            members,
+            *start[:2],
+            (Signed(dropping(first, parent=last.hash), after=second), "valid"),
+            (a, "absent"),
+        ),
+        history(
             "a revocation whose head is dropped",
             [admin],
             *start,

@@ -9,6 +9,7 @@ from crdt_memory import Invalid
 from crdt_memory_integrity.checkpoint_ops import ChainLink, fingerprint, parts_of
 from crdt_memory_integrity.entry import PERMANENT
 from tests.forge import as_delta, entries_of, forge, payload
+from tests.relay.simulated import SimulatedRelay
 
 YEAR_3000 = int(datetime(3000, 1, 1, tzinfo=UTC).timestamp()) * 10**6
 
@@ -83,11 +84,63 @@ def test_the_same_from_an_admin_drops_until_that_is_rolled_back(founder, writer,
     assert founder.get("key 0", "is", known_at=early).value == 0
 
 
+def naming(signer, victim, entry, parent):
+    """A delta with a checkpoint of one link."""
+    link = ChainLink(entry.header.position, fingerprint(entry.hash), fingerprint(parent))
+    (body,) = parts_of("shared", {bytes.fromhex(victim.key): [link]}, {}, {})
+    return as_delta(checkpoint(signer, victim, entries=body["entries"]))
+
+
 def test_a_head_that_is_named_with_a_false_parent_is_still_fetched(founder, writer):
     writer.believe("key 3", "is", 3)
-    head = entries_of(writer)[-1]
-    link = ChainLink(head.header.position, fingerprint(head.hash), b"untruth!")
-    (body,) = parts_of("shared", {bytes.fromhex(writer.key): [link]}, {}, {})
-    assert founder.apply(as_delta(checkpoint(founder, writer, entries=body["entries"])))
+    assert founder.apply(naming(founder, writer, entries_of(writer)[-1], b"untruth!"))
     founder.sync(writer)
     assert founder.get("key 3", "is").value == 3
+
+
+@pytest.mark.parametrize("purged", [False, True])
+def test_the_relay_brings_such_a_head_too(founder, writer, purged):
+    relay = SimulatedRelay()
+    writer.believe("key 3", "is", 3)
+    assert founder.apply(naming(founder, writer, entries_of(writer)[-1], b"untruth!"))
+    relay.visit(writer)
+    if purged:
+        relay.purge()
+    relay.online(founder, writer)
+    relay.run(120)
+    assert founder.get("key 3", "is").value == 3
+
+
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_false_link_does_not_stand_in_for_its_entry(founder, spawn, position):
+    writer = spawn("writer")
+    for n in range(3):
+        writer.believe(f"key {n}", "is", n)
+    entries = entries_of(writer)
+    assert founder.apply(naming(founder, writer, entries[position], b"untruth!"))
+    assert founder.apply(as_delta(*entries[:position], entries[position + 1])).pending == 1
+    founder.apply(as_delta(entries[position]))
+    assert [belief.value for belief in founder.beliefs()] == list(range(position + 2))
+
+
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_false_link_does_not_hide_what_a_void_checkpoint_dropped(
+    founder, writer, spawn, position
+):
+    rogue, entry = spawn("rogue", role="admin"), entries_of(writer)[position]
+    assert founder.apply(naming(founder, writer, entry, b"untruth!"))
+    before = founder.version()
+    assert founder.apply(naming(rogue, writer, entry, entry.header.parent))
+    founder.fleet.revoke("rogue", after=before)
+    assert [problem.reason for problem in founder.verify().problems] == ["void-checkpoint"]
+    assert len(spawn("newcomer").beliefs()) == 2
+    founder.sync(writer)
+    assert len(founder.beliefs()) == 3 and founder.verify().ok
+
+
+def test_a_void_false_link_is_not_followed_beside_a_true_one(founder, writer, spawn):
+    rogue, entry = spawn("rogue", role="admin"), entries_of(writer)[1]
+    founder.fleet.revoke("rogue")
+    assert founder.apply(naming(founder, writer, entry, entry.header.parent))
+    assert founder.apply(naming(rogue, writer, entry, b"untruth!"))
+    assert len(founder.beliefs()) == 2 and founder.verify().ok
