@@ -48,6 +48,8 @@ class PastCheck:
         if self._noted is None or self._noted.agent.replica is not self._noted.replica:
             return  # It may have lost its disk, in a way that nothing records.
         agent, _, time, version, rows, bodiless = self._noted
+        if not rows:
+            return  # It had been wiped, and `as_of` refuses a moment with no fleet.
         erased = set(query(agent.memory, inspection.ids_without_body)) - bodiless
         for point in (
             (version,) if agent.skew or agent in self._skewed else (version, to_datetime(time))
