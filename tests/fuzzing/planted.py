@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
-from crdt_memory import Memory
+from crdt_memory import Memory, StorageError
 from crdt_memory._beliefs import lens
 from crdt_memory._fleet import departure, policy_writer, revocation
 from crdt_memory._guard import pairs
@@ -354,7 +354,9 @@ def hunt(name, seeds=range(SEEDS_MAX)):
         scenario = BuiltIn(seed)
         with planted(name):
             outcome = run(scenario, scenario.steps)
-        if isinstance(outcome.error, AssertionError) and not run(scenario, scenario.steps).error:
+        # The product may notice the damage first. Any other exception is the planting's own fault.
+        is_noticed = isinstance(outcome.error, AssertionError | StorageError)
+        if is_noticed and not run(scenario, scenario.steps).error:
             return seed, scenario, outcome
         if outcome.error:
             raise RuntimeError(f"seed {seed} fails for another reason") from outcome.error
