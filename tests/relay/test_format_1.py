@@ -1,4 +1,4 @@
-"""The relay's format 1, written out from docs/relay.md. Released agents read exactly this."""
+"""The relay's format 1, written out from docs/wire.md. Released agents read exactly this."""
 
 import os
 from hashlib import sha256
