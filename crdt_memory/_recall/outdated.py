@@ -11,6 +11,7 @@ from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import Op
 from crdt_memory._model.replacement.changes import END, stated_at
 from crdt_memory._model.replacement.statuses import RETRACTED
+from crdt_memory._model.replacement.tombstones import is_extracted
 from crdt_memory._store.schema import Link
 from crdt_memory._store.text import holds_name, plain_words, value_text
 
@@ -92,7 +93,6 @@ def _periods(lens: Lens, hit: Hit) -> Iterator[tuple[str, int, int]]:
 
 def _was_current(note: Op, claim: Op) -> bool:
     """Whether the note gave this claim as true at the time, unlike "I lived there until 2019"."""
-    extracted = claim.kind == "claim" and "inferred" in claim.markers and len(claim.because) == 1
-    if not extracted or claim.origin != note.origin or claim.action == END:
+    if len(claim.because) != 1 or not is_extracted(claim, note) or claim.action == END:
         return False
     return claim.valid_to is None or claim.valid_to > note.happened
