@@ -18,7 +18,7 @@ from crdt_memory._erasure import erase_report, erasing
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.in_force import in_force
 from crdt_memory._model.op import ITEM_KEY_PREFIX, Op, Status, layer_of, voice_of
-from crdt_memory._model.replacement.changes import ADD
+from crdt_memory._model.replacement.changes import ADD, REPLACE
 from crdt_memory._model.replacement.links import TOMBSTONE_MARKS, may_replace
 from crdt_memory._model.scopes import user_in
 from crdt_memory._model.walk import walk_ops
@@ -172,10 +172,11 @@ def _replaced_by(lens: Lens, op: Op) -> Iterator[Op]:
     yield from held
     if len(held) < len(named) and (name := lens.slots.name_of(op)):
         slot = lens.slot(name, history=True)
-        many = op.relation or op.action == ADD or slot.definition.many
+        many = op.action == ADD or slot.definition.holds_many(relation=op.relation)
+        spares_others = many and not (op.revision or op.action == REPLACE)
         for old in slot.ops:
-            is_other = many and slot.definition.key(old.value) != slot.definition.key(op.value)
-            if old.marked & sum(TOMBSTONE_MARKS.values()) and not is_other:
+            is_other = slot.definition.key(old.value) != slot.definition.key(op.value)
+            if old.marked & sum(TOMBSTONE_MARKS.values()) and not (spares_others and is_other):
                 yield old
 
 

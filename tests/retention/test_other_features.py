@@ -63,6 +63,17 @@ def test_erasing_a_record_finds_the_earlier_version_that_is_a_premise(admin, clo
         dana.claim(first)
 
 
+@pytest.mark.parametrize(("many", "verb"), [(False, "relate"), (True, "revise")])
+def test_erasing_a_relation_finds_the_other_value_that_it_replaced(admin, clock, many, verb):
+    admin.fleet.define("doctor", many=many)
+    dana = admin.view(user="dana")
+    first = dana.relate("dana", "doctor", "Adler")
+    dana.believe("dana", "insured", True, because=[first])
+    latest = [getattr(dana, verb)("dana", "doctor", name) for name in ("Berg", "Cole", "Diaz")][-1]
+    assert compact_later(admin, clock)
+    assert first.id in dana.erase(claim=latest).erased
+
+
 def test_a_file_that_was_overridden_comes_back_when_the_other_goes(admin, clock, tmp_path):
     (folder := tmp_path / "crm").mkdir()
     for name, plan in (("a", "free"), ("b", "pro")):
