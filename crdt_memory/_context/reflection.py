@@ -100,8 +100,8 @@ def _summaries(lens: Lens, viewpoint: Viewpoint, key: str) -> list[Op]:
     """This view's summaries of the whole, newest first, and then those of their groups."""
     current = lens.slot(lens.slots.key_name(key)).current()
     roots = sorted(current, key=lambda op: (-op.time, op.id))
-    tree = _tree(lens, [op for op in roots if _is_own(lens, viewpoint, op)])
-    return [op for op in tree if _is_own(lens, viewpoint, op)]
+    tree = _tree(lens, [op for op in roots if _is_own_summary(lens, viewpoint, op)])
+    return [op for op in tree if _is_own_summary(lens, viewpoint, op)]
 
 
 def _groups_over(lens: Lens, viewpoint: Viewpoint, key: str, parts: list[Part]) -> list[Op]:
@@ -110,14 +110,16 @@ def _groups_over(lens: Lens, viewpoint: Viewpoint, key: str, parts: list[Part]) 
     def above(op_id: bytes) -> list[Op]:
         resting = lens.unjudged.linked(op_id, Link.RESTS_ON, lens.space)
         return [
-            op for op in resting if op.key.startswith(f"{key}:") and _is_own(lens, viewpoint, op)
+            op
+            for op in resting
+            if op.key.startswith(f"{key}:") and _is_own_summary(lens, viewpoint, op)
         ]
 
     lowest = (op for part in parts for op in above(bytes.fromhex(part.id)))
     return list(walk_ops(lowest, lambda op: above(op.id)))
 
 
-def _is_own(lens: Lens, viewpoint: Viewpoint, op: Op) -> bool:
+def _is_own_summary(lens: Lens, viewpoint: Viewpoint, op: Op) -> bool:
     """A live summary under this view's scope and origin. Any writer can use a key."""
     own = (op.scope, op.origin) == (viewpoint.scope, viewpoint.default_origin)
     return own and is_summary(op) and bool(op.because) and lens.live(op)

@@ -11,7 +11,7 @@ from itertools import chain, zip_longest
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import Op, users_credited
 from crdt_memory._model.replacement.changes import END
-from crdt_memory._model.walk import walk, walk_ops
+from crdt_memory._model.walk import walk
 from crdt_memory._recall.outdated import OUTDATED, correction_of, is_quoted_from, outdated_claims
 from crdt_memory._recall.passage import UNNAMED_USER, Passage, passages_of
 from crdt_memory._recall.passage_index import PassageIndex
@@ -49,13 +49,7 @@ class OwnResolver(Resolver):
         lens, own = self.lens, origins.of_user(user) if user else UNNAMED_USER
         if any(origins.of_user(other) != own for other in users_credited(op)):
             return False
-        if user or lens.trusted(op):
-            return self._is_own(op)
-        return all(
-            (each.origin == own or lens.rules.trusts(each.origin))
-            and len(lens.premises(each)) == len(each.because)
-            for each in walk_ops([op], lens.premises)
-        )
+        return self._is_own(op) if user else lens.is_word_of(op, [own], scoped=False)
 
 
 class SelfModel:

@@ -13,14 +13,14 @@ An op *overrides* another when it replaces, ends, retracts or archives it. Trust
 A *source* is any trusted origin but a model's: `tool:`, `source:`, or one that an admin trusts.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from .op import STATEMENT_KINDS, Op, Status, users_credited
 from .policy import Rules
 from .scopes import narrowest, scopes_read
 from .source import OpSource
-from .walk import bottom_up
+from .walk import bottom_up, walk_ops
 
 
 class Visibility(NamedTuple):
@@ -75,6 +75,21 @@ class Viewer:
 
     def trusted(self, op: Op) -> bool:
         return self.visibility(op).trusted
+
+    def is_word_of(self, op: Op, origins: Container[str], *, scoped: bool) -> bool:
+        """Whether an op, and all that it rests on, was said by these origins or by trusted ones.
+
+        A reader's own words are unverified, but no outsider's. With `scoped`, unverified words that
+        are kept for everybody do not count, since any view can write those under any user's name.
+        """
+        unverified = walk_ops([op], lambda each: () if self.trusted(each) else self.premises(each))
+        return all(
+            (each.scope or not scoped)
+            and (each.origin in origins or self.rules.trusts(each.origin))
+            and len(self.premises(each)) == len(each.because)
+            for each in unverified
+            if not self.trusted(each)
+        )
 
     def is_source(self, op: Op) -> bool:
         return bool(op.origin) and not self.rules.is_model(op.origin) and self.trusted(op)

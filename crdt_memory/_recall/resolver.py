@@ -176,17 +176,7 @@ class Resolver:
         return op
 
     def _is_own(self, op: Op) -> bool:
-        """Said by the reader or their tenant, and not drawn from some other unverified source."""
-        lens = self.lens
-        return all(
-            lens.trusted(each)
-            or (
-                each.scope
-                and (each.origin in self.own_origins or lens.rules.trusts(each.origin))
-                and len(lens.premises(each)) == len(each.because)
-            )
-            for each in walk_ops([op], lambda op: () if lens.trusted(op) else lens.premises(op))
-        )
+        return self.lens.is_word_of(op, self.own_origins, scoped=True)
 
     def _find_dissent(self, name: SlotName) -> Iterator[tuple[bytes, Found]]:
         lens = self.lens
