@@ -35,7 +35,8 @@ def retain(history: str, /, *, space: str = "shared", common: Common = COMMON) -
     length = None if history == _FOR_EVER else history
     with common.memory() as memory:
         memory.fleet.retain(space, history=length)
-    kept = f"for {history}" if length else "for ever"
+    unit = "" if history[-1:].isalpha() else " seconds"
+    kept = f"for {history}{unit}" if length else "for ever"
     common.show({"space": space, "history": length}, f"{space} keeps its dead history {kept}.")
 
 
