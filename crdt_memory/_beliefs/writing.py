@@ -189,9 +189,15 @@ def check_override(lens: Lens, new: Op, olds: Iterable[Op], verb: str) -> None:
         )
 
 
-def write_mark(writer: Writer, kind: str, targets: Sequence[Op], also: Sequence[Op] = ()) -> None:
+def write_mark(
+    writer: Writer,
+    kind: str,
+    targets: Sequence[Op],
+    also: Sequence[Op] = (),
+    origin: str | None = None,
+) -> None:
     """Retract, archive or restore ops. A restore `also` names the archives that it undoes."""
-    body: Body = {"kind": kind, **writer.provenance()}
+    body: Body = {"kind": kind, **writer.provenance(origin)}
     lens, mark = writer.lens, writer.preview(body)
     check_override(lens, mark, (*targets, *also), kind)
     for op in targets if kind == "retract" else ():

@@ -11,13 +11,19 @@ from itertools import chain, zip_longest
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import Op, users_credited
 from crdt_memory._model.replacement.changes import END
+from crdt_memory._model.replacement.statuses import FUTURE
 from crdt_memory._model.walk import walk
-from crdt_memory._recall.outdated import OUTDATED, correction_of, is_quoted_from, outdated_claims
+from crdt_memory._recall.outdated import (
+    OUTDATED,
+    correction_of,
+    is_quoted_from,
+    outdated_claims,
+    resting_on_versions,
+)
 from crdt_memory._recall.passage import UNNAMED_USER, Passage, passages_of
 from crdt_memory._recall.passage_index import PassageIndex
 from crdt_memory._recall.records import Hit
 from crdt_memory._recall.resolver import Resolver
-from crdt_memory._store.schema import Link
 from crdt_memory._store.text import PASSAGES_MAX, split
 from crdt_memory_integrity import origins
 
@@ -157,17 +163,17 @@ class SelfModel:
     def _unended(self, turn: Op, statement: Statement) -> list[Sentence]:
         """Its sentences, but for those whose claims have all been replaced, ended or retracted."""
         lens, text = self._lens, split(turn.text)[statement.passage.part]
-        resting = lens.unjudged.linked(turn.id, Link.RESTS_ON, lens.space)
         claims = [
             op
-            for op in resting
-            if op.kind == "claim" and op.origin == turn.origin and not op.denial and lens.shows(op)
+            for version, op in resting_on_versions(lens, turn)
+            if op.kind == "claim" and op.origin == version.origin
+            if not op.denial and lens.shows(op)
+            if version is turn or op.evidence  # Without it, an edit may have removed what it says.
         ]
 
         def ended(said: str) -> bool:
             drawn = [op for op in claims if not op.evidence or is_quoted_from(op, said)]
-            to_come = any((op.valid_from or 0) > lens.when.now for op in drawn)
-            holds = to_come or any(map(lens.live, drawn))
+            holds = any(lens.live(op) or lens.status(op) == FUTURE for op in drawn)
             quotes = {op.evidence for op in drawn if op.evidence}
             return bool(drawn) and not holds and wording.says_no_more_than(said, quotes)
 

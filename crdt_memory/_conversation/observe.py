@@ -12,7 +12,6 @@ from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
 from crdt_memory._model.op import Op
-from crdt_memory._model.replacement.changes import END
 from crdt_memory._store import arguments
 from crdt_memory._store.queries import conversation as queries
 from crdt_memory._store.text import estimate_tokens
@@ -24,7 +23,7 @@ from .messages import USER, read_turns
 from .records import ObserveReport
 from .spelling import Spellings
 from .steps import Extractor, Steps, check_extractor, piece_tokens
-from .writing import plain_body, why_not_ended, write_change
+from .writing import plain_body, why_no_effect, write_change
 
 DEFAULT_THREAD = "default"
 _PIECE_TOKENS = 3000
@@ -166,7 +165,7 @@ class _Extraction:
                         continue
                     if claim := _claim(writer, spellings.respell(writer.lens, change), turn):
                         self.claims.append(claim)
-                        why = why_not_ended(writer, claim) if change.action == END else None
+                        why = why_no_effect(writer, claim)
                         if why := why or spellings.why_missed(writer.lens, change, claim):
                             problems[number] = f"Item {number}, {claim.text!r:.300}: {why}"
                 except _ITEM_ERRORS as error:

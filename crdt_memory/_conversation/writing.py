@@ -1,13 +1,23 @@
 """Writing a change as a claim that rests on its note. The rules are in `replacement.changes`."""
 
+from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
 from crdt_memory._beliefs.viewpoint import Writer
-from crdt_memory._beliefs.writing import ClaimOptions, claim_body, write_statement
+from crdt_memory._beliefs.writing import ClaimOptions, claim_body, write_mark, write_statement
 from crdt_memory._errors import Invalid
 from crdt_memory._model.op import Op
-from crdt_memory._model.replacement.changes import ADD, DENY, END, REPLACE, acts_on, stated_at
+from crdt_memory._model.replacement.changes import (
+    ADD,
+    DENY,
+    END,
+    REPLACE,
+    acts_on,
+    is_plan,
+    stated_at,
+)
 from crdt_memory._model.replacement.naming import overtaken_at
 from crdt_memory._model.replacement.slots import Slot
+from crdt_memory._model.replacement.statuses import FUTURE, LIVE
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory_integrity.ops import Body
 
@@ -39,7 +49,7 @@ def plain_body(writer: Writer, change: ExtractedChange, note: Op) -> Body:
 
 def slot_of(writer: Writer, claim: Op) -> Slot:
     """As the claim's own scope reads it. Clear the writer's caches after each write."""
-    lens = writer.lens if claim.scope == writer.lens.scope else writer.lens_for(claim.scope)
+    lens = _lens_of(writer, claim)
     return lens.slot(lens.slots.name(claim.subject, claim.predicate))
 
 
@@ -72,26 +82,71 @@ def write_change(writer: Writer, body: Body, action: str, said: int, *, revises:
         body["valid_to"] = body["valid_from"]
     elif (end := overtaken_at(writer.lens, slot, change)) is not None:
         body["valid_to"] = min(end, body.get("valid_to", end))
+    if action in (END, DENY):
+        _call_off_plans(writer, change)
     return write_statement(writer, body)
 
 
-def why_not_ended(writer: Writer, end: Claim) -> str | None:
-    """An `end` disputes nothing, so one that misses its value would leave no other trace."""
+def why_no_effect(writer: Writer, claim: Claim) -> str | None:
+    """What keeps a stored change from doing what it says, where that would leave no other trace."""
     writer.lens.clear_caches()
-    op = writer.lens.unjudged.by_id(bytes.fromhex(end.id))
-    assert op is not None and op.valid_from is not None
-    slot, lens = slot_of(writer, op), writer.lens
-    key = slot.definition.key(op.value)
-    held = [
-        old for old in slot.current() if not old.denial and stated_at(lens, old) < op.valid_from
-    ]
-    for old in held if op.valid_from <= lens.when.now else ():
-        if slot.definition.key(old.value) == key:
+    op = writer.lens.unjudged.by_id(bytes.fromhex(claim.id))
+    assert op is not None
+    if op.action == END:
+        return _why_not_ended(writer, op)
+    return _why_not_lasting(writer, op) if op.action in (ADD, REPLACE) else None
+
+
+def _why_not_ended(writer: Writer, end: Op) -> str | None:
+    slot, lens = slot_of(writer, end), writer.lens
+    key, date = slot.definition.key, stated_at(lens, end)
+    held = [old for old in slot.current() if not old.denial and stated_at(lens, old) < date]
+    for old in held if date <= lens.when.now else ():
+        if key(old.value) == key(end.value):
             return f"It cannot end what {lens.rules.origin(old)} says."
-    known = (slot.definition.key(old.value) for old in slot.ops if not old.denial)
-    if held and key not in known:
+    known = (old for old in (*slot.ops, *_plans(writer, end)) if not old.denial)
+    if held and all(key(old.value) != key(end.value) for old in known):
         return f"It ends no value known here, and {held[0].value!r:.60} still holds."
     return None
+
+
+def _why_not_lasting(writer: Writer, change: Op) -> str | None:
+    """ "I live in Graz" may call off next month's move, or only describe today."""
+    lens, definition = writer.lens, writer.lens.rules.definition(change.predicate)
+    for plan, status in _plans(writer, change).items():
+        same = definition.key(plan.value) == definition.key(change.value)
+        ends_it = plan.action == (END if same else REPLACE)
+        if status == FUTURE and ends_it and acts_on(lens, definition, plan, change):
+            return (
+                f"It holds only until {to_datetime(stated_at(lens, plan)).date()}, by an earlier "
+                f"turn. If that is called off, retract {plan.id.hex()[:12]}."
+            )
+    return None
+
+
+def _call_off_plans(writer: Writer, change: Op) -> None:
+    """A change acts on earlier dates alone, so "the move is off" has to retract the move."""
+    definition = writer.lens.rules.definition(change.predicate)
+    off = [
+        plan
+        for plan, status in _plans(writer, change).items()
+        if status in (LIVE, FUTURE) and not plan.denial
+        if acts_on(writer.lens, definition, change, plan)
+    ]
+    if off:
+        write_mark(writer, "retract", off, origin=change.origin)
+
+
+def _plans(writer: Writer, change: Op) -> dict[Op, str]:
+    """With their statuses."""
+    lens, slot = _lens_of(writer, change), slot_of(writer, change)
+    if lens.slots.has_date_after(slot.name, stated_at(lens, change)):
+        slot = lens.slot(slot.name, history=True)
+    return {op: slot.status[op.id] for op in slot.ops if is_plan(lens, op, change)}
+
+
+def _lens_of(writer: Writer, claim: Op) -> Lens:
+    return writer.lens if claim.scope == writer.lens.scope else writer.lens_for(claim.scope)
 
 
 def _start(writer: Writer, slot: Slot, change: Op, said: int) -> int:

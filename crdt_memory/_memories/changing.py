@@ -20,6 +20,7 @@ from crdt_memory._model.in_force import in_force
 from crdt_memory._model.op import ITEM_KEY_PREFIX, Op, Status, layer_of, voice_of
 from crdt_memory._model.replacement.changes import ADD, REPLACE
 from crdt_memory._model.replacement.links import TOMBSTONE_MARKS, may_replace
+from crdt_memory._model.replacement.tombstones import is_extracted
 from crdt_memory._model.scopes import user_in
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._recall.notes import Claims, claims_in, note_body
@@ -126,8 +127,9 @@ def erase(viewpoint: Viewpoint, claims: Claims, *, derived: bool, dry_run: bool)
     replica = viewpoint.replica
     erasing.check_unbatched(viewpoint, dry_run)
     with replica.db.read() if dry_run else replica.db.write(), viewpoint.read() as lens:
-        named = [_own(lens, each, "erase") for each in claims_in(claims)]
-        chosen = list(walk_ops(named, lambda op: _earlier_versions(lens, op)))
+        named = {op.id: op for op in (_own(lens, each, "erase") for each in claims_in(claims))}
+        versions = walk_ops(named.values(), lambda op: _earlier_versions(lens, op))
+        chosen = [op for op in versions if op.id in named or not _has_its_note(lens, op)]
         targets = erasing.targets_of(replica, chosen, derived=derived)
         _check_trust(viewpoint, lens, targets)
         mentions = tuple(erase_report.mentions(replica, targets, None, lens.counts))
@@ -161,8 +163,14 @@ def _earlier_versions(lens: Lens, op: Op) -> Iterator[Op]:
     fleet = lens.rules.fleet
     for old in _replaced_by(lens, op):
         alike = old.kind == op.kind and (old.space, old.scope) == (op.space, op.scope)
-        if alike and (user_in(op.scope) or voice_of(fleet, old) == voice_of(fleet, op)):
+        own = user_in(op.scope) or voice_of(fleet, old) == voice_of(fleet, op)
+        if alike and own and not in_force(lens, old):  # It is, until a dated change is due.
             yield old
+
+
+def _has_its_note(lens: Lens, op: Op) -> bool:
+    """Then erasing it would hide nothing, and it is all that shows the note to be outdated."""
+    return any(is_extracted(op, note) for note in lens.premises(op))
 
 
 def _replaced_by(lens: Lens, op: Op) -> Iterator[Op]:

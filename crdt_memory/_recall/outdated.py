@@ -12,6 +12,7 @@ from crdt_memory._model.op import Op
 from crdt_memory._model.replacement.changes import END, stated_at
 from crdt_memory._model.replacement.statuses import RETRACTED
 from crdt_memory._model.replacement.tombstones import is_extracted
+from crdt_memory._model.walk import walk_ops
 from crdt_memory._store.schema import Link
 from crdt_memory._store.text import holds_name, plain_words, value_text
 
@@ -25,12 +26,23 @@ def outdated_claims(lens: Lens, note: Op, text: str) -> list[Op]:
     """The claims extracted from this stretch of a note that have been withdrawn."""
     return [
         claim
-        for claim in lens.unjudged.linked(note.id, Link.RESTS_ON, lens.space)
-        if _was_current(note, claim)
+        for version, claim in resting_on_versions(lens, note)
+        if _was_current(version, claim)
         and is_quoted_from(claim, text)
         and lens.shows(claim)
         and lens.withdrawn(claim)
     ]
+
+
+def resting_on_versions(lens: Lens, note: Op) -> Iterator[tuple[Op, Op]]:
+    """The note and each that it is an `update` of, paired with each op that rests on that."""
+
+    def updated(new: Op) -> Iterator[Op]:
+        return filter(None, map(lens.unjudged.by_id, () if new.key else new.supersedes))
+
+    for version in walk_ops([note], updated):
+        for op in lens.unjudged.linked(version.id, Link.RESTS_ON, lens.space):
+            yield version, op
 
 
 def is_quoted_from(claim: Op, text: str) -> bool:

@@ -46,8 +46,21 @@ def stated_at(viewer: Viewer, op: Op) -> int:
     """Since when a claim is known to hold: its date, that of its notes, or when it was written."""
     if op.valid_from is not None:
         return op.valid_from
+    return said_at(viewer, op)
+
+
+def said_at(viewer: Viewer, op: Op) -> int:
+    """The date of its notes, or else when it was written."""
     dates = [premise.occurred for premise in viewer.premises(op) if premise.occurred is not None]
     return max(dates) if dates and "inferred" in op.markers else op.time
+
+
+def is_plan(viewer: Viewer, op: Op, change: Op) -> bool:
+    """Whether the op was said before a change, about a date after that change's own."""
+    if op.valid_from is None or op.because == change.because:
+        return False
+    said_before = said_at(viewer, op) <= said_at(viewer, change)
+    return said_before and stated_at(viewer, change) < op.valid_from
 
 
 def outdated(

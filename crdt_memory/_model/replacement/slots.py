@@ -119,17 +119,20 @@ class Slots:
 
     def changes_with_time(self, slot: Slot) -> bool:
         """Whether the clock alone can still start or end one of its claims."""
-        source = self._source
         return (
             FUTURE in slot.status.values()
             or slot.definition.half_life is not None
             or any(op.expires is not None or op.valid_to is not None for op in slot.current())
-            or any(
-                start_of(last) > self.when.now
-                for key in self._keys(slot.name)
-                for voice in source.timeline_voices(key)
-                for last in source.timeline(key, voice, TIME_MAX, 1)
-            )
+            or self.has_date_after(slot.name, self.when.now)
+        )
+
+    def has_date_after(self, name: SlotName, moment: int) -> bool:
+        """Whether a timeline of the slot goes on past that moment."""
+        return any(
+            start_of(last) > moment
+            for key in self._keys(name)
+            for voice in self._source.timeline_voices(key)
+            for last in self._source.timeline(key, voice, TIME_MAX, 1)
         )
 
     def judge(self, name: SlotName, ops: list[Op], *, tips: bool = False) -> Slot:

@@ -9,6 +9,7 @@ the erasure's `dead`, and keeps that op replaced. With (x) erased::
     (x, Dana's) <= b                b is Dana's only through x. It is erased too, since anyone
                                     could read it otherwise, and a tombstone leaves it in history.
     (x, a note) <= b, extracted     b is erased too, since it repeats and quotes the note
+    a <- b, and b goes with x       a gets none if b is live and only said a again
 
 The eraser may not hold b yet. So the erasure also says which targets were quarantined, by giving
 them a tombstone, and which were a user's, by listing them twice. Neither changes what any reader
@@ -31,7 +32,8 @@ from crdt_memory._model.walk import walk_ops
 from crdt_memory_integrity.control_state import Voice
 from crdt_memory_integrity.ops import Body
 
-from .statuses import When
+from .slots import Slot
+from .statuses import LIVE, When
 
 _IDS_PER_OP = 1500  # A target may be listed three times, beside as many other tombstones.
 
@@ -190,11 +192,12 @@ class Eraser:
             reader = self._reader(scope)
             slot = reader.slot(name, history=True)
             without = reader.slots.judge(name, [op for op in slot.ops if op.id not in ids])
-            going = (op for op in slot.ops if op.id in ids and reader.counts(op))
+            going = [op for op in slot.ops if op.id in ids and reader.counts(op)]
             named = {old for op in going for old in op.replaced}
+            repeated = _only_repeated(slot, going, ids)
             for op in slot.ops:
                 revived = op.id in named or op.id not in without.named
-                if revived and op.id in slot.named and op.scope == scope:
+                if revived and op.id in slot.named and op.scope == scope and op.id not in repeated:
                     yield op.id
 
     def _kept_deletions(self, erased: Iterable[Op]) -> Iterator[bytes]:
@@ -228,6 +231,20 @@ def is_extracted(op: Op, note: Op) -> bool:
     if note.kind != "note" or op.kind != "claim" or op.because[0] != note.id:
         return False
     return "inferred" in op.markers and op.origin == note.origin
+
+
+def _only_repeated(slot: Slot, going: Sequence[Op], erased: Collection[bytes]) -> set[bytes]:
+    """The changes that still hold, and were replaced only by their repeats in erased notes."""
+    said = {op.id: slot.definition.content(op) for op in slot.ops if op.action}
+    in_notes = {op.id for op in going if op.action and op.because and op.because[0] in erased}
+    holding = {said[op_id] for op_id in in_notes if slot.status[op_id] == LIVE}
+    changed = {
+        old
+        for op in going
+        for old in op.replaced
+        if op.id not in in_notes or said[op.id] != said.get(old)
+    }
+    return {op_id for op_id, content in said.items() if content in holding} - changed
 
 
 def _is_premise(op: Op) -> bool:
