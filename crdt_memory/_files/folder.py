@@ -35,7 +35,7 @@ from .loading import Load
 from .records import ImportReport, Problem, reason_of
 from .rows import ClaimRow, NoteRow, Row
 from .staging import open_stage
-from .stored import unjudged_pages
+from .stored import is_held, unjudged_pages
 
 _WARNINGS_MAX = 30
 _HOLDS_SECRET = (
@@ -133,7 +133,7 @@ class FolderImport:
             with viewpoint.read() as lens:
                 for op in page:
                     is_ours = op.origin == self._origin and self._file(op) == op.subject
-                    if is_ours and op.subject.startswith(prefix) and in_force(lens, op):
+                    if is_ours and op.subject.startswith(prefix) and is_held(lens, op):
                         held[op.subject].append(op)
         return dict(held)
 

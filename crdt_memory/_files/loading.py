@@ -13,7 +13,6 @@ from crdt_memory._beliefs.bulk_rows import BadClaim, chunks
 from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
 from crdt_memory._beliefs.writing import add_statement, claim_body, write_mark
 from crdt_memory._errors import Denied, Invalid, LimitExceeded
-from crdt_memory._model.in_force import in_force
 from crdt_memory._model.op import Op, name_hash
 from crdt_memory._model.policy import Rules
 from crdt_memory._model.replacement.changes import ADD
@@ -30,7 +29,7 @@ from .identity import file_of
 from .records import ImportReport, Problem, reason_of
 from .rows import FLAGS, ClaimRow, NoteRow, Row
 from .staging import Stage, Staged
-from .stored import Repeats, unjudged_pages
+from .stored import Repeats, is_held, unjudged_pages
 
 PROBLEMS_MAX = 10_000
 _REFUSALS = (Invalid, Denied, LimitExceeded)
@@ -116,7 +115,7 @@ class Load:
             with self._writers() as writer_for:
                 for op in page:
                     writer = writer_for(op, op.origin)
-                    if not self._stage.keeps(op.id) and in_force(writer.lens, op):
+                    if not self._stage.keeps(op.id) and is_held(writer.lens, op):
                         write_mark(writer, "retract", [op])
                         self.retracted += 1
                         dated |= op.valid_from is not None
@@ -243,8 +242,9 @@ class Load:
             "Records that the file marks as replaced were passed over, or retracted if held."
         )
         lens = writer.lens
-        ops = lens.slot(lens.slots.key_name(row.key)).current() if row.key else []
-        if held := [op for op in ops if (op.origin, op.scope) == (row.origin, lens.scope)]:
+        ops = lens.slot(lens.slots.key_name(row.key)).ops if row.key else []
+        own = [op for op in ops if (op.origin, op.scope) == (row.origin, lens.scope)]
+        if held := [op for op in own if is_held(lens, op)]:
             write_mark(writer, "retract", held)
             self.retracted += len(held)
 

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._model.in_force import in_force, is_buried, revived
 from crdt_memory._model.op import Op, name_hash, signer_id
+from crdt_memory._model.policy import Rules
+from crdt_memory._model.reader import Reader
 from crdt_memory._model.replacement.slots import Slot, SlotName
-from crdt_memory._model.replacement.statuses import LIVE, QUARANTINED
 from crdt_memory._model.source import tag, value_tag
 from crdt_memory._store.database import Database
 from crdt_memory._store.queries.files import unjudged_unkeyed_notes
@@ -47,6 +49,27 @@ def unjudged_pages(viewpoint: Viewpoint, query: PageQuery) -> Iterator[list[Op]]
         last = page[-1].n
 
 
+def is_held(lens: Lens, op: Op) -> bool:
+    """Whether a row can repeat the op, and a snapshot that lacks it must retract it.
+
+    It must be in force, now or once quarantines are released. If an order would hide what we write
+    about it, only the latter counts, or each round would write the same hidden op again.
+    """
+    if not lens.rules.orders:
+        return in_force(lens, op)
+    released = Reader(lens.unjudged, _released(lens.rules), lens.space, lens.scope, lens.when, dict)
+    if in_force(released, op):
+        return True
+    me, now = lens.replica.key.public, lens.when.now
+    ours = Op(0, b"", op.space, me, now, op.status, False, op.scope, 0, 0, op.body)
+    return in_force(lens, op) and not lens.rules.quarantines(ours)
+
+
+@lru_cache(maxsize=1)
+def _released(rules: Rules) -> Rules:
+    return rules.with_orders({})
+
+
 class Repeats:
     """Finds the op that a row repeats. Such a row is not written again.
 
@@ -69,7 +92,7 @@ class Repeats:
                     fingerprint = identity.of_op(op, self._me)
                     if self._stage.has(fingerprint):
                         lens = Lens(viewpoint.replica, viewpoint.space, op.scope)
-                        if lens.status(op) in (LIVE, QUARANTINED):
+                        if is_held(lens, op):
                             self._stage.offer_note(fingerprint, op.id)
 
     def find(self, lens: Lens, staged: Staged) -> bytes | None:
@@ -92,8 +115,7 @@ class Repeats:
             if op.origin != row.origin:
                 continue
             if identity.of_op(op, self._me) == staged.fingerprint and (
-                in_force(lens, op)
-                or lens.status(op) == QUARANTINED
+                is_held(lens, op)
                 or self._would_fall_again(lens.slot(name, history=True), op, staged)
             ):
                 return op.id
@@ -130,4 +152,4 @@ def _original(lens: Lens, row: Row) -> Op | None:
     if op is None or op.kind not in ("claim", "note") or op.user != row.user:
         return None
     same = identity.same_but_for_origin(row, op)
-    return op if same and (in_force(lens, op) or lens.status(op) == QUARANTINED) else None
+    return op if same and is_held(lens, op) else None

@@ -323,3 +323,14 @@ def test_a_chat_among_the_files_gives_no_standing_instruction(founder, follow):
     assert [hit.text for hit in founder.recall("deploy")] == [rule]
     follow(view=(dana := founder.view(user="dana")))
     assert [hit.text for hit in dana.context("")] == [rule]
+
+
+def test_what_is_mended_or_deleted_in_quarantine_stays_gone(founder, follow, kb):
+    follow({"a.md": "Tea with poison", "b.md": "Tea, all poison"})
+    order = founder.guard.quarantine(origin="source:kb")
+    (kb / "b.md").unlink()
+    assert counts(follow({"a.md": "Tea with milk"})) == (1, 1, 3)
+    assert counts(follow()) == (0, 0, 0)
+    founder.guard.release(order)
+    assert passages(founder, "tea") == [("kb/a.md", "Tea with milk")]
+    assert files(founder) == ["kb/a.md"]

@@ -1,5 +1,7 @@
 """Reconciling makes one origin match a snapshot, and touches nothing else."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from crdt_memory import Denied, Invalid
@@ -112,3 +114,24 @@ def test_a_snapshot_that_is_still_being_written_is_refused(founder, tmp_path):
     with pytest.raises(Invalid, match="changed while"):
         founder.import_file(path, reconcile=True, progress=write_more)
     assert values(founder) == {}
+
+
+@pytest.mark.parametrize("hidden", ["all", "later writes", "one claim"])
+@pytest.mark.parametrize("returns", [False, True])
+def test_a_release_leaves_what_the_last_snapshot_said(founder, hidden, returns):
+    kept = [("a", "is", 1)]
+    dated = {"subject": "b", "predicate": "is", "value": 2, "valid_from": "2020-01-01"}
+    founder.reconcile("tool:crm", [*kept, dated])
+    targets = {
+        "all": {"origin": "tool:crm"},
+        "later writes": {"origin": "tool:crm", "since": datetime.now(UTC)},
+        "one claim": {"claim": founder.get("b", "is").claims[0].id},
+    }
+    order = founder.guard.quarantine(**targets[hidden])
+    assert counts(founder.reconcile("tool:crm", kept)) == (0, 0, 1, 1)
+    assert counts(founder.reconcile("tool:crm", kept)) == (0, 0, 0, 1)
+    if returns:
+        assert founder.reconcile("tool:crm", [*kept, dated]).unchanged == 1
+        assert counts(founder.reconcile("tool:crm", [*kept, dated])) == (0, 0, 0, 2)
+    founder.guard.release(order)
+    assert values(founder) == {("a", "is"): [1]} | ({("b", "is"): [2]} if returns else {})
