@@ -65,7 +65,9 @@ def export(
         else:
             shown = []
             claims = _noting(_claims(reader, subject, user is not None, progress), shown)
-            count = _write_records(stream, map(vars, claims), _COLUMNS, chosen)
+            # One snapshot, or a claim that is revised meanwhile would be on no page.
+            with viewpoint.replica.db.read():
+                count = _write_records(stream, map(vars, claims), _COLUMNS, chosen)
     viewpoint.showed(shown)
     return ExportReport(path=str(path), format=chosen, count=count, warnings=tuple(warnings))
 

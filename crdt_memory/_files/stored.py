@@ -26,7 +26,7 @@ PageQuery = Callable[[Database, str, int], list[Op]]
 def unjudged_pages(viewpoint: Viewpoint, query: PageQuery) -> Iterator[list[Op]]:
     """All that a query gives, less what was replaced long ago and has not come back.
 
-    No transaction is open while the caller has a page.
+    It keeps no transaction open while the caller has a page.
     """
     replica, last = viewpoint.replica, 0
     back: dict[tuple[bytes, SlotName], set[bytes]] = {}  # A slot may span many pages.

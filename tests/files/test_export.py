@@ -149,3 +149,12 @@ def test_the_replicas_own_files_cannot_be_overwritten(founder):
         with pytest.raises(Invalid):
             founder.export(file, format="csv")
     assert founder.verify().ok
+
+
+def test_a_claim_that_is_revised_during_an_export_is_in_it_once(founder, tmp_path):
+    founder.believe_many((f"s{number}", "is", "old") for number in range(300))
+    with Memory.open(founder.path) as writer:
+        rows = records(
+            founder, tmp_path / "x", progress=lambda *_: writer.believe("s299", "is", "new")
+        )
+    assert [row["value"] for row in rows] == ["old"] * 300
