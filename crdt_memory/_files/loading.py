@@ -209,7 +209,10 @@ class Load:
             self.unchanged += 1
             return
         if row.expires_at and row.expires_at <= arguments.to_datetime(lens.when.now):
-            self._warn("Records that have already expired were passed over.")
+            self._warn("Records that have already expired were passed over, or retracted if held.")
+            if outliving := repeats.outliving(lens, row):
+                write_mark(writer, "retract", outliving)
+                self.retracted += len(outliving)
             return
         new = _add_row(writer, row)
         self._keep(row, new.id)
@@ -299,7 +302,10 @@ def _add_row(writer: Writer, row: Row) -> Op:
         if row.kind == "add":
             writer.replica.require_level(2, "An added value")
             body["action"] = ADD
-        return add_statement(writer, body)
-    options.update(about=row.about, thread=row.thread, speaker=row.speaker, key=row.key)
-    options.update(occurred_at=row.occurred_at)
-    return add_statement(writer, note_body(writer, row.text, options))
+    else:
+        options.update(about=row.about, thread=row.thread, speaker=row.speaker, key=row.key)
+        options.update(occurred_at=row.occurred_at)
+        body = note_body(writer, row.text, options)
+    if row.expires_at:  # A long `ttl` is rounded, and the row would not repeat its own op.
+        body["expires"] = arguments.instant("expires_at", row.expires_at)
+    return add_statement(writer, body)

@@ -89,8 +89,7 @@ class Repeats:
         for page in pages if among is None else [[op for op in among if op.kind == "note"]]:
             with viewpoint.read():
                 for op in page:
-                    fingerprint = identity.of_op(op, self._me)
-                    if self._stage.has(fingerprint):
+                    if fingerprint := self._staged_as(op):
                         lens = Lens(viewpoint.replica, viewpoint.space, op.scope)
                         if is_held(lens, op):
                             self._stage.offer_note(fingerprint, op.id)
@@ -100,26 +99,46 @@ class Repeats:
         row = staged.row
         if original := _original(lens, row):
             return original.id
+        if not isinstance(row, ClaimRow) and row.key is None:
+            return self._stage.take_note(staged.fingerprint)
+        for name, op in self._candidates(lens, row):
+            if staged.fingerprint in identity.of_op(op, self._me) and (
+                is_held(lens, op)
+                or self._would_fall_again(lens.slot(name, history=True), op, staged)
+            ):
+                return op.id
+        return None
+
+    def outliving(self, lens: Lens, row: Row) -> list[Op]:
+        """The ops that an expired row would repeat but for its expiry, and no other row does."""
+        return [
+            op
+            for _, op in self._candidates(lens, row)
+            if identity.same_but_for_expiry(row, op, self._me)
+            if not self._staged_as(op) and is_held(lens, op)
+        ]
+
+    def _staged_as(self, op: Op, *, after: int = 0) -> bytes | None:
+        """The fingerprint of a row that repeats the op."""
+        fingerprints = identity.of_op(op, self._me)
+        return next((each for each in fingerprints if self._stage.has(each, after=after)), None)
+
+    def _candidates(self, lens: Lens, row: Row) -> Iterator[tuple[SlotName, Op]]:
+        """What the row's origin has said in the row's slot."""
         if isinstance(row, ClaimRow):
             name, value = lens.slots.name(row.subject, row.predicate), value_tag(row.value)
         elif row.key is not None:
             name, value = lens.slots.key_name(row.key), None
         else:
-            return self._stage.take_note(staged.fingerprint)
+            return
         voice = (
             name_hash(lens.rules.fleet, row.origin)
             if row.origin
             else signer_id(lens.rules.fleet, self._me)
         )
         for op in lens.slots.read_history(name, tag(voice), value).ops:
-            if op.origin != row.origin:
-                continue
-            if identity.of_op(op, self._me) == staged.fingerprint and (
-                is_held(lens, op)
-                or self._would_fall_again(lens.slot(name, history=True), op, staged)
-            ):
-                return op.id
-        return None
+            if op.origin == row.origin:
+                yield name, op
 
     def _would_fall_again(self, slot: Slot, op: Op, staged: Staged) -> bool:
         """Whether a later row of this file replaced it, or a revision that is to be respected."""
@@ -129,7 +148,7 @@ class Repeats:
             content = slot.definition.content
             if slot.definition.many and content(op) != content(successor):
                 continue  # It was replaced before the predicate was defined to hold many.
-            if self._stage.has(identity.of_op(successor, self._me), after=staged.n):
+            if self._staged_as(successor, after=staged.n):
                 return True
         return False
 

@@ -261,3 +261,19 @@ def test_a_held_value_is_written_again_after_the_rows_that_replace_it(founder, s
     founder.import_file(save(HEADER + "acme,plan,a,crm\n"))
     import_twice(founder, save(HEADER + "".join(f"acme,plan,{plan},crm\n" for plan in "bca")))
     assert [claim.value for claim in founder.get("acme", "plan").claims] == ["a"]
+
+
+def test_a_row_that_has_expired_ends_its_claim_unless_another_row_renews_it(founder, save):
+    badge = {"subject": "ana", "predicate": "badge", "value": "ok"}
+    lapsed = badge | {"expires_at": "2020-01-01"}
+    import_twice(founder, save([lapsed, badge], "a.jsonl"))
+    assert founder.get("ana", "badge").value == "ok"
+    assert import_twice(founder, save([lapsed], "a.jsonl")).retracted == 1
+    assert founder.get("ana", "badge") is None
+
+
+def test_a_claim_does_not_repeat_an_addition(founder, save):
+    nuts, milk = ({"subject": "a", "predicate": "avoids", "value": v} for v in ("nuts", "milk"))
+    import_twice(founder, save([row | {"kind": "addition"} for row in (nuts, milk)], "a.jsonl"))
+    import_twice(founder, save([nuts], "a.jsonl"))
+    assert founder.get("a", "avoids").values == ("nuts",)

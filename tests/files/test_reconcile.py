@@ -135,3 +135,25 @@ def test_a_release_leaves_what_the_last_snapshot_said(founder, hidden, returns):
         assert counts(founder.reconcile("tool:crm", [*kept, dated])) == (0, 0, 0, 2)
     founder.guard.release(order)
     assert values(founder) == {("a", "is"): [1]} | ({("b", "is"): [2]} if returns else {})
+
+
+BADGE = {"subject": "ana", "predicate": "badge", "value": "ok"}
+
+
+@pytest.mark.parametrize("fact", [BADGE, {"text": "Badge"}, {"text": "Badge", "key": "k"}])
+@pytest.mark.parametrize("layer", ["semantic", "working"])
+def test_another_expiry_or_other_metadata_is_news(founder, fact, layer):
+    fact = fact | {"layer": layer}
+    for change in (
+        {},
+        {"expires_at": datetime(2090, 1, 1, tzinfo=UTC)},
+        {"expires_at": datetime(2900, 1, 1, 0, 0, 0, 1, tzinfo=UTC)},
+        {"metadata": {"floor": 1}},
+        {"metadata": {"floor": 2}},
+    ):
+        assert founder.reconcile("tool:hr", [fact | change]).unchanged == 0
+        assert counts(founder.reconcile("tool:hr", [fact | change])) == (0, 0, 0, 1)
+        (hit,) = founder.recall("badge")
+        assert change.items() <= vars(founder.claim(hit.id)).items()
+    assert founder.reconcile("tool:hr", [fact | change | {"expires_at": "2020-01-01"}]).retracted
+    assert not founder.recall("badge")
