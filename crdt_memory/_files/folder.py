@@ -5,7 +5,8 @@ Each file also has a claim of its digest. So the log alone says what a folder he
 can take over following it; a claim that rests on a digest goes stale when the file changes.
 
 To spare reading, a replica keeps a stamp of each file that it has imported whole: its size and
-times. A file with no such stamp is read, and gives no write if it is the same.
+times, and all else that its rows depend on. A file with no such stamp is read, and gives no write
+if it is the same.
 """
 
 from collections import defaultdict
@@ -200,7 +201,7 @@ class FolderImport:
         stamp, extracted = stamps[digests[0].id]
         return (
             stamp is not None
-            and stamp == self._folder.stamp(file)
+            and self._folder.is_unchanged(file, stamp)
             and (extracted or not self._extractor)
         )
 

@@ -59,7 +59,8 @@ class FileVerbs:
                     f"{path} is a folder, whose files are read by their extensions.\n"
                     "hint: leave the format out."
                 )
-            folder = Folder(path, encoding=encoding, dates=dates, definition=rules.definition)
+            secrets = self._viewpoint.secrets
+            folder = Folder(path, encoding=encoding, dates=dates, rules=rules, secrets=secrets)
             return FolderImport(
                 self._viewpoint, folder, reconcile=reconcile, extractor=extractor
             ).run(progress)

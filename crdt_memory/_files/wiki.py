@@ -40,16 +40,17 @@ class Wiki:
             path: basename(stem) if uses[basename(stem)] == 1 else stem
             for path, stem in stems.items()
         }
-        self._targets = {
+        self.targets = {
             loose(name): subject
             for path, subject in sorted(self.subjects.items())
             for name in (path, stems[path], subject, subject + splitext(path)[1])
         }
+        self.looked_up: set[str] = set()  # In `targets`, found or not, for the last page read.
         self._definition = definition
 
     def read(self, path: str, file: TextFile) -> Iterator[Row | Problem]:
         subject, text = self.subjects[path], "".join(line for _, line in file.lines())
-        skipped = 0
+        skipped, self.looked_up = 0, set()
         if front := _FRONT_MATTER.match(text):
             try:
                 yield from self._front_matter(subject, front[1])
@@ -98,7 +99,8 @@ class Wiki:
                 yield ClaimRow(line=line, subject=subject, predicate=predicate, value=item)
 
     def _target(self, name: str) -> str:
-        return self._targets.get(loose(name)) or cells.label("a link", name)
+        self.looked_up.add(key := loose(name))
+        return self.targets.get(key) or cells.label("a link", name)
 
 
 def _relation(line: int, subject: str, predicate: str, target: str) -> ClaimRow:

@@ -334,3 +334,37 @@ def test_what_is_mended_or_deleted_in_quarantine_stays_gone(founder, follow, kb)
     founder.guard.release(order)
     assert passages(founder, "tea") == [("kb/a.md", "Tea with milk")]
     assert files(founder) == ["kb/a.md"]
+
+
+def test_a_new_definition_is_applied_to_the_files_that_give_claims(founder, follow, opened):
+    table = "subject,predicate,value\na,avoids,egg\na,avoids,nuts\na,price,12\n"
+    follow({"a.csv": table, "b.md": "Tea"})
+    founder.fleet.define("avoids", many=True)
+    founder.fleet.define("price", type="number")
+    opened.clear()
+    follow()
+    follow()
+    assert opened == ["kb/a.csv"]
+    assert sorted(founder.get("a", "avoids").values) == ["egg", "nuts"]
+    assert founder.get("a", "price").value == 12
+
+
+def test_masking_reaches_files_that_have_not_changed(founder, follow):
+    key = "AKIA" + "IOSFODNN7QWERTYU"
+    follow({"a.md": f"The tea key is {key} today."})
+    follow(view=founder.view(secrets="mask"))
+    assert [key in text for _, text in passages(founder, "tea")] == [False]
+
+
+def test_a_new_page_rereads_only_the_pages_whose_links_it_changes(founder, follow, opened):
+    follow({"a.md": "[[people/bob]]", "b.md": "[[EVE]]", "c.md": "[[a]]", "people/bob.md": "Bob"})
+    opened.clear()
+    follow({"pets/bob.md": "A dog", "Eve.md": "Eve"})
+    assert [founder.get(page, "links_to").values for page in "ab"] == [("people/bob",), ("Eve",)]
+    assert "kb/c.md" not in opened
+
+
+def test_a_retracted_passage_comes_back_once_its_file_changes(founder, follow):
+    follow({"a.md": "Tea"})
+    founder.retract(founder.recall("tea")[0].id)
+    assert (follow().added, follow({"a.md": "Tea\n"}).added) == (0, 1)
