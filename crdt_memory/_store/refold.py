@@ -24,6 +24,12 @@ DAMAGED = "damaged"
 _OLD = "old_"
 
 
+def new_number_query(prefix: str, old: str) -> str:
+    """SQL for the number of the op that was `old` in other tables. No row if its body is gone."""
+    its_id = f"SELECT id FROM {prefix}ops WHERE n = {old}"
+    return f"SELECT n FROM ops WHERE payload NOT NULL AND id = ({its_id})"
+
+
 class Refolder:
     """One pass over a log, inside a transaction. What is damaged is left out, and listed."""
 
@@ -62,13 +68,20 @@ class Refolder:
             db.rows("UPDATE heads SET mine = 1 WHERE hash = ?", head)
         renumbered = db.row(f"SELECT n, id FROM {_OLD}ops EXCEPT SELECT n, id FROM ops LIMIT 1")
         for table in db.tables_by_op("local_") if renumbered else ():
-            db.rows(f'DELETE FROM "{table}"')
+            self._renumber(table)
         if has_views:
             entry_rows.copy_arrivals(db, _OLD)
             db.rows(f"DROP VIEW {_OLD}entries")
         for table in db.tables(_OLD):
             db.rows(f"DROP TABLE {table}")
         return not renumbered
+
+    def _renumber(self, table: str) -> None:
+        """Numbers are negative in between, so that no new one collides with an old one."""
+        new = new_number_query(_OLD, f'"{table}".op')
+        self._db.rows(f'DELETE FROM "{table}" WHERE op < 0 OR NOT EXISTS ({new})')
+        self._db.rows(f'UPDATE "{table}" SET op = -({new})')
+        self._db.rows(f'UPDATE "{table}" SET op = -op')
 
     def _set_tables_aside(self, has_views: bool) -> None:
         db = self._db

@@ -7,6 +7,7 @@ import apsw
 from .database import Database
 from .pages import Row
 from .records import Refusal
+from .refold import new_number_query
 from .salvage import FOUND, Salvage
 from .schema import AWAITING_SOURCE
 
@@ -78,8 +79,7 @@ def _copy(db: Database, salvage: Salvage, name: str) -> bool:
     for row in rows:
         named = _by_name(row, columns)
         if "op" in named:  # The op has a new number, or else it is lost or erased.
-            query = f"SELECT n FROM ops WHERE payload NOT NULL AND id = (SELECT id FROM {FOUND}ops"
-            if not (found := db.row(f"{query} WHERE n = ?)", named["op"])):
+            if not (found := db.row(new_number_query(FOUND, "?"), named["op"])):
                 continue
             named["op"] = found[0]
         fields, marks = ", ".join(f'"{c}"' for c in named), ", ".join("?" * len(named))

@@ -256,3 +256,30 @@ def test_a_kill_or_a_full_disk_loses_nothing(founder, tmp_path):
     assert {held for _, held in killed} == {300, 3}
     full, _ = attempt(file_bytes_max=64_000)
     assert "The disk refused" in full.stderr and "Traceback" not in full.stderr
+
+
+def test_a_rebuild_that_renumbers_ops_keeps_their_usage_and_vectors(tmp_path, clock):
+    embedded = []
+
+    def embedder(texts):
+        embedded.extend(texts)
+        return [[1.0, len(text)] for text in texts]
+
+    with clock.drive(Memory.open(tmp_path / "m", embedder=embedder)) as memory:
+        memory.fleet.retain(history="30d")
+        rewrite(memory, 5, keys=1)
+        clock.pass_days(31)
+        used = memory.remember("badge zebra")
+        memory.remember("parking lot yak gnu okapi")
+        for _ in range(2):
+            memory.recall("zebra", k=1)
+    with clock.drive(Memory.open(tmp_path / "m", embedder=embedder)) as memory:
+        memory.compact()
+        memory.recall("zebra", k=1)  # The first recall tries the embedder on stored passages.
+        before = memory.prune(keep=2, dry_run=True).archived
+        memory.rebuild()
+        assert used.id not in before
+        assert memory.prune(keep=2, dry_run=True).archived == before
+        embedded.clear()
+        assert memory.recall("zebra", k=1)[0].id == used.id
+        assert embedded == ["zebra"]
