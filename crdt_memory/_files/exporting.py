@@ -26,6 +26,7 @@ from crdt_memory._store.replica import Replica
 from crdt_memory_integrity.limits import SHOWN_MAX
 
 from . import personal
+from .ends import ImpliedEnds
 from .records import ExportReport
 from .rows import ADDITION
 from .stored import unjudged_pages
@@ -112,8 +113,9 @@ def _claims(
         last = viewpoint.replica.log.cursor().op
     for page in unjudged_pages(viewpoint, partial(unjudged_statements, scopes=scopes, last=last)):
         with viewpoint.read() as lens:
+            ends = ImpliedEnds(lens)
             claims = [
-                _exported(lens, op)
+                _exported(lens, op, ends.of(op))
                 for op in page
                 if aliases is None
                 or any(lens.rules.subject_hash(s) in aliases for s in subjects_of(op))
@@ -124,9 +126,9 @@ def _claims(
             progress(page[-1].n, last)
 
 
-def _exported(lens: Lens, op: Op) -> Claim:
+def _exported(lens: Lens, op: Op, end: datetime | None) -> Claim:
     """An added value has a kind of its own, or an import would keep only the last."""
-    claim = lens.claim(op)
+    claim = lens.claim(op) if end is None else replace(lens.claim(op), valid_to=end)
     return replace(claim, kind=ADDITION) if op.action == ADD and claim.kind == "claim" else claim
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from crdt_memory._beliefs.lens import Lens
@@ -12,10 +13,12 @@ from crdt_memory._model.policy import Rules
 from crdt_memory._model.reader import Reader
 from crdt_memory._model.replacement.slots import Slot, SlotName
 from crdt_memory._model.source import tag, value_tag
+from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.database import Database
 from crdt_memory._store.queries.files import unjudged_unkeyed_notes
 
 from . import identity
+from .ends import ImpliedEnds
 from .rows import ClaimRow, Row
 from .staging import Stage, Staged
 
@@ -171,4 +174,7 @@ def _original(lens: Lens, row: Row) -> Op | None:
     if op is None or op.kind not in ("claim", "note") or op.user != row.user:
         return None
     same = identity.same_but_for_origin(row, op)
+    if not same and isinstance(row, ClaimRow) and row.valid_to:
+        stated = replace(row, valid_to=None if op.valid_to is None else to_datetime(op.valid_to))
+        same = identity.same_but_for_origin(stated, op) and row.valid_to == ImpliedEnds(lens).of(op)
     return op if same and is_held(lens, op) else None

@@ -158,3 +158,16 @@ def test_a_claim_that_is_revised_during_an_export_is_in_it_once(founder, tmp_pat
             founder, tmp_path / "x", progress=lambda *_: writer.believe("s299", "is", "new")
         )
     assert [row["value"] for row in rows] == ["old"] * 300
+
+
+@pytest.mark.parametrize("ttl", [1e-6, 3600, None])
+def test_a_claim_stays_ended_without_its_successor(founder, other, tmp_path, ttl):
+    founder.believe("ana", "job", "Acme", valid_from="2020-01-01", origin="source:a")
+    founder.believe("ana", "job", "Globex", valid_from="2022-01-01", origin="source:b", ttl=ttl)
+    rows = records(founder, path := tmp_path / "x.jsonl")
+    assert rows[0].get("valid_to") == (ttl and "2022-01-01T00:00:00+00:00")
+    assert other.import_file(path).ok
+    for memory in (founder, other):
+        assert [b.value for b in memory.beliefs()] == ([] if ttl == 1e-6 else ["Globex"])
+        assert memory.get("ana", "job", at="2021-01-01").value == "Acme"
+        assert memory.import_file(path).unchanged == len(rows)

@@ -111,6 +111,10 @@ class ClaimStatuses:
         """Whether it was never true, as opposed to ended."""
         return op_id in self._corrected
 
+    def end_of(self, op: Op) -> float:
+        """When it ends, by its own date or another op's."""
+        return min(self._ends.get(op.id, inf), inf if op.valid_to is None else op.valid_to)
+
     def _read_marks(self) -> None:
         viewer, definition = self._viewer, self._definition
         known_at = inf if self._when.known_at is None else self._when.known_at
@@ -254,7 +258,7 @@ class ClaimStatuses:
             return RETRACTED
         if op.id in self._corrected:
             return REPLACED
-        if moment >= min(self._ends.get(op.id, inf), inf if op.valid_to is None else op.valid_to):
+        if moment >= self.end_of(op):
             return ENDED
         if op.expires is not None and moment >= op.expires:
             return EXPIRED
