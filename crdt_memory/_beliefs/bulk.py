@@ -13,6 +13,7 @@ from crdt_memory._errors import CrdtMemoryError, Denied, Invalid, LimitExceeded,
 from crdt_memory._model.source import SlotKey
 from crdt_memory._store import alike_claims
 from crdt_memory._store.alike_claims import AlikeClaims
+from crdt_memory._store.draft import Draft
 from crdt_memory._store.queries.ops import is_vacant, topics_in_use
 
 from .batch import Batch
@@ -71,6 +72,16 @@ def _store(viewpoint: Viewpoint, chunk: Chunk, done: Counter[str]) -> None:
         raise BadClaim from refusal
 
 
+def append_by_grant(viewpoint: Viewpoint, drafts: list[Draft], now: int | None = None) -> None:
+    """Store drafts of any origins, in order. Call it in a write transaction."""
+    replica, space = viewpoint.replica, viewpoint.space
+    try:
+        replica.append(space, drafts, now)
+    except Denied:  # An entry has one grant, and each origin may need its own.
+        for _, same in groupby(drafts, lambda d: (d.body.get("origin"), d.body.get("user"))):
+            replica.append(space, list(same), now)
+
+
 class ChunkWriter:
     """Lives for one write transaction."""
 
@@ -114,13 +125,8 @@ class ChunkWriter:
             return
         now = self._writer.lens.when.now
         self._writer = Writer(self._viewpoint, Batch())
-        try:
-            self._replica.append(self._space, drafts, now)
-            self.written += len(drafts)
-        except Denied:  # An entry has one grant, and each origin may need its own.
-            for _, same in groupby(drafts, lambda d: (d.body.get("origin"), d.body.get("user"))):
-                self._replica.append(self._space, some := list(same), now)
-                self.written += len(some)
+        append_by_grant(self._viewpoint, drafts, now)
+        self.written += len(drafts)
 
     def _needing_full_path(self) -> Iterator[int]:
         """The rows that no template serves. Each test is first made of the whole column."""

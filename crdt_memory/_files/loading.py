@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from crdt_memory._beliefs.batch import Batch
-from crdt_memory._beliefs.bulk import ChunkWriter
+from crdt_memory._beliefs.bulk import ChunkWriter, append_by_grant
 from crdt_memory._beliefs.bulk_rows import BadClaim, chunks
 from crdt_memory._beliefs.viewpoint import Viewpoint, Writer
 from crdt_memory._beliefs.writing import add_statement, claim_body, write_mark
@@ -268,7 +268,7 @@ class Load:
         with viewpoint.replica.db.write():
             yield writer_for
             if viewpoint.batch is None:
-                viewpoint.replica.append(viewpoint.space, batch.drafts)
+                append_by_grant(viewpoint, batch.drafts)
 
     @contextmanager
     def _refusing(self, row: Row) -> Iterator[None]:

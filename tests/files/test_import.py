@@ -277,3 +277,11 @@ def test_a_claim_does_not_repeat_an_addition(founder, save):
     import_twice(founder, save([row | {"kind": "addition"} for row in (nuts, milk)], "a.jsonl"))
     import_twice(founder, save([nuts], "a.jsonl"))
     assert founder.get("a", "avoids").values == ("nuts",)
+
+
+def test_a_files_sources_may_each_have_their_own_grant(founder, spawn, save):
+    writer = spawn("writer", origins=["source:a"])
+    founder.fleet.admit(writer.key, name="writer", origins=["source:b"])
+    founder.sync(writer)
+    assert import_twice(writer, save(HEADER + "u,is,1,a\nv,is,1,b\n")).added == 2
+    assert [belief.subject for belief in writer.beliefs()] == ["u", "v"]
