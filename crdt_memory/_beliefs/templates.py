@@ -7,6 +7,7 @@ alias, and the slot is empty. Any other claim takes the full path.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -81,7 +82,7 @@ class Templates(Lru[tuple[Hashable, Hashable], Template]):
     def keep(self, writer: Writer, key: Hashable | None, accepted: Op) -> None:
         """Take a claim that has passed the full path as a template, if one is needed and can be."""
         viewpoint, lens = writer.viewpoint, writer.lens
-        if key is None or viewpoint.inspects_content or lens.rules.quarantines(accepted):
+        if key is None or viewpoint.inspects_content or _may_be_hidden(lens.rules, accepted):
             return
         if self._rules is not lens.rules:
             self._rules = lens.rules
@@ -91,6 +92,11 @@ class Templates(Lru[tuple[Hashable, Hashable], Template]):
         if held is None or held.is_outdated:
             reader = viewpoint.reader if viewpoint.exposed else None
             self.put((viewpoint.terms, key), Template(lens, accepted, reader, self._column_of))
+
+
+def _may_be_hidden(rules: Rules, op: Op) -> bool:
+    """Whether an order hides claims like this one, or will from some time on."""
+    return any(rules.hides(replace(order, since=None), op) for order in rules.orders.values())
 
 
 def options_key(options: Mapping[str, Any]) -> Hashable | None:

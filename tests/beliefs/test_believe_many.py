@@ -2,7 +2,8 @@
 
 import asyncio
 import random
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from operator import attrgetter
 
 import pytest
@@ -267,3 +268,11 @@ def test_a_claim_from_a_template_carries_what_another_process_showed(founder):
         other.get("acme", "plan")
     assert founder.believe("acme", "seats", 1).shown == (seen.id,)
     assert founder.believe("acme", "owner", 1).shown == (seen.id,)
+
+
+def test_no_template_outlasts_the_start_of_a_quarantine(founder):
+    replica, since = founder._replica, datetime(2090, 1, 1, tzinfo=UTC)
+    founder.guard.quarantine(origin="tool:x", since=since)
+    assert founder.believe("a", "is", 1, origin="tool:x").status == "live"
+    replica.world = replace(replica.world, now=lambda: int(since.timestamp()) * 10**6)
+    assert founder.believe("b", "is", 1, origin="tool:x").status == "quarantined"
