@@ -19,8 +19,7 @@ from .rows import FLAGS, ClaimRow, Row
 _COMMON = ("kind", "user", "tenant", "origin", "evidence", "expires")
 _CLAIM = ("subject", "value", "denial", "relation", "valid_from", "valid_to")
 _NOTE = ("text", "thread", "speaker", "occurred", "key")
-# The metadata that reading adds to a passage or a turn. Turns that 0.1 imported have no role.
-_ADDED = ("file", "section", "title", "role")
+_PLACE = ("file", "section", "title")  # The metadata that says where a passage or a turn was found.
 
 
 def of_row(row: Row) -> bytes:
@@ -77,7 +76,7 @@ def _fingerprint(body: Body, speaker: bytes) -> bytes:
     # A renamed document or chat is no news, and a note with no key would be held twice.
     # But a folder's notes each belong to one file, and go when that does.
     if kind == "note" and not body.get("key") and not file_of(metadata):
-        metadata = {name: item for name, item in metadata.items() if name not in _ADDED}
+        metadata = {name: item for name, item in metadata.items() if name not in _PLACE}
     said = [body.get(name) for name in (*_COMMON, *(_CLAIM if kind == "claim" else _NOTE))]
     said += [
         speaker.hex(),
