@@ -65,10 +65,8 @@ def export(
             count, shown = _write_graph(stream, reader, chosen, subject, warnings.append)
         else:
             shown = []
-            claims = _noting(_claims(reader, subject, user is not None, progress), shown)
-            # One snapshot, or a claim that is revised meanwhile would be on no page.
-            with viewpoint.replica.db.read():
-                count = _write_records(stream, map(vars, claims), _COLUMNS, chosen)
+            claims = _claims(reader, subject, user is not None, progress, warnings.append)
+            count = _write_records(stream, map(vars, _noting(claims, shown)), _COLUMNS, chosen)
     viewpoint.showed(shown)
     return ExportReport(path=str(path), format=chosen, count=count, warnings=tuple(warnings))
 
@@ -105,25 +103,44 @@ def _format_of(path: Path, format: str | None) -> str:
 
 
 def _claims(
-    viewpoint: Viewpoint, subject: str | None, own_only: bool, progress: Progress | None
+    viewpoint: Viewpoint,
+    subject: str | None,
+    own_only: bool,
+    progress: Progress | None,
+    warn: Callable[[str], None],
 ) -> Iterator[Claim]:
+    """Each page has a snapshot of its own, so that `progress` may write."""
     with viewpoint.read() as lens:
-        scopes = (lens.scope,) if own_only else lens.scopes
+        query = partial(unjudged_statements, scopes=(lens.scope,) if own_only else lens.scopes)
         aliases = None if subject is None else set(lens.rules.aliases(subject))
         last = viewpoint.replica.log.cursor().op
-    for page in unjudged_pages(viewpoint, partial(unjudged_statements, scopes=scopes, last=last)):
+
+    def claims_on(page: list[Op]) -> list[Claim]:
         with viewpoint.read() as lens:
             ends = ImpliedEnds(lens)
-            claims = [
+            return [
                 _exported(lens, op, ends.of(op))
                 for op in page
                 if aliases is None
                 or any(lens.rules.subject_hash(s) in aliases for s in subjects_of(op))
                 if in_force(lens, op) and lens.shows(op)
             ]
-        yield from claims
+
+    for page in unjudged_pages(viewpoint, partial(query, last=last)):
+        yield from claims_on(page)
         if progress:
             progress(page[-1].n, last)
+    # Without these, a claim that was revised before its page was read would be in no row.
+    with viewpoint.read():
+        pages = unjudged_pages(
+            viewpoint, partial(query, last=viewpoint.replica.log.cursor().op), last
+        )
+        late = [claim for page in pages for claim in claims_on(page)]
+    if late:
+        warn(
+            "Records were written during the export. They come last, and may replace earlier rows."
+        )
+    yield from late
 
 
 def _exported(lens: Lens, op: Op, end: datetime | None) -> Claim:

@@ -26,12 +26,12 @@ PageQuery = Callable[[Database, str, int], list[Op]]
 """Gives a space's next ops after the one with this number."""
 
 
-def unjudged_pages(viewpoint: Viewpoint, query: PageQuery) -> Iterator[list[Op]]:
+def unjudged_pages(viewpoint: Viewpoint, query: PageQuery, after: int = 0) -> Iterator[list[Op]]:
     """All that a query gives, less what was replaced long ago and has not come back.
 
     It keeps no transaction open while the caller has a page.
     """
-    replica, last = viewpoint.replica, 0
+    replica, last = viewpoint.replica, after
     back: dict[tuple[bytes, SlotName], set[bytes]] = {}  # A slot may span many pages.
 
     def is_back(lens: Lens, op: Op) -> bool:

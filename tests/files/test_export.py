@@ -151,13 +151,14 @@ def test_the_replicas_own_files_cannot_be_overwritten(founder):
     assert founder.verify().ok
 
 
-def test_a_claim_that_is_revised_during_an_export_is_in_it_once(founder, tmp_path):
+def test_claims_that_are_revised_during_an_export_reach_the_copy(founder, other, tmp_path):
     founder.believe_many((f"s{number}", "is", "old") for number in range(300))
-    with Memory.open(founder.path) as writer:
-        rows = records(
-            founder, tmp_path / "x", progress=lambda *_: writer.believe("s299", "is", "new")
-        )
-    assert [row["value"] for row in rows] == ["old"] * 300
+    revised = [(subject, "is", "new") for subject in ("s0", "s299")]
+    path = tmp_path / "x.jsonl"
+    report = founder.export(path, progress=lambda *_: founder.believe_many(revised))
+    assert report.count == 301 and "during the export" in report.warnings[0]
+    other.import_file(path)
+    assert [other.get(s, "is").value for s in ("s0", "s1", "s299")] == ["new", "old", "new"]
 
 
 @pytest.mark.parametrize("ttl", [1e-6, 3600, None])
