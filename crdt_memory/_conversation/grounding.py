@@ -7,9 +7,9 @@ from crdt_memory._errors import Invalid
 from crdt_memory._model.op import Op
 from crdt_memory._store.text import holds_name, plain_words, value_text
 
+from .alignment import role_of
 from .answers import ExtractedChange
 from .messages import USER
-from .threads import role_of
 
 
 class Grounds:

@@ -17,6 +17,7 @@ from crdt_memory._store.queries import conversation as queries
 from crdt_memory._store.text import estimate_tokens
 
 from . import scenes, threads
+from .alignment import role_of
 from .answers import BadAnswer, ExtractedChange, failure, items_in, not_stored, read_change
 from .grounding import Grounds
 from .messages import USER, read_turns
@@ -54,10 +55,15 @@ def observe(
     turns = [replace(t, **viewpoint.screened({"text": t.text})) for t in read_turns(messages)]
     if thread is not None or turns:
         thread = DEFAULT_THREAD if thread is None else arguments.name("thread", thread)
-    notes, skipped = threads.store_turns(viewpoint, thread, turns) if thread and turns else ([], 0)
+    stored = threads.store_turns(viewpoint, thread, turns) if thread and turns else threads.Stored()
     extraction = _Extraction(viewpoint, search, piece_tokens(extractor, _PIECE_TOKENS))
+    if stored.unsure:
+        extraction.problems.append(
+            f"Of these turns, {stored.unsure} stood where the thread has an erased one, and so "
+            "went unstored. If any is new, pass it again by itself."
+        )
     if extractor is not None:
-        if skipped:
+        if skipped := stored.passed_over:
             extraction.problems.append(
                 f"Of the turns that another replica stored, {skipped} gave no claim and will not "
                 "be extracted here, since that could bring back a claim that was erased. If that "
@@ -65,7 +71,9 @@ def observe(
             )
         yield from extraction.finish(thread)
     return ObserveReport(
-        notes=tuple(notes), claims=tuple(extraction.claims), problems=tuple(extraction.problems)
+        notes=tuple(stored.notes),
+        claims=tuple(extraction.claims),
+        problems=tuple(extraction.problems),
     )
 
 
@@ -187,5 +195,5 @@ def _claim(writer: Writer, change: ExtractedChange, turn: Op) -> Claim | None:
     if content(new) in map(content, threads.resting_on(lens, turn)):
         return None
     # A tool or the assistant speaks for itself, and so disputes the user where they differ.
-    revises = threads.role_of(turn) == USER
+    revises = role_of(turn) == USER
     return write_change(writer, body, change.action, turn.happened, revises=revises)

@@ -12,9 +12,10 @@ from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.queries.conversation import unjudged_latest_claims
 from crdt_memory._store.text import estimate_tokens, split
 
+from .alignment import role_of
 from .messages import USER
 from .records import Scene
-from .threads import resting_on, role_of, turns_in
+from .threads import resting_on, turns_in
 
 Search = Callable[..., Recall]
 """A view's `recall`."""

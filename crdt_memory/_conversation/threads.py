@@ -1,11 +1,8 @@
-"""Storing turns: once each, in order, and under their speaker's origin.
-
-A turn is a note whose metadata has its `role`, its position (`turn`), and any `time` that it was
-given. A gap in the positions is a turn that was erased, which a transcript must not bring back.
-"""
+"""Storing turns: once each, in order, and under their speaker's origin."""
 
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
@@ -19,31 +16,37 @@ from crdt_memory._store.queries import conversation as queries
 from crdt_memory._store.schema import Link
 from crdt_memory_integrity import origins
 
+from . import alignment
+from .alignment import Thread, position_of
 from .messages import ASSISTANT, USER, Turn
 
 _LOOK_BACK = 32  # Turns can arrive out of order, by about this many.
 _SAME_MOMENT_MICROSECONDS = 1_000_000
-_OPENING_TURNS = 3
 
 
-def store_turns(
-    viewpoint: Viewpoint, thread: str, turns: Sequence[Turn]
-) -> tuple[list[Claim], int]:
-    """Write the turns that the thread lacks. They await extraction, from the same transaction.
+class Stored(NamedTuple):
+    notes: Sequence[Claim] = ()
+    passed_over: int = 0  # Another replica's turns that gave no claim, and may not be extracted.
+    unsure: int = 0  # Turns that were left out as erased, and may be new.
 
-    The count is of another replica's turns that gave no claim, and that this one may not extract.
-    """
+
+def store_turns(viewpoint: Viewpoint, thread: str, turns: Sequence[Turn]) -> Stored:
+    """Write the turns that the thread lacks. They await extraction, from the same transaction."""
     db = viewpoint.replica.db
     with db.write():
         with viewpoint.write() as writer:
             lens = writer.lens
             key = key_of(lens, thread)
             held = turns_in(lens, thread, 2 * len(turns) + _LOOK_BACK)
-            length = max([queries.thread_length(db, key), *(_position(op) + 1 for op in held)])
-            held = _one_version_each(held, turns)
-            repeated = _repeated(_with_gaps(held, length, len(turns)), turns, length)
+            length = max([queries.thread_length(db, key), *(position_of(op) + 1 for op in held)])
+            if held and position_of(held[0]) and _is_whole_transcript(lens, key, turns):
+                held = turns_in(
+                    lens, thread, -1
+                )  # It has branched, and is shorter than the thread.
+            repeated = alignment.stored_already(held, turns, length)
             new = turns[len(repeated) :]
-            times = _times(new, held[-1].happened if held else None, lens.when.now)
+            last = next((op.happened for op in reversed(held) if not op.replaced), None)
+            times = _times(new, last, lens.when.now)
             notes = [
                 write_note(writer, turn.text, _options(viewpoint, thread, turn, position, time))
                 for position, (turn, time) in enumerate(zip(new, times, strict=True), length)
@@ -54,7 +57,7 @@ def store_turns(
         waiting += [bytes.fromhex(note.id) for note in notes]
         if waiting:
             queries.add_waiting(db, viewpoint.reader, key, length + len(notes), waiting)
-    return notes, passed_over
+    return Stored(notes, passed_over, alignment.unsure_count(repeated))
 
 
 def key_of(lens: Lens, thread: str) -> bytes:
@@ -62,86 +65,25 @@ def key_of(lens: Lens, thread: str) -> bytes:
 
 
 def turns_in(lens: Lens, thread: str, count: int, until: int = 2**62) -> list[Op]:
-    """About the last `count` turns, in order. They are unjudged, so a hidden one is among them."""
+    """About the last `count` turns, or with -1 all, in order. A hidden one is among them."""
     notes = queries.unjudged_in_thread(lens.replica.db, key_of(lens, thread), count, until)
-    turns = (op for op in notes if _position(op) >= 0)
-    return sorted(turns, key=lambda op: (op.time, _position(op), op.id))
-
-
-def role_of(note: Op) -> str:
-    return str((note.metadata or {}).get("role"))
+    turns = (op for op in notes if position_of(op) >= 0)
+    return sorted(turns, key=lambda op: (op.time, position_of(op), op.id))
 
 
 def resting_on(lens: Lens, note: Op) -> list[Op]:
     return lens.unjudged.linked(note.id, Link.RESTS_ON, note.space)
 
 
-def _position(note: Op) -> int:
-    position = (note.metadata or {}).get("turn")
-    return position if type(position) is int and 0 <= position < 2**31 else -1
+def _is_whole_transcript(lens: Lens, key: bytes, turns: Sequence[Turn]) -> bool:
+    count = alignment.OPENING_TURNS
+    first = (
+        queries.unjudged_first_in_thread(lens.replica.db, key, count) if len(turns) >= count else []
+    )
+    return any(alignment.is_in_place(note, turns) for note in first)
 
 
-def _one_version_each(held: list[Op], turns: Sequence[Turn]) -> list[Op]:
-    """An updated turn keeps its place, and a transcript may have it in any of its versions."""
-    sent = {(turn.role, turn.text) for turn in turns}
-    as_sent = {_position(op): op for op in reversed(held) if (role_of(op), op.text) in sent}
-    updated = {_position(op) for op in held if op.replaced}
-    return [
-        as_sent.get(_position(op), op) if _position(op) in updated else op
-        for op in held
-        if not op.replaced
-    ]
-
-
-def _with_gaps(held: list[Op], length: int, gap_max: int) -> list[Op | None]:
-    """The thread, with None for each missing turn, and once each that two replicas stored."""
-    thread: list[Op | None] = []
-    seen, expected = set(), 0
-    for op in held:
-        if (turn := (_position(op), role_of(op), op.text)) not in seen:
-            seen.add(turn)
-            thread += [*[None] * min(_position(op) - expected, gap_max), op]
-            expected = max(expected, _position(op) + 1)
-    return [*thread, *[None] * min(length - expected, gap_max)]
-
-
-def _matches(note: Op | None, turn: Turn) -> bool:
-    if note is None:
-        return True
-    if (note.text, role_of(note)) != (turn.text, turn.role):
-        return False
-    if turn.name and note.speaker not in (turn.name, turn.role):
-        return False
-    time = (note.metadata or {}).get("time")
-    return time is None or turn.time is None or time == to_datetime(turn.time).isoformat()
-
-
-def _repeated(thread: list[Op | None], turns: Sequence[Turn], length: int) -> list[Op | None]:
-    """The notes for those first turns that are stored already."""
-    for count in range(min(len(thread), len(turns)), 0, -1):
-        if not _matches(thread[-count], turns[0]):
-            continue
-        end = thread[-count:]
-        # A gap matches anything, so it takes more than one "ok" beside it.
-        least = 2 if None in end and count < length else 1
-        if all(map(_matches, end, turns)) and count - end.count(None) >= least:
-            return end
-    # A whole transcript that has left the thread's path, as when a reply was generated again.
-    opening = thread[:_OPENING_TURNS]
-    if min(len(thread), len(turns)) < _OPENING_TURNS or not all(map(_matches, opening, turns)):
-        return []
-    if sum(op is not None and _position(op) == at for at, op in enumerate(opening)) < 2:
-        return []
-    rest, found = iter(thread), []
-    for turn in turns:
-        for note in rest:
-            if _matches(note, turn):
-                found.append(note)
-                break
-    return found
-
-
-def _left_by_others(lens: Lens, repeated: list[Op | None]) -> list[Op]:
+def _left_by_others(lens: Lens, repeated: Thread) -> list[Op]:
     """Another replica's turns since the last that gave a claim. It may have crashed on them."""
     last = takewhile(lambda op: not resting_on(lens, op), filter(None, reversed(repeated)))
     return [op for op in last if op.author != lens.replica.key.public]

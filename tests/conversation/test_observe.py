@@ -134,6 +134,36 @@ def test_a_transcript_does_not_bring_back_an_erased_turn(founder, mia, erased):
     assert texts(mia.observe([*CHAT, turn("more")])) == ["more"]
 
 
+def chat_of(length):
+    return [turn(f"t{at}", role=("user", "assistant")[at % 2]) for at in range(length)]
+
+
+@pytest.mark.parametrize("erased", [[], [0, 1], [4]])
+@pytest.mark.parametrize("length", [7, 80])
+def test_a_transcript_that_branches_stores_only_the_branch(mia, length, erased):
+    notes = mia.observe(chat := chat_of(length)).notes
+    if erased:
+        mia.erase(claim=[notes[at] for at in erased])
+    branch = [*chat[:6], turn("edited")]
+    assert texts(report := mia.observe(branch)) == ["edited"] and report.ok
+    assert texts(mia.observe([*branch, turn("more")])) == ["more"]
+
+
+def test_an_erased_turn_on_a_branch_does_not_come_back(mia):
+    mia.observe([turn("t0"), turn("first try", role="assistant")])
+    mia.erase(claim=mia.observe(chat := chat_of(6)).notes[2])
+    assert texts(mia.observe([*chat[:5], turn("again", role="assistant")])) == ["again"]
+
+
+def test_new_turns_in_the_place_of_erased_ones_are_reported(mia):
+    mia.erase(claim=mia.observe(chat := chat_of(6)).notes[4:])
+    report = mia.observe([*chat[:4], *CHAT[:2]])
+    assert not report.notes and "2 stood where" in report.problems[0]
+    assert texts(mia.observe(CHAT[:2])) == ["add nuts", "ok"]
+    assert texts(report := mia.observe([*chat[:4], *CHAT[:3]])) == ["yes"]
+    assert texts(report := mia.observe([*chat[:4], *CHAT])) == ["fine"] and report.ok
+
+
 def test_a_local_time_read_as_utc_hides_nothing(mia):
     ahead = {**turn("add nuts"), "time": datetime.now(UTC) + timedelta(hours=2)}
     assert mia.observe([ahead], extractor=literal) and held(mia) == {"nuts"}

@@ -33,6 +33,11 @@ def unjudged_in_thread(db: Database, thread: bytes, count: int, until: int = 2**
     return [read_op(row) for row in rows]
 
 
+def unjudged_first_in_thread(db: Database, thread: bytes, count: int) -> list[Op]:
+    first = "SELECT source FROM links WHERE target = ? AND type = ? ORDER BY source LIMIT ?"
+    return select_ops(db, f"n IN ({first})", thread, Link.IN_THREAD, count)
+
+
 def unjudged_latest_claims(db: Database, space: str, scope: bytes, count: int) -> list[Op]:
     """The last claim of each slot, latest first. For no user, only among the store's last ops."""
     source = "ops" if scope else "ops NOT INDEXED"
