@@ -98,6 +98,8 @@ def put(writer: Writer, op: PutOp, fields: list[str] | None, moment: int) -> Non
         )
     value, key = arguments.json_value("item's value", op.value), note_key(op.namespace, op.key)
     writer.viewpoint.screened({"namespace": op.namespace, "key": op.key})  # Not to be masked.
+    # Before the text is built: an index path drops the key that shows a value to be a secret.
+    value = writer.viewpoint.screened({"value": value}).get("value", value)
     earlier = versions(writer.lens, key)
     metadata = {
         "store": "langgraph",

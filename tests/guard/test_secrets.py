@@ -135,6 +135,14 @@ def test_what_was_masked_reads_back(founder):
     assert CrdtStore(view).get(("ci",), "key").value == {"is": "[secret]"}
 
 
+@pytest.mark.parametrize("index", [None, ["aws"], ["aws.*"], ["aws.aws_secret_key"]])
+def test_an_items_text_is_masked_whatever_is_indexed(founder, tmp_path, index):
+    store = CrdtStore(founder.view(secrets="mask"))
+    store.put(("ci",), "key", {"aws": {"aws_secret_key": fake(40)}}, index=index)
+    (note,) = founder.memories()
+    assert "[secret]" in note.text and not is_on_disk(tmp_path)
+
+
 def test_an_import_masks_once_and_refuses_by_row(founder, tmp_path):
     (file := tmp_path / "k.csv").write_text(f"subject,predicate,value\nci,key,{KEY}\nci,os,linux")
     assert founder.view(secrets="refuse").import_file(file).added == 1
