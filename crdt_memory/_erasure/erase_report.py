@@ -52,17 +52,31 @@ def ever_sent(replica: Replica, spaces: Collection[str]) -> tuple[str, ...]:
 
 
 def still_lacking(replica: Replica, party: Party) -> tuple[str, ...]:
-    """The members not known to hold this agent's erasures, unless it never erased the party."""
-    me = replica.key.public
-    orders = dict(replica.rules().erasure_orders()).get(party, [])
-    if any(party) and not orders and replica.rules().is_admin(me):
+    """The members not known to hold this agent's erasures, or the party's, whoever ordered those.
+
+    On an admin there are none for a party that was never erased.
+    """
+    me, control, rules = replica.key.public, replica.control(), replica.rules()
+    orders = [o for named, its in rules.erasure_orders() if _overlap(named, party) for o in its]
+    if any(party) and not orders and rules.is_admin(me):
         return ()
-    own = [order.id for order in orders if order.author == me]
-    entries = queries.last_erasures(replica.db, me) + queries.entries_holding(replica.db, own)
     keys: set[bytes] = set()
-    for space, entry_hash in entries:
-        keys.update(set(readers(replica, space)) - set(holders(replica, space, entry_hash)))
+    own_keys = control.keys_of(me)
+    for author in {*own_keys, *(order.author for order in orders)}:
+        ids = [order.id for order in orders if order.author == author]
+        erasures = queries.last_erasures(replica.db, author)
+        for space, entry_hash in erasures + queries.entries_holding(replica.db, ids):
+            lacking = set(readers(replica, space))
+            if author in own_keys:  # Peers confirm only this agent's entries.
+                lacking -= set(holders(replica, space, entry_hash))
+            keys.update(key for key in lacking if author not in control.keys_of(key))
     return _names(replica, keys)
+
+
+def _overlap(a: Party, b: Party) -> bool:
+    """Whether they are the same, or one is a part of the other, as a tenant's user is."""
+    shared = [x == y for x, y in zip(a, b, strict=True) if x and y]
+    return bool(shared) and all(shared)
 
 
 def _resting_on(replica: Replica, ids: Collection[bytes]) -> set[int]:

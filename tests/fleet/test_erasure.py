@@ -129,6 +129,28 @@ def test_a_later_dry_run_names_who_lacks_the_erasure_and_nobody_else(founder, sp
     assert founder.erase(user="tom", dry_run=True).unconfirmed == ()
 
 
+@pytest.mark.parametrize("what", [{"user": "dana"}, {"tenant": "acme"}, {"subject": "dana"}])
+def test_who_lacks_an_erasure_is_still_named_after_a_key_rotation(founder, spawn, what):
+    founder.view(tenant="acme", user="dana").believe("dana", "likes", "tea")
+    worker = spawn("worker")
+    founder.erase(**what)
+    founder.rotate_key()
+    assert founder.erase(**what, dry_run=True).unconfirmed == ("worker",)
+    worker.sync(founder)
+    assert founder.erase(**what, dry_run=True).unconfirmed == ()
+
+
+@pytest.mark.parametrize("party", [{"user": "dana"}, {"tenant": "acme"}])
+def test_another_admin_names_who_lacks_a_partys_erasure(founder, spawn, party):
+    founder.view(tenant="acme", user="dana").remember("Likes tea")
+    _, admin = spawn("worker"), spawn("admin", role="admin")
+    founder.erase(**party)
+    admin.sync(founder)
+    for asked in (party, {"tenant": "acme", "user": "dana"}):
+        assert admin.erase(**asked, dry_run=True).unconfirmed == ("worker",)
+    assert admin.erase(tenant="other", user="tom", dry_run=True).unconfirmed == ()
+
+
 def test_mentions_are_whole_words_and_can_be_erased_together(founder):
     founder.believe("order-77", "customer", "acme")
     texts = ["A customer, Tom, rang", "tom@example.org wrote", "客户tom要退款"]
