@@ -7,7 +7,11 @@ from typing import Any
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.records import Claim
+from crdt_memory._model.definitions import written_forms
 from crdt_memory._model.op import STATEMENT_KINDS, Op, Party, is_summary
+from crdt_memory._model.policy import Rules
+from crdt_memory._model.subjects import subjects_of
+from crdt_memory._model.values import spelling
 from crdt_memory._net.confirmations import holders, readers
 from crdt_memory._store import text_index
 from crdt_memory._store.queries import erasure as queries
@@ -20,26 +24,40 @@ _UNSEARCHED = frozenset(("kind", "layer", "markers"))
 
 
 def mentions(
-    replica: Replica, targets: Collection[Op], named: str | None, among: Callable[[Op], bool]
+    replica: Replica,
+    targets: Collection[Op],
+    names: Collection[str] | None,
+    among: Callable[[Op], bool],
+    related: Collection[Op] = (),
 ) -> Iterator[Claim]:
-    """What rests on the targets, or holds the name. With no name, what the targets say."""
+    """What is `related`, rests on the targets, or holds a name: by default, what they say."""
     erased = {op.id for op in targets}
-    resting = _resting_on(replica, erased)
+    linked = _resting_on(replica, erased) | {op.n for op in related}
     needles = defaultdict(list)  # By the number of an op that may hold them.
-    for needle in {loose(text) for text in ([named] if named else _contents(targets))}:
+    for needle in {loose(text) for text in names or _contents(targets)}:
         for n in text_index.ops_mentioning(replica.db.sql, needle):
             needles[n].append(needle)
     lens_for = cache(lambda space, scope: Lens(replica, space, scope))
-    for op in sorted(replica.unjudged.numbered([*resting, *needles]), key=lambda op: op.n):
+    for op in sorted(replica.unjudged.numbered(list({*linked, *needles})), key=lambda op: op.n):
         if op.id in erased or op.kind not in (*STATEMENT_KINDS, "open", "text") or not among(op):
             continue
         fields = [value for field, value in op.body.items() if field not in _UNSEARCHED]
-        if op.n in resting or any(
+        if op.n in linked or any(
             holds_name(text, needle)
             for text in map(loose, _texts(fields))
             for needle in needles[op.n]
         ):
             yield lens_for(op.space, op.scope).claim(op)
+
+
+def spellings(rules: Rules, subject: str, ops: Collection[Op]) -> set[str]:
+    """The ways to write a subject. Policy has only its aliases' hashes, so the ops supply those."""
+    hashes = rules.aliases(subject)
+    used = {name for op in ops for name in subjects_of(op)}
+    names = {subject, *(name for name in used if rules.subject_hash(name) in hashes)}
+    if rules.loose_subjects:
+        names |= {form for name in names for form in written_forms(spelling(name))}
+    return names
 
 
 def ever_sent(replica: Replica, spaces: Collection[str]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.op import Op, Party, Status, name_hash
 from crdt_memory._model.policy import FORGET, FORGET_TENANT
+from crdt_memory._model.subjects import subjects_of
 from crdt_memory._model.walk import walk_ops
 from crdt_memory._recall.notes import Claims, claims_in
 from crdt_memory._store import arguments
@@ -58,11 +59,17 @@ def erase(
     if tenant:
         replica.require_level(2, "An erasure by tenant")
     party = Party.named(replica.fleet, tenant, user)
-    named = subject or user or tenant
+    related: list[Op] = []
     with replica.db.read() if dry_run else replica.db.write():
-        chosen = _chosen(replica, claim, subject, party)
+        if subject is None:
+            chosen = _chosen(replica, claim, party)
+            names = {name} if (name := user or tenant) else None
+        else:
+            chosen, related = _on_subject(replica, subject)
+            names = erase_report.spellings(replica.rules(), subject, chosen + related)
         targets = targets_of(replica, chosen, derived=derived)
-        mentions = tuple(erase_report.mentions(replica, targets, named, _near(replica, party)))
+        near = _near(replica, party)
+        mentions = tuple(erase_report.mentions(replica, targets, names, near, related))
         unreadable = unreadable_erasable_ids(replica.db) if claim is None else []
         spaces = carry_out(replica, chosen, targets, dry_run=dry_run)
         if any(party) and not dry_run and replica.rules().is_admin(replica.key.public):
@@ -107,20 +114,23 @@ def carry_out(
     return set(erasures)
 
 
-def _chosen(replica: Replica, claim: Claims | None, subject: str | None, party: Party) -> list[Op]:
+def _chosen(replica: Replica, claim: Claims | None, party: Party) -> list[Op]:
     if claim is not None:
         found = {op.id: op for op in (_one(replica, each) for each in claims_in(claim))}
         return [op for op in found.values() if op.status not in (Status.ERASED, Status.DROPPED)]
-    if subject is None:
-        return queries.unjudged_erasable_of(replica.db, replica.fleet, party)
-    names = replica.rules().aliases(subject)
-    return [
-        op
-        for op in queries.unjudged_on_subject(replica.db, names)
-        if any(
-            replica.rules().subject_hash(name) in names for name in (op.subject, *op.about) if name
-        )
-    ]
+    return queries.unjudged_erasable_of(replica.db, replica.fleet, party)
+
+
+def _on_subject(replica: Replica, subject: str) -> tuple[list[Op], list[Op]]:
+    """Under any of its names: the ops about a subject, and other subjects' relations to it."""
+    rules, about, relations = replica.rules(), [], []
+    hashes = rules.aliases(subject)
+    for op in queries.unjudged_on_subject(replica.db, hashes):
+        if any(rules.subject_hash(name) in hashes for name in (op.subject, *op.about) if name):
+            about.append(op)
+        elif any(rules.subject_hash(name) in hashes for name in subjects_of(op)):
+            relations.append(op)
+    return about, relations
 
 
 def _near(replica: Replica, party: Party) -> Callable[[Op], bool]:

@@ -151,6 +151,26 @@ def test_another_admin_names_who_lacks_a_partys_erasure(founder, spawn, party):
     assert admin.erase(tenant="other", user="tom", dry_run=True).unconfirmed == ()
 
 
+def test_mentions_are_found_under_every_alias_of_a_subject(founder):
+    founder.believe("dsmith", "phone", "555")
+    for alias in ("dsmith", "patient 7"):
+        founder.fleet.alias("Dana Smith", alias)
+    left = [
+        founder.relate("clinic", "treats", "patient 7"),
+        *map(founder.remember, ["dsmith has diabetes", "Patient 7 rang", "Dana Smith paid"]),
+    ]
+    founder.remember("The clinic is shut")
+    report = founder.erase(subject="Dana Smith")
+    assert [claim.id for claim in report.mentions] == [claim.id for claim in left]
+
+
+def test_mentions_are_found_under_loose_spellings_of_a_subject(founder):
+    founder.fleet.policy(names="loose")
+    left = [founder.relate("clinic", "treats", "dana__smith"), founder.remember("Ask dana-smith")]
+    report = founder.erase(subject="Dana Smith")
+    assert [claim.id for claim in report.mentions] == [claim.id for claim in left]
+
+
 def test_mentions_are_whole_words_and_can_be_erased_together(founder):
     founder.believe("order-77", "customer", "acme")
     texts = ["A customer, Tom, rang", "tom@example.org wrote", "客户tom要退款"]
