@@ -55,13 +55,17 @@ def define(
     predicate = arguments.name("predicate", predicate)
     with replica.db.write():
         held = replica.rules()
-        forms = [loose(predicate)]
+        written: dict[str, Any] = {loose(predicate): value}
         if held.control.level >= 2:  # One definition for all its spellings and aliases.
-            columns = held.predicate(predicate).columns
-            forms = [spelling(predicate), *forms, *(f for c in columns for f in written_forms(c))]
-        first, *others = (name_hash(replica.fleet, form) for form in forms)
-        outdated = dict.fromkeys(held.topic(rules.DEFINE).keys() & others)
-        set_policy(replica, rules.DEFINE, {**outdated, first: value})
+            words = spelling(predicate)
+            group = held.predicate_groups.get(words, (words,))
+            forms = [*written, *(form for name in group for form in written_forms(name))]
+            defined = held.topic(rules.DEFINE)
+            outdated = [form for form in forms if name_hash(replica.fleet, form) in defined]
+            # Each alias has its own copy, which it keeps if it is unlinked.
+            written = dict.fromkeys(outdated) | dict.fromkeys(group, value)
+        hashed = {name_hash(replica.fleet, form): each for form, each in written.items()}
+        set_policy(replica, rules.DEFINE, hashed)
 
 
 def trust(replica: Replica, origin: str, level: str) -> None:

@@ -80,6 +80,29 @@ def test_predicates_can_be_made_one_and_parted(founder):
         founder.fleet.alias_predicate("city", "lives_in", linked=False)
 
 
+@pytest.mark.parametrize("redefined", ["cap", "rate_limit"])
+def test_parted_predicates_each_keep_the_definition_that_they_shared(founder, redefined):
+    founder.fleet.define("rate limit", quorum=3)
+    founder.fleet.alias_predicate("rate limit", "cap")
+    founder.fleet.define(redefined, quorum=2, type="integer")
+    founder.fleet.alias_predicate("rate limit", "cap", linked=False)
+    for predicate in ("rate-limit", "cap"):
+        founder.believe("api", predicate, 1)
+        assert not founder.get("api", predicate).settled
+        with pytest.raises(Invalid):
+            founder.believe("api", predicate, "high")
+
+
+def test_exact_spellings_keep_their_claims_apart_and_share_a_definition(founder):
+    founder.fleet.define("mW", exact=True, quorum=2)
+    founder.believe("plant", "mW", 1)
+    founder.believe("plant", "MW", 2)
+    assert not founder.get("plant", "MW").settled
+    founder.fleet.define("MW", exact=True)
+    assert [founder.get("plant", name).value for name in ("mW", "MW")] == [1, 2]
+    assert founder.get("plant", "mW").settled
+
+
 def test_predicates_with_different_definitions_are_not_joined(founder):
     founder.fleet.define("limit", quorum=2)
     founder.fleet.define("cap")
