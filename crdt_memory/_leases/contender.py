@@ -11,6 +11,7 @@ from crdt_memory._model import leases
 from crdt_memory._model.leases import Move
 from crdt_memory._model.op import Op
 from crdt_memory._model.source import lease_topic
+from crdt_memory._model.visibility import Viewer
 from crdt_memory._store import arguments
 from crdt_memory._store.queries.leases import unjudged_lease_tips
 from crdt_memory_integrity.shapes import HASH_BYTES
@@ -23,12 +24,12 @@ class Need(Enum):
     PAUSE = auto()  # Another bid is undecided.
 
 
-def ranked(lens: Lens, name: str) -> list[Op]:
-    """The open holds and bids on a name. The first is its holder's."""
+def ranked(lens: Lens, name: str, viewer: Viewer | None = None) -> list[Op]:
+    """The open holds and bids on a name, for the lens or the viewer. The first is its holder's."""
     replica, now = lens.replica, lens.when.now
     topic = lease_topic(replica.fleet, name)
     tips = unjudged_lease_tips(replica.db, lens.space, lens.scope, topic, now)
-    return leases.open_ops(lens, tips, name, replica.control().members, now)
+    return leases.open_ops(viewer or lens, tips, name, replica.control().members, now)
 
 
 class Contender:
@@ -74,10 +75,10 @@ class Contender:
     def release(self) -> None:
         """End this contender's bid or hold, if it has one open."""
         with self.viewpoint.read() as lens:
-            if self._own(ranked(lens, self.name)) is None:
+            if self._unreleased(lens) is None:
                 return
         with self.viewpoint.write() as writer:
-            if own := self._own(ranked(writer.lens, self.name)):
+            if own := self._unreleased(writer.lens):
                 self._write(writer, own)
 
     def _move(self) -> Move:
@@ -105,6 +106,11 @@ class Contender:
         me = self._replica.key.public
         return next((op for op in ops if leases.is_from(op, me, self.token)), None)
 
+    def _unreleased(self, lens: Lens) -> Op | None:
+        """Its bid or hold, even if quarantined: that would count again when the order ends."""
+        viewer = Viewer(lens.source, lens.rules.with_orders({}), lens.space, lens.scope)
+        return self._own(ranked(lens, self.name, viewer))
+
     def _hold(self, ops: list[Op]) -> Op | None:
         own = self._own(ops[:1])
         return own if own and own.held else None
@@ -120,7 +126,8 @@ class Contender:
             body |= {"since": since, "expires": writer.lens.when.now + ttl}
         if held:
             body["held"] = True
-        if not writer.lens.counts(writer.add(body)):
+        op = writer.add(body)
+        if ttl and not writer.lens.counts(op):
             raise Denied(
                 f"This view is quarantined, so nobody would see its lease on {self.name!r:.80}.\n"
                 "hint: an admin can release the order, which `guard.orders()` lists."

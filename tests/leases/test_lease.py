@@ -9,6 +9,7 @@ import trio
 
 from crdt_memory import Denied, Invalid
 from crdt_memory._leases.contender import Contender
+from crdt_memory._leases.lease import Lease
 from crdt_memory.testing import Simulation
 
 
@@ -116,6 +117,20 @@ def test_revoking_or_quarantining_the_holder_frees_it(founder, spawn, merge):
     assert founder.lease("two", ttl=60).held
     with pytest.raises(Denied, match="quarantined"):
         support.lease("three", ttl=60)
+
+
+@pytest.mark.parametrize("end", [Lease.release, Lease.renew, bool])
+def test_a_hold_that_ended_in_quarantine_does_not_come_back(founder, spawn, merge, end):
+    worker = spawn("worker")
+    first = worker.lease("task", ttl="1h")
+    order = founder.guard.quarantine(agent="worker")
+    merge(founder, worker)
+    assert not end(first)
+    second = founder.lease("task", ttl="1h")
+    merge(founder, worker)
+    founder.guard.release(order)
+    merge(founder, worker)
+    assert (first.held, second.held, first.holder) == (False, True, founder.name)
 
 
 @pytest.mark.parametrize(("name", "ttl"), [("", 1), (7, 1), ("a", 0), ("a", None), ("a", "soon")])
