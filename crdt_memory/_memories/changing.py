@@ -17,7 +17,7 @@ from crdt_memory._beliefs.writing import (
 from crdt_memory._erasure import erase_report, erasing
 from crdt_memory._errors import Denied, Invalid
 from crdt_memory._model.in_force import in_force
-from crdt_memory._model.op import ITEM_KEY_PREFIX, Op, Status, layer_of, voice_of
+from crdt_memory._model.op import ITEM_KEY_PREFIX, Op, Status, is_update, layer_of, voice_of
 from crdt_memory._model.replacement.changes import ADD, REPLACE
 from crdt_memory._model.replacement.links import TOMBSTONE_MARKS, may_replace
 from crdt_memory._model.replacement.tombstones import is_extracted
@@ -111,7 +111,7 @@ def _write_in_place(writer: Writer, body: Body, old: Op) -> Claim:
     rest_on_repeated(writer, body)
     new = writer.preview(body)
     check_override(lens, new, [old], "update")
-    if old.key:
+    if old.key and voice_of(lens.rules.fleet, old) == voice_of(lens.rules.fleet, new):
         return write_statement(writer, body)
     # `believe` would replace all that this voice says in the slot, which may hold several values.
     single = not (old.relation or old.action or old.denial) and old.kind == "claim"
@@ -159,12 +159,16 @@ def _own(lens: Lens, claim: Named, verb: str) -> Op:
 
 
 def _earlier_versions(lens: Lens, op: Op) -> Iterator[Op]:
-    """What it replaced, which `memories` does not list. Outside a user's scope, its own voice's."""
+    """What it replaced, which `memories` does not list.
+
+    Outside a user's scope, another voice's record is a version of it only if `update` made it one.
+    """
     fleet = lens.rules.fleet
     for old in _replaced_by(lens, op):
         alike = old.kind == op.kind and (old.space, old.scope) == (op.space, op.scope)
         own = user_in(op.scope) or voice_of(fleet, old) == voice_of(fleet, op)
-        if alike and own and not in_force(lens, old):  # It is, until a dated change is due.
+        is_version = own or any(is_update(op, mark) for mark in lens.unjudged.marks_on(old))
+        if alike and is_version and not in_force(lens, old):  # It is, until a dated change is due.
             yield old
 
 

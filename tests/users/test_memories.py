@@ -212,3 +212,24 @@ def test_quarantining_an_update_brings_back_the_version_before(founder, ana):
     assert list(ana.memories()) == [old]
     founder.guard.release(order)
     assert list(ana.memories()) == [new]
+
+
+@pytest.mark.parametrize("tenant", [None, "acme"])
+@pytest.mark.parametrize("key", [None, "door"])
+def test_an_erasure_follows_an_update_of_another_origins_note(founder, tenant, key):
+    view = founder.view(tenant=tenant)
+    first = view.remember("Door code 1111", origin="email:boss", key=key)
+    second = view.update(first, text="Door code 1111 (back door)")
+    third = view.update(second, text="Door code 2222")
+    assert texts(view) == [third.text]
+    assert set(view.erase(claim=third).erased) == {first.id, second.id, third.id}
+
+
+def test_an_erasure_follows_an_update_of_a_claim_and_not_a_revision(founder):
+    view = founder.view()
+    first = view.believe("acme", "plan", "pro", origin="email:boss")
+    second = view.update(first, value="free")
+    assert set(view.erase(claim=second).erased) == {first.id, second.id}
+    view.believe("acme", "seats", 4, origin="email:boss")
+    revision = view.revise("acme", "seats", 5)
+    assert view.erase(claim=revision).erased == (revision.id,)
