@@ -1,4 +1,4 @@
-"""Writing a name as the view already knows it, where only case, spacing or punctuation differ.
+"""Writing a name as the view already knows it, where only case or separators differ.
 
 A name that differs by more may be somebody else's, so that is only reported.
 """
@@ -18,16 +18,21 @@ from .answers import ExtractedChange
 from .scenes import Search, latest_slots, related_slots
 
 _LATEST_SLOTS = 200
-_MARK = r"[\s_\-‐-―.,'’\"“”!?:;()]"
-# Those that tell names apart stay: 1.5 and 15, -5 and 5, .5 and 5, C++ and C#.
-_NOISE = re.compile(rf"(?<=\d){_MARK}+(?=\d)|(?<!\w)[-.](?=\d)|({_MARK})")
+_LETTER = r"[^\W\d_]"
+_SEPARATOR = r"(?:\s+|[_\-‐-―])"
+# Any other mark may carry meaning: AB and AB-, $5 and -$5, 5 and (5), 6' and 6", C and C#.
+_VALUE_NOISE = re.compile(rf"(?<={_LETTER}){_SEPARATOR}(?={_LETTER})")
+_NAME_NOISE = re.compile(
+    rf"(?<={_LETTER})(?:{_SEPARATOR}|[.,]+\s*|['’])(?={_LETTER})"  # O'Neil, Inc
+    rf"|(?<={_LETTER}){_SEPARATOR}(?=\d)|(?<=\d){_SEPARATOR}(?={_LETTER})"  # Room 12 b
+    rf"|(?<={_LETTER})\.$"  # Inc.
+)
 
 
-def spelling_key(name: str) -> str:
-    name = loose(name)
-    if "@" in name or "/" in name:  # An address, in which every dot counts.
-        return name
-    return _NOISE.sub(lambda found: "" if found[1] else found[0], name) or name
+def spelling_key(text: str, noise: re.Pattern[str] = _NAME_NOISE) -> str:
+    text = loose(text)
+    is_address = "@" in text or "/" in text  # In which every mark counts.
+    return text if is_address else noise.sub("", text)
 
 
 class Spellings:
@@ -71,7 +76,8 @@ class Spellings:
             known = [v for v in (*held, *(slot.definition.choices or ())) if type(v) is str]
             value = self._subject(value) if change.relation else value
             if value not in known:
-                value = next((v for v in known if spelling_key(v) == spelling_key(value)), value)
+                key = spelling_key(value, _VALUE_NOISE)
+                value = next((v for v in known if spelling_key(v, _VALUE_NOISE) == key), value)
         return replace(change, subject=subject, predicate=predicate, value=value)
 
     def why_missed(self, lens: Lens, change: ExtractedChange, claim: Claim) -> str | None:
