@@ -49,6 +49,7 @@ def erase(caller: Eraser, erasure: NewErasure) -> EraseReport:
 class _Held:
     caller: Caller
     names: Names
+    all_tenants: bool
     records: list[dict[str, Any]]
 
 
@@ -73,7 +74,7 @@ def _held(
         raise Denied(
             "Some of their records are outside this token's space.\nhint: use an operator's token."
         )
-    return _Held(caller, names, records)
+    return _Held(caller, names, all_tenants, records)
 
 
 Held = Annotated[_Held, Depends(_held)]
@@ -94,7 +95,9 @@ def erase_user(held: Held, derived: bool = False, dry_run: bool = False) -> Eras
     if not dry_run:  # The tokens go first: they hold the names, and could write meanwhile.
         tokens = Tokens(memory)
         for each in filter(token.manages, tokens.list()):
-            if names.user in (None, each.user) and names.tenant in (None, each.tenant):
+            if names.user in (None, each.user) and (
+                held.all_tenants or names.tenant == each.tenant
+            ):
                 tokens.revoke(each.name)
         report = erase()
     if token.role == "operator":

@@ -176,3 +176,13 @@ def test_only_a_backend_vouches_and_never_in_the_body(client, founder):
     assert not founder.lessons("refund")
     ok(api.post("/v1/experiences", params=ANA | vouched, json=body), 201)
     assert founder.lessons("refund")[0].text == '{"tool": "refund", "arguments": {"all": true}}'
+
+
+def test_erasing_a_user_with_no_tenant_leaves_a_namesakes_token(client):
+    api, hers = client("backend"), client("reader", name="hers", user="ana")
+    namesakes = client("reader", name="theirs", **NAMESAKE)
+    ok(api.delete("/v1/records", params={"user": "ana"}))
+    refused(hers.get("/v1/memories"), 401)
+    ok(namesakes.get("/v1/memories"))
+    ok(api.delete("/v1/records", params={"user": "ana", "all_tenants": True}))
+    refused(namesakes.get("/v1/memories"), 401)
