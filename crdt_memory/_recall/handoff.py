@@ -104,6 +104,11 @@ def resume(viewpoint: Viewpoint, token: object, timeout: float, budget: int) -> 
     _wait(replica, ticket, timeout)
     control = replica.control()
     if ticket.sender not in control.members:
+        if any(ticket.sender in earlier for earlier in control.predecessors.values()):
+            raise Denied(
+                "The sender has rotated the key that signed this handoff, so it proves nothing.\n"
+                "hint: ask the sender for a new one."
+            )
         raise Denied(
             "The sender of this handoff is not a member of the fleet, or was revoked.\n"
             "hint: `brief` gives what still stands on a subject."
@@ -141,9 +146,9 @@ def _decode(token: object, fleet: bytes) -> _Ticket:
 
 
 def _check_binding(ticket: _Ticket, viewpoint: Viewpoint) -> None:
-    if ticket.recipient != viewpoint.replica.key.public:
-        names = viewpoint.replica.control().names
-        meant = names.get(ticket.recipient) or ticket.recipient.hex()[:8]
+    control = viewpoint.replica.control()
+    if ticket.recipient not in control.keys_of(viewpoint.replica.key.public):
+        meant = control.names.get(ticket.recipient) or ticket.recipient.hex()[:8]
         raise Denied(f"This handoff is for {meant!r}.\nhint: resume it on that agent's replica.")
     if ticket.space != viewpoint.space:
         raise Denied(

@@ -227,3 +227,17 @@ def test_grounds_share_a_short_budget_but_displace_no_constraint(founder, spawn)
         assert hits[0].text == "acme limit = 500"
     assert hits[1].text == "Clause 4 caps it"
     assert len(hits) > 4
+
+
+def test_a_token_outlives_the_recipients_key_and_not_the_senders(founder, billing, merge):
+    token = founder.handoff("billing", about=["acme"])
+    merge(founder, billing)
+    reply = billing.handoff("founder", about=["acme"])
+    for _ in range(2):
+        billing.rotate_key()
+        merge(founder, billing)
+        assert billing.resume(token).sender == "founder"
+        with pytest.raises(Denied, match="has rotated"):
+            founder.resume(reply)
+    assert founder.resume(founder.handoff("founder", about=["acme"])).beliefs
+    assert founder.resume(billing.handoff("founder", about=["acme"])).sender == "billing"
