@@ -1,4 +1,4 @@
-"""The `where=` filter on metadata. The operators are MongoDB's, and mean what they mean there.
+"""The `where=` filter on metadata. The operators follow MongoDB's; docs/recall.md says how far.
 
 Metadata may have keys of its own that start with `$`. So a key that is no operator is taken
 literally if JSON's conventions or the reader's own memories use it, and is refused if not.
@@ -11,6 +11,8 @@ from typing import Any
 from crdt_memory._errors import Invalid
 
 Test = Callable[[Any], bool]
+# Under a list of objects a field has several values. A test sees them all, so `$ne` can mean none.
+_FieldTest = Callable[[list[Any]], bool]
 
 _MISSING = object()
 _RANGES = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
@@ -20,19 +22,8 @@ _CONVENTIONAL_KEYS = {"$ref", "$id", "$schema", "$oid", "$date"}
 
 def matcher(wanted: Any) -> Test:
     """Whether a JSON value fits a filter. Raises `Invalid` for an operand that nothing could."""
-    if type(wanted) is dict:
-        tests = [_entry(key, item) for key, item in wanted.items()]
-        if len(tests) == 1:
-            return tests[0]
-        return lambda value: all(t(value) for t in tests) if tests else type(value) is dict
-    if type(wanted) is list and wanted:
-        each = list(map(matcher, wanted))
-        return lambda value: (
-            value == wanted or all(test(value) for test in each)
-            if type(value) is list
-            else any(test(value) for test in each)
-        )
-    return _equal_to(wanted)
+    test = _filter(wanted)
+    return lambda value: test([value])
 
 
 def refuse_unknown_operators(where: Any, held: Iterable[Mapping[str, Any] | None]) -> None:
@@ -49,56 +40,90 @@ def refuse_unknown_operators(where: Any, held: Iterable[Mapping[str, Any] | None
         )
 
 
-def _entry(key: str, wanted: Any) -> Test:
-    if key in _OPERATORS:
-        test = _operator(key, wanted)
-        return lambda value: (
-            value[key] == wanted if type(value) is dict and key in value else test(value)
+def _filter(wanted: Any) -> _FieldTest:
+    if type(wanted) is dict:
+        tests = [_entry(key, item) for key, item in wanted.items()]
+        if len(tests) == 1:
+            return tests[0]
+        if not tests:
+            return lambda values: any(type(value) is dict for value in values)
+        return lambda values: all(test(values) for test in tests)
+    if type(wanted) is list and wanted:
+        each = list(map(_filter, wanted))
+        return lambda values: any(
+            value == wanted or all(test([value]) for test in each)
+            if type(value) is list
+            else any(test([value]) for test in each)
+            for value in values
         )
-    inner = matcher(wanted)
-
-    def field_fits(value: Any) -> bool:
-        if type(value) is list:
-            return any(type(item) is dict and field_fits(item) for item in value)
-        return inner(value.get(key, _MISSING) if type(value) is dict else _MISSING)
-
-    return field_fits
+    return _equal_to(wanted)
 
 
-def _operator(name: str, operand: Any) -> Test:
+def _entry(key: str, wanted: Any) -> _FieldTest:
+    if key not in _OPERATORS:
+        inner = _filter(wanted)
+        return lambda values: inner(_field(values, key))
+    test = _operator(key, wanted)
+
+    def fits(values: list[Any]) -> bool:
+        literal = [value[key] for value in values if type(value) is dict and key in value]
+        return wanted in literal if literal else test(values)
+
+    return fits
+
+
+def _field(values: list[Any], key: str) -> list[Any]:
+    found = []
+    for value in values:
+        for item in value if type(value) is list else (value,):
+            if type(item) is dict:
+                found.append(item.get(key, _MISSING))
+    return found or [_MISSING]
+
+
+def _operator(name: str, operand: Any) -> _FieldTest:
     if name in _RANGES:
         return _in_range(name, operand)
     if name == "$eq":
-        return _equal_to(operand)
+        return _eq(operand)
     if name == "$exists":
         _require(type(operand) is bool, name, "true or false", operand)
-        return lambda value: (value is not _MISSING) == operand
-    if negated := {"$ne": _equal_to, "$not": matcher}.get(name):
+        return lambda values: any(value is not _MISSING for value in values) == operand
+    if negated := {"$ne": _eq, "$not": _filter}.get(name):
         test = negated(operand)
-        return lambda value: not test(value)
+        return lambda values: not test(values)
     _require(type(operand) is list, name, "a list", operand)
     if name in ("$and", "$or"):
         filters = operand and all(type(item) is dict for item in operand)
         _require(filters, name, "a list of one or more filters", operand)
-    tests = list(map(matcher if name in ("$and", "$or") else _equal_to, operand))
+    tests = list(map(_filter if name in ("$and", "$or") else _eq, operand))
     if name in ("$and", "$all"):
-        return lambda value: all(test(value) for test in tests)
-    return lambda value: any(test(value) for test in tests) != (name == "$nin")
+        return lambda values: bool(tests) and all(test(values) for test in tests)
+    return lambda values: any(test(values) for test in tests) != (name == "$nin")
 
 
-def _in_range(name: str, bound: Any) -> Test:
+def _in_range(name: str, bound: Any) -> _FieldTest:
     _require(type(bound) in (int, float, str), name, "a number or text", bound)
     compare, kinds = _RANGES[name], (str,) if type(bound) is str else (int, float)
     return _it_or_an_item(lambda value: type(value) in kinds and compare(value, bound))
 
 
-def _equal_to(wanted: Any) -> Test:
+def _eq(operand: Any) -> _FieldTest:
+    """To an operator, a missing field is null. A plain None asks for a stored null."""
+    if operand is None:
+        return _it_or_an_item(lambda value: value is None or value is _MISSING)
+    return _equal_to(operand)
+
+
+def _equal_to(wanted: Any) -> _FieldTest:
     is_bool = type(wanted) is bool
     return _it_or_an_item(lambda value: value == wanted and (type(value) is bool) == is_bool)
 
 
-def _it_or_an_item(test: Test) -> Test:
-    return lambda value: test(value) or (type(value) is list and any(map(test, value)))
+def _it_or_an_item(test: Test) -> _FieldTest:
+    return lambda values: any(
+        test(value) or (type(value) is list and any(map(test, value))) for value in values
+    )
 
 
 def _require(holds: object, name: str, kind: str, operand: Any) -> None:

@@ -70,3 +70,29 @@ def test_a_refusal_does_not_tell_of_another_users_keys(founder):
     assert founder.view(user="ann").recall("report", where={"$secret": 1})
     with pytest.raises(Invalid):
         founder.view(user="bob").recall("report", where={"$secret": 1})
+
+
+def test_negation_over_objects_and_missing_fields(founder):
+    for name, metadata in {
+        "a": {"items": [{"sku": "x"}, {"sku": "y"}, {}], "owner": "ann", "p": {"q": 1}},
+        "b": {"items": [{"sku": "y"}], "owner": None, "p.q": 1},
+        "c": {"items": []},
+    }.items():
+        founder.remember(f"report {name}", metadata=metadata)
+    for where, expected in [
+        ({"items": {"sku": {"$ne": "x"}}}, "bc"),
+        ({"items": {"sku": {"$nin": ["x"]}}}, "bc"),
+        ({"items": {"sku": {"$not": {"$eq": "x"}}}}, "bc"),
+        ({"items": {"sku": {"$exists": False}}}, "c"),
+        ({"items": {"sku": {"$all": ["x", "y"]}}}, "a"),
+        ({"items": [{"sku": "x"}, {"sku": "y"}]}, "a"),
+        ({"items": {"$all": []}}, ""),
+        ({"owner": {"$eq": None}}, "bc"),
+        ({"owner": {"$in": [None]}}, "bc"),
+        ({"owner": {"$ne": None}}, "a"),
+        ({"owner": {"$nin": [None]}}, "a"),
+        ({"owner": None}, "b"),
+        ({"p.q": 1}, "b"),
+    ]:
+        hits = founder.recall("report", where=where)
+        assert "".join(sorted(hit.text[-1] for hit in hits)) == expected, where
