@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import MAXYEAR, date
 from typing import Any
 
 from crdt_memory._errors import CrdtMemoryError, Invalid
@@ -16,6 +17,7 @@ _REQUIRED = ("subject", "predicate", "value")
 _LISTS = ("changes", "claims")
 _DENIAL_FLAGS = ("denial", "deny", "denied", "negated", "negation", "negative")
 _DENIAL_WORDS = ("denial", "deny", "negative")
+_YEAR_OR_MONTH = re.compile(r"(\d{4})(?:-(\d\d))?")
 _FENCED = re.compile(r"```(?:json\w*)?(.*?)```", re.DOTALL)
 _THOUGHT = re.compile(r"<(/?)(?:think|thinking|reasoning)>")
 _JSON_START = re.compile(r'\{\s*["}\']|\[\s*(?:[\[{\]"]|$)|\{\s*$')
@@ -38,6 +40,16 @@ class ExtractedChange:
     confidence: float | None
     valid_from: int | None
     valid_to: int | None
+    period_end: int | None  # If `valid_to` is the start of a year or a month, given with no day.
+
+    def ends(self, said: int) -> int | None:
+        """When it stops holding. "Through June" includes June, but what ended in June does not.
+
+        "Until 2026", said during 2026, may be over already, so that is not extended either.
+        """
+        if self.valid_to is None or self.period_end is None or self.action == END:
+            return self.valid_to
+        return self.valid_to if self.valid_to <= said < self.period_end else self.period_end
 
 
 def items_in(answer: Any) -> Iterator[Any]:
@@ -113,6 +125,7 @@ def read_change(item: Any) -> ExtractedChange:
         confidence=_confidence(item.get("confidence")),
         valid_from=_date("valid_from", item.get("valid_from")),
         valid_to=_date("valid_to", item.get("valid_to")),
+        period_end=_period_end(item.get("valid_to")),
     )
 
 
@@ -157,6 +170,17 @@ def _date(what: str, value: Any) -> int | None:
     """A model knows many a date only to the year or the month."""
     if _word(value) in (None, "", "null"):
         return None
-    if isinstance(value, str | int) and re.fullmatch(r"\d{4}(-\d\d)?", text := str(value)):
-        value = f"{text}-01-01"[:10]
+    if period := _period(value):
+        value = f"{period[0]}-01-01"[:10]
     return arguments.instant(what, value)
+
+
+def _period(value: Any) -> re.Match[str] | None:
+    return _YEAR_OR_MONTH.fullmatch(str(value).strip()) if isinstance(value, str | int) else None
+
+
+def _period_end(value: Any) -> int | None:
+    if not (period := _period(value)):
+        return None
+    year, month = divmod(int(period[1]) * 12 + int(period[2] or 12), 12)
+    return arguments.instant("valid_to", date(year, month + 1, 1)) if year <= MAXYEAR else None

@@ -36,8 +36,8 @@ def plain_body(writer: Writer, change: ExtractedChange, note: Op) -> Body:
         options["confidence"] = change.confidence
     if change.valid_from is not None:
         options["valid_from"] = to_datetime(change.valid_from)
-    if change.valid_to is not None:
-        options["valid_to"] = to_datetime(change.valid_to)
+    if (end := change.ends(note.happened)) is not None:
+        options["valid_to"] = to_datetime(end)
     if note.layer == "working":
         options["layer"] = "working"
     flag = "denial" if change.action in (END, DENY) else "relation" if change.relation else None
