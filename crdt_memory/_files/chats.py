@@ -6,6 +6,7 @@ from typing import Any
 from . import cells
 from .fields import Context, Fields, as_is, keyword, prose
 from .jsons import fields_of
+from .names import OWNER_FIELDS
 from .rows import NoteRow, Record, Row, Unreadable
 
 _TRANSCRIPT_KEYS = frozenset({"parentuuid", "leafuuid", "issnapshotupdate"})
@@ -15,7 +16,8 @@ def message(fields: Fields) -> Iterator[Row]:
     role = fields.take("role", keyword) or fields.take("type", keyword)
     if role is None:
         raise Unreadable("it has no role")
-    holder = next((name for name in ("content", "parts", "text") if name in fields.left), None)
+    holders = [name for name in ("content", "parts", "text") if name in fields.left]
+    holder = min(holders, key=lambda name: cells.is_blank(fields.left[name]), default=None)
     if holder is None and not fields.context.delimiter and "toolcalls" not in fields.left:
         raise Unreadable("it has a role but no content")
     text = _message_text(fields.left.pop(holder or "content", None), fields.context)
@@ -112,7 +114,7 @@ def _turns(
     fields: Fields, thread: str, title: str | None, turns: list[dict[str, Any]]
 ) -> Iterator[Row]:
     """The rest of such a record is its program's bookkeeping, and needs no warning."""
-    shared = {name: fields.left.get(name) for name in ("user", "source", "origin")}
+    shared = {name: fields.left.get(name) for name in OWNER_FIELDS}
     shared |= {"thread": thread, "metadata": {"title": title} if title else None}
     fields.left.clear()
     for turn in turns:

@@ -57,6 +57,7 @@ class Fields:
         given = {
             "origin": source or origin,
             "user": self.take("user"),
+            "tenant": self.take("tenant"),
             "confidence": self.take("confidence", lambda _, value: cells.confidence(value)),
             "markers": self.take("markers", _markers),
             "evidence": self.take("evidence"),
@@ -65,11 +66,7 @@ class Fields:
             "metadata": self.take("metadata", cells.mapping) or None,
         }
         if author_key := self.take("author_key"):
-            given |= {
-                "author_key": author_key,
-                "id": self.take("id"),
-                "tenant": self.take("tenant"),
-            }
+            given |= {"author_key": author_key, "id": self.take("id")}
             for name in _EXPORT_ONLY:
                 self.left.pop(name, None)
         said = {name: value for name, value in given.items() if value is not None}

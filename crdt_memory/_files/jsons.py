@@ -14,6 +14,7 @@ from typing import Any
 from crdt_memory._errors import Invalid
 
 from . import names
+from .cells import is_blank
 from .records import Problem
 from .rows import Record, Unreadable
 from .text import TextFile
@@ -24,7 +25,7 @@ _LISTS = frozenset(
     | {"data", "items", "records", "rows", "conversations", "triples"}
 )
 # What a wrapper says of all the records in it.
-_INHERITED = ("user", "thread", "source", "origin")
+_INHERITED = (*names.OWNER_FIELDS, "thread")
 _OWN_CONTENT = ("predicate", "text", "memory", "content")
 _NOT_DATA = ("//", "#", "```")
 # Outside strings: comments, code fences, stray marks, and a comma after the last item.
@@ -104,7 +105,7 @@ def read_document(
     for line, value in _parse(file):
         items, context = value, {}
         if isinstance(value, dict):
-            outer = dict(zip(names.canonical(value), value.values(), strict=True))
+            outer = _named(names.canonical(value), value)
             if not (lists := _lists_in(outer)) or getattr(value, "twice", None):
                 yield from _records(line, value, {}, f"{line}", pages)
                 continue
@@ -164,7 +165,7 @@ def _lists_in(fields: dict[str, Any]) -> list[list[Any]]:
 
 
 def _context(outer: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]:
-    return inherited | {name: outer[name] for name in _INHERITED if outer.get(name) is not None}
+    return inherited | {name: outer[name] for name in _INHERITED if not is_blank(outer.get(name))}
 
 
 def _records(
@@ -177,9 +178,10 @@ def _records(
         yield Problem(line, str(error))
         return
     if not (lists := _lists_in(fields)) or depth > 2:
-        given = {name: item for name, item in fields.items() if item not in (None, "")}
+        if context:
+            fields |= {name: item for name, item in context.items() if is_blank(fields.get(name))}
         is_triple = isinstance(value, dict) and names.is_triple(value)
-        yield Record(line, fields | context | given if context else fields, is_triple)
+        yield Record(line, fields, is_triple)
         return
     pages.add(fields)
     context = {"conversation": fields.get("id", place)} | _context(fields, context)
@@ -195,7 +197,11 @@ def fields_of(value: Any) -> dict[str, Any]:
     keys = names.canonical(map(str, value))
     if twice := getattr(value, "twice", None) or names.repeated(keys):
         raise Unreadable(f"it gives {twice!r} twice")
-    return dict(zip(keys, value.values(), strict=True))
+    return _named(keys, value)
+
+
+def _named(keys: list[str], value: dict[str, Any]) -> dict[str, Any]:
+    return names.fill_from_synonyms(dict(zip(keys, value.values(), strict=True)))
 
 
 def _cause(error: Exception) -> str:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+from typing import Any
 
 from crdt_memory_integrity.names import normalize
+
+from .cells import is_blank
 
 # A field's own name, then what else people call it.
 _SPELLINGS = {
@@ -16,6 +19,7 @@ _SPELLINGS = {
     "source": (),
     "origin": (),
     "user": ("user_id",),
+    "tenant": ("tenant_id",),
     "confidence": (),
     "markers": (),
     "evidence": (),
@@ -42,6 +46,7 @@ _SPELLINGS = {
 
 _ENDS = (("subject", "object"), ("head", "tail"), ("source", "target"), ("from", "to"))
 CLAIM_FIELDS = ("subject", "predicate", "value")
+OWNER_FIELDS = ("user", "tenant", "source", "origin")
 
 
 @lru_cache(maxsize=1024)
@@ -62,6 +67,20 @@ def canonical(names: Iterable[str]) -> list[str]:
     for index, name in enumerate(fields):
         if name in _OTHER and _OTHER[name] not in fields:
             fields[index] = _OTHER[name]
+    return fields
+
+
+def field_of(name: str) -> str:
+    """The field that a canonical name stands for, even if it is a synonym that had to yield."""
+    return _OTHER.get(name, name)
+
+
+def fill_from_synonyms(fields: dict[str, Any]) -> dict[str, Any]:
+    """A blank field takes its synonym's value, so that an empty `user` does not hide `user_id`."""
+    if not _OTHER.keys().isdisjoint(fields):
+        for name in [name for name in fields if name in _OTHER]:
+            if is_blank(fields.get(_OTHER[name])):
+                fields[_OTHER[name]] = fields.pop(name)
     return fields
 
 

@@ -45,8 +45,9 @@ def mem0_memory(fields: Fields) -> Iterator[Row]:
         common["expires_at"] = min(last_day, _LAST_DAY) + timedelta(days=1)  # mem0 includes it.
     extras = {name: fields.take(name, as_is) for name in ("agent_id", "categories", "role")}
     metadata = {name: value for name, value in extras.items() if value} | common.pop("metadata", {})
-    if "user" not in common and not cells.is_blank(metadata.get("user_id")):
-        common["user"] = cells.label("user_id", metadata["user_id"])
+    for owner, key in (("user", "user_id"), ("tenant", "tenant_id")):
+        if owner not in common and not cells.is_blank(metadata.get(key)):
+            common[owner] = cells.label(key, metadata[key])
     created, updated = fields.date("occurred_at"), fields.date("updated_at")
     memory_id, run = fields.take("id"), fields.take("run_id")
     if run and "user" not in common:

@@ -33,14 +33,14 @@ class _Row:
     line: int
     origin: str | None = None
     user: str | None = None
+    tenant: str | None = None
     confidence: float | None = None
     markers: tuple[str, ...] = ()
     evidence: str | None = None
     expires_at: datetime | None = None
     layer: str | None = None
     metadata: Mapping[str, Any] | None = None
-    # Only our own exports give these three.
-    tenant: str | None = None
+    # Only our own exports give these two.
     id: str | None = None
     author_key: str | None = None
 
@@ -74,7 +74,7 @@ Row = ClaimRow | NoteRow
 
 
 def names_in(row: Row) -> Iterator[tuple[str, str]]:
-    """The subjects, origin and user that a row names, each after its kind."""
+    """The subjects, origin, user and tenant that a row names, each after its kind."""
     if isinstance(row, NoteRow):
         subjects = row.about
     else:
@@ -82,5 +82,7 @@ def names_in(row: Row) -> Iterator[tuple[str, str]]:
     yield from (("subjects", subject) for subject in subjects)
     if row.user:
         yield "users", row.user
+    if row.tenant:
+        yield "tenants", row.tenant
     if row.origin and not row.origin.startswith("user:"):
         yield "origins", row.origin

@@ -20,7 +20,7 @@ _TITLE_LINES_MAX = 50
 _ROW_CHARS_MAX = 1024 * 1024
 _PADDING = " \t\r\n\0\x1a\xa0\u200b\u3000\ufeff"
 # A row may stop before its last, optional cells, but never before it says whose it is.
-_NEVER_OMITTED = frozenset({*names.CLAIM_FIELDS, "user", "source", "origin"})
+_NEVER_OMITTED = frozenset({*names.CLAIM_FIELDS, *names.OWNER_FIELDS})
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00]*[-=+@＝＋－＠])")
 
 
@@ -78,6 +78,7 @@ def require_header(file: TextFile) -> TableHeader:
 
 def read_table(file: TextFile, header: TableHeader) -> Iterator[Record | Problem]:
     """The rows under the header. Blank rows, code fences and repeats of the header are not data."""
+    has_synonyms = any(names.field_of(name) != name for name in header.fields)
     for line, cells in _split(file, header):
         if isinstance(cells, str):
             yield Problem(line, cells)
@@ -90,7 +91,10 @@ def read_table(file: TextFile, header: TableHeader) -> Iterator[Record | Problem
             continue
         values = map(_restore, cells) if header.is_export else tidy
         pairs = zip(header.fields, values, strict=False)
-        yield Record(line, {name: cell for name, cell in pairs if name and cell}, header.is_triple)
+        fields = {name: cell for name, cell in pairs if name and cell}
+        if has_synonyms:
+            names.fill_from_synonyms(fields)
+        yield Record(line, fields, header.is_triple)
 
 
 def _holds_no_data(cells: list[str], header: TableHeader) -> bool:
@@ -113,8 +117,10 @@ def _misfit(cells: list[str], header: TableHeader) -> str | None:
             f"it has more cells than the header's {width}; "
             f"put quotes around a cell that holds {header.delimiter!r}"
         )
-    if omitted := [name for name in header.fields[len(cells) :] if name in _NEVER_OMITTED]:
-        return f"it ends after {len(cells)} of {width} cells, with no {omitted[0]}"
+    for name in header.fields[len(cells) :]:
+        field = names.field_of(name)
+        if field in _NEVER_OMITTED and not dict(zip(header.fields, cells, strict=False)).get(field):
+            return f"it ends after {len(cells)} of {width} cells, with no {field}"
     return None
 
 
