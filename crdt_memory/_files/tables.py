@@ -7,6 +7,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice, takewhile
 
 from crdt_memory._errors import Invalid
 
@@ -48,14 +49,27 @@ class TableHeader:
 
 def find_header(file: TextFile) -> TableHeader | None:
     """The row that names the columns we need. Titles and export details may stand above it."""
-    found = []
-    for number, line in enumerate(file.head()[:_TITLE_LINES_MAX], 1):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter), [])
-            if names.is_header(fields := names.canonical(cells)):
-                found.append(TableHeader(number, delimiter, fields, names.is_triple(cells)))
-    # A title such as "Note" can pass for a header of notes, so the most telling row wins.
-    return max(found, key=lambda header: names.count_known(header.fields), default=None)
+    rows = {delimiter: _first_rows(file, delimiter) for delimiter in _DELIMITERS}
+    best = None
+    for line in range(1, _TITLE_LINES_MAX + 1):
+        if not all(line in starts for starts in rows.values()):
+            continue  # It is inside a quoted cell.
+        # In a row that fits the header so far, any other delimiter is part of a cell's text.
+        fits = best and len(rows[best.delimiter][line]) == len(best.fields) > 1
+        for delimiter in best.delimiter if best and fits else _DELIMITERS:
+            cells = rows[delimiter][line]
+            fields = names.canonical(cells)
+            # A title such as "Note" can pass for a header of notes, so the most telling row wins.
+            known = names.count_known(best.fields) if best else 0
+            if names.is_header(fields) and names.count_known(fields) > known:
+                best = TableHeader(line, delimiter, fields, names.is_triple(cells))
+    return best
+
+
+def _first_rows(file: TextFile, delimiter: str) -> dict[int, list[str]]:
+    """The rows that could be the header, by the line that each starts on."""
+    rows = takewhile(lambda row: row[0] <= _TITLE_LINES_MAX, _split(file.lines(), delimiter))
+    return {line: [] if isinstance(cells, str) else cells for line, cells in rows}
 
 
 def require_header(file: TextFile) -> TableHeader:
@@ -79,7 +93,8 @@ def require_header(file: TextFile) -> TableHeader:
 def read_table(file: TextFile, header: TableHeader) -> Iterator[Record | Problem]:
     """The rows under the header. Blank rows, code fences and repeats of the header are not data."""
     has_synonyms = any(names.field_of(name) != name for name in header.fields)
-    for line, cells in _split(file, header):
+    lines = islice(file.lines(keep_ends=header.is_export), header.line - 1, None)
+    for line, cells in islice(_split(lines, header.delimiter), 1, None):
         if isinstance(cells, str):
             yield Problem(line, cells)
             continue
@@ -124,12 +139,14 @@ def _misfit(cells: list[str], header: TableHeader) -> str | None:
     return None
 
 
-def _split(file: TextFile, header: TableHeader) -> Iterator[tuple[int, list[str] | str]]:
+def _split(
+    numbered: Iterator[tuple[int, str]], delimiter: str
+) -> Iterator[tuple[int, list[str] | str]]:
     """Each row's first line, and its cells or what is wrong with it."""
     # The module's limit is process-wide, and below the size of a claim. It is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), _ROW_CHARS_MAX))
-    lines = _Lines(pair for pair in file.lines(keep_ends=header.is_export) if pair[0] > header.line)
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    lines = _Lines(numbered)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         lines.taken.clear()
         try:
@@ -138,7 +155,7 @@ def _split(file: TextFile, header: TableHeader) -> Iterator[tuple[int, list[str]
             # A stray quote swallows the lines after it: judge its own line, and read them again.
             number, line = lines.taken[0]
             lines.again.extendleft(reversed(lines.taken[1:]))
-            yield number, _split_leniently(line, header.delimiter)
+            yield number, _split_leniently(line, delimiter)
             continue
         if cells is None:
             return

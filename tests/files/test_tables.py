@@ -1,0 +1,30 @@
+"""What a cell holds is never taken for part of the table's layout."""
+
+import csv
+
+import pytest
+
+from crdt_memory._files.reading import FileReader
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("inner", ",;\t|")
+@pytest.mark.parametrize(
+    "text",
+    ["Mine has\nnote,date,key,source\nOK?", "Is,note,date,key,OK?", "A\nnote,date,key\n{long}"],
+)
+def test_a_cells_text_is_not_the_header(tmp_path, delimiter, inner, text):
+    text = text.replace(",", inner).format(long="x" * 70_000)
+    rows = [("ana", "first"), ("ana", text), ("bob", "PIN")]
+    with (path := tmp_path / "file.csv").open("w", newline="") as stream:
+        csv.writer(stream, delimiter=delimiter).writerows([("user", "text"), *rows])
+    assert [(row.user, row.text) for row in FileReader(path)] == rows
+
+
+@pytest.mark.parametrize(
+    "top",
+    ['text,"User\nID"', '"Draft\ntext,user', '"Columns:\nnote,date,key\n",\ntext,user'],
+)
+def test_the_header_and_its_title_may_have_quotes(tmp_path, top):
+    (path := tmp_path / "file.csv").write_text(f'{top}\n"PIN",bob\n')
+    assert [(row.user, row.text) for row in FileReader(path)] == [("bob", "PIN")]
