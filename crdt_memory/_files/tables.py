@@ -22,6 +22,7 @@ _ROW_CHARS_MAX = 1024 * 1024
 _PADDING = " \t\r\n\0\x1a\xa0\u200b\u3000\ufeff"
 # A row may stop before its last, optional cells, but never before it says whose it is.
 _NEVER_OMITTED = frozenset({*names.CLAIM_FIELDS, *names.OWNER_FIELDS})
+_FENCE = re.compile(r"`{3,} ?[\w+-]*")
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00]*[-=+@＝＋－＠])")
 
 
@@ -113,7 +114,7 @@ def read_table(file: TextFile, header: TableHeader) -> Iterator[Record | Problem
 
 
 def _holds_no_data(cells: list[str], header: TableHeader) -> bool:
-    if not any(cells[1:]) and (not cells or not cells[0] or cells[0].startswith("```")):
+    if not any(cells[1:]) and (not cells or not cells[0] or _FENCE.fullmatch(cells[0])):
         return True
     if header.delimiter == "|" and not "".join(cells).strip("-:"):
         return True  # The rule under a Markdown table's header.

@@ -28,3 +28,9 @@ def test_a_cells_text_is_not_the_header(tmp_path, delimiter, inner, text):
 def test_the_header_and_its_title_may_have_quotes(tmp_path, top):
     (path := tmp_path / "file.csv").write_text(f'{top}\n"PIN",bob\n')
     assert [(row.user, row.text) for row in FileReader(path)] == [("bob", "PIN")]
+
+
+@pytest.mark.parametrize("text", ["```sh\nmake\n```\nships it", "```make```", "```\nmake"])
+def test_only_a_bare_code_fence_is_skipped(tmp_path, text):
+    (path := tmp_path / "file.csv").write_text(f'```csv\ntext\n"{text}"\n```\n')
+    assert [row.text for row in FileReader(path)] == [text]
