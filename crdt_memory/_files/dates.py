@@ -27,7 +27,8 @@ class Dates:
     """Reads one file's dates.
 
     Whether 01/02/2026 is in January or February is settled by `order`, or else by the
-    file's other dates, which `survey` lists the first time that it matters.
+    file's other dates, which `survey` lists the first time that it matters. Dots
+    suggest day-first, unless a date in the file shows month-first.
     """
 
     def __init__(
@@ -35,7 +36,7 @@ class Dates:
     ) -> None:
         self._given = order
         self._survey = survey
-        self._seen: set[DateOrder] | None = None
+        self._seen: set[tuple[DateOrder | None, bool]] | None = None
 
     def read(self, name: str, value: Any) -> datetime:
         """The moment that `value` names; UTC unless it has a zone."""
@@ -76,16 +77,20 @@ class Dates:
             year = datetime.strptime(match[4], "%y").year
         order = self._given or _order_shown(match)
         if order is None and first != second:
-            order = self._order_of_file()
+            order = self._order_of_file(is_dotted=match[2] == ".")
         return date(year, second, first) if order == "day-first" else date(year, first, second)
 
-    def _order_of_file(self) -> DateOrder:
+    def _order_of_file(self, *, is_dotted: bool) -> DateOrder:
         if self._seen is None:
             matches = (_YEAR_LAST.fullmatch(_plain(value)) for value in self._survey())
-            self._seen = {order for match in matches if match and (order := _order_shown(match))}
-        if len(self._seen) != 1:
+            self._seen = {(_order_shown(match), match[2] == ".") for match in matches if match}
+        orders = {order for order, _ in self._seen if order}
+        # Beside 12/25/2025, a dotted date may be another writer's, so only dots overrule dots.
+        if (is_dotted or (None, True) in self._seen) and ("month-first", True) not in self._seen:
+            orders.add("day-first")
+        if len(orders) != 1:
             raise _ambiguous()
-        return next(iter(self._seen))
+        return orders.pop()
 
 
 def _plain(value: Any) -> str:
@@ -99,9 +104,10 @@ def _ambiguous() -> Unreadable:
 
 
 def _order_shown(match: re.Match[str]) -> DateOrder | None:
-    if int(match[3]) > 12:
+    first, second = int(match[1]), int(match[3])
+    if first <= 12 < second <= 31:
         return "month-first"
-    return "day-first" if int(match[1]) > 12 or match[2] == "." else None
+    return "day-first" if second <= 12 < first <= 31 else None
 
 
 def _from_number(text: str) -> datetime:

@@ -118,7 +118,7 @@ class FileReader:
     def _all_dates(self) -> Iterator[Any]:
         for record in self._records(jsons.Pages()):
             if isinstance(record, Record):
-                yield from (record.fields.get(name) for name in shapes.DATE_FIELDS)
+                yield from shapes.dates_in(record.fields)
 
 
 def read_claims(path: str | os.PathLike[str]) -> Iterator[ClaimRow]:

@@ -10,11 +10,11 @@ from typing import Any
 
 from . import cells, chats
 from .fields import Context, Fields, as_is, keyword, prose
-from .names import CLAIM_FIELDS
+from .names import CLAIM_FIELDS, canonical
 from .other_stores import mcp_entity, mcp_relation, mem0_memory
 from .rows import ADDITION, ClaimRow, NoteRow, Record, Row, Unreadable
 
-DATE_FIELDS = ("valid_from", "valid_to", "occurred_at", "updated_at", "expires_at")
+_DATE_FIELDS = ("valid_from", "valid_to", "occurred_at", "updated_at", "expires_at")
 _VERBS = {"claim": "believe", "denial": "deny", "relation": "relate", ADDITION: "add"}
 # Other stores' bookkeeping. Passing over it needs no warning.
 _BOOKKEEPING = frozenset({"id", "hash", "kind", "type", "conversation"})
@@ -28,6 +28,15 @@ def rows_of(record: Record, context: Context) -> list[Row]:
         if name not in _BOOKKEEPING and value is not None:
             context.warn(f"The field {cells.shown(name)} was not read.")
     return rows
+
+
+def dates_in(fields: dict[str, Any]) -> Iterator[Any]:
+    """A record's dates as they are spelled, with those of an MCP entity's observations."""
+    yield from filter(None, map(fields.get, _DATE_FIELDS))
+    observations = fields.get("observations")
+    for said in observations if isinstance(observations, list) else [observations]:
+        if isinstance(said, dict):
+            yield from dates_in(dict(zip(canonical(said), said.values(), strict=True)))
 
 
 def is_known(fields: dict[str, Any]) -> bool:
