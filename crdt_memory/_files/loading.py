@@ -53,7 +53,7 @@ class Load:
         self._progress = progress or (lambda done, total: None)
         self._kinds: set[str] = set()
         self._tenants: set[str] = set()
-        self._has_users = self._has_shared = False
+        self._has_users = self._has_shared = self._has_no_tenant = False
         self.origins: set[str] = set()
         self.added = self.revised = self.retracted = self.unchanged = self.refused = 0
         self.problems: list[Problem] = []
@@ -143,6 +143,9 @@ class Load:
         self._has_shared |= row.user is None and row.author_key is None
         if self._has_users and self._has_shared:
             self._warn("Some records name a user and some do not. Every user will see the latter.")
+        self._has_no_tenant |= row.tenant is None and row.author_key is None
+        if self._tenants and self._has_no_tenant:
+            self._warn("Some records name a tenant and some do not. No tenant owns the latter.")
         if reconciling and row.origin:
             self.origins.add(row.origin)
 

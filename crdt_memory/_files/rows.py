@@ -84,5 +84,5 @@ def names_in(row: Row) -> Iterator[tuple[str, str]]:
         yield "users", row.user
     if row.tenant:
         yield "tenants", row.tenant
-    if row.origin and not row.origin.startswith("user:"):
+    if row.origin and not row.origin.startswith(("user:", "tenant:")):
         yield "origins", row.origin

@@ -112,3 +112,11 @@ def test_an_export_imports_to_the_same_scope(desk, tmp_path, suffix, user, throu
     importer = view_of(desk, tenant="acme", user=user) if through_view else desk
     assert importer.import_file(path).added == 2
     assert readers(desk) == ([("acme", user)] if user else ACME)
+
+
+@pytest.mark.parametrize(
+    ("other", "warning"), [("", "Some records name a tenant"), ("ACME", "These tenants are")]
+)
+def test_a_missing_or_misspelled_tenant_is_warned_of(desk, saved, other, warning):
+    (found,) = desk.import_file(saved(f"tenant,text\nacme,one\n{other},two\n")).warnings
+    assert found.startswith(warning)
