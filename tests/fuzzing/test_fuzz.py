@@ -40,13 +40,14 @@ HARD_CASES = {
     *(("rotate", Status.VOID), (None, Status.ERASED), (None, Status.GAP), (None, Status.IGNORED)),
     *("fork", "proposed", "ended", "replaced", "retracted"),
 }
+LIKELY_SEEDS = (7, 9, 11, 16, 17, 19, 34, 38)  # These are enough, until the workload changes.
 
 
 @pytest.fixture(scope="module")
 def seen():
     """A new theme changes what every seed does, so this runs as many as it takes."""
     found, wanted = set(), HARD_CASES | {(kind, Status.VALID) for kind in KINDS}
-    for seed in range(200):
+    for seed in (*LIKELY_SEEDS, *range(200)):
         scenario = Observed(seed, found)
         if error := run_schedule(scenario, scenario.steps).error:
             raise AssertionError(f"see crdt-memory fuzz --seed {seed} --runs 1") from error
