@@ -1,5 +1,6 @@
 """Fixtures that every area's tests share."""
 
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -21,6 +22,18 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl-C ignored, and the tests that send it would hang.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+SLOW_FIRST = ("upgrading", "web")
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that started last would keep one worker busy after the others had finished."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FIRST)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would scan every module and test.
 
 
 @pytest.hookimpl(wrapper=True)
