@@ -112,10 +112,15 @@ def _has_same_opening(thread: Thread, turns: Sequence[Turn]) -> bool:
 
 
 def _start_around_gap(thread: Thread, turns: Sequence[Turn]) -> int | None:
-    """Where the first turns follow the thread over a gap, and over two of its turns."""
+    """Where the first turns follow the thread over a gap, and over two of its turns.
+
+    One of those must come after the gap, and one before it, unless the thread opens with the gap.
+    """
     for start in range(len(thread)) if None in thread else ():
         pairs = zip(map(thread.__getitem__, range(start, len(thread))), turns, strict=False)
         run = [note for note, _ in takewhile(lambda pair: _matches(*pair), pairs)]
-        if 0 < run.count(None) <= len(run) - 2:
+        notes = list(filter(None, run))
+        has_gap = len(run) - unsure_count(run) > len(notes) >= 2
+        if has_gap and (run[0] or position_of(notes[0]) == run.index(notes[0])):
             return start
     return None

@@ -13,6 +13,7 @@ from crdt_memory._model.replacement.changes import (
     REPLACE,
     acts_on,
     is_plan,
+    said_at,
     stated_at,
 )
 from crdt_memory._model.replacement.naming import overtaken_at
@@ -139,9 +140,9 @@ def _call_off_plans(writer: Writer, change: Op) -> None:
 
 def _plans(writer: Writer, change: Op) -> dict[Op, str]:
     """With their statuses."""
-    lens, slot = _lens_of(writer, change), slot_of(writer, change)
-    if lens.slots.has_date_after(slot.name, stated_at(lens, change)):
-        slot = lens.slot(slot.name, history=True)
+    lens = _lens_of(writer, change)
+    name = lens.slots.name(change.subject, change.predicate)
+    slot = lens.slots.read_with_later(name, said_at(lens, change))
     return {op: slot.status[op.id] for op in slot.ops if is_plan(lens, op, change)}
 
 

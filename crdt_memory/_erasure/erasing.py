@@ -108,7 +108,7 @@ def carry_out(
         eraser = eraser_for(replica, space, replica.world.now())
         if others := [op for op in ops if not eraser.may_erase(op)]:
             raise _not_the_author(len(others), chosen=others[0] in chosen)
-        erasures[space] = eraser.plan(ops)
+        erasures[space] = eraser.plan(ops, chosen=chosen)
     for space, erasure in () if dry_run else erasures.items():
         write_erasure(replica, space, erasure)
     return set(erasures)

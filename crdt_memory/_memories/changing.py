@@ -127,9 +127,7 @@ def erase(viewpoint: Viewpoint, claims: Claims, *, derived: bool, dry_run: bool)
     replica = viewpoint.replica
     erasing.check_unbatched(viewpoint, dry_run)
     with replica.db.read() if dry_run else replica.db.write(), viewpoint.read() as lens:
-        named = {op.id: op for op in (_own(lens, each, "erase") for each in claims_in(claims))}
-        versions = walk_ops(named.values(), lambda op: _earlier_versions(lens, op))
-        chosen = [op for op in versions if op.id in named or not _has_its_note(lens, op)]
+        chosen = _with_earlier_versions(lens, [_own(lens, c, "erase") for c in claims_in(claims)])
         targets = erasing.targets_of(replica, chosen, derived=derived)
         _check_trust(viewpoint, lens, targets)
         mentions = tuple(erase_report.mentions(replica, targets, None, lens.counts))
@@ -158,6 +156,21 @@ def _own(lens: Lens, claim: Named, verb: str) -> Op:
     return op
 
 
+def _with_earlier_versions(lens: Lens, named: list[Op]) -> list[Op]:
+    """But for another value that a note gave. Erasing that would hide nothing while the note
+    stays, and it is all that shows the note to be outdated."""
+
+    def content(op: Op) -> object:
+        return lens.slots.name_of(op), lens.rules.definition(op.predicate).content(op)
+
+    said = {content(op) for op in named if op.kind == "claim"}
+    return [
+        op
+        for op in walk_ops(named, lambda op: _earlier_versions(lens, op))
+        if not any(is_extracted(op, note) for note in lens.premises(op)) or content(op) in said
+    ]
+
+
 def _earlier_versions(lens: Lens, op: Op) -> Iterator[Op]:
     """What it replaced, which `memories` does not list.
 
@@ -170,11 +183,6 @@ def _earlier_versions(lens: Lens, op: Op) -> Iterator[Op]:
         is_version = own or any(is_update(op, mark) for mark in lens.unjudged.marks_on(old))
         if alike and is_version and not in_force(lens, old):  # It is, until a dated change is due.
             yield old
-
-
-def _has_its_note(lens: Lens, op: Op) -> bool:
-    """Then erasing it would hide nothing, and it is all that shows the note to be outdated."""
-    return any(is_extracted(op, note) for note in lens.premises(op))
 
 
 def _replaced_by(lens: Lens, op: Op) -> Iterator[Op]:

@@ -6,6 +6,7 @@ recalled as if it were current once the claim that it gave has ended.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._model.op import Op
@@ -19,6 +20,7 @@ from crdt_memory._store.text import holds_name, plain_words, value_text
 from .hit import Hit
 
 OUTDATED = "outdated"
+_VERSIONS_MAX = 16  # Of an updated note, so that a hit costs the same however often that was.
 _ECHO_CHARS_MIN = 3  # A shorter value, such as 2, is in too many replies by chance.
 
 
@@ -40,7 +42,7 @@ def resting_on_versions(lens: Lens, note: Op) -> Iterator[tuple[Op, Op]]:
     def updated(new: Op) -> Iterator[Op]:
         return filter(None, map(lens.unjudged.by_id, () if new.key else new.supersedes))
 
-    for version in walk_ops([note], updated):
+    for version in islice(walk_ops([note], updated), _VERSIONS_MAX):
         for op in lens.unjudged.linked(version.id, Link.RESTS_ON, lens.space):
             yield version, op
 

@@ -155,6 +155,14 @@ def test_an_erased_turn_on_a_branch_does_not_come_back(mia):
     assert texts(mia.observe([*chat[:5], turn("again", role="assistant")])) == ["again"]
 
 
+@pytest.mark.parametrize("again", [["new", "t3", "t4"], ["t0", "t1", "new"]])
+def test_new_turns_that_resemble_those_beside_an_erased_one_are_stored(mia, again):
+    mia.observe([turn("first")])
+    mia.erase(claim=mia.observe(chat := chat_of(8)).notes[2])
+    known = {each["content"]: each for each in chat}
+    assert texts(mia.observe([known.get(text, turn(text)) for text in again])) == again
+
+
 def test_new_turns_in_the_place_of_erased_ones_are_reported(mia):
     mia.erase(claim=mia.observe(chat := chat_of(6)).notes[4:])
     report = mia.observe([*chat[:4], *CHAT[:2]])

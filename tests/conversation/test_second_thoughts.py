@@ -106,3 +106,15 @@ def test_erasing_turns_keeps_a_fact_that_they_only_said_again(mia, later, left):
     say(mia, "add nuts", 0)
     mia.erase(claim=[say(mia, text, at).notes[0] for at, text in enumerate(later, 1)])
     assert held(mia) == left
+
+
+def test_erasing_a_repeated_claim_with_its_turn_ends_the_fact(founder, mia):
+    say(mia, "add nuts", 0)
+    again = say(mia, "add nuts", 1)
+    founder.erase(claim=[*again.claims, *again.notes])
+    assert held(mia) == set()
+
+
+def test_erasing_an_updated_claim_leaves_no_version_of_it(mia):
+    mia.erase(claim=mia.update(say(mia, "add nuts", 0).claims[0], confidence=0.5))
+    assert not mia.history("mia", "likes")

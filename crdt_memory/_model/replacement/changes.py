@@ -56,11 +56,11 @@ def said_at(viewer: Viewer, op: Op) -> int:
 
 
 def is_plan(viewer: Viewer, op: Op, change: Op) -> bool:
-    """Whether the op was said before a change, about a date after that change's own."""
+    """Whether the op was said before a change, about a date that was then still to come."""
     if op.valid_from is None or op.because == change.because:
         return False
-    said_before = said_at(viewer, op) <= said_at(viewer, change)
-    return said_before and stated_at(viewer, change) < op.valid_from
+    said = said_at(viewer, change)
+    return said_at(viewer, op) <= said and max(said, stated_at(viewer, change)) < op.valid_from
 
 
 def outdated(

@@ -109,6 +109,21 @@ class Slots:
             return self.read_history(name, voice, value)
         return self._window(name, until, voice)
 
+    def read_with_later(self, name: SlotName, moment: int) -> Slot:
+        """As `read`, and with every op that starts after that moment."""
+        source, later = self._source, []
+        for key in self._keys(name):
+            for voice in source.timeline_voices(key):
+                count = 1
+                while len(last := source.timeline(key, voice, TIME_MAX, count)) == count:
+                    if start_of(last[-1]) <= moment:
+                        break
+                    count *= 8
+                later += [op for op in last if start_of(op) > moment]
+        if not later or self.definition(name).many or self.needs_history(name):
+            return self.read(name)
+        return self._window(name, self.when.now, None, later)
+
     def status(self, name: SlotName, op: Op) -> str:
         """One op's status, at no cost for the rest of its slot's history."""
         if op.valid_from is not None and not self.definition(name).many:
@@ -119,20 +134,17 @@ class Slots:
 
     def changes_with_time(self, slot: Slot) -> bool:
         """Whether the clock alone can still start or end one of its claims."""
+        source = self._source
         return (
             FUTURE in slot.status.values()
             or slot.definition.half_life is not None
             or any(op.expires is not None or op.valid_to is not None for op in slot.current())
-            or self.has_date_after(slot.name, self.when.now)
-        )
-
-    def has_date_after(self, name: SlotName, moment: int) -> bool:
-        """Whether a timeline of the slot goes on past that moment."""
-        return any(
-            start_of(last) > moment
-            for key in self._keys(name)
-            for voice in self._source.timeline_voices(key)
-            for last in self._source.timeline(key, voice, TIME_MAX, 1)
+            or any(
+                start_of(last) > self.when.now
+                for key in self._keys(slot.name)
+                for voice in source.timeline_voices(key)
+                for last in source.timeline(key, voice, TIME_MAX, 1)
+            )
         )
 
     def judge(self, name: SlotName, ops: list[Op], *, tips: bool = False) -> Slot:

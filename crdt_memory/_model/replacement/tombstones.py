@@ -101,17 +101,23 @@ class Eraser:
         return list(walk_ops(targets, exposed))
 
     def plan(
-        self, targets: Sequence[Op], *, private: Collection[Op] = (), hidden: Collection[Op] = ()
+        self,
+        targets: Sequence[Op],
+        *,
+        chosen: Collection[Op] = (),
+        private: Collection[Op] = (),
+        hidden: Collection[Op] = (),
     ) -> Erasure:
         """Erase the targets, or give a tombstone to those that this agent may not erase.
 
-        Premises that are already erased made some targets `private`, and `hidden` quarantined.
+        Some were `chosen`, and the rest go with those. Premises that are already erased made
+        some targets `private`, and `hidden` quarantined.
         """
         erased = [op for op in targets if self.may_erase(op)]
         premises = list(filter(_is_premise, erased))
         quarantined = [op for op in premises if self._visibility(op).quarantined]
         dead = {op.id for op in (*targets, *self._resting_only_on([*quarantined, *hidden]))}
-        dead.update(self._replaced_by(erased), self._kept_deletions(erased))
+        dead.update(self._replaced_by(erased, chosen), self._kept_deletions(erased))
         hiding = set(private)
         return Erasure(
             targets=erased,
@@ -180,9 +186,11 @@ class Eraser:
 
         return walk_ops(hidden, surfacing)
 
-    def _replaced_by(self, erased: Sequence[Op]) -> Iterator[bytes]:
+    def _replaced_by(self, erased: Sequence[Op], chosen: Collection[Op]) -> Iterator[bytes]:
         """What they have replaced, directly or through an op that is hidden."""
         ids = {op.id for op in erased}
+        in_notes = {op.id for op in erased if op.action and op.because and op.because[0] in ids}
+        in_notes -= {op.id for op in chosen}
         slots = {
             (op.scope, self._reader(op.scope).slots.name_of(op)) for op in erased if op.replaced
         }
@@ -194,7 +202,7 @@ class Eraser:
             without = reader.slots.judge(name, [op for op in slot.ops if op.id not in ids])
             going = [op for op in slot.ops if op.id in ids and reader.counts(op)]
             named = {old for op in going for old in op.replaced}
-            repeated = _only_repeated(slot, going, ids)
+            repeated = _only_repeated(slot, going, in_notes)
             for op in slot.ops:
                 revived = op.id in named or op.id not in without.named
                 if revived and op.id in slot.named and op.scope == scope and op.id not in repeated:
@@ -233,11 +241,10 @@ def is_extracted(op: Op, note: Op) -> bool:
     return "inferred" in op.markers and op.origin == note.origin
 
 
-def _only_repeated(slot: Slot, going: Sequence[Op], erased: Collection[bytes]) -> set[bytes]:
-    """The changes that still hold, and were replaced only by their repeats in erased notes."""
+def _only_repeated(slot: Slot, going: Sequence[Op], in_notes: Collection[bytes]) -> set[bytes]:
+    """The changes that still hold, and were replaced only by repeats that go with a note."""
     said = {op.id: slot.definition.content(op) for op in slot.ops if op.action}
-    in_notes = {op.id for op in going if op.action and op.because and op.because[0] in erased}
-    holding = {said[op_id] for op_id in in_notes if slot.status[op_id] == LIVE}
+    holding = {said[op.id] for op in going if op.id in in_notes and slot.status[op.id] == LIVE}
     changed = {
         old
         for op in going
