@@ -28,7 +28,7 @@ class Dates:
 
     Whether 01/02/2026 is in January or February is settled by `order`, or else by the
     file's other dates, which `survey` lists the first time that it matters. Dots
-    suggest day-first, unless a date in the file shows month-first.
+    suggest day-first, unless a dotted date in the file shows month-first.
     """
 
     def __init__(
@@ -86,8 +86,11 @@ class Dates:
             self._seen = {(_order_shown(match), match[2] == ".") for match in matches if match}
         orders = {order for order, _ in self._seen if order}
         # Beside 12/25/2025, a dotted date may be another writer's, so only dots overrule dots.
-        if (is_dotted or (None, True) in self._seen) and ("month-first", True) not in self._seen:
-            orders.add("day-first")
+        if ("month-first", True) not in self._seen:
+            if is_dotted:
+                return "day-first"
+            if (None, True) in self._seen:
+                orders.add("day-first")
         if len(orders) != 1:
             raise _ambiguous()
         return orders.pop()

@@ -9,7 +9,14 @@ from crdt_memory._files.reading import FileReader
 
 @pytest.mark.parametrize(
     ("others", "month"),
-    [([], 2), (["25.12.2025"], 2), (["25/12/2025"], 2), (["13.14.2025"], 2), (["12.25.2025"], 1)],
+    [
+        ([], 2),
+        (["25.12.2025"], 2),
+        (["25/12/2025"], 2),
+        (["12/25/2025"], 2),
+        (["13.14.2025"], 2),
+        (["12.25.2025"], 1),
+    ],
 )
 def test_a_dotted_date_follows_the_file(tmp_path, others, month):
     path = tmp_path / "file.csv"
@@ -17,7 +24,7 @@ def test_a_dotted_date_follows_the_file(tmp_path, others, month):
     assert next(iter(FileReader(path))).occurred_at.month == month
 
 
-@pytest.mark.parametrize("others", [["12.25.2025", "25.12.2025"], ["12/25/2025"]])
+@pytest.mark.parametrize("others", [["12.25.2025", "25.12.2025"], ["12.25.2025", "25/12/2025"]])
 def test_a_dotted_date_is_refused_if_the_file_points_both_ways(tmp_path, others):
     path = tmp_path / "file.csv"
     path.write_text("text,date\n" + "".join(f"a,{day}\n" for day in ["01.02.2026", *others]))
