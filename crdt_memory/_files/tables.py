@@ -133,10 +133,8 @@ def _misfit(cells: list[str], header: TableHeader) -> str | None:
             f"it has more cells than the header's {width}; "
             f"put quotes around a cell that holds {header.delimiter!r}"
         )
-    for name in header.fields[len(cells) :]:
-        field = names.field_of(name)
-        if field in _NEVER_OMITTED and not dict(zip(header.fields, cells, strict=False)).get(field):
-            return f"it ends after {len(cells)} of {width} cells, with no {field}"
+    if omitted := [name for name in header.fields[len(cells) :] if name in _NEVER_OMITTED]:
+        return f"it ends after {len(cells)} of {width} cells, with no {omitted[0]}"
     return None
 
 

@@ -93,7 +93,7 @@ def test_a_view_refuses_another_tenants_record(desk, saved, view):
     assert readers(desk) == []
 
 
-@pytest.mark.parametrize("table", ["text,tenant\nPIN\n", "text,user,user_id\nPIN,\n"])
+@pytest.mark.parametrize("table", ["text,tenant\nPIN\n", "text,user,user_id\nPIN\n"])
 def test_a_row_that_stops_before_its_owner_is_refused(desk, saved, table):
     assert "it ends after" in desk.import_file(saved(table)).problems[0].reason
     assert readers(desk) == []
@@ -120,3 +120,7 @@ def test_an_export_imports_to_the_same_scope(desk, tmp_path, suffix, user, throu
 def test_a_missing_or_misspelled_tenant_is_warned_of(desk, saved, other, warning):
     (found,) = desk.import_file(saved(f"tenant,text\nacme,one\n{other},two\n")).warnings
     assert found.startswith(warning)
+
+
+def test_a_row_may_stop_after_a_blank_user(desk, saved):
+    assert desk.import_file(saved("text,user,user_id\nPIN,\n")).added == 1
