@@ -25,6 +25,8 @@ _NEVER_OMITTED = frozenset({*names.CLAIM_FIELDS, *names.OWNER_FIELDS})
 _FENCE = re.compile(r"`{3,} ?[\w+-]*")
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00]*[-=+@＝＋－＠])")
 
+_Rows = dict[str, dict[int, list[str]]]  # By delimiter, then by the line that each starts on.
+
 
 def defuse(cell: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run. Reading an export undoes it."""
@@ -51,6 +53,39 @@ class TableHeader:
 def find_header(file: TextFile) -> TableHeader | None:
     """The row that names the columns we need. Titles and export details may stand above it."""
     rows = {delimiter: _first_rows(file, delimiter) for delimiter in _DELIMITERS}
+    best = _most_telling(rows)
+    if best and names.count_known(best.fields) > 1:
+        return best
+    hidden = _behind_stray_quote(file, rows)
+    if best and hidden:  # One of its rows may pass for a header, by a cell such as "note".
+        is_its_row = best.line > hidden.line and len(best.fields) == len(hidden.fields)
+        return hidden if is_its_row and names.count_known(hidden.fields) > 1 else best
+    return best or hidden
+
+
+def _behind_stray_quote(file: TextFile, rows: _Rows) -> TableHeader | None:
+    """A header between a title's open quote and a cell like `55"`, which seems to close it."""
+    lines = list(enumerate(file.head()[:_TITLE_LINES_MAX], 1))
+    if all(len(starts) >= len(lines) for starts in rows.values()):
+        return None
+    header = _most_telling({d: {n: _cells(text, d) for n, text in lines} for d in _DELIMITERS})
+    if header is None:
+        return None
+    width = len(header.fields)
+    for starts in rows.values():
+        above = [len(cells) for line, cells in starts.items() if line < header.line and cells]
+        is_in_row = header.line not in starts and len(above) > 1 and above[-2] == above[-1]
+        if is_in_row and (above[-1] > 1 or width == 1):
+            return None  # The quoted cell belongs to some other table.
+    closing = next((text for n, text in file.lines() if n > header.line and '"' in text), "")
+    return header if len(_cells(closing, header.delimiter)) == width else None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[:_ROW_CHARS_MAX]], delimiter=delimiter), [])
+
+
+def _most_telling(rows: _Rows) -> TableHeader | None:
     best = None
     for line in range(1, _TITLE_LINES_MAX + 1):
         if not all(line in starts for starts in rows.values()):

@@ -4,6 +4,7 @@ import csv
 
 import pytest
 
+from crdt_memory import Invalid
 from crdt_memory._files.reading import FileReader
 
 
@@ -34,3 +35,26 @@ def test_the_header_and_its_title_may_have_quotes(tmp_path, top):
 def test_only_a_bare_code_fence_is_skipped(tmp_path, text):
     (path := tmp_path / "file.csv").write_text(f'```csv\ntext\n"{text}"\n```\n')
     assert [row.text for row in FileReader(path)] == [text]
+
+
+@pytest.mark.parametrize("top", ["", "Report\n"])
+@pytest.mark.parametrize("predicate", ["colour", "note"])
+def test_a_titles_stray_quote_hides_no_header(tmp_path, top, predicate):
+    table = f'subject,predicate,value\ntv,size,55"\ntv,{predicate},red\n'
+    (path := tmp_path / "file.csv").write_text(f'{top}"Q3 export\n{table}')
+    assert [row.value for row in FileReader(path)] == ['55"', "red"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'name,comment\nana,"Mine has\nnote,date\nOK,then"\n',
+        'comment;name\n"Mine has\nnote,date\nOK,then";ana\n',
+        'comment\n"Mine has\nnote\nOK"\n',
+        '"Mine has\nnote,date\nOK"\n',
+    ],
+)
+def test_a_cells_text_does_not_stand_in_for_a_missing_header(tmp_path, table):
+    (path := tmp_path / "file.csv").write_text(table)
+    with pytest.raises(Invalid, match="no column is named"):
+        FileReader(path)
