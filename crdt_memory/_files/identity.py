@@ -16,10 +16,12 @@ from crdt_memory_integrity.ops import Body
 
 from .rows import FLAGS, ClaimRow, Row
 
-_COMMON = ("kind", "user", "tenant", "origin", "evidence", "expires")
+_COMMON = ("kind", "user", "tenant", "origin", "evidence")
 _CLAIM = ("subject", "value", "denial", "relation", "valid_from", "valid_to")
 _NOTE = ("text", "thread", "speaker", "occurred", "key")
 _PLACE = ("file", "section", "title")  # The metadata that says where a passage or a turn was found.
+# 0.1 stored an expiry through a float of seconds, which put it less than this far out.
+_EXPIRY_ERROR_MICROS = 64
 
 
 def of_row(row: Row) -> bytes:
@@ -31,6 +33,10 @@ def of_op(op: Op, me: Voice) -> list[bytes]:
     """The fingerprints of the rows that repeat an op. None repeats another agent's own word."""
     speaker = b"" if op.origin or op.signer == me else op.author
     found = [_fingerprint(op.body, speaker)]
+    if op.expires is not None:
+        for near in (op.expires - _EXPIRY_ERROR_MICROS, op.expires + _EXPIRY_ERROR_MICROS):
+            if _millis(near) != _millis(op.expires):
+                found.append(_fingerprint({**op.body, "expires": near}, speaker))
     if op.layer == "working":  # It has an expiry even if its row states none.
         found.append(_fingerprint({**op.body, "expires": None}, speaker))
     return found
@@ -71,6 +77,10 @@ def _time(moment: datetime | None) -> int | None:
     return arguments.optional_instant("time", moment)
 
 
+def _millis(micros: int | None) -> int | None:
+    return None if micros is None else (micros + 500) // 1000
+
+
 def _fingerprint(body: Body, speaker: bytes) -> bytes:
     kind, metadata = body["kind"], body.get("metadata") or {}
     # A renamed document or chat is no news, and a note with no key would be held twice.
@@ -80,6 +90,7 @@ def _fingerprint(body: Body, speaker: bytes) -> bytes:
     said = [body.get(name) for name in (*_COMMON, *(_CLAIM if kind == "claim" else _NOTE))]
     said += [
         speaker.hex(),
+        _millis(body.get("expires")),
         names.loose(body.get("predicate", "")),
         body.get("confidence", DEFAULT_CONFIDENCE),
         body.get("layer", DEFAULT_LAYERS[kind]),

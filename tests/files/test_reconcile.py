@@ -157,3 +157,11 @@ def test_another_expiry_or_other_metadata_is_news(founder, fact, layer):
         assert change.items() <= vars(founder.claim(hit.id)).items()
     assert founder.reconcile("tool:hr", [fact | change | {"expires_at": "2020-01-01"}]).retracted
     assert not founder.recall("badge")
+
+
+@pytest.mark.parametrize(("stored", "stated"), [(30, 0), (490, 510), (510, 490)])
+def test_an_expiry_that_0_1_rounded_is_no_news(founder, stored, stated):
+    for micros in (stored, stated):
+        expiry = datetime(2999, 1, 1, 0, 0, 0, micros, tzinfo=UTC)
+        report = founder.reconcile("tool:hr", [{"text": "Badge", "expires_at": expiry}])
+    assert (report.added, report.unchanged) == (0, 1)
