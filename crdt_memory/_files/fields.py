@@ -9,6 +9,14 @@ from .dates import Dates
 from .rows import Record, Unreadable
 
 _EXPORT_ONLY = ("author", "written_at", "status", "because")
+TENANT_UNREAD = (
+    "The field 'tenant' or 'tenant_id' was not read, so the records are not kept to the tenant "
+    "that it names. A fleet at level 2 reads it; see `fleet.upgrade()`."
+)
+_TENANT_READ = (
+    "Records are kept to the tenant that their 'tenant' or 'tenant_id' names, and only its views "
+    "read them. If that field means something else, rename it."
+)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -19,6 +27,8 @@ class Context:
     dates: Dates = field(default_factory=Dates)
     delimiter: str | None = None
     """Set for a table, where every value arrives as text."""
+    reads_tenants: bool = True
+    """False at level 1, where only our own exports name a tenant: 0.1 read no such field."""
     type_of: Callable[[str], str | None] = lambda predicate: None
     warn: Callable[[str], None] = lambda message: None
 
@@ -47,6 +57,15 @@ class Fields:
     def date(self, name: str) -> Any:
         return self.take(name, self.context.dates.read)
 
+    def tenant(self, name: str, value: Any) -> str | None:
+        """The tenant that another program's record names, if this fleet reads that."""
+        if not self.context.reads_tenants:
+            self.context.warn(TENANT_UNREAD)
+            return None
+        tenant = cells.label(name, value)
+        self.context.warn(_TENANT_READ)
+        return tenant
+
     def common(self, **defaults: Any) -> dict[str, Any]:
         """What any row may say, whatever its shape."""
         origin = self.take("origin")
@@ -57,7 +76,7 @@ class Fields:
         given = {
             "origin": source or origin,
             "user": self.take("user"),
-            "tenant": self.take("tenant"),
+            "tenant": self.take("tenant", cells.label if self.is_export else self.tenant),
             "confidence": self.take("confidence", lambda _, value: cells.confidence(value)),
             "markers": self.take("markers", _markers),
             "evidence": self.take("evidence"),

@@ -15,6 +15,7 @@ from crdt_memory_integrity.names import normalize
 
 from .dates import DateOrder
 from .documents import read_passages
+from .fields import TENANT_UNREAD
 from .listing import list_folder
 from .reading import FORMATS, FileReader
 from .records import Problem, reason_of
@@ -46,7 +47,7 @@ class Folder:
         self.root = Path(os.path.realpath(path))
         self.name = normalize("NFC", Path(os.path.abspath(path)).name)
         self._encoding, self._dates, self._definition = encoding, dates, rules.definition
-        self._secrets = secrets
+        self._secrets, self._reads_tenants = secrets, rules.control.level >= 2
         self._listing = listing = list_folder(self.root)
         self.files = {normalize("NFC", f"{self.name}/{at}"): at for at in sorted(listing.files)}
         self.unreadable = [replace(p, file=f"{self.name}/{p.file}") for p in listing.unreadable]
@@ -130,8 +131,11 @@ class Folder:
                 encoding=self._encoding,
                 dates=self._dates,
                 type_of=lambda predicate: self._definition(predicate).type,
+                reads_tenants=self._reads_tenants,
             )
             rows = list(reader)
+            if TENANT_UNREAD in reader.warnings:  # That input has the fleet's level in it.
+                self._used.setdefault(file, set()).add(_DEFINITIONS)
             if reader.has_changed():
                 raise Invalid("It changed while it was read.\nhint: import the folder again.")
             if partial := reader.missing_pages():

@@ -66,7 +66,11 @@ def reconcile(viewpoint: Viewpoint, origin: str, facts: Iterable[Any]) -> Reconc
             "hint: pass (subject, predicate, value) triples; for a file, use `import_file`."
         )
     viewpoint, warnings = replace(viewpoint, origin=origin), dict[str, None]()
-    context = Context(name=origin, warn=lambda text: warnings.update({text: None}))
+    context = Context(
+        name=origin,
+        reads_tenants=viewpoint.replica.control().level >= 2,
+        warn=lambda text: warnings.update({text: None}),
+    )
     with open_stage() as stage:
         load = Load(viewpoint, stage, context.warn)
         load.origins.add(origin)

@@ -45,9 +45,12 @@ def mem0_memory(fields: Fields) -> Iterator[Row]:
         common["expires_at"] = min(last_day, _LAST_DAY) + timedelta(days=1)  # mem0 includes it.
     extras = {name: fields.take(name, as_is) for name in ("agent_id", "categories", "role")}
     metadata = {name: value for name, value in extras.items() if value} | common.pop("metadata", {})
-    for owner, key in (("user", "user_id"), ("tenant", "tenant_id")):
+    for owner, key, read in (
+        ("user", "user_id", cells.label),
+        ("tenant", "tenant_id", fields.tenant),
+    ):
         if owner not in common and not cells.is_blank(metadata.get(key)):
-            common[owner] = cells.label(key, metadata[key])
+            common[owner] = read(key, metadata[key])
     created, updated = fields.date("occurred_at"), fields.date("updated_at")
     memory_id, run = fields.take("id"), fields.take("run_id")
     if run and "user" not in common:

@@ -43,6 +43,7 @@ class FileReader:
         encoding: str | None = None,
         dates: DateOrder | None = None,
         type_of: Callable[[str], str | None] = lambda predicate: None,
+        reads_tenants: bool = True,
     ) -> None:
         if dates not in (None, *get_args(DateOrder)):
             raise Invalid(f"dates must be 'day-first' or 'month-first', not {dates!r}.")
@@ -61,6 +62,7 @@ class FileReader:
             name=file.path.stem,
             dates=Dates(dates, self._all_dates),
             delimiter=self._header.delimiter if self._header else None,
+            reads_tenants=reads_tenants,
             type_of=type_of,
             warn=self.warn,
         )
@@ -110,7 +112,9 @@ class FileReader:
 
     def _records(self, pages: jsons.Pages) -> Iterator[Record | Problem]:
         if self._header:
-            return tables.read_table(self._file, self._header)
+            return tables.read_table(
+                self._file, self._header, reads_tenants=self._context.reads_tenants
+            )
         if self.format == "jsonl":
             return jsons.read_lines(self._file, pages)
         return jsons.read_document(self._file, pages, self.warn)
@@ -123,7 +127,7 @@ class FileReader:
 
 def read_claims(path: str | os.PathLike[str]) -> Iterator[ClaimRow]:
     """Stream a claims file's rows, in order. The first line that is not a claim raises."""
-    for row in FileReader(path):
+    for row in FileReader(path, reads_tenants=False):
         if isinstance(row, Problem):
             raise Invalid(f"{path}, {row}.")
         if not isinstance(row, ClaimRow):

@@ -126,8 +126,11 @@ def require_header(file: TextFile) -> TableHeader:
     return header
 
 
-def read_table(file: TextFile, header: TableHeader) -> Iterator[Record | Problem]:
+def read_table(
+    file: TextFile, header: TableHeader, *, reads_tenants: bool
+) -> Iterator[Record | Problem]:
     """The rows under the header. Blank rows, code fences and repeats of the header are not data."""
+    needed = _NEVER_OMITTED if reads_tenants or header.is_export else _NEVER_OMITTED - {"tenant"}
     has_synonyms = any(names.field_of(name) != name for name in header.fields)
     lines = islice(file.lines(keep_ends=header.is_export), header.line - 1, None)
     for line, cells in islice(_split(lines, header.delimiter), 1, None):
@@ -137,7 +140,7 @@ def read_table(file: TextFile, header: TableHeader) -> Iterator[Record | Problem
         tidy = [cell.strip(_PADDING) for cell in cells]
         if _holds_no_data(tidy, header):
             continue
-        if reason := _misfit(tidy, header):
+        if reason := _misfit(tidy, header, needed):
             yield Problem(line, reason)
             continue
         values = map(_restore, cells) if header.is_export else tidy
@@ -157,7 +160,7 @@ def _holds_no_data(cells: list[str], header: TableHeader) -> bool:
     return starts_alike and len(cells) > 1 and names.canonical(cells) == header.fields
 
 
-def _misfit(cells: list[str], header: TableHeader) -> str | None:
+def _misfit(cells: list[str], header: TableHeader, needed: frozenset[str]) -> str | None:
     if UNDECODED.search("".join(cells)):
         return UNDECODED_REASON
     width = len(header.fields)
@@ -168,7 +171,7 @@ def _misfit(cells: list[str], header: TableHeader) -> str | None:
             f"it has more cells than the header's {width}; "
             f"put quotes around a cell that holds {header.delimiter!r}"
         )
-    if omitted := [name for name in header.fields[len(cells) :] if name in _NEVER_OMITTED]:
+    if omitted := [name for name in header.fields[len(cells) :] if name in needed]:
         return f"it ends after {len(cells)} of {width} cells, with no {omitted[0]}"
     return None
 

@@ -72,6 +72,7 @@ class FileVerbs:
             encoding=encoding,
             dates=dates,
             type_of=lambda predicate: rules.definition(predicate).type,
+            reads_tenants=rules.control.level >= 2,
         )
         return import_file(self._viewpoint, reader, reconcile=reconcile, progress=progress)
 

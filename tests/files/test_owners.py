@@ -1,10 +1,15 @@
 """A record that says whose it is reaches that user or tenant, and nobody else."""
 
 import json
+import time
+from unittest.mock import Mock
 
 import pytest
 
 from crdt_memory import Memory
+from crdt_memory._store.database import Database
+from crdt_memory._store.replica import Replica, World
+from crdt_memory_integrity.keys import SigningKey
 
 NOTE = {"text": "PIN"}
 MESSAGE = {"role": "user", "content": "PIN"}
@@ -17,6 +22,12 @@ ACME = [("acme", None), ("acme", "ana"), ("acme", "bob")]
 def desk(tmp_path):
     with Memory.open(tmp_path / "desk") as memory:
         yield memory
+
+
+@pytest.fixture
+def old():
+    with Memory(Replica(Database(":memory:"), SigningKey(bytes(32)), world=World(level=1))) as old:
+        yield old
 
 
 @pytest.fixture
@@ -56,7 +67,8 @@ def readers(memory):
 )
 def test_a_tenants_record_stays_in_the_tenant(desk, saved, content):
     report = desk.import_file(saved(content))
-    assert (report.added, report.problems, report.warnings) == (1, (), ())
+    assert (report.added, report.problems) == (1, ())
+    assert ["rename it" in warning for warning in report.warnings] == [True]
     assert readers(desk) == ACME
     assert desk.import_file(saved(content)).unchanged == 1
 
@@ -110,7 +122,8 @@ def test_an_export_imports_to_the_same_scope(desk, tmp_path, suffix, user, throu
         view.believe("door", "code", "PIN")
         view.export(path)
     importer = view_of(desk, tenant="acme", user=user) if through_view else desk
-    assert importer.import_file(path).added == 2
+    report = importer.import_file(path)
+    assert report.added == 2 and "rename it" not in str(report.warnings)
     assert readers(desk) == ([("acme", user)] if user else ACME)
 
 
@@ -118,9 +131,50 @@ def test_an_export_imports_to_the_same_scope(desk, tmp_path, suffix, user, throu
     ("other", "warning"), [("", "Some records name a tenant"), ("ACME", "These tenants are")]
 )
 def test_a_missing_or_misspelled_tenant_is_warned_of(desk, saved, other, warning):
-    (found,) = desk.import_file(saved(f"tenant,text\nacme,one\n{other},two\n")).warnings
+    _, found = desk.import_file(saved(f"tenant,text\nacme,one\n{other},two\n")).warnings
     assert found.startswith(warning)
 
 
 def test_a_row_may_stop_after_a_blank_user(desk, saved):
     assert desk.import_file(saved("text,user,user_id\nPIN,\n")).added == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text,tenant_id\nPIN,acme\n",
+        {"tenant": {"id": 1}, "results": [NOTE]},
+        [CHAT | {"tenant": "acme"}],
+        [{"memory": "PIN", "metadata": {"tenant_id": "acme"}}],
+    ],
+    ids=str,
+)
+def test_level_1_reads_no_tenant_and_says_so(old, saved, content):
+    report = old.view(user="ana").import_file(saved(content))
+    assert ["level 2 reads it" in warning for warning in report.warnings] == [True]
+    assert old.view(user="ana").recall("PIN")
+
+
+def test_level_1_needs_no_tenant_in_a_row_or_a_fact(old, saved):
+    assert old.import_file(saved("text,tenant\nPIN\n")).added == 1
+    assert old.reconcile("tool:crm", [NOTE | {"tenant": "Mr Smith"}]).added == 1
+
+
+def test_level_1_reads_the_tenant_of_an_export(desk, old, tmp_path):
+    view = desk.view(tenant="acme", user="ana")
+    view.remember("PIN")
+    view.export(path := tmp_path / "export.csv")
+    assert old.import_file(path).added == 1
+    assert old.view(tenant="acme", user="ana").recall("PIN")
+    assert not old.view(user="ana").recall("PIN")
+
+
+def test_a_folders_records_move_to_their_tenant_at_level_2(old, tmp_path, monkeypatch):
+    (folder := tmp_path / "wiki").mkdir()
+    (folder / "file.csv").write_text("text,tenant\nPIN,acme\n")
+    later = time.time_ns() + 10**10  # Or the file is too new to be stamped.
+    monkeypatch.setattr("crdt_memory._files.folder_files.time", Mock(time_ns=lambda: later))
+    assert old.import_file(folder).ok
+    old.fleet.upgrade()
+    assert old.import_file(folder).ok
+    assert readers(old) == ACME
