@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import APIRouter, Depends, Query
 
-from crdt_memory import Belief, Claim, Invalid
+from crdt_memory import Belief, Claim, Invalid, View
 from crdt_memory._internal.arguments import pick
 from crdt_memory._internal.evidence import MarkedClaim, SignedHeader, marked, signed_header
 from crdt_memory._internal.graph import Disputes, disputes_of
@@ -104,17 +105,27 @@ def marked_claim(caller: Reader, id: IdInPath) -> MarkedClaim:
 
 @router.post("/confirmations", status_code=201)
 def confirm(caller: Writer, confirmation: NewConfirmation) -> Claim:
-    """State a claim's value again, as confirmed."""
+    """State a claim's value again, as confirmed, with its period, expiry, layer and metadata."""
     view, claim = caller.view, caller.view.claim(confirmation.claim)
     if claim.kind not in ("claim", "relation") or not (claim.subject and claim.predicate):
         raise Invalid(f"A {claim.kind} has no value to confirm.\nhint: name a claim for the value.")
+    ttl = None if claim.expires_at is None else claim.expires_at - datetime.now(UTC)
+    if ttl is not None and ttl.total_seconds() <= 0:
+        raise Invalid("This claim has expired.\nhint: state its value anew, if it still holds.")
+    markers = ["confirmed", "constraint"] if _is_rule(view, claim) else ["confirmed"]
+    history = view.history(claim.subject, claim.predicate)
     add = view.relate if claim.kind == "relation" else view.believe
     return (view.revise if confirmation.settle else add)(
         claim.subject,
         claim.predicate,
         claim.value,
         confidence=CONFIRMED_CONFIDENCE,
-        markers=["confirmed"],
+        markers=markers,
+        valid_from=_start(claim, history, settle=confirmation.settle),
+        valid_to=claim.valid_to,
+        ttl=ttl,
+        layer=claim.layer,
+        metadata=claim.metadata or None,
     )
 
 
@@ -139,6 +150,25 @@ def marked_evidence(
 def pulse(caller: Admin) -> Pulse:
     """A count that moves with any write in the space, such as a user's, which sends no event."""
     return Pulse(entries_held(caller.memory, caller.token.space))
+
+
+def _start(claim: Claim, history: Sequence[Claim], *, settle: bool) -> datetime | None:
+    """When a restatement begins: as the claim does, unless dates would then order it wrongly."""
+    if claim.status != "live":
+        return claim.valid_from
+    if claim.valid_from is None:  # A scheduled change would not end an undated restatement.
+        return datetime.now(UTC) if any(c.status == "future" for c in history) else None
+    rivals = history if settle else ()  # A revision supersedes only what began no later.
+    starts = [c.valid_from for c in rivals if c.status == "live" and c.valid_from]
+    return max([claim.valid_from, *starts])
+
+
+def _is_rule(view: View, claim: Claim) -> bool:
+    """Whether it is marked as a constraint, or another claim for the same value is."""
+    belief = view.get(claim.subject or "", claim.predicate or "")
+    sides = (*belief.support, *belief.alternatives) if belief else ()
+    shared = (marker for side in sides if claim.id in side.claims for marker in side.markers)
+    return "constraint" in (*claim.markers, *shared)
 
 
 def _words_of_belief(belief: Belief) -> list[object]:

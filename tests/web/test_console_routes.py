@@ -1,5 +1,7 @@
 """The console's routes, without a browser."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.web.helper import ORDER, ok, refused
@@ -40,6 +42,46 @@ def test_settling_keeps_the_exact_value_and_ends_a_denial(client, founder):
     assert founder.get("acme", "account", settled=True).value == 2**53 + 1
     note = founder.remember("Hello")
     refused(api.post("/v1/console/confirmations", json={"claim": note.id}), 400)
+
+
+@pytest.mark.parametrize("settle", [False, True])
+def test_a_confirmation_keeps_the_claim_s_terms(client, founder, settle):
+    now, day = datetime.now(UTC), timedelta(days=1)
+    terms = {"valid_from": now - day, "valid_to": now + day, "layer": "episodic"}
+    terms |= {"metadata": {"ticket": 7}}
+    old = founder.believe("acme", "limit", 500, ttl="1h", markers=["constraint"], **terms)
+    body = {"claim": old.id, "settle": settle}
+    new = founder.claim(
+        ok(client("writer").post("/v1/console/confirmations", json=body), 201)["id"]
+    )
+    assert {name: getattr(new, name) for name in terms} == terms
+    assert set(new.markers) == {"confirmed", "constraint"}
+    assert abs(new.expires_at - old.expires_at) < timedelta(minutes=1)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.parametrize("settle", [False, True])
+def test_a_confirmation_keeps_a_rule_and_a_scheduled_change(client, founder, settle, dated):
+    now, day = datetime.now(UTC), timedelta(days=1)
+    start = now - day if dated else None
+    old = founder.believe("acme", "plan", "pro", valid_from=start, origin="tool:a")
+    founder.believe(
+        "acme", "plan", "pro", valid_from=start, origin="tool:b", markers=["constraint"]
+    )
+    founder.revise("acme", "plan", "gold", valid_from=now + day, origin="tool:a")
+    body = {"claim": old.id, "settle": settle}
+    ok(client("writer").post("/v1/console/confirmations", json=body), 201)
+    assert "constraint" in founder.get("acme", "plan").markers
+    assert founder.get("acme", "plan", at=now + 2 * day).value == "gold"
+
+
+def test_settling_supersedes_a_denial_that_began_later(client, founder):
+    old = founder.believe("acme", "plan", "pro", valid_from="2001-01-01", origin="tool:a")
+    founder.deny("acme", "plan", "pro", valid_from="2002-01-01", origin="tool:b")
+    body = {"claim": old.id, "settle": True}
+    ok(client("writer").post("/v1/console/confirmations", json=body), 201)
+    assert founder.get("acme", "plan", settled=True).value == "pro"
+    assert founder.get("acme", "plan", at="2001-06-01").value == "pro"
 
 
 def test_an_erased_user_s_order_stays_listed_only_where_it_was(client, founder):

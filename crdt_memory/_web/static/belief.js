@@ -153,7 +153,8 @@ const confirm = (app, claim) =>
     run: () => vouch(app, claim, false, "Confirmed."),
   });
 
-function correct(app, slot, { value: old }) {
+function correct(app, slot, { value: old, markers: held }) {
+  const markers = held.filter((marker) => marker === "constraint");
   const checked = old !== null && typeof old !== "string" ? { checked: "" } : {};
   ask(app, {
     title: `Correct ${text(slot.subject, 60)} ${text(slot.predicate, 60)}`,
@@ -165,7 +166,7 @@ function correct(app, slot, { value: old }) {
     ],
     async run({ value, json }) {
       if (json) JSON.parse(value); // Only checked: parsing would round a long number.
-      const rest = JSON.stringify({ ...slot, verb: "revise", confidence: 0.95 }).slice(1);
+      const rest = JSON.stringify({ ...slot, verb: "revise", confidence: 0.95, markers }).slice(1);
       const body = `{"value":${json ? value : JSON.stringify(value)},${rest}`;
       return outcome(app, "Corrected.", await app.api.post("v1/claims", body));
     },
