@@ -1,5 +1,6 @@
 """A memory or a belief, as it stands in a result: as structure, and as one line of text."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self
@@ -37,6 +38,9 @@ class Item(BaseModel):
     weight: float | None = None
     evidence: str | None = None
     because: list[str] = []
+    valid_from: str | None = None
+    valid_to: str | None = None
+    expires_at: str | None = None
     cut: bool = Field(default=False, description="Only the start of its text or evidence is here.")
 
     @classmethod
@@ -72,6 +76,9 @@ class Item(BaseModel):
             weight=_rounded(weight),
             evidence=claim.evidence and claim.evidence[: limits.characters],
             because=[short(premise) for premise in claim.because],
+            valid_from=_moment(claim.valid_from),
+            valid_to=_moment(claim.valid_to),
+            expires_at=_moment(claim.expires_at),
         )
 
     def line(self) -> str:
@@ -84,6 +91,7 @@ class Item(BaseModel):
             ("from ", self.origin and label(self.origin)),
             ("said by ", self.speaker and label(self.speaker)),
             ("", self.time or self.date),
+            ("", ", ".join(_period(self))),
             ("relevance ", None if self.relevance is None else f"{self.relevance:g}"),
             ("key ", self.key and label(self.key)),
             ("because ", " ".join(self.because)),
@@ -102,11 +110,16 @@ class Value(BaseModel):
     markers: list[str] = []
     origins: list[str]
     ids: list[str]
+    valid_from: str | None = None
+    valid_to: str | None = None
+    expires_at: str | None = None
     cut: bool = Field(default=False, description="The value is only the start of its text or JSON.")
 
     @classmethod
-    def of(cls, side: Alternative, limits: OutputLimits) -> Self:
-        text = value_text(side.value)
+    def of(cls, side: Alternative, belief: Belief, limits: OutputLimits) -> Self:
+        """Its period is the widest that the claims for it give."""
+        text, ids = value_text(side.value), set(side.claims)
+        claims = [claim for claim in belief.claims if claim.id in ids and claim.kind != "denial"]
         return cls(
             value=text[: limits.characters] if limits.overflows(text) else side.value,
             cut=limits.overflows(text),
@@ -114,6 +127,9 @@ class Value(BaseModel):
             markers=list(side.markers),
             origins=list(side.origins[:_SOURCES_MAX]),
             ids=[short(claim) for claim in side.claims[:_SOURCES_MAX]],
+            valid_from=_bound(min, [claim.valid_from for claim in claims]),
+            valid_to=_bound(max, [claim.valid_to for claim in claims]),
+            expires_at=_bound(max, [claim.expires_at for claim in claims]),
         )
 
     def words(self) -> str:
@@ -123,6 +139,7 @@ class Value(BaseModel):
             shown = f"JSON {shown}"
         tags = [f"{self.confidence:g}", *self.markers]
         tags.append("from " + " and ".join(map(label, self.origins)))
+        tags += _period(self)
         tags += [_CUT] if self.cut else []
         return f"[{' '.join(self.ids)}] {shown} ({', '.join(tags)})"
 
@@ -142,9 +159,11 @@ class Held(BaseModel):
         return cls(
             subject=belief.subject,
             predicate=belief.predicate,
-            values=[Value.of(side, limits) for side in belief.support[: limits.items]],
+            values=[Value.of(side, belief, limits) for side in belief.support[: limits.items]],
             markers=list(belief.markers),
-            alternatives=[Value.of(side, limits) for side in belief.alternatives[: limits.items]],
+            alternatives=[
+                Value.of(side, belief, limits) for side in belief.alternatives[: limits.items]
+            ],
             omitted=limits.beyond(belief.support) + limits.beyond(belief.alternatives),
         )
 
@@ -170,6 +189,19 @@ def _date_of(view: View, hit: Hit) -> str | None:
             claim = view.claim(hit.id)
             return (claim.occurred_at or claim.valid_from or claim.written_at).date().isoformat()
     return None
+
+
+def _period(of: Item | Value) -> list[str]:
+    bounds = {"valid from": of.valid_from, "valid to": of.valid_to, "expires": of.expires_at}
+    return [f"{lead} {time}" for lead, time in bounds.items() if time]
+
+
+def _bound(
+    widest: Callable[[list[datetime]], datetime], times: Sequence[datetime | None]
+) -> str | None:
+    """None if any claim leaves this end open."""
+    given = [time for time in times if time]
+    return _moment(widest(given)) if given and all(times) else None
 
 
 def _rounded(number: float | None) -> float | None:

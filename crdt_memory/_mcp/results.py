@@ -119,7 +119,11 @@ class Explained(Quoting):
         yield HEADING
         if self.belief:
             yield self.belief.line()
-        sections = {"Evidence": self.evidence, "Premises": self.premises, "Earlier": self.earlier}
+        sections = {
+            "Evidence": self.evidence,
+            "Premises": self.premises,
+            "Not in force": self.earlier,
+        }
         for title, items in sections.items():
             if items:
                 yield f"{title}:"

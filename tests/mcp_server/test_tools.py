@@ -49,6 +49,20 @@ async def test_a_dispute_is_shown_explained_and_revised(founder):
     assert founder.get("acme", "plan").settled
 
 
+async def test_a_period_is_shown(founder):
+    founder.believe(**PLAN, value="pro", valid_from="2001-01-01", valid_to="2090-01-01", ttl="1h")
+    founder.believe(**PLAN, value="gold", valid_from="2090-01-01", origin="tool:crm")
+    async with in_process(founder) as client:
+        for tool in ("get", "explain"):
+            text = await text_of(client, tool, **PLAN)
+            assert "valid from 2001-01-01T00:00Z, valid to 2090-01-01T00:00Z, expires 2" in text
+        assert "valid from 2090-01-01T00:00Z" in text.partition("Not in force:")[2]
+        (future,) = (await call(client, "explain", **PLAN))["earlier"]
+        assert future["valid_from"] == "2090-01-01T00:00Z"
+        founder.believe(**PLAN, value="pro", origin="tool:billing")
+        assert "valid to" not in await text_of(client, "get", **PLAN)
+
+
 @pytest.mark.parametrize("value", ["007", '["a"]', "null", 40, 0.5, False, None, [1], {"a": {}}])
 async def test_a_value_keeps_its_type(founder, value):
     async with in_process(founder) as client:
