@@ -44,12 +44,13 @@ def update(id: str, content: TextOrDash, /, *, text: bool = False, scope: Scope 
     Examples:
         crdt-memory update 3f9c01d27ab4 "Prefers green tea" --user dana
     """
-    content = text_or_input(content)
+    piped, content = content == "-", text_or_input(content)
     with scope.view() as view:
         kind = view.claim(id).kind
         if kind == "note":
             new = view.update(id, text=content)
         else:
+            content = content.rstrip("\r\n") if piped else content
             as_typed = text or kind == "relation"
             new = view.update(id, value=content if as_typed else typed_value(content))
     scope.show(new, claim_line(new))

@@ -203,6 +203,21 @@ def test_a_dash_is_standard_input_or_output_wherever_help_says_so(desk, monkeypa
     assert "no option" in run("delta --all", status=2).err
 
 
+@pytest.mark.parametrize(
+    ("write", "piped", "value"),
+    [
+        ("believe acme seats 30", b"40\n", 40),
+        ("believe acme plan free", b"pro\r\n", "pro"),
+        ("relate acme owner dana", b"lee\n", "lee"),
+    ],
+)
+def test_a_piped_value_loses_its_line_break(desk, monkeypatch, write, piped, value):
+    run(write)
+    (claim,) = run("memories --json").json["items"]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped)))
+    assert run(f"update {claim['id']} - --json").json["value"] == value
+
+
 def test_a_mistyped_option_is_not_remembered_and_policy_founds_no_fleet(tmp_path):
     assert "no option" in run("remember --abuot", status=2).err
     assert run("remember", "- buy milk").out
