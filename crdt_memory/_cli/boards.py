@@ -60,19 +60,17 @@ def append(
     Args:
         name: The board. It is made by its first edit.
         text: What to add. A dash reads it from standard input.
-        no_newline: Add no line break, before it or after it.
+        no_newline: Do not end it with a line break, so that the next append continues the line.
         origin: Where the text came from, such as tool:crm.
 
     Examples:
         crdt-memory board append plan "1. Call Acme back"
     """
     text = text_or_input(text)
+    if not (no_newline or text.endswith("\n")):
+        text += "\n"
     with scope.view(create=True) as view:
-        board = view.board(name)
-        if not no_newline:
-            lead = "" if board.text[-1:] in ("", "\n") else "\n"
-            text = lead + text.removesuffix("\n") + "\n"
-        edit = board.append(text, origin=origin)
+        edit = view.board(name).append(text, origin=origin)
     scope.show(edit, _edit_line(edit))
 
 

@@ -64,9 +64,3 @@ def test_a_watch_sees_another_process_write_and_stops_cleanly(stop):
             assert watcher.wait() == 0
         finally:
             watcher.kill()
-
-
-def test_an_appended_line_starts_on_a_line_of_its_own():
-    for rest in ("a --no-newline", "b --no-newline", "c", "d"):
-        run(f"board append plan {rest}")
-    assert run("board show plan --json").json["text"] == "ab\nc\nd\n"
