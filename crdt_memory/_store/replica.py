@@ -55,6 +55,7 @@ from .migration import migrate
 from .queries.fleet import own_head
 from .queries.ops import UnjudgedOps, unjudged_by_id
 from .records import ApplyReport
+from .rights import expiry_of
 from .schema import AWAITING_SOURCE, STORE_FORMAT, create_tables
 
 T = TypeVar("T")
@@ -273,8 +274,8 @@ class Replica:
             own = self.own_rights()
             if grant is None:
                 grant = own.grant_for(space, {(b.get("origin"), b.get("user")) for b in unalike})
-                if now >= own.expires and not _outlasts_membership(space, unalike):
-                    own.require_unexpired(now)
+                if now >= expiry_of(grant) and not _outlasts_membership(space, unalike):
+                    own.require_unexpired(now, grant)
             level = max(level, own.authority.level)
             if level < FORMAT:
                 self.require_level(max(map(level_of, unalike)), "This write")

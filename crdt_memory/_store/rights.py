@@ -20,6 +20,10 @@ def holds(authority: Authority, key: bytes, space: str) -> bool:
     return space == CONTROL or any(grant.reads(space) for grant in authority.grants_of(key))
 
 
+def expiry_of(grant: Grant) -> float:
+    return inf if grant.expires is None else grant.expires
+
+
 def require_level(authority: Authority, level: int, feature: str) -> None:
     if authority.level < level:
         raise Denied(
@@ -39,8 +43,6 @@ class OwnRights:
         self.voice = voice_of_key(authority, key)
         self.is_admin = authority.state().is_admin(key)
         self._by_space: dict[str, list[Grant]] = {}
-        grants = authority.state().members.get(key, ())
-        self.expires = max((inf if g.expires is None else g.expires for g in grants), default=inf)
 
     def grant_for(self, space: str, needs: Iterable[tuple[str | None, str | None]]) -> Grant:
         grants = self._by_space.get(space) or self._by_space.setdefault(space, self._writing(space))
@@ -55,10 +57,12 @@ class OwnRights:
                 )
         return grants[0]
 
-    def require_unexpired(self, now: int) -> None:
-        """By its own clock, since peers cut it off before they would send it the revocation."""
-        if now >= self.expires:
-            ended = to_datetime(int(self.expires)).isoformat(timespec="seconds")
+    def require_unexpired(self, now: int, grant: Grant | None = None) -> None:
+        """That grant, or else any. By its own clock, since peers cut it off before they would send
+        it the revocation."""
+        grants = [grant] if grant else self.authority.state().members.get(self.key, ())
+        if now >= (expires := max(map(expiry_of, grants), default=inf)):
+            ended = to_datetime(int(expires)).isoformat(timespec="seconds")
             raise Denied(
                 f"The membership of {self._name()!r} ended at {ended}, by its invite's "
                 "`member_ttl` and this machine's clock.\n"
@@ -81,7 +85,7 @@ class OwnRights:
                 f"{self._name()!r} may not write to the space {space!r}.\n"
                 "hint: an admin can admit it again as a writer of that space."
             )
-        return grants
+        return sorted(grants, key=expiry_of, reverse=True)
 
     def _name(self) -> str:
         return self.authority.state().names[self.key]

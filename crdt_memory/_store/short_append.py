@@ -16,6 +16,7 @@ from . import entry_rows, text_index
 from .columns import INSERT_OP, links_of
 from .draft import encode
 from .replica import Replica
+from .rights import expiry_of
 from .text_rows import rows_of
 
 _STATE = """
@@ -44,7 +45,7 @@ class ShortAppend:
         """It declines while another process has saved what `reader` was shown."""
         own = replica.own_rights()
         self._replica, self._model, self._reader = replica, model, reader
-        self._key, self._level, self._expires = replica.key, own.authority.level, own.expires
+        self._key, self._level = replica.key, own.authority.level
         self._grant = own.grant_for(model.space, [(model.origin, model.user)])
         self._version = replica.db.row("SELECT generation, control FROM state")
         self._rollbacks = replica.db.rollbacks  # After one, a version may name other entries.
@@ -68,7 +69,7 @@ class ShortAppend:
             return None
         payload = encode(body, replica.world.random(SALT_BYTES))
         now = min(max(replica.world.now(), limits.TIME_MIN), limits.TIME_MAX)
-        if now >= self._expires:
+        if now >= expiry_of(self._grant):
             return None
         entry = sign_entry(
             key,
