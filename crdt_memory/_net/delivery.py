@@ -48,9 +48,12 @@ def leave(replica: Replica, timeout: float) -> bool:
         return False
     with replica.db.read():
         departure.check_may_leave(replica)
-        written = replication.last_written(replica.db, replica.key.public)
         networked = _addresses(replica) or relay_store.in_use(replica)
         sending = networked and not departure.has_departed(replica)
+    if sending and not replica.service(Nodes).running:
+        _catch_up(replica, min(timeout / 2, CLOSE_SECONDS))
+    with replica.db.read():
+        written = replication.last_written(replica.db, replica.key.public)
     if sending and (failure := _send_writes(replica, timeout)) is not None:
         revoked = rejections.rejected_by(replica)
         raise (Denied if revoked else Timeout)(
@@ -58,6 +61,8 @@ def leave(replica: Replica, timeout: float) -> bool:
             f"{failure}\nhint: keep its directory, and "
             + ("have an admin `admit` it again, or `apply` its `delta`." if revoked else "retry.")
         )
+    if not departure.has_departed(replica):
+        peers.check_caught_up(replica)
     with replica.db.write():
         if sending and written != replication.last_written(replica.db, replica.key.public):
             raise Invalid(
@@ -79,6 +84,17 @@ def leave(replica: Replica, timeout: float) -> bool:
             "hint: its writes were delivered. Call `leave` again, or have an admin revoke it."
         )
     return True
+
+
+def _catch_up(replica: Replica, seconds: float) -> None:
+    """Sync with one peer if any answers. It may hold a new grant, or after a restore either side
+    may lack writes that were once confirmed."""
+
+    def heard() -> object:
+        return {one.last_heard for one in peers.drift(replica) if one.last_heard}
+
+    before = heard()
+    _call_until(replica, lambda: heard() != before, seconds)
 
 
 def _send_writes(replica: Replica, seconds: float) -> str | None:

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crdt_memory._errors import Invalid
 from crdt_memory._fleet import releases
+from crdt_memory._store import arrivals
 from crdt_memory._store.arguments import to_datetime
 from crdt_memory._store.database import Database
 from crdt_memory._store.queries import replication
@@ -133,6 +135,19 @@ def contacts(replica: Replica) -> list[Contact]:
     with replica.db.read():
         rows = replica.db.rows(query + " DESC, peer") if replica.db.has_table("local_peers") else []
     return [Contact(*row) for row in rows]
+
+
+def check_caught_up(replica: Replica) -> None:
+    """A departure voids the agent's writes that it does not hold, and a backup lacks the latest."""
+    db = replica.db
+    with db.read():
+        spells = arrivals.unknown_spells(db)
+        heard = db.has_table("local_peers") and db.row("SELECT max(heard) FROM local_peers")[0]
+    if heard and any(s.cause == arrivals.RESTORED and heard <= (s.since or 0) for s in spells):
+        raise Invalid(
+            "This replica is a backup that has not synced since it was made, so ending its key "
+            "would void what the agent wrote later.\nhint: `sync` with a peer first."
+        )
 
 
 def _record_failure(db: Database, status: PeerStatus, address: str | None) -> None:

@@ -131,14 +131,18 @@ class NetworkVerbs:
     def rotate_key(self) -> str:
         """Go on under a new key, with the same voice and terms, and return that key.
 
-        The old key's writes so far stay valid, and any later ones are void. It is no cure for a
-        key that was stolen, which an admin must revoke.
+        The old key's writes so far stay valid, and any later ones are void. Sync first: a grant
+        that this replica lacks stays with the old key. It is no cure for a key that was stolen,
+        which an admin must revoke.
         """
         if self._replica.service(Nodes).running:
             raise Invalid(
                 "This agent is serving under its present key.\n"
                 "hint: close its server, rotate the key, and serve again."
             )
+        from . import peers
+
+        peers.check_caught_up(self._replica)
         return departure.rotate(self._replica).hex()
 
 

@@ -15,6 +15,7 @@ from crdt_memory._store.directory import database_path, ensure_key
 from crdt_memory._store.replica import Replica, World
 from crdt_memory_sync.invite import credential, decode_invite
 from tests.cli.terminal import run
+from tests.forge import set_clock
 from tests.sync.sockets import eventually
 
 
@@ -244,3 +245,44 @@ def test_a_peer_finds_an_agent_that_rotated_at_its_old_address(founder, spawn):
 def test_workers_come_and_go_while_an_admin_is_killed(tmp_path):
     outcome = workers.churn(tmp_path, workers=6, at_once=2, member_ttl=15)
     assert outcome.problems == [] and outcome.acknowledged >= 4
+
+
+@pytest.mark.parametrize("attempt", range(4))  # Grants are kept in the order of their random ids.
+def test_a_worker_that_is_granted_more_writes_under_a_grant_that_lasts(founder, join, attempt):
+    worker = join("worker", founder.fleet.invite(address=founder.serve().address, member_ttl="1h"))
+    founder.fleet.admit(worker.key, spaces=["hr"])
+    worker.sync(founder)
+    worker.believe("a", "early", 1)
+    set_clock(worker, "2999-01-01")
+    with pytest.raises(Denied, match="member_ttl"):
+        worker.believe("a", "late", 1)
+    founder.fleet.admit(worker.key)
+    worker.apply(founder.delta())
+    worker.believe_many([("a", "late", 1), ("a", "later", 1)])
+    set_clock(founder, "2998-01-01")
+    assert end_due_grants(founder._replica) == 1
+    founder.apply(worker.delta())
+    assert len(founder.beliefs()) == 3
+
+
+def test_leaving_ends_a_grant_that_had_not_arrived(founder, join):
+    worker = join("worker", founder.fleet.invite(address=founder.serve().address))
+    founder.fleet.admit(worker.key, spaces=["hr"])
+    assert worker.leave() and "worker" not in living(founder)
+
+
+@pytest.mark.parametrize("verb", ["leave", "rotate_key"])
+def test_a_restored_backup_does_not_void_its_later_writes(founder, join, tmp_path, verb):
+    address = founder.serve().address
+    worker = join("worker", founder.fleet.invite(address=address))
+    worker.backup(tmp_path / "backup")
+    worker.believe("acme", "plan", "pro")
+    worker.sync(address)
+    with Memory.open(tmp_path / "backup") as restored:
+        if verb == "rotate_key":
+            with pytest.raises(Invalid, match="has not synced"):
+                restored.rotate_key()
+            restored.sync(founder)
+        assert getattr(restored, verb)()
+        founder.apply(restored.delta())
+    assert founder.get("acme", "plan").value == "pro"
