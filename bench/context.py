@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
-from recall_data import parser, read_chats, share_found
+from recall_data import parser, read_sets, share_found
 
 from crdt_memory import Memory
 
@@ -33,7 +33,8 @@ def remember(view, chat):
 
 def main():
     shares = defaultdict(list)
-    for chat in read_chats(parser(__doc__).parse_args().data):
+    sets = read_sets(parser(__doc__).parse_args().data)
+    for chat in sets.get("assistant") or next(iter(sets.values())):
         with tempfile.TemporaryDirectory() as folder, Memory.open(Path(folder, "m")) as memory:
             view = memory.view(user="dana")
             remember(view, chat)
@@ -47,6 +48,8 @@ def main():
                         found = {hit.metadata.get("turn") for hit in hits}
                         row = question["category"], budget, verb
                         shares[row].append(share_found(question, found))
+    if not shares:
+        raise SystemExit(f"No question there has a category of {' or '.join(CATEGORIES)}.")
     for (category, budget, verb), each in sorted(shares.items()):
         print(f"{category:22} {budget:5} tokens  {verb:8} {mean(each):.3f} of {len(each)}")
 
