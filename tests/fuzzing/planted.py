@@ -188,7 +188,7 @@ def what_rests_on_an_erased_user_is_everyones(real, self, targets):
 
 
 @bug(tombstones.Eraser, "_replaced_by", "intent")
-def an_erasure_revives_what_was_replaced(real, self, erased):
+def an_erasure_revives_what_was_replaced(real, self, erased, chosen):
     return ()
 
 
