@@ -187,12 +187,8 @@ def _claim(writer: Writer, change: ExtractedChange, turn: Op) -> Claim | None:
     if change.action is None:
         raise Invalid("It has no `action`: add, replace, end or deny.")
     body, lens = plain_body(writer, change, turn), writer.lens
-    new = writer.preview(body)
-
-    def content(op: Op) -> object:
-        return lens.slots.name_of(op), lens.rules.definition(op.predicate).content(op)
-
-    if content(new) in map(content, threads.resting_on(lens, turn)):
+    assertion = lens.slots.assertion
+    if assertion(writer.preview(body)) in map(assertion, threads.resting_on(lens, turn)):
         return None
     # A tool or the assistant speaks for itself, and so disputes the user where they differ.
     revises = role_of(turn) == USER

@@ -40,9 +40,8 @@ def store_turns(viewpoint: Viewpoint, thread: str, turns: Sequence[Turn]) -> Sto
             held = turns_in(lens, thread, 2 * len(turns) + _LOOK_BACK)
             length = max([queries.thread_length(db, key), *(position_of(op) + 1 for op in held)])
             if held and position_of(held[0]) and _is_whole_transcript(lens, key, turns):
-                held = turns_in(
-                    lens, thread, -1
-                )  # It has branched, and is shorter than the thread.
+                # It has branched, and is shorter than the thread.
+                held = turns_in(lens, thread, -1)
             repeated = alignment.stored_already(held, turns, length)
             new = turns[len(repeated) :]
             last = next((op.happened for op in reversed(held) if not op.replaced), None)
@@ -76,10 +75,9 @@ def resting_on(lens: Lens, note: Op) -> list[Op]:
 
 
 def _is_whole_transcript(lens: Lens, key: bytes, turns: Sequence[Turn]) -> bool:
-    count = alignment.OPENING_TURNS
-    first = (
-        queries.unjudged_first_in_thread(lens.replica.db, key, count) if len(turns) >= count else []
-    )
+    if len(turns) < alignment.OPENING_TURNS:
+        return False
+    first = queries.unjudged_first_in_thread(lens.replica.db, key, alignment.OPENING_TURNS)
     return any(alignment.is_in_place(note, turns) for note in first)
 
 

@@ -112,7 +112,7 @@ def _why_not_ended(writer: Writer, end: Op) -> str | None:
 
 
 def _why_not_lasting(writer: Writer, change: Op) -> str | None:
-    """ "I live in Graz" may call off next month's move, or only describe today."""
+    """Saying "I live in Graz" may call off next month's move, or only describe today."""
     lens, definition = writer.lens, writer.lens.rules.definition(change.predicate)
     for plan, status in _plans(writer, change).items():
         same = definition.key(plan.value) == definition.key(change.value)

@@ -3,13 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 from crdt_memory._beliefs.lens import Lens
 from crdt_memory._beliefs.viewpoint import Viewpoint
 from crdt_memory._model.in_force import in_force, is_buried, revived
 from crdt_memory._model.op import Op, name_hash, signer_id
-from crdt_memory._model.policy import Rules
 from crdt_memory._model.reader import Reader
 from crdt_memory._model.replacement.slots import Slot, SlotName
 from crdt_memory._model.source import tag, value_tag
@@ -60,17 +58,14 @@ def is_held(lens: Lens, op: Op) -> bool:
     """
     if not lens.rules.orders:
         return in_force(lens, op)
-    released = Reader(lens.unjudged, _released(lens.rules), lens.space, lens.scope, lens.when, dict)
+    released = Reader(
+        lens.unjudged, lens.rules.without_orders, lens.space, lens.scope, lens.when, dict
+    )
     if in_force(released, op):
         return True
     me, now = lens.replica.key.public, lens.when.now
     ours = Op(0, b"", op.space, me, now, op.status, False, op.scope, 0, 0, op.body)
     return in_force(lens, op) and not lens.rules.quarantines(ours)
-
-
-@lru_cache(maxsize=1)
-def _released(rules: Rules) -> Rules:
-    return rules.with_orders({})
 
 
 class Repeats:

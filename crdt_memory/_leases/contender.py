@@ -108,7 +108,7 @@ class Contender:
 
     def _unreleased(self, lens: Lens) -> Op | None:
         """Its bid or hold, even if quarantined: that would count again when the order ends."""
-        viewer = Viewer(lens.source, lens.rules.with_orders({}), lens.space, lens.scope)
+        viewer = Viewer(lens.source, lens.rules.without_orders, lens.space, lens.scope)
         return self._own(ranked(lens, self.name, viewer))
 
     def _hold(self, ops: list[Op]) -> Op | None:

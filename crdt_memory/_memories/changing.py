@@ -159,15 +159,12 @@ def _own(lens: Lens, claim: Named, verb: str) -> Op:
 def _with_earlier_versions(lens: Lens, named: list[Op]) -> list[Op]:
     """But for another value that a note gave. Erasing that would hide nothing while the note
     stays, and it is all that shows the note to be outdated."""
-
-    def content(op: Op) -> object:
-        return lens.slots.name_of(op), lens.rules.definition(op.predicate).content(op)
-
-    said = {content(op) for op in named if op.kind == "claim"}
+    assertion = lens.slots.assertion
+    said = {assertion(op) for op in named if op.kind == "claim"}
     return [
         op
         for op in walk_ops(named, lambda op: _earlier_versions(lens, op))
-        if not any(is_extracted(op, note) for note in lens.premises(op)) or content(op) in said
+        if not any(is_extracted(op, note) for note in lens.premises(op)) or assertion(op) in said
     ]
 
 

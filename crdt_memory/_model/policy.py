@@ -194,6 +194,11 @@ class Rules:
         return rules
 
     @cached_property
+    def without_orders(self) -> "Rules":
+        """As they would be once every quarantine is released."""
+        return self.with_orders({})
+
+    @cached_property
     def orders(self) -> dict[bytes, Order]:
         parsed = _parse(self.topic(QUARANTINE), _ORDER, Order)
         return {

@@ -77,6 +77,10 @@ class Slots:
         rules = self._viewer.rules
         return UNDEFINED if name.predicate is None else rules.definition(name.predicate)
 
+    def assertion(self, claim: Op) -> tuple[SlotName | None, tuple[bytes, bool]]:
+        """Equal for claims that say the same of one slot."""
+        return self.name_of(claim), self._viewer.rules.definition(claim.predicate).content(claim)
+
     def needs_history(self, name: SlotName) -> bool:
         """Whether no shortcut applies."""
         return not self.when.present or self.definition(name).quorum > 1

@@ -107,7 +107,7 @@ class _Selector:
     def _readers_of(self, scope: bytes) -> list[Readers]:
         """An order can be released, so an op must be dead without it too."""
         rules, space, found = self._history.rules, self._history.space, []
-        for each in (rules, rules.with_orders({})) if rules.orders else (rules,):
+        for each in (rules, rules.without_orders) if rules.orders else (rules,):
             then = _ViewerAtCutoff(self._source, each, space, scope)
             then.is_old = self._times.is_old
             found.append(Readers(Viewer(self._source, each, space, scope), then))
